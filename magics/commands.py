@@ -1,0 +1,79 @@
+"""%%kernel, %kernel and %nbgpu."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+import nbgpu
+from nbgpu.languages.dialects import TITLES
+from nbgpu.languages.source import Source
+
+from . import binding
+from .line import Line, describe_options
+
+_FIRST_LINE_OF_BODY = 2
+
+
+@magics_class
+class KernelMagics(Magics):
+    @no_var_expand
+    @line_cell_magic
+    def kernel(self, line: str, cell: str | None = None) -> None:
+        """Compile CUDA, HIP or OpenCL C, and bind each kernel to a variable of its name.
+
+            %%kernel [cuda|hip|opencl] [options]
+            %kernel FILE [cuda|hip|opencl] [options]
+
+        The language is detected unless named. `$n` in an option takes the Python variable n.
+        """
+        parsed = Line("%kernel" if cell is None else "%%kernel", line, self._variables)
+        words = parsed.words
+        if cell is None:
+            files = [word for word in words if word not in TITLES] or words[:1]
+            if len(files) != 1:
+                raise UsageError(
+                    "%kernel wants one file, in quotes if its path has spaces; for a cell, write %%kernel"
+                )
+            words.remove(files[0])
+        if len(words) > 1:
+            raise UsageError(f"expected at most a language before the options, but got {' '.join(words)!r}")
+        source = Source.from_file(files[0]) if cell is None else Source.from_text(cell, _FIRST_LINE_OF_BODY)
+        try:
+            module = nbgpu.Module(source, words[0] if words else None, parsed.options)
+        except BaseException:
+            binding.mark_outdated(source.original, parsed.suffix, self._variables)
+            raise
+        binding.bind(module, parsed, self._variables)
+        display(module)
+
+    kernel.__doc__ = f"{kernel.__doc__}\n{describe_options()}"
+
+    @no_var_expand
+    @line_cell_magic
+    def nbgpu(self, line: str, cell: str | None = None) -> None:
+        """List the devices, or choose one. `%%nbgpu` is the same as `%%kernel`.
+
+        %nbgpu
+        %nbgpu use DEVICE
+        """
+        if cell is not None:
+            self.kernel(line, cell)
+            return
+        match Line("%nbgpu", line, self._variables).words:
+            case ["use", device]:
+                print(nbgpu.use(device))
+            case []:
+                for item in nbgpu.devices():
+                    print(f"{'*' if item is nbgpu.current_device() else ' '} {item.id:<12}{item.name}")
+            case _:
+                raise UsageError(f"expected `%nbgpu` or `%nbgpu use DEVICE`, but got `%nbgpu {line}`")
+
+    @property
+    def _variables(self) -> dict[str, Any]:
+        assert self.shell is not None
+        variables: dict[str, Any] = self.shell.user_ns
+        return variables

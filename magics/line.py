@@ -1,0 +1,115 @@
+"""The options on a magic's line."""
+
+from __future__ import annotations
+
+import argparse
+import keyword
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from IPython.core.error import UsageError
+
+from nbgpu.languages.options import Options
+
+# These take the next word whatever it looks like; argparse would read `-X -Wall` as two options.
+_TAKES_ANY_VALUE = {"-X": "--flag", "--flag": "--flag", "--suffix": "--suffix"}
+_VARIABLE = re.compile(r"\$(\$|[^\W\d]\w*)")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(
+            f"{message}\n\nhelp: `{self.prog}?` lists the options; pass one to the compiler with `-X FLAG`"
+        )
+
+
+def _parser(magic: str) -> _Parser:
+    parser = _Parser(prog=magic, add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-d", "--device", help="pin the kernels to this device")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
+    add(
+        "-I",
+        dest="include_dirs",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="also look for headers here",
+    )
+    add("-n", "--name", help="also bind the module to this variable")
+    add("--suffix", default="", metavar="TEXT", help="add this to the kernels' variable names")
+    add("--check", action="store_true", help=argparse.SUPPRESS)
+    add("--no-bounds", dest="bounds", action="store_false", help="leave out the bounds checks")
+    add("--fast-math", action="store_true", help="allow approximate division and maths functions")
+    add("--no-fma", dest="fma", action="store_false", help="do not fuse a multiply with an add")
+    add("--timeout", type=float, metavar="SECONDS", help="stop a launch that runs for longer")
+    add(
+        "-X",
+        "--flag",
+        dest="flags",
+        action="append",
+        default=[],
+        metavar="FLAG",
+        help="pass a flag to the compiler",
+    )
+    return parser
+
+
+def describe_options() -> str:
+    return _parser("").format_help()
+
+
+class Line:
+    def __init__(self, magic: str, text: str, variables: Mapping[str, Any]) -> None:
+        words = [_expand(word, variables) for word in _split(text)]
+        parsed = vars(_parser(magic).parse_intermixed_args(_attach_values(words)))
+        self.words: list[str] = parsed.pop("words")
+        self.name: str | None = parsed.pop("name")
+        self.suffix: str = parsed.pop("suffix")
+        if self.name is not None and (not self.name.isidentifier() or keyword.iskeyword(self.name)):
+            raise UsageError(f"-n wants the name of a Python variable, but got {self.name!r}")
+        if not f"x{self.suffix}".isidentifier():
+            raise UsageError(f"--suffix wants letters, digits or underscores, but got {self.suffix!r}")
+        pairs = (item.partition("=") for item in parsed["defines"])
+        parsed["defines"] = {name: value if equals else None for name, equals, value in pairs}
+        self.options = Options().changed(**parsed)
+
+
+def _split(text: str) -> list[str]:
+    lexer = shlex.shlex(re.sub(r"[\u200b-\u200d\u2060\ufeff]", "", text), posix=True)
+    lexer.whitespace += "\xa0\u202f"
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.escape = "" if os.name == "nt" else lexer.escape  # There a backslash belongs to a path.
+    words = []
+    try:
+        for word in lexer:
+            if word in ("#", "//"):
+                break
+            words.append(word)
+    except ValueError as error:
+        raise UsageError(f"the magic's line cannot be read: {str(error).lower()}") from None
+    return words
+
+
+def _expand(word: str, variables: Mapping[str, Any]) -> str:
+    """`$name` takes a Python variable. This comes after splitting, so a value is never read as options."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] != "$" and match[1] not in variables:
+            raise UsageError(f"`{match[0]}` names no Python variable; write `$$` for a dollar sign")
+        return "$" if match[1] == "$" else str(variables[match[1]])
+
+    return _VARIABLE.sub(value, word)
+
+
+def _attach_values(words: list[str]) -> list[str]:
+    result: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        value = next(rest, None) if word in _TAKES_ANY_VALUE else None
+        result.append(word if value is None else f"{_TAKES_ANY_VALUE[word]}={value}")
+    return result

@@ -1,0 +1,267 @@
+"""Puts the runtime's fault records into words."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+from nbgpu.backends.cpu.records import FaultRecord
+from nbgpu.backends.device import Call
+from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, plural
+from nbgpu.engine.program import SITE_BITS, STACK_LIMIT, Array, Entry, Fault, Program
+
+_VERBS = {Fault.READ: ("read", "read"), Fault.WRITE: ("wrote", "write"), Fault.UPDATE: ("updated", "update")}
+_ADJECTIVES = {
+    "shared": "shared array ",
+    "dynamic": "shared array ",
+    "local": "local array ",
+    "thread": "per-thread array ",
+}
+_NULL_PAGE = 1 << 20
+_CALLS_REMEMBERED = 64 // SITE_BITS
+
+# What happened, and the remedy.
+_PLAIN_FAULTS = {
+    Fault.TRAP: ("called `__trap()`", ""),
+    Fault.UNREACHABLE: ("reached code that is marked as unreachable", ""),
+    Fault.STACK: (
+        "overflowed a thread's stack",
+        f"check that the recursion ends; a thread has {format_bytes(STACK_LIMIT)} of stack, a GPU's most",
+    ),
+    Fault.DIVIDE: (
+        "divided an integer by zero",
+        "a GPU would go on with a meaningless value; test the divisor first",
+    ),
+    Fault.CALL: (
+        "called through a pointer that is not a function's",
+        "set the function pointer or the object before the call",
+    ),
+    Fault.FREE: ("freed memory that `malloc` or `new` had not given out, or freed it twice", ""),
+}
+
+
+class Explainer:
+    def __init__(
+        self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool
+    ) -> None:
+        self._program, self._call = program, call
+        self._by_address, self._counted_all = by_address, counted_all
+        self._kernel = f"`{call.kernel.name}`"
+
+    def explain(self, record: FaultRecord) -> Finding:
+        span, *callers = self._spans(record.where) or [None]
+        kind, geometry = Fault(record.kind), self._call.geometry
+        if kind in _VERBS:
+            finding = self._access(record, span)
+        elif kind == Fault.BARRIER:
+            finding = self._barrier(record, span)
+        elif kind == Fault.ASSERT:
+            condition = record.text.partition(b"\0")[0].decode(errors="replace")
+            finding = Finding(
+                "assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false"
+            )
+        else:
+            finding = Finding(
+                "crash", f"{self._kernel} {_PLAIN_FAULTS[kind][0]}", span, help=_PLAIN_FAULTS[kind][1]
+            )
+        return dataclasses.replace(
+            finding,
+            block=_unravel(record.block, geometry.grid),
+            thread=_unravel(record.thread, geometry.block),
+            threads=record.threads,
+            counted_all=self._counted_all,
+            notes=(
+                *finding.notes,
+                *(f"called from {item}" for item in dict.fromkeys(callers) if item != span),
+            ),
+        )
+
+    def _spans(self, where: int) -> list[Span | None]:
+        """The place itself, then the calls that led to it."""
+        numbers = [where >> depth * SITE_BITS & (1 << SITE_BITS) - 1 for depth in range(_CALLS_REMEMBERED)]
+        return [_widened(span) for number in numbers if (span := self._program.sites[number])]
+
+    def _barrier(self, record: FaultRecord, span: Span | None) -> Finding:
+        other = (self._spans(record.offset % 2**64) or [None])[0]
+        thread = _unravel(record.size, self._call.geometry.block)
+        return Finding(
+            "barrier-divergence",
+            f"threads of one block of {self._kernel} wait at different barriers",
+            span,
+            f"some wait here, and {plural(record.length, 'other')} at {other}, first thread {thread}",
+            other_line=other.line if other else None,
+            help="every thread of a block must reach the same barrier: move it out of the branch or the loop",
+        )
+
+    def _access(self, record: FaultRecord, span: Span | None) -> Finding:
+        did, noun = _VERBS[Fault(record.kind)]
+        arrays = self._program.arrays
+        array = arrays[record.array] if record.array < len(arrays) else self._by_address.get(record.array)
+        array = array or Array("", "argument")
+        if array.space in ("none", "freed") or self._is_null_argument(array):
+            return self._bad_pointer(record, array, span, did)
+
+        # Count in the array's own elements, unless the access is not made of them.
+        unit = array.item_size if record.size % array.item_size == 0 else 1
+        index, last, count = (
+            record.offset // unit,
+            (record.offset + record.length - 1) // unit,
+            record.size // unit,
+        )
+        is_bytes = unit == 1 and (record.length > 1 or array.item_size > 1 or not array.name)
+        subject = _title(array)
+        named = f"`{array.name}`" if array.name else "it"
+        if is_bytes:
+            place, extent = (
+                f"bytes {index} to {last}" if last > index else f"byte {index}",
+                plural(count, "byte"),
+            )
+        else:
+            place, extent = (
+                f"index {index}" + (f" to {last}" if last > index else ""),
+                plural(count, "element"),
+            )
+        if len(array.shape) > 1 and not is_bytes:
+            extent += f" ({' x '.join(map(str, array.shape))})"
+            place += f", which is {_subscripts(index, array.shape)}" if index == last >= 0 else ""
+        return Finding(
+            "out-of-bounds",
+            f"{self._kernel} {did} {'before the start' if index < 0 else 'past the end'} of {subject}",
+            span,
+            f"{place}, but {named} has {extent}",
+            array=array.name or None,
+            index=index,
+            size=count,
+            help=self._remedy(array, record, index, count, noun, span),
+        )
+
+    def _is_null_argument(self, array: Array) -> bool:
+        pairs = zip(self._call.kernel.parameters, self._call.arguments, strict=True)
+        return array.space == "argument" and any(
+            item.name == array.name and value is None for item, value in pairs
+        )
+
+    def _bad_pointer(self, record: FaultRecord, array: Array, span: Span | None, did: str) -> Finding:
+        if array.space == "freed":
+            return Finding("out-of-bounds", f"{self._kernel} {did} memory that had been freed", span)
+        if array.name:
+            what, detail, help = (
+                "a null pointer",
+                f"`{array.name}` was passed as None",
+                "pass an array, or test the pointer first",
+            )
+        elif 0 <= record.offset < _NULL_PAGE:
+            what, detail, help = (
+                "a null pointer",
+                "",
+                "set the pointer before this line; `malloc` gives null when the heap is full",
+            )
+        else:
+            what, detail = "a wild pointer", f"address {record.offset % 2**64:#x} is in no array"
+            help = (
+                "a kernel can reach only its arguments, its own variables, and device arrays that still exist"
+            )
+        return Finding(
+            "crash", f"{self._kernel} {did} through {what}", span, detail, array=array.name or None, help=help
+        )
+
+    def _remedy(
+        self, array: Array, record: FaultRecord, index: int, count: int, noun: str, span: Span | None
+    ) -> str:
+        geometry = self._call.geometry
+        if array.space == "dynamic":
+            given = f"gave {plural(record.size, 'byte')} of" if record.size else "gave no"
+            return f"the launch {given} dynamic shared memory; the size goes third, in bytes: `[grid, block, bytes]`"
+        if index < 0:
+            return "look at the first threads, which have no neighbour below them"
+        if abs(index - 2**32) <= max(count, 1 << 16):
+            return (
+                "an unsigned index went below zero and wrapped around; use `int`, and guard the first threads"
+            )
+        if array.space == "local":
+            return f"`{array.name}` was given {plural(record.size, 'byte')}; `nbgpu.local` counts bytes, not elements"
+        if array.space == "shared" and count <= index < math.prod(geometry.block):
+            return f"a block has {math.prod(geometry.block)} threads: use smaller blocks, or a larger array"
+        if array.space == "argument" and geometry.threads > count:
+            subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", _marked(span))
+            guard = (
+                f"if ({subscript[1] if subscript else 'index'} < {self._parameter_equal_to(count) or count})"
+            )
+            return f"the launch has {geometry.threads} threads; guard the {noun} with `{guard}`"
+        if array.space == "argument":
+            return "check the index arithmetic, and the sizes passed with the array"
+        return ""
+
+    def _parameter_equal_to(self, count: int) -> str | None:
+        for parameter, value in zip(self._call.kernel.parameters, self._call.arguments, strict=True):
+            is_integer = parameter.type.kind in ("int", "uint") and isinstance(value, bytes)
+            if is_integer and value == count.to_bytes(parameter.type.size + 8, "little")[:-8]:
+                return parameter.name
+        return None
+
+
+def crash(call: Call, status: int, checked: bool) -> Finding:
+    """The worker died under a kernel."""
+    known: dict[int, Any] = {-number: number.name for number in signal.Signals}
+    cause = known.get(status, f"status {status & 0xFFFFFFFF:#x}")
+    if cause == "SIGKILL":
+        help = "something killed the process that ran it; the system does so when memory runs out"
+    elif checked:
+        help = "look for a write to constant data, or a pointer to a variable of a function that has returned"
+    else:
+        help = "run it with bounds checks on (without `--no-bounds`) to learn the line"
+    return Finding("crash", f"`{call.kernel.name}` crashed ({cause})", call.kernel.span, help=help)
+
+
+def oversized_stack(call: Call, entry: Entry) -> Finding:
+    return Finding(
+        "crash",
+        f"`{call.kernel.name}` would overflow a thread's stack",
+        call.kernel.span,
+        f"its variables take {format_bytes(entry.variable_bytes)}, and a GPU's limit is {format_bytes(STACK_LIMIT)}",
+        help="keep large arrays in global memory, and pass them as arguments",
+    )
+
+
+def _title(array: Array) -> str:
+    if not array.name:
+        return {"heap": "a block from `malloc` or `new`", "argument": "a device array"}.get(
+            array.space, "an array"
+        )
+    is_array = array.shape or array.space not in ("shared", "thread")
+    adjective = _ADJECTIVES.get(array.space, "") if is_array else "variable "
+    return f"{'the ' if adjective else ''}{adjective}`{array.name}`"
+
+
+def _unravel(number: int, shape: Index3) -> Index3:
+    return number % shape[0], number // shape[0] % shape[1], number // shape[0] // shape[1]
+
+
+def _subscripts(index: int, shape: tuple[int, ...]) -> str:
+    inner = []
+    for count in reversed(shape[1:]):
+        index, rest = divmod(index, count)
+        inner.insert(0, rest)
+    return "".join(f"[{item}]" for item in (index, *inner))
+
+
+def _marked(span: Span | None) -> str:
+    return span.text[span.column - 1 :][: span.length] if span else ""
+
+
+def _widened(span: Span) -> Span:
+    """Debug information has only a column. This takes in the whole of `a[i].x` or `f(x)` from there."""
+    text, start = span.text, span.column - 1
+    depth, end = 0, start
+    for token in re.finditer(r"\w+|->|\S", text[start:]):
+        word = token[0]
+        joined = word[0].isalnum() or word[0] == "_" or word in (".", "->") or (word == "*" and end == start)
+        if depth == 0 and not (word in "([" or (joined and start + token.start() == end)):
+            break
+        depth += (word in "([") - (word in ")]")
+        end = start + token.end()
+    return dataclasses.replace(span, length=max(end - start, 1))

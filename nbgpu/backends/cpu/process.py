@@ -1,0 +1,103 @@
+"""Starts, talks to and stops the worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from nbgpu.backends.cpu.worker.channel import Channel
+from nbgpu.errors import DeviceError
+
+TICK = 0.02
+
+# Imports the worker's folder as a package of its own, without the packages above it.
+_BOOTSTRAP = (
+    "import sys; package = sys.modules['nbgpu_worker'] = type(sys)('nbgpu_worker'); package.__path__ = [sys.argv[1]]; "
+    "from nbgpu_worker.main import serve; serve(*map(int, sys.argv[2:]))"
+)
+
+
+class WorkerDied(Exception):
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class WorkerRefused(Exception):
+    """The system would not give the worker what it asked for."""
+
+
+class WorkerProcess:
+    def __init__(self, file: int) -> None:
+        """Does not wait for the process to be ready."""
+        self._socket, theirs = socket.socketpair()
+        folder = os.path.join(os.path.dirname(__file__), "worker")
+        with theirs:
+            arguments = ["-I", "-S", "-c", _BOOTSTRAP, folder, str(theirs.fileno()), str(file)]
+            try:
+                self._process = _spawn(arguments, theirs, file)
+            except OSError as error:
+                self._socket.close()
+                raise DeviceError(f"the cpu device's worker process could not be started: {error}") from None
+        self._socket.settimeout(TICK)
+        self._channel = Channel(self._socket)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def request(self, method: str, *arguments: Any, on_tick: Callable[[], None] | None = None) -> Any:
+        """Whatever stops the wait, an interrupt or an error from `on_tick`, stops the process too."""
+        try:
+            self._send((method, arguments))
+            error, result = self._wait(on_tick)
+        except BaseException:
+            self.stop()
+            raise
+        if error is not None:
+            raise WorkerRefused(error)
+        return result
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(ConnectionError):  # Waiting for the reply finds out how it ended.
+            self._channel.send(message)
+
+    def _wait(self, on_tick: Callable[[], None] | None) -> Any:
+        while True:
+            try:
+                return self._channel.receive()
+            except TimeoutError:
+                pass
+            except (EOFError, ConnectionError):
+                raise WorkerDied(self._process.wait()) from None
+            if on_tick:
+                on_tick()
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.disown()
+
+    def disown(self) -> None:
+        """Closes our ends. A forked child must, or the worker would not notice its parent's death."""
+        self._socket.close()
+        if self._process.stdin:
+            self._process.stdin.close()
+
+
+def _spawn(arguments: list[str], theirs: socket.socket, file: int) -> subprocess.Popen[bytes]:
+    """The process is in a group of its own, so an interrupt reaches only its parent."""
+    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0}
+    if sys.platform == "win32":
+        # In a virtual environment python.exe only launches the real one, which would outlive a kill.
+        python = getattr(sys, "_base_executable", sys.executable)
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        process = subprocess.Popen([python, *arguments], creationflags=flags, **streams)
+        process.stdin.write(theirs.share(process.pid).hex().encode() + b"\n")
+        return process
+    command = [sys.executable, *arguments]
+    return subprocess.Popen(command, pass_fds=(theirs.fileno(), file), start_new_session=True, **streams)

@@ -1,0 +1,86 @@
+"""Reads what the runtime reports through shared memory: faults, and the values given to printf."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from nbgpu.backends.cpu.segments import Segment
+
+# As in engine/runtime/engine.h.
+_HEADER = struct.Struct("4Q")
+_FAULT = struct.Struct("6Qq3Q432s")
+_MOST_FAULTS = 8
+_PRINTED = _HEADER.size + _MOST_FAULTS * _FAULT.size
+
+CONTROL_SIZE = 16 << 20
+PRINT_CAPACITY = CONTROL_SIZE - _PRINTED
+
+
+class FaultRecord(NamedTuple):
+    kind: int
+    where: int
+    block: int
+    sequence: int
+    thread: int
+    threads: int
+    offset: int
+    length: int
+    size: int
+    array: int
+    text: bytes
+
+
+class PrintRecord(NamedTuple):
+    block: int
+    format: bytes
+    values: list[tuple[str, int, bytes]]
+    """Each has a kind, its 64 bits, and the text that it points to if it is a pointer."""
+
+
+class Control:
+    """For one launch."""
+
+    def __init__(self, segment: Segment) -> None:
+        self._memory = segment.bytes.data
+        self._read = 0
+        _HEADER.pack_into(self._memory, 0, 0, 0, 0, 0)
+
+    def stop(self) -> None:
+        """No more blocks start."""
+        self._memory[0] = 1
+
+    @property
+    def dropped_prints(self) -> int:
+        return int(_HEADER.unpack_from(self._memory)[3])
+
+    def faults(self) -> list[FaultRecord]:
+        count = min(_HEADER.unpack_from(self._memory)[1], _MOST_FAULTS)
+        records = [
+            FaultRecord(*_FAULT.unpack_from(self._memory, _HEADER.size + i * _FAULT.size))
+            for i in range(count)
+        ]
+        return sorted(records, key=lambda record: (record.block, record.sequence))
+
+    def new_prints(self) -> list[bytes]:
+        """The records since the last call, in the order of their blocks, so that output does not vary."""
+        end = _HEADER.unpack_from(self._memory)[2]
+        data = bytes(self._memory[_PRINTED + self._read : _PRINTED + end])
+        self._read = end
+        records, position = [], 0
+        while position < len(data):
+            size, block = struct.unpack_from("2Q", data, position)
+            records.append((block, data[position : position + size]))
+            position += max(size, 16)
+        return [record for _, record in sorted(records, key=lambda pair: pair[0])]
+
+
+def read_print(record: bytes) -> PrintRecord:
+    _, block, count = struct.unpack_from("3Q", record)
+    words = struct.unpack_from(f"{count}Q", record, 24)
+    kinds, format, *strings = record[24 + 8 * count :].split(b"\0")
+    values = [
+        (kind, word, strings.pop(0) if kind == "p" else b"")
+        for kind, word in zip(kinds.decode(), words, strict=True)
+    ]
+    return PrintRecord(block, format, values)

@@ -1,0 +1,290 @@
+"""The memory and the worker that both cpu devices share. A worker is replaced whenever it is lost."""
+
+from __future__ import annotations
+
+import atexit
+import collections
+import contextlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbgpu.backends.cpu import machine
+from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
+from nbgpu.backends.cpu.segments import GRANULARITY, Segment, SegmentFile
+from nbgpu.backends.device import Buffer, HostArray
+from nbgpu.diagnostics import format_bytes
+from nbgpu.engine import support
+from nbgpu.errors import DeviceError
+from nbgpu.toolchain import cache, native
+
+_LARGE = 64 << 20
+_MOST_SPARE_BYTES = 512 << 20
+_MOST_SPARE_SEGMENTS = 64
+
+
+class Session:
+    def __init__(self) -> None:
+        self._forgotten: list[object] = []
+        self._reset()
+        atexit.register(self._close)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._after_fork)
+
+    def _reset(self) -> None:
+        self.lock = threading.RLock()
+        self._file: SegmentFile | None = None
+        self._process: WorkerProcess | None = None
+        self._ready = False
+        self._loaded: dict[bytes, dict[str, int]] = {}
+        self._live: dict[int, tuple[Segment, int | None]] = {}
+        """By address, with the size that kernels may use; None for the engine's own memory."""
+        self._spare: list[Segment] = []
+        """Freed segments, kept because fresh pages cost more than the copy that fills them."""
+        self._freed: collections.deque[Buffer] = collections.deque()
+        self._resized: dict[int, int | None] = {}
+        self._unmapped: list[tuple[int, int]] = []
+        self._own: dict[str, Segment] = {}
+        self._busy = False
+
+    # Memory.
+
+    def allocate(self, nbytes: int, zeroed: bool = False) -> Buffer:
+        with self.exclusively():
+            size = _capacity(nbytes)
+            spare = next((item for item in reversed(self._spare) if item.size == size), None)
+            if spare and not (zeroed and size > _LARGE):
+                self._spare.remove(spare)
+                segment = spare
+                if zeroed:
+                    segment.bytes[:nbytes] = 0
+            else:
+                segment = self._create(size, nbytes)
+            self._live[segment.address] = segment, nbytes
+            self._resized[segment.address] = nbytes
+            return Buffer(segment.address, nbytes, segment)
+
+    def free(self, buffer: Buffer) -> None:
+        self._freed.append(buffer)
+        if self.lock.acquire(blocking=False):
+            try:
+                if not self._busy:
+                    with self.exclusively():
+                        pass
+            finally:
+                self.lock.release()
+
+    def write(self, buffer: Buffer, source: HostArray) -> None:
+        np.copyto(self._view(buffer, source), source, casting="no")
+
+    def read(self, buffer: Buffer, target: HostArray) -> None:
+        np.copyto(target, self._view(buffer, target), casting="no")
+
+    def own_memory(self, name: str, size: int) -> Segment:
+        """Memory of the engine's own, which no kernel's pointer is taken to belong to."""
+        if name not in self._own:
+            self._own[name] = segment = self._create(size, size)
+            self._live[segment.address] = segment, None
+        return self._own[name]
+
+    @property
+    def heap_address(self) -> int:
+        """Zero until some kernel needs the heap. Any later kernel may be handed a pointer into it."""
+        return self._own["heap"].address if "heap" in self._own else 0
+
+    def _view(self, buffer: Buffer, like: HostArray) -> HostArray:
+        return np.ndarray(like.shape, like.dtype, self.segment(buffer).bytes)
+
+    def segment(self, buffer: Buffer) -> Segment:
+        segment, _ = self._live.get(buffer.address, (None, None))
+        if segment is None or segment is not buffer.handle:
+            raise DeviceError(
+                "this device memory is lost: it belongs to the process that this one was forked from",
+                "make the array, or compile the module, in the process that uses it",
+            )
+        return segment
+
+    def _create(self, size: int, wanted: int) -> Segment:
+        if size >= _LARGE or len(self._live) % 256 == 255:
+            self._check_room(wanted)
+        self._file = self._file or SegmentFile()
+        try:
+            segment = self._file.create(size)
+        except (OSError, OverflowError) as error:
+            raise _out_of_memory(wanted, f"the system says: {error}") from None
+        try:
+            self.ready()
+            unmapped, self._unmapped = self._unmapped, []
+            [segment.address] = self.request("map", [(segment.offset, size, segment.address)], unmapped)
+        except BaseException:
+            self._file.destroy(segment)
+            raise
+        return segment
+
+    def _check_room(self, wanted: int) -> None:
+        """Pages are taken only when touched, and by then running out would kill the notebook."""
+        used = sum(size or 0 for _, size in self._live.values())
+        room = min(machine.total_memory() - used, machine.available_memory())
+        if wanted > room:
+            self._trim(0)
+            room = min(machine.total_memory() - used, machine.available_memory())
+        if wanted > room:
+            raise _out_of_memory(wanted, f"{format_bytes(max(room, 0))} is free")
+
+    def _trim(self, most_bytes: int) -> None:
+        spare = self._spare
+        while spare and (len(spare) > _MOST_SPARE_SEGMENTS or sum(item.size for item in spare) > most_bytes):
+            assert self._file
+            segment = spare.pop(0)
+            self._unmapped.append((segment.address, segment.size))
+            self._file.destroy(segment)
+
+    @contextlib.contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """One thread at a time; buffers that the garbage collector frees meanwhile wait their turn."""
+        with self.lock:
+            was_busy, self._busy = self._busy, True
+            try:
+                yield
+            finally:
+                try:
+                    while self._freed and not was_busy:
+                        self._release(self._freed.popleft())
+                finally:
+                    self._busy = was_busy
+
+    def _release(self, buffer: Buffer) -> None:
+        with contextlib.suppress(DeviceError):
+            self._spare.append(self.segment(buffer))
+            del self._live[buffer.address]
+            self._resized[buffer.address] = None
+            self._trim(min(_MOST_SPARE_BYTES, machine.total_memory() // 16))
+
+    # The worker.
+
+    def warm_up(self) -> WorkerProcess:
+        """Starts the worker if there is none, without waiting for it."""
+        with self.lock:
+            if self._process is None or not self._process.alive:
+                if self._process:
+                    self._process.stop()
+                self._file = self._file or SegmentFile()
+                self._ready = False
+                self._process = WorkerProcess(self._file.descriptor)
+            return self._process
+
+    def ready(self) -> None:
+        """Makes sure of a worker that has the runtime and all our memory, each segment where it was before."""
+        process = self.warm_up()
+        if self._ready:
+            return
+        runtime = support.runtime_library(native.host())
+        segments = [segment for segment, _ in self._live.values()] + self._spare
+        try:
+            self._from_file(runtime, lambda path: process.request("start", path, machine.cores()))
+            moved = self.request("map", [(item.offset, item.size, item.address) for item in segments], [])
+            if moved != [item.address for item in segments]:
+                raise DeviceError("the cpu device's memory could not be mapped where it was", "try again")
+        except BaseException:
+            process.stop()
+            raise
+        self._loaded, self._unmapped = {}, []
+        self._resized = {address: size for address, (_, size) in self._live.items()}
+        self._ready = True
+
+    def load(self, library: bytes, exports: list[str]) -> dict[str, int]:
+        """The addresses of `exports` in the worker."""
+        if library not in self._loaded:
+            self._loaded[library] = self._from_file(
+                library, lambda path: self._worker().request("load", path, exports)
+            )
+        return self._loaded[library]
+
+    def launch(self, *arguments: Any, on_tick: Callable[[], None]) -> float:
+        """Raises WorkerDied if the kernel takes the worker with it."""
+        resized, self._resized = self._resized, {}
+        try:
+            seconds: float = self._worker().request("launch", resized, *arguments, on_tick=on_tick)
+        except WorkerRefused as error:
+            raise DeviceError(
+                f"there is no memory for the threads' stacks: {error}", "use smaller blocks"
+            ) from None
+        return seconds
+
+    def request(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._worker().request(method, *arguments)
+        except WorkerRefused as error:
+            raise DeviceError(
+                f"the cpu device is out of memory: {error}", "delete arrays that you no longer need"
+            ) from None
+        except WorkerDied as error:
+            raise _lost(error) from None
+
+    def _worker(self) -> WorkerProcess:
+        assert self._process
+        return self._process
+
+    def _from_file(self, library: bytes, load: Callable[[str], Any]) -> Any:
+        """A library is loaded from a file, and some machines forbid running code from the temporary folder."""
+        failure: Exception | None = None
+        for folder in (None, cache.folder(), os.curdir):
+            try:
+                with _library_file(library, folder) as path:
+                    return load(path)
+            except (OSError, WorkerRefused) as error:
+                failure = failure or error
+            except WorkerDied as error:
+                raise _lost(error) from None
+        raise DeviceError(
+            f"the compiled code could not be loaded: {failure}",
+            "set TMPDIR to a folder that can be written, and from which programs may run",
+        )
+
+    def _after_fork(self) -> None:
+        if self._process:
+            self._process.disown()
+        self._forgotten.append(self._process)  # It is not ours to wait for, which its destructor would.
+        self._reset()
+
+    def _close(self) -> None:
+        if self._process:
+            self._process.stop()
+
+
+@contextlib.contextmanager
+def _library_file(library: bytes, folder: str | Path | None) -> Iterator[str]:
+    descriptor, path = tempfile.mkstemp(
+        prefix="nbgpu-", suffix=".dll" if os.name == "nt" else ".so", dir=folder
+    )
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(library)
+        yield path
+    finally:
+        with contextlib.suppress(OSError):  # Windows does not delete a library that is loaded.
+            os.unlink(path)
+
+
+def _capacity(nbytes: int) -> int:
+    """Sizes come in steps, so that segments can be used again. One spare byte keeps an end pointer inside."""
+    step = max(GRANULARITY, 1 << max(nbytes.bit_length() - 4, 0))
+    return (nbytes // step + 1) * step
+
+
+def _out_of_memory(wanted: int, reason: str) -> DeviceError:
+    return DeviceError(
+        f"the cpu device is out of memory: {format_bytes(wanted)} is wanted, and {reason}",
+        "use a smaller array, or delete ones that you no longer need",
+    )
+
+
+def _lost(error: WorkerDied) -> DeviceError:
+    return DeviceError(
+        f"the cpu device's worker ended with status {error.status}", "try again: a new one will start"
+    )

@@ -1,0 +1,104 @@
+"""The worker's loop: a request names a method of `Worker`, and the reply is its result."""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import bisect
+import ctypes
+import os
+import sys
+import time
+from array import array
+
+from . import mapping
+from .channel import Channel
+from .runners import Launch, Pool
+
+_REGION_WORDS = 3
+
+
+class Worker:
+    def __init__(self, file: int) -> None:
+        self._file = file
+        self._libraries: dict[int, ctypes.CDLL] = {}
+        self._bases: list[int] = []
+        self._regions = array("Q")
+
+    def start(self, runtime: str, cores: int) -> None:
+        if sys.platform == "linux":  # Kernels take their maths from the process, and not every Python has it.
+            try:  # noqa: SIM105
+                ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
+            except OSError:  # musl keeps it in the C library.
+                pass
+        self._pool = Pool(ctypes.CDLL(runtime), cores)
+
+    def load(self, path: str, exports: list[str]) -> dict[str, int | None]:
+        library = ctypes.CDLL(path)
+        self._libraries[library._handle] = library
+        return {name: ctypes.cast(library[name], ctypes.c_void_p).value for name in exports}
+
+    def map(self, ranges: list[tuple[int, int, int]], unmapped: list[tuple[int, int]]) -> list[int]:
+        for address, size in unmapped:
+            mapping.unmap(address, size)
+        return [mapping.map_range(self._file, *item) for item in ranges]
+
+    def launch(
+        self, sizes: dict[int, int | None], fields: dict[str, int], data: dict[str, bytes], stacks: int
+    ) -> float:
+        """`sizes` updates the table of allocations; `data` has the fields that are passed by address."""
+        for address, size in sizes.items():
+            self._resize(address, size)
+        launch = Launch(**fields)
+        launch.allocations, launch.allocation_count = self._regions.buffer_info()[0], len(self._bases)
+        copies = {name: array("Q", content) for name, content in data.items()}
+        for name, copy in copies.items():
+            setattr(launch, name, copy.buffer_info()[0])
+        start = time.perf_counter()
+        self._pool.run(launch, stacks)
+        return time.perf_counter() - start
+
+    def _resize(self, address: int, size: int | None) -> None:
+        index = bisect.bisect_left(self._bases, address)
+        end = index + (self._bases[index : index + 1] == [address])
+        self._bases[index:end] = [] if size is None else [address]
+        region = array("Q", [] if size is None else [address, size, address])
+        self._regions[index * _REGION_WORDS : end * _REGION_WORDS] = region
+
+
+def _follow_parent() -> None:
+    """The parent holds the other end of our input. However it ends, the system closes that."""
+    while os.read(0, 1):
+        pass
+    os._exit(0)
+
+
+def _connect(descriptor: int) -> _socket.socket:
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetErrorMode(3)  # A crash must not open a dialog.
+        shared = b""
+        while not shared.endswith(b"\n"):
+            shared += os.read(0, 1) or sys.exit()
+        connection = _socket.socket(0, 0, 0, bytes.fromhex(shared.decode()))
+    else:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        connection = _socket.socket(fileno=descriptor)
+    connection.setblocking(True)
+    return connection
+
+
+def serve(descriptor: int, file: int) -> None:
+    channel, worker = Channel(_connect(descriptor)), Worker(file)
+    _thread.start_new_thread(_follow_parent, ())
+    try:
+        while True:
+            method, arguments = channel.receive()
+            try:
+                reply = None, getattr(worker, method)(*arguments)
+            except (OSError, MemoryError, OverflowError) as error:
+                reply = str(error) or type(error).__name__, None  # type: ignore[assignment]
+            channel.send(reply)
+    except (EOFError, ConnectionError):
+        os._exit(0)

@@ -1,0 +1,76 @@
+"""Maps pieces of the shared memory, in either process.
+
+On POSIX they are ranges of one nameless file, so that a thousand arrays take one descriptor. On Windows
+each is a named section. Either way the system frees them when the last process ends, however it ends.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import sys
+from ctypes import c_int, c_int64, c_size_t, c_void_p
+
+if sys.platform == "win32":
+    _system = ctypes.WinDLL("kernel32", use_last_error=True)
+    _system.CreateFileMappingW.argtypes = [
+        c_void_p,
+        c_void_p,
+        c_int,
+        ctypes.c_uint,
+        ctypes.c_uint,
+        ctypes.c_wchar_p,
+    ]
+    _system.MapViewOfFileEx.argtypes = [c_void_p, c_int, c_int, c_int, c_size_t, c_void_p]
+    _system.CreateFileMappingW.restype = _system.MapViewOfFileEx.restype = c_void_p
+    _system.UnmapViewOfFile.argtypes = _system.CloseHandle.argtypes = [c_void_p]
+    _READ_WRITE_PAGES, _ALL_ACCESS = 0x04, 0xF001F
+    _sections: dict[int, int] = {}
+
+    def map_range(file: int, offset: int, size: int, hint: int = 0) -> int:
+        name = f"nbgpu-{file:x}-{offset:x}"
+        section = _system.CreateFileMappingW(-1, None, _READ_WRITE_PAGES, size >> 32, size & 0xFFFFFFFF, name)
+        views = (_system.MapViewOfFileEx(section, _ALL_ACCESS, 0, 0, size, at) for at in (hint or None, None))
+        address: int | None = next(filter(None, views), None) if section else None
+        if address is None:
+            error = ctypes.WinError(ctypes.get_last_error())
+            _system.CloseHandle(section)
+            raise error
+        _sections[address] = section
+        return address
+
+    def unmap(address: int, size: int) -> None:
+        _system.UnmapViewOfFile(address)
+        _system.CloseHandle(_sections.pop(address))
+
+    def private_memory(size: int) -> mmap.mmap:
+        return mmap.mmap(-1, size)
+
+else:
+    _system = ctypes.CDLL(None, use_errno=True)
+    _system.mmap.argtypes = [c_void_p, c_size_t, c_int, c_int, c_int, c_int64]
+    _system.mmap.restype = c_int64
+    _system.munmap.argtypes = [c_void_p, c_size_t]
+    _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+
+    def map_range(file: int, offset: int, size: int, hint: int = 0) -> int:
+        address: int = _system.mmap(
+            hint, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, file, offset
+        )
+        if address == -1:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return address
+
+    def unmap(address: int, size: int) -> None:
+        _system.munmap(address, size)
+
+    def private_memory(size: int) -> mmap.mmap:
+        """Pages that cost nothing until they are touched."""
+        memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
+        if sys.platform == "linux":
+            try:  # noqa: SIM105
+                memory.madvise(mmap.MADV_NOHUGEPAGE)  # Stacks are sparse, and huge pages would fill the gaps.
+            except OSError:
+                pass
+        return memory

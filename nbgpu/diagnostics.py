@@ -1,0 +1,136 @@
+"""What the compiler and the engine have to say about a line of source, as data and as text."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+
+Index3 = tuple[int, int, int]
+
+_WIDEST_LINE = 160
+_TAB = "    "
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one line. Lines and columns count characters from 1, as an editor does."""
+
+    line: int
+    column: int = 1
+    length: int = 1
+    text: str = ""
+    """The whole line."""
+    file: str | None = None
+    """None for a cell or a string."""
+
+    def __str__(self) -> str:
+        return f"line {self.line}" + (f" of {self.file}" if self.file else "")
+
+    def render(self, label: str = "") -> str:
+        """The line under its number, with carets below the stretch."""
+        start = self.column - 1
+        before, marked = self.text[:start], self.text[start : start + self.length]
+        after = self.text[start + self.length :]
+        if len(self.text) > _WIDEST_LINE:
+            third = _WIDEST_LINE // 3
+            before = before if len(before) <= third else "..." + before[-third:]
+            rest = marked[third:] + after
+            marked, after = marked[:third], rest if len(rest) <= third else rest[:third] + "..."
+        gutter = " " * (len(str(self.line)) + 2)
+        rows = [f"{gutter[1:]}--> {self.file}"] if self.file else []
+        rows.append(f"  {self.line} | {(before + marked + after).replace(chr(9), _TAB)}".rstrip())
+        rows.append(f"{gutter} | {' ' * _width(before)}{'^' * max(1, _width(marked))} {label}".rstrip())
+        return "\n".join(rows)
+
+
+def _width(text: str) -> int:
+    """Cells that `text` takes in a fixed-width font."""
+    return sum(
+        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
+        for char in text.replace("\t", _TAB)
+    )
+
+
+class _Located:
+    span: Span | None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    @property
+    def file(self) -> str | None:
+        return self.span.file if self.span else None
+
+
+@dataclass(frozen=True)
+class Diagnostic(_Located):
+    """An error or a warning from compiling."""
+
+    message: str
+    span: Span | None = None
+    severity: str = "error"
+    help: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        body = [self.span.render()] if self.span else []
+        body += [f"  note: {note}" for note in self.notes]
+        return paragraphs(self.message, "\n".join(body), self.help and f"help: {self.help}")
+
+
+@dataclass(frozen=True)
+class Finding(_Located):
+    """Something that a kernel did wrong while it ran."""
+
+    kind: str
+    headline: str
+    span: Span | None = None
+    detail: str = ""
+    severity: str = "error"
+    block: Index3 | None = None
+    thread: Index3 | None = None
+    threads: int = 1
+    """How many threads did the same."""
+    counted_all: bool = True
+    """False when the launch was cut short, so that `threads` is a lower bound."""
+    array: str | None = None
+    index: int | None = None
+    size: int | None = None
+    other_line: int | None = None
+    help: str = ""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def message(self) -> str:
+        return f"{self.headline}: {self.detail}" if self.detail else self.headline
+
+    def __str__(self) -> str:
+        body = [self.span.render(self.detail) if self.span else self.detail and f"  {self.detail}"]
+        body += [f"  {note}" for note in self.notes]
+        if self.block is not None:
+            where = f"in block {self.block}, thread {self.thread}"
+            count = (
+                f"{self.threads} threads in all" if self.counted_all else f"at least {self.threads} threads"
+            )
+            body.append(f"  first {where}; {count}" if self.threads > 1 else f"  {where}")
+        return paragraphs(self.headline, "\n".join(filter(None, body)), self.help and f"help: {self.help}")
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def format_bytes(count: int) -> str:
+    for unit, size in (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= size:
+            return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
+    return plural(count, "byte")

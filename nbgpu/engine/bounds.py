@@ -1,0 +1,187 @@
+"""Gives every pointer the bounds of the array that it came from, and checks each access against them.
+
+A check is a call of `nbgpu.check`, which the lowering expands. A function takes each pointer's bounds right
+after the pointer, and returns a pointer's bounds through one more parameter.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+from nbgpu.diagnostics import Span
+from nbgpu.engine import escapes, ir
+from nbgpu.engine.calls import CallGraph, is_indirect
+from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
+from nbgpu.engine.layout import Layout
+from nbgpu.engine.program import Fault, Tables
+from nbgpu.engine.variables import BUILT_INS, PADDING, Variables, describe
+
+BOUNDS = "%nbgpu.bounds"
+
+_NOWHERE = Value(BOUNDS, "zeroinitializer")
+_RETURNED = Value("ptr", "%nbgpu.returned")
+_KINDS = {"load": Fault.READ, "store": Fault.WRITE, "atomicrmw": Fault.UPDATE, "cmpxchg": Fault.UPDATE}
+
+
+def add_checks(
+    module: Module, calls: CallGraph, variables: Variables, layout: Layout, tables: Tables
+) -> None:
+    escaping = escapes.escaping_locals(module, calls, layout)
+    for name, function in module.functions.items():
+        _Checker(function, module, variables, layout, tables).run(escaping[name])
+
+
+def _named_after(pointer: str, suffix: str) -> str:
+    return f'{pointer[:-1]}.{suffix}"' if pointer.endswith('"') else f"{pointer}.{suffix}"
+
+
+class _Checker:
+    def __init__(
+        self, function: Function, module: Module, variables: Variables, layout: Layout, tables: Tables
+    ) -> None:
+        self._function, self._module, self._variables = function, module, variables
+        self._layout, self._tables = layout, tables
+        self._definitions = function.definitions()
+        self._pointer_variables = escapes.pointer_variables(function)
+        self._prologue = Builder()
+        self._fixed: dict[str, Value] = {}
+        self._locals: dict[str, int] = {}
+        self._nodes: list[Value] = []
+
+    def run(self, escaping: list[Instruction]) -> None:
+        function = self._function
+        for variable in sorted(self._pointer_variables):
+            self._prologue.alloca(BOUNDS, name=_named_after(variable, "shadow"))
+        for item in escaping:
+            node = self._prologue.alloca("[4 x i64]")
+            size, array = self._layout.size(item.detail), self._local_array(item.name)
+            self._prologue.call("void", "@nbgpu.enter_local", node, item.value, ir.i64(size), ir.i64(array))
+            self._nodes.append(node)
+        function.rewrite(self._change)
+        for item in escaping:
+            item.detail = f"<{{ {item.detail}, {PADDING} }}>"
+        function.prepend(self._prologue.instructions)
+        function.parameters = self._with_bounds(function.parameters) + [_RETURNED] * (function.type == "ptr")
+
+    def _with_bounds(self, values: list[Value]) -> list[Value]:
+        return [
+            item
+            for value in values
+            for item in ((value, self._bounds(value.text)) if value.type == "ptr" else (value,))
+        ]
+
+    def _bounds(self, pointer: str) -> Value:
+        origin = ir.root(pointer, self._definitions)
+        size = self._fixed_size(origin)
+        if size is None:
+            return Value(BOUNDS, _named_after(origin, "bounds")) if origin[0] == "%" else _NOWHERE
+        if origin not in self._fixed:
+            is_global = origin[0] == "@"
+            array = self._variables.arrays[origin] if is_global else self._local_array(origin)
+            dynamic = is_global and self._variables.is_dynamic(origin)
+            bytes = self._prologue.call("i64", "@nbgpu.dynamic_size") if dynamic else ir.i64(size)
+            self._fixed[origin] = self._prologue.call(
+                BOUNDS, "@nbgpu.bounds_of", Value("ptr", origin), bytes, ir.i64(array)
+            )
+        return self._fixed[origin]
+
+    def _fixed_size(self, origin: str) -> int | None:
+        """The size of a variable; None for any other pointer."""
+        if origin in self._module.globals:
+            return self._variables.size(origin)
+        source = self._definitions.get(origin)
+        return self._layout.size(source.detail) if source and source.op == "alloca" else None
+
+    def _local_array(self, alloca: str) -> int:
+        if alloca not in self._locals:
+            self._locals[alloca] = self._tables.array(
+                describe(self._function.variables.get(alloca), "thread")
+            )
+        return self._locals[alloca]
+
+    def _change(self, instruction: Instruction, builder: Builder) -> None:
+        op, args = instruction.op, instruction.args
+        if address := ir.address(instruction):
+            type = instruction.type if op == "load" else args[0].type if op == "store" else args[1].type
+            self._check(address, ir.i64(self._layout.accessed(type)), _KINDS[op], builder)
+            if op == "store" and address.text in self._pointer_variables:
+                builder.store(self._bounds(args[0].text), Value("ptr", _named_after(address.text, "shadow")))
+        elif instruction.callee.startswith(("@llvm.memcpy.", "@llvm.memmove.", "@llvm.memset.")):
+            length = args[3] if args[3].type == "i64" else builder.add("zext", "i64", args[3])
+            if args[2].type == "ptr":
+                self._check(args[2], length, Fault.READ, builder)
+            self._check(args[1], length, Fault.WRITE, builder)
+        elif op == "ret":
+            if self._function.type == "ptr":
+                builder.store(self._bounds(args[0].text), _RETURNED)
+            for node in self._nodes[:1]:  # Forgetting the first forgets those after it.
+                builder.call("void", "@nbgpu.exit_local", node)
+        elif instruction.callee in self._module.functions or is_indirect(instruction):
+            self._call(instruction, builder)
+            return
+        builder.keep(instruction)
+        if instruction.type == "ptr" and op not in ("alloca", "getelementptr", "bitcast"):
+            self._derive(instruction, builder)
+
+    def _call(self, call: Instruction, builder: Builder) -> None:
+        call.args[1:] = self._with_bounds(call.args[1:])
+        builder.keep(call)
+        if call.type == "ptr":
+            call.args.append(self._prologue.alloca(BOUNDS))
+            builder.add("load", BOUNDS, call.args[-1], name=_named_after(call.name, "bounds"))
+
+    def _derive(self, instruction: Instruction, builder: Builder) -> None:
+        """Defines the bounds of a pointer that is not simply another one moved along."""
+        name, op, args = _named_after(instruction.name, "bounds"), instruction.op, instruction.args
+        if op == "phi":
+            builder.keep(
+                dataclasses.replace(
+                    instruction, name=name, type=BOUNDS, args=[self._bounds(a.text) for a in args]
+                )
+            )
+        elif op == "select":
+            builder.add(
+                op, BOUNDS, args[0], self._bounds(args[1].text), self._bounds(args[2].text), name=name
+            )
+        elif op == "load" and args[0].text in self._pointer_variables:
+            builder.add(op, BOUNDS, Value("ptr", _named_after(args[0].text, "shadow")), name=name)
+        else:
+            captured = op == "load" and escapes.is_capture(args[0].text, self._definitions)
+            builder.call(
+                BOUNDS,
+                "@nbgpu.look_up_capture" if captured else "@nbgpu.look_up",
+                instruction.value,
+                name=name,
+            )
+
+    def _check(self, address: Value, length: Value, kind: Fault, builder: Builder) -> None:
+        if self._is_surely_inside(address.text, length):
+            return
+        access = builder.span
+        builder.span = self._expression(address.text, access)
+        builder.call("void", "@nbgpu.check", address, length, self._bounds(address.text), ir.i64(kind))
+        builder.span = access
+
+    def _is_surely_inside(self, pointer: str, length: Value) -> bool:
+        if ir.root(pointer, self._definitions) in BUILT_INS:
+            return True
+        offset = 0
+        while (step := self._definitions.get(pointer)) and step.op in ("getelementptr", "bitcast"):
+            added = self._layout.constant_offset(step) if step.op == "getelementptr" else 0
+            if added is None:
+                return False
+            offset, pointer = offset + added, step.args[0].text
+        size = self._fixed_size(pointer)
+        return size is not None and length.text.isdigit() and 0 <= offset <= size - int(length.text)
+
+    def _expression(self, pointer: str, access: Span | None) -> Span | None:
+        """Where `a[i].x` starts. A store's own place is its `=`, and a member's is after the dot."""
+        spans = []
+        while (step := self._definitions.get(pointer)) and step.op in ("getelementptr", "bitcast", "load"):
+            spans.append(step.span)
+            pointer = "" if step.op == "load" else step.args[0].text
+        first = next(filter(None, spans), access)
+        on_line = [
+            span for span in spans if span and first and (span.file, span.line) == (first.file, first.line)
+        ]
+        return min(on_line, key=lambda span: span.column, default=first) if access else None

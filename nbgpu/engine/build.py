@@ -1,0 +1,19 @@
+"""The engine's front door, which looks in the cache first."""
+
+from __future__ import annotations
+
+from nbgpu.engine.program import Program
+from nbgpu.languages.unit import Unit
+from nbgpu.toolchain import cache, native
+
+
+def build(unit: Unit, warp_size: int) -> tuple[Program, bool]:
+    """The program for this machine, and whether it came from the cache."""
+    key = cache.key("program", unit.key, None if unit.language == "opencl" else warp_size)
+    if (cached := cache.load(key)) is not None:
+        return cached, True
+    from nbgpu.engine import pipeline  # The passes take longer to import than a cached program takes to load.
+
+    program, files = pipeline.compile_unit(unit, warp_size, native.host())
+    cache.store(key, program, files)
+    return program, False

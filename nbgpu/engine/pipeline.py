@@ -1,0 +1,84 @@
+"""From a unit to a program, pass by pass."""
+
+from __future__ import annotations
+
+from nbgpu.engine import (
+    bounds,
+    calls,
+    libc,
+    printing,
+    refusals,
+    semantics,
+    support,
+    threads,
+    variables,
+    waiting,
+)
+from nbgpu.engine.entries import Entries
+from nbgpu.engine.program import Program, Tables
+from nbgpu.engine.reader import Reader
+from nbgpu.languages import frontend
+from nbgpu.languages.ctype import Signature
+from nbgpu.languages.unit import Unit
+from nbgpu.toolchain import native
+
+# With no unrolling or vectorising: checked code seldom allows them, and trying doubles the time of an edit.
+_CHECKED_FLAGS = ("-fno-vectorize",)
+
+
+def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
+    """The program, and the files that it depends on besides those in the unit."""
+    translation = frontend.translate(unit, warp_size)
+    language, symbols, checked = unit.language, translation.symbols, unit.options.bounds
+    reader = Reader(translation.ir, translation.library, translation.debug)
+    reader.load(item.symbol for item in (*translation.kernels, *symbols))
+    module, layout, tables = reader.module, reader.layout, Tables()
+
+    refusals.refuse_unsupported(module, language)
+    variables.initialize_symbols(module, symbols, layout)
+    variables.localize_address_tables(module, symbols, layout)
+    for function in module.functions.values():
+        semantics.define_behaviour(function, layout, language)
+        printing.lower_printf(function, module, language)
+    graph = calls.CallGraph(module, calls.number_function_pointers(module))
+    placed = variables.Variables(module, symbols, layout, tables)
+    waiting.add_waits(module, graph)
+
+    kernels = list(translation.kernels)
+    if variables.INITIALIZER in module.functions:
+        kernels.append(Signature("the variables' initial values", variables.INITIALIZER, ()))
+    planner = Entries(module, graph, placed, layout, tables)
+    entries = {kernel.symbol: planner.describe(kernel, number) for number, kernel in enumerate(kernels)}
+
+    if checked:
+        bounds.add_checks(module, graph, placed, layout, tables)
+    threads.lower(module, graph, placed, tables)
+
+    export = "dllexport" if target.system == "windows" else ""
+    text = [
+        *(f"{name} = type {body}" for name, body in module.types.items()),
+        threads.primitives(),
+        *libc.declarations(module),
+        *placed.constants(export),
+        *map(str, module.functions.values()),
+        *(planner.define(kernel, entries[kernel.symbol], export, checked) for kernel in kernels),
+    ]
+    code = native.compile_object(
+        "\n".join(text), target, ["-ffp-contract=on", *(_CHECKED_FLAGS if checked else ())]
+    )
+    program = Program(
+        library=native.link([code, support.support_object(target)], target, support.IMPORTS | libc.MATHS),
+        kernels=translation.kernels,
+        templates=translation.templates,
+        symbols=symbols,
+        warnings=translation.warnings,
+        initializer=entries.pop(variables.INITIALIZER, None),
+        entries=entries,
+        symbol_arrays=[tables.arrays[placed.arrays[symbol.symbol]] for symbol in symbols],
+        slot_count=placed.slot_count,
+        arrays=tables.arrays,
+        sites=list(tables.sites),
+        language=language,
+        bounds=checked,
+    )
+    return program, translation.files

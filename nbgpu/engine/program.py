@@ -1,0 +1,131 @@
+"""What the engine hands to a device: native code, and the tables that explain its faults."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+
+from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.languages.ctype import Signature, Symbol, Template
+
+SHARED_LIMIT = 48 << 10
+CONSTANT_LIMIT = 64 << 10
+STACK_LIMIT = 512 << 10
+
+SITE_BITS = 20
+"""A place in the source is a number of this width; a call shifts its caller's place up by as much."""
+
+# Each shared array sits alone in a slot, so that a stored pointer near it is plainly its own.
+# The stride is no multiple of a page, which spreads the arrays over the processor's cache.
+SLOT_STRIDE = 0x50500
+SLOT_START = 0x20000
+DYNAMIC_SLOT = 0
+
+
+class Fault(enum.IntEnum):
+    """As numbered in runtime/engine.h."""
+
+    READ = 0
+    WRITE = 1
+    UPDATE = 2
+    ASSERT = 3
+    TRAP = 4
+    UNREACHABLE = 5
+    STACK = 6
+    DIVIDE = 7
+    CALL = 8
+    FREE = 9
+    BARRIER = 10
+
+
+@dataclass(frozen=True)
+class Array:
+    """Memory that a fault can name."""
+
+    name: str
+    space: str
+    """One of argument, shared, dynamic, local, constant, device, thread, none, heap and freed."""
+    item_size: int = 1
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A kernel's use of one slot of shared memory."""
+
+    number: int
+    size: int
+    """Zero when the launch gives it."""
+    array: int
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a parameter lies among a launch's argument bytes. A pointer is its address and its size."""
+
+    offset: int
+    array: int = 0
+    slot: int | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kernel in the library."""
+
+    export: str
+    places: tuple[Place, ...]
+    argument_bytes: int
+    slots: tuple[Slot, ...]
+    stack_reserve: int
+    """Bytes of stack for every call but the recursive ones."""
+    variable_bytes: int
+    """How much of that the source's own variables take."""
+    recursive: bool
+    waits: bool
+    """Its threads may each need a stack."""
+    polls: bool
+    """It may wait for another block."""
+    allocates: bool
+
+    @property
+    def static_shared(self) -> int:
+        return sum(slot.size for slot in self.slots)
+
+
+def _runtime_arrays() -> list[Array]:
+    """The first numbers are those of runtime/engine.h."""
+    return [Array("", "none"), Array("", "heap"), Array("", "freed"), Array("", "thread")]
+
+
+@dataclass
+class Tables:
+    """Filled in by the passes, which put the numbers in the code."""
+
+    arrays: list[Array] = field(default_factory=_runtime_arrays)
+    sites: dict[Span | None, int] = field(default_factory=lambda: {None: 0})
+
+    def array(self, array: Array) -> int:
+        self.arrays.append(array)
+        return len(self.arrays) - 1
+
+    def site(self, span: Span | None) -> int:
+        return self.sites.setdefault(span, len(self.sites))
+
+
+@dataclass(frozen=True)
+class Program:
+    library: bytes
+    kernels: list[Signature]
+    templates: list[Template]
+    symbols: list[Symbol]
+    warnings: list[Diagnostic]
+    entries: dict[str, Entry]
+    """By the kernel's symbol."""
+    initializer: Entry | None
+    """Gives the symbols their first values."""
+    symbol_arrays: list[Array]
+    slot_count: int
+    arrays: list[Array]
+    sites: list[Span | None]
+    language: str
+    bounds: bool

@@ -1,0 +1,32 @@
+"""The engine's C code, compiled on first use and cached."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from nbgpu.toolchain import cache, native
+
+IMPORTS = frozenset({"memcpy", "memmove", "memset", "memcmp", "strlen"})
+"""What LLVM turns loops into."""
+
+_FOLDER = Path(__file__).parent / "runtime"
+_FLAGS = ("-std=gnu17", "-ffreestanding", "-nostdinc", "-fvisibility=hidden", "-ffunction-sections")
+
+
+def runtime_library(target: native.Target) -> bytes:
+    """The scheduler, which the worker loads once."""
+
+    def build() -> bytes:
+        # Not for this very processor: the switch between stacks lists only the registers that all of them have.
+        code = native.compile_object(_FOLDER / "runtime.c", dataclasses.replace(target, native=False), _FLAGS)
+        return native.link([code], target, IMPORTS)
+
+    return cache.remember(build, "runtime", target)
+
+
+def support_object(target: native.Target) -> bytes:
+    flags = (*_FLAGS, "-ffp-contract=off")
+    return cache.remember(
+        lambda: native.compile_object(_FOLDER / "support.c", target, flags), "support", target
+    )

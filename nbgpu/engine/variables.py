@@ -1,0 +1,177 @@
+"""Where each variable outside a function lives.
+
+Shared variables lie in slots of the running block's memory, and `__constant__` and `__device__` ones in
+device allocations, which outlive the worker. Only true constants stay in the library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nbgpu.diagnostics import Diagnostic, format_bytes
+from nbgpu.engine import instructions, ir
+from nbgpu.engine.ir import Block, Builder, Declaration, Function, Global, Module, Value
+from nbgpu.engine.layout import Layout, sequence
+from nbgpu.engine.program import CONSTANT_LIMIT, DYNAMIC_SLOT, SLOT_START, SLOT_STRIDE, Array, Slot, Tables
+from nbgpu.engine.refusals import plain_name
+from nbgpu.errors import CompileError
+from nbgpu.languages.ctype import Symbol
+
+INITIALIZER = "@nbgpu.initialize"
+PADDING = "[64 x i8]"
+"""Follows a variable that is found by its address, so that a pointer to its end is not its neighbour's."""
+
+# Offsets into the runtime's Thread and Block.
+BUILT_INS = {
+    "@__nbgpu_thread_index": ("%nbgpu.t", 0),
+    "@__nbgpu_lane": ("%nbgpu.t", 12),
+    "@__nbgpu_block_index": ("%nbgpu.b", 0),
+    "@__nbgpu_block_size": ("%nbgpu.b", 12),
+    "@__nbgpu_grid_size": ("%nbgpu.b", 24),
+    "@__nbgpu_dimensions": ("%nbgpu.b", 36),
+}
+
+
+def describe(declaration: Declaration | None, space: str) -> Array:
+    if declaration is None:
+        return Array("", space)
+    return Array(declaration.name, space, max(declaration.type.item.size, 1), declaration.type.shape)
+
+
+def initialize_symbols(module: Module, symbols: Sequence[Symbol], layout: Layout) -> None:
+    """Moves the symbols' initial values into a kernel, to be run once; fresh memory is zero already."""
+    builder = Builder()
+    for variable in (module.globals[symbol.symbol] for symbol in symbols):
+        value, variable.initializer = variable.initializer, "zeroinitializer"
+        place = Value("ptr", variable.name)
+        if value is None or value in ("zeroinitializer", "undef", "null", "0"):
+            continue
+        if ir.names_in(value):
+            builder.store(instructions.expand(Value(variable.type, value), builder, layout), place)
+        else:
+            image = Global(f"@nbgpu.image{ir.fresh()[2:]}", variable.type, value, variable.alignment)
+            module.globals[image.name] = image
+            builder.copy(place, Value("ptr", image.name), layout.size(variable.type))
+    if builder.instructions:
+        builder.add("ret", "void")
+        module.functions[INITIALIZER] = Function(
+            INITIALIZER, "void", [], [Block("%entry", builder.instructions)]
+        )
+
+
+def localize_address_tables(module: Module, symbols: Sequence[Symbol], layout: Layout) -> None:
+    """`float* buffers[] = {a, b}` is a constant to clang, but here those addresses vary: build it on entry."""
+    moving = {symbol.symbol for symbol in symbols} | {
+        name for name, item in module.globals.items() if item.shared
+    }
+
+    def next_table() -> Global | None:
+        candidates = (item for item in module.globals.values() if item.name not in moving)
+        return next((item for item in candidates if moving & set(ir.names_in(item.initializer or ""))), None)
+
+    while table := next_table():
+        moving.add(table.name)
+        del module.globals[table.name]
+        for function in module.functions.values():
+            if any(text == table.name for item in function for _, text in item.args):
+                builder = Builder()
+                copy = builder.alloca(table.type, table.alignment)
+                builder.store(
+                    instructions.expand(Value(table.type, table.initializer or ""), builder, layout), copy
+                )
+                function.substitute({table.name: copy.text})
+                function.prepend(builder.instructions)
+
+
+class Variables:
+    def __init__(self, module: Module, symbols: Sequence[Symbol], layout: Layout, tables: Tables) -> None:
+        self._module, self._layout = module, layout
+        self._symbols = {symbol.symbol: number for number, symbol in enumerate(symbols)}
+        self._slots: dict[str, int] = {}
+        self.slot_count = DYNAMIC_SLOT + 1
+        self.arrays = {name: tables.array(self._describe(item)) for name, item in module.globals.items()}
+        for name, variable in module.globals.items():
+            if variable.shared:
+                self._slots[name] = DYNAMIC_SLOT if self.is_dynamic(name) else self.new_slot()
+        self._check_constant_memory()
+
+    def new_slot(self) -> int:
+        self.slot_count += 1
+        return self.slot_count - 1
+
+    def is_dynamic(self, name: str) -> bool:
+        variable = self._module.globals[name]
+        return variable.shared and variable.initializer is None
+
+    def size(self, name: str) -> int:
+        return 0 if self.is_dynamic(name) else self._layout.size(self._module.globals[name].type)
+
+    def slots(self, functions: Sequence[Function]) -> list[Slot]:
+        used = dict.fromkeys(text for function in functions for item in function for _, text in item.args)
+        return [
+            Slot(self._slots[name], self.size(name), self.arrays[name])
+            for name in used
+            if name in self._slots
+        ]
+
+    def relocate(self, function: Function) -> None:
+        """Has `function` work out the address of each variable that is not in the library."""
+        builder, block = Builder(), Value("ptr", "%nbgpu.b")
+        addresses = {}
+        for name in dict.fromkeys(text for item in function for _, text in item.args if text[0] == "@"):
+            if name in BUILT_INS:
+                base, offset = BUILT_INS[name]
+                addresses[name] = builder.add(
+                    "getelementptr", "ptr", Value("ptr", base), ir.i64(offset), detail="i8"
+                )
+            elif name in self._slots:
+                addresses[name] = builder.call(
+                    "ptr", "@nbgpu.shared", block, ir.i64(slot_offset(self._slots[name]))
+                )
+            elif name in self._symbols:
+                addresses[name] = builder.call("ptr", "@nbgpu.symbol", block, ir.i64(self._symbols[name]))
+        function.substitute({name: address.text for name, address in addresses.items()})
+        function.prepend(builder.instructions)
+
+    def constants(self, export: str) -> list[str]:
+        """The library's constants, and the list in which the runtime looks up a pointer to one."""
+        rows, regions = [], []
+        for name, item in self._module.globals.items():
+            if item.initializer and not item.shared and name not in self._symbols and name not in BUILT_INS:
+                padded = f"<{{ {item.type}, {PADDING} }}> <{{ {item.type} {item.initializer}, {PADDING} zeroinitializer }}>"
+                rows.append(f"{name} = internal constant {padded}, align {item.alignment}")
+                regions.append(
+                    f"{{ ptr, i64, i64 }} {{ ptr {name}, i64 {self.size(name)}, i64 {self.arrays[name]} }}"
+                )
+        listed = ", ".join([*regions, "{ ptr, i64, i64 } zeroinitializer"])
+        return [
+            *rows,
+            f"@nbgpu_constants = {export} constant [{len(regions) + 1} x {{ ptr, i64, i64 }}] [{listed}]",
+        ]
+
+    def _describe(self, variable: Global) -> Array:
+        if self.is_dynamic(variable.name):  # An `extern` has no debug information.
+            item = variable.type
+            while item.startswith("[") and (parts := sequence(item)):
+                item = parts[1]
+            return Array(plain_name(variable.name), "dynamic", self._layout.size(item))
+        is_device = variable.name in self._symbols and not variable.constant_memory
+        return describe(
+            variable.declaration, "shared" if variable.shared else "device" if is_device else "constant"
+        )
+
+    def _check_constant_memory(self) -> None:
+        constants = [name for name in self._symbols if self._module.globals[name].constant_memory]
+        if (total := sum(map(self.size, constants))) > CONSTANT_LIMIT:
+            largest = self._module.globals[max(constants, key=self.size)].declaration
+            raise CompileError(
+                Diagnostic(
+                    f"the `__constant__` variables take {total} bytes, and a GPU has {format_bytes(CONSTANT_LIMIT)}",
+                    largest.span if largest else None,
+                    help="make the large ones `__device__`, or pass them as arguments",
+                )
+            )
+
+
+def slot_offset(slot: int) -> int:
+    return slot * SLOT_STRIDE + SLOT_START

@@ -1,0 +1,64 @@
+"""Every error that nbgpu raises for something its user can mend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from nbgpu.diagnostics import Diagnostic, Finding, paragraphs
+
+
+class Error(Exception):
+    """The base of nbgpu's errors: a headline, then the remedy."""
+
+    def __init__(self, message: str, help: str = "") -> None:
+        super().__init__(paragraphs(message, help and f"help: {help}"))
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through nbgpu's own frames."""
+        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class CompileError(Error):
+    """The source cannot be compiled; `diagnostics` says where and why."""
+
+    def __init__(self, diagnostics: Diagnostic | Iterable[Diagnostic]) -> None:
+        self.diagnostics = [diagnostics] if isinstance(diagnostics, Diagnostic) else list(diagnostics)
+        first, *rest = self.diagnostics
+        super().__init__(paragraphs(str(first), *(f"{item.severity}: {item}" for item in rest)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.diagnostics,)
+
+
+class ArgumentError(Error, TypeError):
+    """An argument does not fit its parameter."""
+
+
+class LaunchError(Error, ValueError):
+    """The grid, the block or the shared size breaks a limit."""
+
+
+class KernelFault(Error):
+    """The kernel went out of bounds, failed an assertion or crashed; `findings` says where."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        first, *rest = self.findings
+        super().__init__(paragraphs(str(first), *(f"also: {item}" for item in rest)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.findings,)
+
+
+class KernelTimeout(Error):
+    """The kernel ran for longer than its `timeout`."""
+
+
+class DeviceError(Error):
+    """The device is missing, is out of memory or has failed."""
+
+
+class UnknownName(Error, KeyError):
+    """A module has no kernel or symbol of that name."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes.

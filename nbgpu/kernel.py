@@ -1,0 +1,151 @@
+"""A kernel, and a kernel with its launch configuration."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from nbgpu.backends import discovery
+from nbgpu.backends.device import Build, Device
+from nbgpu.errors import ArgumentError, CompileError, LaunchError
+from nbgpu.languages.ctype import Signature, Template
+from nbgpu.languages.options import Options
+from nbgpu.launching import arguments, deduction, geometry, launch
+
+if TYPE_CHECKING:
+    from nbgpu.module import Module
+
+
+class Kernel:
+    """Launch it as `kernel[grid, block](*args)` or `kernel.over(threads)(*args)`.
+
+    Its methods give a new kernel and leave this one as it is.
+    """
+
+    def __init__(self, module: Module, name: str, options: Options) -> None:
+        self.module, self.name = module, name
+        self._options = options
+        self._template_arguments: tuple[tuple[str, ...], dict[str, str]] | None = None
+
+    def __getitem__(self, configuration: Any) -> Launcher:
+        """`[grid, block]` or `[grid, block, shared_bytes]`. The grid counts blocks; tuples are x first."""
+        return Launcher(self, geometry.Blocks(configuration))
+
+    def over(
+        self,
+        x: int,
+        y: int = 1,
+        z: int = 1,
+        block: Any = None,
+        exact: bool | None = None,
+        *,
+        shared_bytes: int = 0,
+    ) -> Launcher:
+        """Counts threads. CUDA and HIP round up to whole blocks and OpenCL does not, unless `exact` says."""
+        return Launcher(self, geometry.Threads((x, y, z), block, exact, shared_bytes))
+
+    def on(self, device: str | Device) -> Kernel:
+        """The same kernel, pinned to a device."""
+        return self.options(device=device)
+
+    def options(self, **changes: Any) -> Kernel:
+        """The same kernel, with other values for keyword arguments of `nbgpu.compile`."""
+        if changes.get("device") is not None:
+            changes["device"] = discovery.find(changes["device"]).id
+        kernel = copy.copy(self)
+        kernel._options = self._options.changed(**changes)
+        return kernel
+
+    def specialize(self, *args: Any, **named: Any) -> Kernel:
+        """Gives a template its arguments, in order or by name. Types that are left out are deduced from the call."""
+        templates = [item for item in self.module._declared[self.name] if isinstance(item, Template)]
+        if not templates:
+            raise ArgumentError(f"`{self.name}` is not a template", "launch it as it is")
+        given, given_by_name = self._template_arguments or ((), {})
+        kernel = copy.copy(self)
+        kernel._template_arguments = (
+            (*given, *map(deduction.spell_argument, args)),
+            given_by_name | {name: deduction.spell_argument(value) for name, value in named.items()},
+        )
+        if len(templates) == 1 and (
+            instance := deduction.instance(templates[0], *kernel._template_arguments, None)
+        ):
+            self.module._build(
+                discovery.find(self._options.device), self._options, instance
+            )  # To fail early.
+        return kernel
+
+    def __call__(self, *args: Any, **named: Any) -> NoReturn:
+        name = self.name.split("::")[-1]
+        raise LaunchError(
+            f"`{name}` needs to know how many threads to run",
+            f"write `{name}.over(n)(...)` for n threads, or `{name}[grid, block](...)`",
+        )
+
+    __iter__ = None  # Or Python would take __getitem__ for a sequence's.
+
+    def _launch(
+        self, shape: geometry.Blocks | geometry.Threads, args: Sequence[Any], named: Mapping[str, Any]
+    ) -> launch.Launch:
+        module, options = self.module, self._options
+        if self.name in module._outdated:
+            message = f"this is the older `{self.name}`: its cell has since failed to compile"
+            warnings.warn(message, stacklevel=3)
+        device = discovery.find(options.device)
+        errors: list[ArgumentError | CompileError] = []
+        for declared in module._declared[self.name]:
+            if self._template_arguments and not isinstance(declared, Template):
+                continue
+            try:
+                build, signature = self._resolve(declared, device, args, named)
+                ordered = arguments.in_order(signature, args, named)
+                if len(module._declared[self.name]) > 1:
+                    arguments.try_out(device, signature, ordered)
+            except (ArgumentError, CompileError) as error:
+                errors.append(error)
+                continue
+            module.symbols._move_to(device, build)
+            return launch.run(device, build, signature, shape, ordered, module.lang, options.timeout)
+        if len(errors) == 1:
+            raise errors[0]
+        reasons = "".join(f"\n  {str(error).splitlines()[0]}" for error in errors)
+        raise ArgumentError(f"no overload of `{self.name}` takes these arguments:{reasons}")
+
+    def _resolve(
+        self, declared: Signature | Template, device: Device, args: Sequence[Any], named: Mapping[str, Any]
+    ) -> tuple[Build, Signature]:
+        if isinstance(declared, Template):
+            ordered = deduction.in_order(declared, args, named)
+            instance = deduction.instance(declared, *(self._template_arguments or ((), {})), ordered)
+            build = self.module._build(device, self._options, instance)
+            found = build.kernels
+        else:
+            build = self.module._build(device, self._options, None)
+            # Other options or another warp size can change the types, or take the kernel away.
+            namesakes = [item for item in build.kernels if item.name == declared.name]
+            found = [item for item in namesakes if item.symbol == declared.symbol] or namesakes
+        if not found:
+            raise ArgumentError(
+                f"the source does not define `{self.name}` for {device.id} with these options"
+            )
+        return build, found[0]
+
+    def __repr__(self) -> str:
+        from nbgpu.display import cards
+
+        return cards.kernel_text(self)
+
+
+class Launcher:
+    """A kernel with its grid and block. Calling it runs the kernel, and returns when that has finished."""
+
+    def __init__(self, kernel: Kernel, shape: geometry.Blocks | geometry.Threads) -> None:
+        self.kernel, self._shape = kernel, shape
+
+    def __call__(self, /, *args: Any, **named: Any) -> launch.Launch:
+        return self.kernel._launch(self._shape, args, named)
+
+    def __repr__(self) -> str:
+        return f"<{self.kernel.name}{self._shape}: not run yet; call it with the kernel's arguments>"

@@ -1,0 +1,1 @@
+"""From what the user pasted to LLVM IR and kernel signatures."""

@@ -1,0 +1,70 @@
+"""How clang is to read CUDA and HIP, which differ only in their headers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nbgpu.languages.options import Options
+from nbgpu.toolchain import zig
+
+INCLUDE = Path(__file__).parent / "include"
+
+_LIBCXX_SETTINGS = (
+    "ABI_VERSION=1",
+    "ABI_NAMESPACE=__1",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+    "DISABLE_VISIBILITY_ANNOTATIONS",
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "HAS_FILESYSTEM",
+    "HAS_LOCALIZATION",
+    "HAS_MONOTONIC_CLOCK",
+    "HAS_MUSL_LIBC",
+    "HAS_RANDOM_DEVICE",
+    "HAS_TERMINAL",
+    "HAS_THREADS",
+    "HAS_TIME_ZONE_DATABASE",
+    "HAS_UNICODE",
+    "HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0",
+    "HAS_WIDE_CHARACTERS",
+    "PSTL_BACKEND_SERIAL",
+)
+_SYSTEM_FOLDERS = (
+    "libcxx/include",
+    "libcxxabi/include",
+    "include",
+    "libc/include/x86_64-linux-musl",
+    "libc/include/generic-musl",
+    "libc/include/x86-linux-any",
+    "libc/include/any-linux-any",
+    "libc/include",
+)
+
+
+def flags(language: str, options: Options, warp_size: int, uses_std: bool) -> list[str]:
+    """The host is x86-64 Linux wherever we run, so types and headers are the same for every user."""
+    folders = [
+        INCLUDE / language,
+        INCLUDE / "cxx",
+        INCLUDE,
+        *(zig.home() / "lib" / f for f in _SYSTEM_FOLDERS),
+    ]
+    return [
+        *("-x", "cuda", "-std=c++17", "--target=x86_64-linux-musl", "--cuda-device-only"),
+        *("--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx80", "--cuda-noopt-device-debug"),
+        # A folder with no toolkit in it, so that one installed on the machine is never found.
+        *(f"--cuda-path={INCLUDE}", "-nocudainc", "-nocudalib", "-nostdinc"),
+        *(f"-isystem{folder}" for folder in folders),
+        *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS),
+        f"-D__NBGPU_WARP_SIZE={warp_size}",
+        *("-include", str(INCLUDE / language / "nbgpu_prelude.h")),
+        *(("-include", str(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")) if uses_std else ()),
+        *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),
+        # nvcc only warns about these, and real code relies on it.
+        *(
+            "-Wno-c++11-narrowing",
+            "-Wno-register",
+            "-Wno-writable-strings",
+            "-Wno-reserved-user-defined-literal",
+        ),
+        f"-ffp-contract={'fast-honor-pragmas' if options.fma else 'off'}",
+    ]

@@ -1,0 +1,178 @@
+"""Runs clang over a source, for unoptimised IR in which every access still has its line."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbgpu.diagnostics import Diagnostic, Span, format_bytes
+from nbgpu.errors import CompileError
+from nbgpu.languages import advice, cuda, includes, interface, messages, opencl, templates
+from nbgpu.languages.ctype import Signature, Symbol, Template
+from nbgpu.languages.debuginfo import DebugInfo
+from nbgpu.languages.source import Source
+from nbgpu.languages.unit import Unit
+from nbgpu.toolchain import zig
+
+IR_LIMIT = 32 << 20
+
+_MAIN_FILE = "kernel"
+_INSTANCE = "__nbgpu_instance"
+_COMMON_FLAGS = (
+    *("-fno-caret-diagnostics", "-fno-color-diagnostics", "-fno-diagnostics-show-option"),
+    *("-fno-diagnostics-fixit-info", "-fdiagnostics-print-source-range-info", "-fno-crash-diagnostics"),
+    *(
+        "-Wuninitialized",
+        "-Wno-unknown-pragmas",
+        "-Wno-unknown-cuda-version",
+        "-Wno-pragma-once-outside-header",
+    ),
+    *("-Wno-unused-command-line-argument", "-fno-math-errno", "-O1"),
+)
+# Optimising first would delete the very accesses that are out of bounds.
+_IR_FLAGS = (
+    *("-S", "-emit-llvm", "-g", "-fdebug-compilation-dir=.", "-H", "-Xclang", "-debug-info-kind=standalone"),
+    *("-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-fno-strict-aliasing"),
+)
+_FAST_MATH_FLAGS = ("-freciprocal-math", "-fapprox-func")
+
+
+@dataclass(frozen=True)
+class Translation:
+    ir: str
+    library: str
+    """More IR, with no debug information, that defines functions which `ir` declares."""
+    debug: DebugInfo
+    kernels: list[Signature]
+    templates: list[Template]
+    symbols: list[Symbol]
+    warnings: list[Diagnostic]
+    files: list[str]
+    """Files of the user's that clang read besides the unit's known headers."""
+
+
+def translate(unit: Unit, warp_size: int) -> Translation:
+    clang = _Clang(unit, warp_size)
+    if unit.language == "opencl" and (image := re.search(r"\bimage[123]d\w*_t\b", unit.source.code)):
+        where = unit.source.span_at(unit.source.text, image.start(), len(image[0]))
+        raise CompileError(advice.missing_feature("images and samplers", where))
+    ir, log = clang.run(_IR_FLAGS)
+    if len(ir) > IR_LIMIT:
+        message = f"the source expands to more than {format_bytes(IR_LIMIT)} of intermediate code"
+        raise CompileError(
+            Diagnostic(message, help="use loops where macros repeat code, and pass tables as arrays")
+        )
+    ir = _set_names_apart(ir)
+    debug = DebugInfo(ir, clang.locate)
+    kernels = interface.read_kernels(ir, debug)
+    found: list[Template] = []
+    if unit.instance:
+        chosen = re.search(rf"^@{_INSTANCE} = .*? ptr (@\S+),", ir, re.MULTILINE)
+        kernels = [item for item in kernels if chosen and item.symbol == chosen[1]]
+    elif unit.language != "opencl" and unit.mentions(r"\btemplate\b"):
+        found = templates.find_templates(clang.run(["-E"])[0])
+        names = {item.name for item in found}
+        kernels = [item for item in kernels if "<" not in item.name or item.name.split("<")[0] not in names]
+    read = (clang.path(name) for name in re.findall(r"(?m)^\.+ (.*?)\r?$", log.replace("\\\\", "\\")))
+    return Translation(
+        ir=ir,
+        library=opencl.builtins(ir) if unit.language == "opencl" else "",
+        debug=debug,
+        kernels=sorted(kernels, key=lambda item: item.span.line if item.span else 0),
+        templates=found,
+        symbols=[item for item in interface.read_symbols(ir, debug) if item.name != _INSTANCE],
+        warnings=messages.read_log(log, clang.find, unit.language),
+        files=[path for path in read if path not in unit.headers and not _is_library(path)],
+    )
+
+
+class _Clang:
+    def __init__(self, unit: Unit, warp_size: int) -> None:
+        self._unit = unit
+        self._files: dict[str, Source | None] = {_MAIN_FILE: unit.source}
+        options = unit.options
+        if unit.language == "opencl":
+            dialect = opencl.flags(options)
+        else:
+            dialect = cuda.flags(unit.language, options, warp_size, unit.mentions(r"\bstd\b"))
+        self._command = [
+            "clang",
+            *dialect,
+            *_COMMON_FLAGS,
+            *(_FAST_MATH_FLAGS if options.fast_math else ()),
+            *(f"-D{name}={value}" for name, value in options.defines.items()),
+            *(f"-I{folder}" for folder in options.include_dirs),
+            *options.flags,
+        ]
+
+    def run(self, flags: Sequence[str]) -> tuple[str, str]:
+        """clang's output and its log."""
+        unit = self._unit
+        text = f'#line {unit.source.first_line} "{_MAIN_FILE}"\n{unit.source.text}\n'
+        if unit.instance:
+            text += (
+                f'\n#line 1 "<instance>"\nextern "C" {{ __device__ auto {_INSTANCE} = &{unit.instance}; }}\n'
+            )
+        with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
+            command = [*self._command, *self._remapped_headers(scratch), *flags, "-", "-o", "-"]
+            folder = unit.source.folder
+            result = zig.run(command, text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
+        log = result.stderr.decode(errors="replace")
+        if result.returncode:
+            errors = [
+                item for item in messages.read_log(log, self.find, unit.language) if item.severity == "error"
+            ]
+            raise CompileError(errors or _crash(result.returncode))
+        return result.stdout.decode(errors="replace").replace("\r\n", "\n"), log
+
+    def _remapped_headers(self, scratch: str) -> list[str]:
+        """Has clang read our cleaned copy of each header, so a later edit cannot change this module."""
+        flags = []
+        for number, (path, header) in enumerate(self._unit.headers.items()):
+            if ";" not in path:
+                copy = Path(scratch, f"{number}.h")
+                copy.write_bytes(header.text.encode())
+                flags += ["-Xclang", "-remap-file", "-Xclang", f"{path};{copy}"]
+        return flags
+
+    def path(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self._unit.source.folder, name))
+
+    def find(self, name: str) -> Source | None:
+        """The user's file that clang calls `name`."""
+        if name not in self._files:
+            path = self.path(name)
+            if path in self._unit.headers or _is_library(path) or name.startswith("<"):
+                self._files[name] = self._unit.headers.get(path)
+            else:  # Included through a macro or a flag, or named by the user's own #line.
+                text = Source.from_file(path).original if os.path.isfile(path) else ""
+                self._files[name] = Source(text, "", includes.display_name(path, self._unit.source.folder))
+        return self._files[name]
+
+    def locate(self, name: str, line: int, column: int) -> Span | None:
+        source = self.find(name)
+        return source.span(line, column) if source else None
+
+
+def _set_names_apart(ir: str) -> str:
+    """Renames functions with C names: a kernel called `memset` must not stand in for the C library's."""
+    names = set(re.findall(r"(?m)^define [^@\n]*(@(?!_Z)\w+)\(", ir))
+    return (
+        re.sub(r'c"[^"]*"|@[\w.$]+', lambda m: f"{m[0]}.user" if m[0] in names else m[0], ir) if names else ir
+    )
+
+
+def _is_library(path: str) -> bool:
+    return path.startswith((str(cuda.INCLUDE), str(zig.home())))
+
+
+def _crash(status: int) -> Diagnostic:
+    return Diagnostic(
+        f"the compiler crashed (status {status})",
+        help=f"it has {format_bytes(zig.MEMORY_LIMIT)} of memory and a limited stack: "
+        "look for a macro, a template or brackets that nest without end",
+    )

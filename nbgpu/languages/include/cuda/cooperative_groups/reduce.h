@@ -1,0 +1,1 @@
+#include <nbgpu/groups.h>

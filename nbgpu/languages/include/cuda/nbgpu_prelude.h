@@ -1,0 +1,40 @@
+// CUDA, as nvcc presents it for a card of compute capability 7.5.
+#pragma once
+#pragma clang system_header
+
+#define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 12000
+#define CUDA_VERSION 12000
+
+#define __NBGPU_VECTOR(name, T, count, alignment, ...) struct __align__(alignment) name { T __VA_ARGS__; };
+#include <nbgpu/prelude.h>
+
+__NBGPU_SCOPED_ATOMICS
+
+// On 64 lanes CUDA behaves as its HIP port would: ballots are wide, and the full mask is all of them.
+namespace __nbgpu {
+#if __NBGPU_WARP_SIZE == 64
+using lane_mask = unsigned long long;
+#else
+using lane_mask = unsigned;
+#endif
+template <class M> __NBGPU_DEVICE_FN masked lanes(M mask) {
+    if constexpr (sizeof(M) == 8) return {(lane_mask)mask};
+    else return {(unsigned)mask == ~0u ? ~(lane_mask)0 : (unsigned)mask};
+}
+}
+__NBGPU_SYNC_FUNCTIONS
+__NBGPU_DEVICE_FN void __syncwarp() { __syncwarp(~0u); }
+
+#define _API(name) cuda##name
+#include <nbgpu/runtime_api.h>
+#undef _API
+struct cudaDeviceProp : __nbgpu_device_properties {};
+enum cudaDeviceAttr {
+    cudaDevAttrMaxThreadsPerBlock = 1, cudaDevAttrMaxSharedMemoryPerBlock = 8, cudaDevAttrWarpSize = 10,
+    cudaDevAttrClockRate = 13, cudaDevAttrMultiProcessorCount = 16, cudaDevAttrComputeCapabilityMajor = 75,
+    cudaDevAttrComputeCapabilityMinor = 76
+};
+extern "C" cudaError_t cudaDeviceGetAttribute(int *, cudaDeviceAttr, int);

@@ -1,0 +1,103 @@
+// HIP, as ROCm 7 presents it. clang reads it in CUDA mode, which has the same rules.
+#pragma once
+#pragma clang system_header
+
+#undef __CUDA__
+#undef __CUDA_ARCH__
+#undef __NVPTX__
+#define __HIP__ 1
+#define __HIPCC__ 1
+#define __HIP_DEVICE_COMPILE__ 1
+#define __HIP_PLATFORM_AMD__ 1
+#define __AMDGCN_WAVEFRONT_SIZE __NBGPU_WARP_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE__ __NBGPU_WARP_SIZE
+#define HIP_VERSION_MAJOR 7
+#define HIP_VERSION_MINOR 0
+#define HIP_VERSION 70000000
+
+#include "nbgpu_vectors.h"
+#define __NBGPU_VECTOR(name, T, count, ...) using name = HIP_vector_type<T, count>;
+#include <nbgpu/prelude.h>
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define HIP_SYMBOL(name) name
+#define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) kernel<<<(grid), (block), (shared), (stream)>>>(__VA_ARGS__)
+
+[[noreturn]] static __NBGPU_DEVICE_FN void abort() { __trap(); }
+__NBGPU_DEVICE_FN long long wall_clock64() { return clock64(); }
+
+// HIP has more atomics than CUDA. Templates, so that a source's own version of one wins.
+__NBGPU_ATOMIC_INTEGER(unsigned long)
+#define __NBGPU_ATOMIC_REAL(T, Bits) \
+    template <class = void> __NBGPU_ATOMIC(T, atomicSub, __atomic_fetch_sub) \
+    template <class = void> __NBGPU_ATOMIC(T, atomicMin, __atomic_fetch_min) \
+    template <class = void> __NBGPU_ATOMIC(T, atomicMax, __atomic_fetch_max) \
+    __NBGPU_ATOMIC(T, unsafeAtomicAdd, __atomic_fetch_add) __NBGPU_ATOMIC(T, safeAtomicAdd, __atomic_fetch_add) \
+    __NBGPU_ATOMIC(T, unsafeAtomicMin, __atomic_fetch_min) __NBGPU_ATOMIC(T, unsafeAtomicMax, __atomic_fetch_max) \
+    __NBGPU_DEVICE_FN T atomicCAS(T *address, T expected, T value) { \
+        return __builtin_bit_cast(T, atomicCAS((Bits *)address, __builtin_bit_cast(Bits, expected), __builtin_bit_cast(Bits, value))); \
+    }
+__NBGPU_ATOMIC_REAL(float, unsigned)
+__NBGPU_ATOMIC_REAL(double, unsigned long)
+__NBGPU_ATOMIC(unsigned long, atomicSub, __atomic_fetch_sub)
+__NBGPU_ATOMIC(unsigned long long, atomicSub, __atomic_fetch_sub)
+__NBGPU_DEVICE_FN double atomicExch(double *address, double value) {
+    return __longlong_as_double(atomicExch((unsigned long *)address, __double_as_longlong(value)));
+}
+__NBGPU_SCOPED_ATOMICS
+
+namespace __nbgpu {
+using lane_mask = unsigned long long;
+template <class M> __NBGPU_DEVICE_FN masked lanes(M mask) {
+    static_assert(__is_integral(M) && sizeof(M) == 8, "in HIP the mask must be a 64-bit integer, even on 32 lanes");
+    return {(unsigned long)mask};
+}
+}
+__NBGPU_SYNC_FUNCTIONS
+
+#define __NBGPU_MASKLESS_SHUFFLE(kind) \
+    template <class T> __NBGPU_DEVICE_FN __nbgpu::shuffle_result<T> __shfl##kind(T value, int from, int width = warpSize) { \
+        return __nbgpu::shuffle(__nbgpu::converged{}, value, __nbgpu::lane##kind(from, width)); \
+    }
+__NBGPU_MASKLESS_SHUFFLE() __NBGPU_MASKLESS_SHUFFLE(_up) __NBGPU_MASKLESS_SHUFFLE(_down) __NBGPU_MASKLESS_SHUFFLE(_xor)
+__NBGPU_DEVICE_FN unsigned long long __ballot(int vote) { return __nbgpu_converged(__NBGPU_BALLOT, vote, 0); }
+__NBGPU_DEVICE_FN unsigned long long __ballot64(int vote) { return __ballot(vote); }
+__NBGPU_DEVICE_FN int __any(int vote) { return __ballot(vote) != 0; }
+__NBGPU_DEVICE_FN int __all(int vote) { return __ballot(!vote) == 0; }
+__NBGPU_DEVICE_FN void __syncwarp() { __ballot(0); }
+template <class T> __NBGPU_DEVICE_FN unsigned long long __match_any(T value) {
+    return __nbgpu_converged(__NBGPU_MATCH, __nbgpu::bits(value), 0);
+}
+template <class T> __NBGPU_DEVICE_FN unsigned long long __match_all(T value, int *same) {
+    return __match_all_sync(__activemask(), value, same);
+}
+__NBGPU_DEVICE_FN unsigned __lane_id() { return __nbgpu_lane; }
+__NBGPU_DEVICE_FN unsigned long long __lanemask_eq() { return 1ull << __nbgpu_lane; }
+__NBGPU_DEVICE_FN unsigned long long __lanemask_lt() { return __lanemask_eq() - 1; }
+__NBGPU_DEVICE_FN unsigned long long __lanemask_gt() { return ~1ull << __nbgpu_lane; }
+
+#define _API(name) hip##name
+#include <nbgpu/runtime_api.h>
+#undef _API
+struct hipDeviceProp_t : __nbgpu_device_properties { char gcnArchName[256]; };
+enum hipDeviceAttribute_t {
+    hipDeviceAttributeMaxThreadsPerBlock, hipDeviceAttributeMaxSharedMemoryPerBlock, hipDeviceAttributeWarpSize,
+    hipDeviceAttributeClockRate, hipDeviceAttributeMultiprocessorCount
+};
+enum { hipHostMallocDefault = 0, hipHostMallocPortable = 1, hipHostMallocMapped = 2, hipHostMallocWriteCombined = 4 };
+extern "C" hipError_t hipDeviceGetAttribute(int *, hipDeviceAttribute_t, int);
+extern "C" hipError_t hipHostFree(void *);
+template <class T> hipError_t hipHostMalloc(T **, size_t, unsigned = 0);

@@ -1,0 +1,25 @@
+/* All that a language may ask of the engine. The includer defines __NBGPU_PRIMITIVE and __NBGPU_BUILTIN. */
+#pragma once
+
+#include "warp_operations.h"
+
+__NBGPU_BUILTIN unsigned __nbgpu_thread_index[3], __nbgpu_block_index[3];
+__NBGPU_BUILTIN unsigned __nbgpu_block_size[3], __nbgpu_grid_size[3];
+__NBGPU_BUILTIN unsigned __nbgpu_lane, __nbgpu_dimensions;
+
+/* Waits for the block's threads that have not exited. Gives how many voted yes, and above bit 32 how many came. */
+__NBGPU_PRIMITIVE unsigned long __nbgpu_barrier(int vote);
+
+/* A warp operation among the lanes in `mask`, which wait for each other. */
+__NBGPU_PRIMITIVE unsigned long __nbgpu_masked(int operation, unsigned long mask, unsigned long value, int lane);
+
+/* A warp operation among the lanes that a warp in lockstep would have active here. */
+__NBGPU_PRIMITIVE unsigned long __nbgpu_converged(int operation, unsigned long value, int lane);
+
+/* Lets the other threads run. */
+__NBGPU_PRIMITIVE void __nbgpu_pause(void);
+
+__NBGPU_PRIMITIVE unsigned long __nbgpu_clock(void);
+__NBGPU_PRIMITIVE __attribute__((noreturn)) void __nbgpu_assertion_failed(const char *condition);
+__NBGPU_PRIMITIVE void *__nbgpu_malloc(unsigned long size);
+__NBGPU_PRIMITIVE void __nbgpu_free(void *pointer);

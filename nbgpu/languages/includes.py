@@ -1,0 +1,45 @@
+"""The user's own headers, found the way the compiler will find them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.languages.source import Source
+
+_INCLUDE = re.compile(r'^[ \t]*(#)[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+
+
+def local_headers(source: Source, include_dirs: Sequence[str]) -> dict[str, Source]:
+    """Every header that `source` may include from its own folder or `include_dirs`, by absolute path.
+
+    Conditions are not evaluated, so this can name more files than the compiler reads.
+    """
+    headers: dict[str, Source] = {}
+    pending = [source]
+    while pending:
+        current = pending.pop()
+        for match in _INCLUDE.finditer(current.text):
+            if current.code[match.start(1)] != "#":
+                continue
+            folders = [current.folder, *include_dirs] if match[2] else include_dirs
+            name = match[2] or match[3]
+            candidates = [name] if os.path.isabs(name) else [os.path.join(item, name) for item in folders]
+            found = (path for path in candidates if os.path.exists(path) and not os.path.isdir(path))
+            path = next(map(os.path.normpath, found), None)
+            if path is None or path in headers:
+                continue
+            if not os.path.isfile(path):  # A pipe or a device, which the compiler would read for ever.
+                where = current.span_at(current.text, match.start(1), match.end() - match.start(1))
+                raise CompileError(Diagnostic(f"cannot include {name}: it is not a file", where))
+            header = Source.from_file(path)
+            headers[path] = Source(header.original, header.folder, display_name(path, source.folder))
+            pending.append(headers[path])
+    return headers
+
+
+def display_name(path: str, folder: str) -> str:
+    return path.removeprefix(os.path.join(folder, ""))

@@ -1,0 +1,184 @@
+"""Source text as people paste and save it, made fit for the compiler with every line in its place."""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import os
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbgpu.diagnostics import Diagnostic, Span, format_bytes
+from nbgpu.errors import CompileError
+
+SIZE_LIMIT = 2 << 20
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_COMMENT_OR_LITERAL = r"""
+    //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z)
+  | \b(?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
+  | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n]){1,10}'
+"""
+_NUMBER = r"(?P<number>\b\d[\w.]*(?:'\w[\w.]*)+)"  # 1'000'000 holds no character literal.
+_NOT_CODE = re.compile(f"{_NUMBER} | {_COMMENT_OR_LITERAL}", re.VERBOSE | re.DOTALL)
+_TYPOGRAPHY = (
+    rf"{_NUMBER} | {_COMMENT_OR_LITERAL}"
+    r"""| (?P<string>[\u201c-\u201e\u2033](?:\\.|[^"\\\n\u201c-\u201e\u2033])*["\u201c-\u201e\u2033])
+        | (?P<character>[\u2018\u2019\u2032](?:\\.|[^\\\n]){1,4}?['\u2018\u2019\u2032])
+        | (?P<other>[^\x00-\x7f])"""
+)
+_LAUNCH = re.compile(r"(?<![<\s])\s*(<[ \t]*<[ \t]*<)(?!<)[^;]{1,2000}?(>[ \t]*>[ \t]*>)(?=\s*\()")
+_MINUS_SIGNS = "\u2010\u2011\u2212\uff0d"
+_DASHES = "\u2012\u2013\u2014\u2015"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A cell, a string or a file."""
+
+    original: str
+    folder: str
+    """Where `#include "..."` looks first."""
+    name: str | None = None
+    first_line: int = 1
+    """The number that the editor shows beside the first line: 2 in a cell, below the magic."""
+
+    @classmethod
+    def from_text(cls, text: str, first_line: int = 1) -> Source:
+        _check_size(len(text), "the source")
+        try:
+            folder = os.getcwd()
+        except OSError:  # It has been deleted, which matters only to a source with local headers.
+            folder = os.path.abspath(os.sep)
+        return cls(text, folder, first_line=first_line)
+
+    @classmethod
+    def from_file(cls, file: str | os.PathLike[str]) -> Source:
+        path = Path(file).expanduser()
+        try:
+            if path.exists() and not path.is_file():
+                raise OSError(0, "it is not a file")
+            _check_size(path.stat().st_size, str(path))
+            content = path.read_bytes()
+        except OSError as error:
+            hint = "" if path.is_absolute() else f"a relative path starts from {os.getcwd()}"
+            raise CompileError(Diagnostic(f"cannot read {path}: {error.strerror}", help=hint)) from None
+        return cls(decode(content), str(path.absolute().parent), str(path))
+
+    @functools.cached_property
+    def text(self) -> str:
+        """What the compiler is given."""
+        text = self.original.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+        if "\0" in text:
+            message = f"{self.name or 'the source'} is not text: it holds NUL characters"
+            raise CompileError(Diagnostic(message, help="save the kernel as plain text, in UTF-8"))
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()  # Lone surrogates cannot be written out.
+            text = re.sub(_TYPOGRAPHY, self._plain, text, flags=re.VERBOSE | re.DOTALL)
+        return _join_chevrons(text)
+
+    @functools.cached_property
+    def code(self) -> str:
+        """`text` with comments and literals blanked out."""
+        return blank(self.text)
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def span(self, line: int, byte_column: int = 1, byte_end: int | None = None) -> Span:
+        """The place that clang means, which counts columns in bytes. The default end is the token's."""
+        index = line - self.first_line
+        text = self._lines[index] if 0 <= index < len(self._lines) else ""
+
+        def characters(column: int) -> int:
+            return len(text.encode()[: max(column - 1, 0)].decode(errors="ignore"))
+
+        start = characters(byte_column)
+        word = re.match(r"\w+", text[start:])
+        length = characters(byte_end) - start if byte_end else word.end() if word else 1
+        return Span(line, start + 1, max(length, 1), text, self.name)
+
+    def span_at(self, text: str, offset: int, length: int) -> Span:
+        start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+        line = self.first_line + text.count("\n", 0, offset)
+        return Span(line, offset - start + 1, length, text[start : end if end >= 0 else None], self.name)
+
+    def _plain(self, match: re.Match[str]) -> str:
+        """What was typed, before a web page or a word processor prettified it."""
+        found = match.group()
+        if match["string"] or match["character"]:
+            quote = '"' if match["string"] else "'"
+            return quote + found[1:-1] + quote
+        if not match["other"]:
+            return found
+        category = unicodedata.category(found)
+        if category == "Cf":  # Zero-width spaces and joiners, soft hyphens, byte-order marks.
+            return ""
+        if category.startswith("Z") or found == "\x85":
+            return " "
+        around = match.string[max(match.start() - 1, 0) : match.end() + 1].replace(found, "")
+        if found in _MINUS_SIGNS or (found in _DASHES and len(around) == 2 and around.isspace()):
+            return "-"
+        if category[0] in "LMN":  # Letters of any script can be part of a name.
+            return found
+        # A dash that touches its operand may have been `-` or `--`, and a guess would compile.
+        plain = unicodedata.normalize("NFKC", found)
+        fix = "`-` or `--`" if found in _DASHES else f"`{plain}`" if plain.isascii() else "plain ASCII"
+        raise CompileError(
+            Diagnostic(
+                f"the code has `{found}` (U+{ord(found):04X}, {unicodedata.name(found, 'unnamed').lower()})",
+                self.span_at(match.string, match.start(), 1),
+                help=f"retype it as {fix}; web pages and word processors swap such characters in",
+            )
+        )
+
+
+def decode(content: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if content.startswith(mark):
+            return content.decode(encoding, errors="replace")
+    # Code is mostly ASCII, so UTF-16 with no mark shows as a zero in every other byte.
+    even, odd = content[0::2].count(0), content[1::2].count(0)
+    if max(even, odd) > len(content) // 4 > 4 * min(even, odd):
+        return content.decode("utf-16-le" if odd > even else "utf-16-be", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+
+
+def blank(text: str) -> str:
+    """`text` with spaces in place of its comments and literals."""
+    return _NOT_CODE.sub(lambda match: match["number"] or re.sub(r"[^\n]", " ", match.group()), text)
+
+
+def _join_chevrons(text: str) -> str:
+    """Mend `k << <g, b >> > (x)`, which is how Visual Studio formats a launch."""
+    if not re.search(r"<[ \t]+<|>[ \t]+>", text):
+        return text
+    code = blank(text)
+    for match in _LAUNCH.finditer(code):
+        if code.endswith("operator", 0, match.start()):
+            continue
+        for group, chevrons in ((1, "<<<"), (2, ">>>")):
+            start, end = match.span(group)
+            text = text[:start] + chevrons.ljust(end - start) + text[end:]
+    return text
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > SIZE_LIMIT:
+        raise CompileError(
+            Diagnostic(
+                f"{what} is too large: {format_bytes(size)}, and the limit is {format_bytes(SIZE_LIMIT)}",
+                help="pass large tables to the kernel as arrays",
+            )
+        )

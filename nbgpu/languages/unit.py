@@ -1,0 +1,35 @@
+"""Everything that decides what a compile produces."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nbgpu.languages.options import Options
+from nbgpu.languages.source import Source
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Source
+    headers: Mapping[str, Source]
+    """The user's own headers as they were when the module was made, by absolute path."""
+    language: str
+    options: Options
+    instance: str | None = None
+    """A template with its arguments. When given, it is the only kernel compiled."""
+
+    def mentions(self, pattern: str) -> bool:
+        texts = [item.code for item in (self.source, *self.headers.values())]
+        return any(re.search(pattern, text) for text in [*texts, *self.options.defines.values()])
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        source = self.source
+        reads_files = bool(self.options.flags) or self.mentions(r"include(?!\s*<)")
+        return (
+            (source.text, source.name, source.first_line, source.folder if reads_files else None),
+            [(path, header.text) for path, header in self.headers.items()],
+            (self.language, self.options.build_key, self.instance),
+        )

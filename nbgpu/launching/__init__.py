@@ -1,0 +1,1 @@
+"""From Python arguments to a finished launch, the same on every device."""

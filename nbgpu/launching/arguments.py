@@ -1,0 +1,199 @@
+"""Checks a call's arguments against the kernel's parameters, and moves its arrays in and out."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbgpu.backends.device import Argument, Buffer, Device, HostArray, Local, Named
+from nbgpu.diagnostics import plural
+from nbgpu.errors import ArgumentError
+from nbgpu.languages.ctype import CType, Parameter, Signature
+from nbgpu.launching import dtypes, foreign, values
+from nbgpu.launching.arrays import DeviceArray
+
+_OVERLAP_EFFORT = 1_000_000
+
+
+def in_order(kernel: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
+    """One value for each parameter."""
+    if len(args) == len(kernel.parameters) and not named:
+        return args
+    rest = [parameter.name for parameter in kernel.parameters[len(args) :]]
+    if len(args) <= len(kernel.parameters) and sorted(named) == sorted(rest):
+        return [*args, *(named[name] for name in rest)]
+    help = f"it is declared as `{kernel}`"
+    if unexpected := [name for name in named if name not in rest]:
+        raise ArgumentError(f"`{kernel.name}` has no parameter `{unexpected[0]}` left to fill", help)
+    missing = ", ".join(f"`{name}`" for name in rest if name not in named)
+    counts = f"`{kernel.name}` takes {plural(len(kernel.parameters), 'argument')}, but got {len(args) + len(named)}"
+    raise ArgumentError(f"{counts}: nothing for {missing}" if missing else counts, help)
+
+
+def try_out(device: Device, kernel: Signature, args: Sequence[Any]) -> None:
+    """Raises what launching with these arguments would, to choose among overloads."""
+    with contextlib.closing(Binding(device)) as binding:
+        binding.bind(kernel.parameters, args)
+
+
+@dataclass
+class _Staged:
+    """A host array's stay on the device."""
+
+    name: str
+    host: foreign.Host
+    buffer: Buffer
+    written: bool = False
+
+
+class Binding:
+    """One launch's arguments. The caller's arrays change only in `copy_back`."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._staged: dict[object, _Staged] = {}
+        self._hosts: dict[int, foreign.Host | None] = {}
+        self.arguments: list[Argument] = []
+        self.buffers: list[Named] = []
+
+    def bind(self, parameters: Sequence[Parameter], args: Sequence[Any]) -> None:
+        for parameter, value in zip(parameters, args, strict=True):
+            name, type = parameter.name, parameter.type
+            if type.kind != "pointer":
+                self.arguments.append(values.pack(name, type, value, self._address))
+            elif type.space != "local":
+                self.arguments.append(self._buffer(name, type, value))
+            elif isinstance(value, Local):
+                self.arguments.append(value)
+            else:
+                help = f"pass `nbgpu.local(count * {type.element.size if type.element else 1})`"
+                raise values.mismatch(name, type, "a size of local memory", value, help)
+        for first, second in itertools.combinations(self._staged.values(), 2):
+            if (first.written or second.written) and _overlap(first.host.array, second.host.array):
+                raise ArgumentError(
+                    f"`{first.name}` and `{second.name}` are different views that share elements, "
+                    "and the kernel can write to one",
+                    "pass the same array for both, or a `.copy()` for one",
+                )
+
+    def copy_in(self) -> None:
+        for item in self._staged.values():
+            self._device.memory.write(item.buffer, item.host.array)
+
+    def copy_back(self) -> None:
+        written = [item for item in self._staged.values() if item.written]
+        for item in written:
+            if not _can_be_written(item.host.array):
+                self._check_unchanged(item)
+        pending = [item for item in written if _can_be_written(item.host.array)]
+        interrupt = None
+        while pending:
+            try:
+                self._device.memory.read(pending[-1].buffer, pending[-1].host.array)
+                if write_back := pending[-1].host.write_back:
+                    write_back()
+                pending.pop()
+            except KeyboardInterrupt as error:  # The kernel has ended: leave all of its results, never some.
+                interrupt = error
+        if interrupt:
+            raise interrupt
+
+    def close(self) -> None:
+        while self._staged:
+            self._device.memory.free(self._staged.popitem()[1].buffer)
+
+    def _address(self, name: str, type: CType, value: Any) -> int:
+        buffer = self._buffer(name, type, value)
+        return buffer.address if buffer else 0
+
+    def _buffer(self, name: str, type: CType, value: Any) -> Buffer | None:
+        element = type.element
+        if value is None or element is None:
+            return None
+        if isinstance(value, DeviceArray):
+            _check_array(name, type, element, value)
+            buffer = value._buffer_on(self._device)
+        elif element.kind == "pointer" and isinstance(value, list | tuple):
+            addresses = [self._address(f"{name}[{index}]", element, item) for index, item in enumerate(value)]
+            buffer = self._stage(name, foreign.Host(np.array(addresses, np.uint64)), written=False)
+        elif host := self._hosts.setdefault(id(value), self._hosts.get(id(value)) or foreign.on_host(value)):
+            _check_array(name, type, element, host.array)
+            buffer = self._stage(name, host, written=not element.const)
+        else:
+            raise values.mismatch(name, type, "an array", value, _how_to_make_an_array(element, value))
+        self.buffers.append(Named(name, max(element.item.size, 1), buffer))
+        return buffer
+
+    def _stage(self, name: str, host: foreign.Host, written: bool) -> Buffer:
+        array = host.array
+        key = array.__array_interface__["data"], array.shape, array.strides, array.dtype
+        if key not in self._staged:
+            self._staged[key] = _Staged(name, host, self._device.memory.allocate(array.nbytes))
+        item = self._staged[key]
+        if written and not item.written:
+            item.name, item.written = name, True
+        return item.buffer
+
+    def _check_unchanged(self, item: _Staged) -> None:
+        after = np.empty(item.host.array.shape, item.host.array.dtype)
+        self._device.memory.read(item.buffer, after)
+        if not _same_bits(item.host.array, after):
+            raise ArgumentError(
+                f"the kernel changed `{item.name}`, but that array is read-only",
+                "pass a `.copy()` of it; no array has been changed",
+            )
+
+
+def _check_array(name: str, type: CType, element: CType, array: HostArray | DeviceArray) -> None:
+    if not dtypes.fits(array.dtype, element):
+        wanted = dtypes.spell(element)
+        if dtypes.scalar_of(element).kind == "struct":
+            raise values.mismatch(
+                name, type, "an array whose dtype has the struct's layout", array, f"use {wanted}"
+            )
+        help = f"convert it with `.astype({wanted})`, or create it with that dtype"
+        if isinstance(array, DeviceArray):
+            help = f"create it with `dtype={wanted}`"
+        raise values.mismatch(name, type, f"an array of {wanted.removeprefix('np.')}", array, help)
+    if element.size and array.dtype.itemsize != element.size:
+        step = element.size // array.dtype.itemsize
+        padded = element.kind == "vector" and element.count == 3 and step == 4
+        if array.nbytes % element.size or (padded and array.ndim > 1 and array.shape[-1] == 3):
+            help = (
+                "in OpenCL a vector of three takes the room of four: pad it, or use `vload3`"
+                if padded
+                else ""
+            )
+            raise values.mismatch(name, type, f"{step} numbers for each element", array, help)
+
+
+def _how_to_make_an_array(element: CType, value: Any) -> str:
+    if isinstance(value, Local):
+        return "`nbgpu.local` is for OpenCL's `__local` pointers; CUDA's dynamic shared size goes in `[grid, block, bytes]`"
+    if isinstance(value, list | tuple | range):
+        return f"pass `np.array(..., dtype={dtypes.spell(element)})`"
+    return "check the order of the arguments; a single result needs an array of one element"
+
+
+def _overlap(first: HostArray, second: HostArray) -> bool:
+    try:
+        return bool(np.shares_memory(first, second, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type,unused-ignore]
+    except RuntimeError:  # Too hard to tell.
+        return True
+
+
+def _can_be_written(array: HostArray) -> bool:
+    """Not if several indices are one element, as after broadcasting."""
+    repeats = any(size > 1 and stride == 0 for size, stride in zip(array.shape, array.strides, strict=True))
+    return not (repeats and array.size) and array.flags.writeable
+
+
+def _same_bits(first: HostArray, second: HostArray) -> bool:
+    if first.dtype.names:  # Padding between the fields is not copied.
+        return all(_same_bits(first[name], second[name]) for name in first.dtype.names)
+    return first.tobytes() == second.tobytes()

@@ -1,0 +1,144 @@
+"""Arrays that stay on a device between launches."""
+
+from __future__ import annotations
+
+import math
+import operator
+import weakref
+from typing import Any
+
+import numpy as np
+
+from nbgpu.backends import discovery
+from nbgpu.backends.device import Buffer, Device, HostArray, Local
+from nbgpu.errors import ArgumentError
+from nbgpu.launching import dtypes, foreign
+
+
+class DeviceArray:
+    """Made by `nbgpu.to_device`, `nbgpu.zeros` and `nbgpu.empty`. It is in C order, and is freed with this object."""
+
+    def __init__(
+        self, shape: Any, dtype: Any, device: str | Device | None = None, *, zeroed: bool = False
+    ) -> None:
+        base, inner = dtypes.unwrap(_checked_dtype(dtype))
+        self._shape, self._dtype = _checked_shape(shape) + inner, base
+        self._place(discovery.find(device), zeroed)
+
+    def _place(self, device: Device, zeroed: bool = False) -> None:
+        self._buffer, self._device = device.memory.allocate(self.nbytes, zeroed), device
+        self._free = weakref.finalize(self, device.memory.free, self._buffer)
+        self._free.atexit = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> dtypes.DType:
+        return self._dtype
+
+    @property
+    def device(self) -> str:
+        """The id of the device that holds it."""
+        return self._device.id
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self._dtype.itemsize
+
+    def get(self) -> HostArray:
+        """A copy, as a NumPy array."""
+        result = np.empty(self._shape, self._dtype)
+        self._device.memory.read(self._buffer, result)
+        return result
+
+    def set(self, values: Any) -> None:
+        """Copies in an array of the same shape and dtype."""
+        array = foreign.as_numpy(values)
+        if array.shape != self._shape or array.dtype != self._dtype:
+            raise ArgumentError(
+                f"`set` wants {self._dtype} of shape {self._shape}, but got {array.dtype} of shape {array.shape}",
+                "convert it with `.astype(...)` and `.reshape(...)`, or make a new array with `nbgpu.to_device`",
+            )
+        self._device.memory.write(self._buffer, array)
+
+    def _buffer_on(self, device: Device) -> Buffer:
+        """Moves the array there."""
+        if device.memory is not self._device.memory:
+            values, free = self.get(), self._free
+            self._place(device)
+            self.set(values)
+            free()
+        self._device = device
+        return self._buffer
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ValueError("a DeviceArray cannot be seen as a NumPy array without a copy")
+        return self.get().astype(self._dtype if dtype is None else dtype, copy=False)
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("an array with no dimensions has no length")
+        return self._shape[0]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copying or pickling gives an array with memory of its own."""
+        return to_device, (self.get(), self.device)
+
+    def __repr__(self) -> str:
+        return f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self.device!r})"
+
+
+def to_device(array: Any, device: str | Device | None = None) -> DeviceArray:
+    """A copy of `array` on `device`, or on the current device."""
+    values = foreign.as_numpy(array)
+    result = DeviceArray(values.shape, values.dtype, device)
+    result.set(values)
+    return result
+
+
+def zeros(shape: Any, dtype: Any = np.float32, device: str | Device | None = None) -> DeviceArray:
+    """A device array full of zeros."""
+    return DeviceArray(shape, dtype, device, zeroed=True)
+
+
+def empty(shape: Any, dtype: Any = np.float32, device: str | Device | None = None) -> DeviceArray:
+    """A device array that holds anything until it is written."""
+    return DeviceArray(shape, dtype, device)
+
+
+def local(nbytes: int) -> Local:
+    """The argument for an OpenCL `__local` pointer: that many bytes for each work-group."""
+    if not isinstance(nbytes, int | np.integer) or nbytes < 1:
+        raise ArgumentError(f"`local` wants a number of bytes above zero, but got {nbytes!r}")
+    return Local(int(nbytes))
+
+
+def _checked_shape(shape: Any) -> tuple[int, ...]:
+    try:
+        sizes = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
+    except TypeError:
+        raise ArgumentError(f"a shape is an integer or a tuple of integers, but got {shape!r}") from None
+    if any(size < 0 for size in sizes):
+        raise ArgumentError(f"a shape cannot have a negative size, but got {shape!r}")
+    return sizes
+
+
+def _checked_dtype(dtype: Any) -> dtypes.DType:
+    try:
+        result: dtypes.DType = np.dtype(dtype)
+    except TypeError as error:
+        raise ArgumentError(f"{dtype!r} is not a dtype: {error}") from None
+    if result.hasobject or result.kind == "T":
+        raise ArgumentError("a device cannot hold Python objects", "use a numeric or a structured dtype")
+    return result

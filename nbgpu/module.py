@@ -1,0 +1,134 @@
+"""A compiled source: its kernels and its symbols."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from nbgpu.backends import discovery
+from nbgpu.backends.device import Build, Device
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import ArgumentError, UnknownName
+from nbgpu.kernel import Kernel
+from nbgpu.languages import dialects, includes
+from nbgpu.languages.ctype import Signature, Template
+from nbgpu.languages.options import Options
+from nbgpu.languages.source import Source, decode
+from nbgpu.languages.unit import Unit
+from nbgpu.symbols import Symbols
+
+
+class Module:
+    """Made by `nbgpu.compile` and `%%kernel`. It is compiled again for each device and template instance, on need."""
+
+    def __init__(self, source: Source, lang: str | None, options: Options) -> None:
+        start = time.perf_counter()
+        headers = includes.local_headers(source, options.include_dirs)
+        self.lang = dialects.choose(source, lang, headers.values())
+        self.source = source.original
+        self._device = discovery.find(options.device)
+        self.options = options.changed(device=options.device and self._device.id)
+        self._unit = Unit(source, headers, self.lang, self.options)
+        self._builds: dict[tuple[object, ...], Build] = {}
+        self._outdated: set[str] = set()
+        """Kernels whose cell has since failed to compile."""
+
+        build = self._build(self._device, self.options, None)
+        self._declared: dict[str, list[Signature | Template]] = {}
+        for item in (*build.kernels, *build.templates):
+            self._declared.setdefault(item.name, []).append(item)
+        self.kernels: Mapping[str, Kernel] = {
+            name: Kernel(self, name, self.options) for name in self._declared
+        }
+        self.symbols = Symbols(self._device, build)
+        self.warnings: list[Diagnostic] = [*build.warnings, *self._remarks()]
+        self._cached = build.cached
+        self._seconds = time.perf_counter() - start
+
+    def _remarks(self) -> Iterator[Diagnostic]:
+        if main := dialects.find_main(self._unit.source):
+            help = "launch its kernels from Python: `kernel[grid, block](...)`"
+            yield Diagnostic(
+                "`main` is not run: this version runs kernels, not whole programs", main, "warning", help
+            )
+        elif not self.kernels:
+            marker = "`__kernel`" if self.lang == "opencl" else "`__global__`"
+            yield Diagnostic(
+                "the source has no kernel", None, "warning", f"a kernel is a function marked {marker}"
+            )
+
+    def _build(self, device: Device, options: Options, instance: str | None) -> Build:
+        key = device.id, options.build_key, instance
+        if key not in self._builds:
+            unit = dataclasses.replace(self._unit, options=options, instance=instance)
+            if options.include_dirs != self.options.include_dirs:
+                unit = dataclasses.replace(
+                    unit, headers=includes.local_headers(unit.source, options.include_dirs)
+                )
+            self._builds.setdefault(key, device.build(unit))
+        return self._builds[key]
+
+    def __getitem__(self, name: str) -> Kernel:
+        """A kernel by name. Its namespaces can be left out if no other has that name."""
+        if name in self.kernels:
+            return self.kernels[name]
+        matches = [kernel for full, kernel in self.kernels.items() if full.endswith(f"::{name}")]
+        if len(matches) != 1:
+            help = (
+                f"its kernels are {', '.join(self.kernels)}" if self.kernels else "it has no kernels at all"
+            )
+            raise UnknownName(f"the module has {'more than one' if matches else 'no'} kernel {name!r}", help)
+        return matches[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernels)
+
+    def __repr__(self) -> str:
+        from nbgpu.display import cards
+
+        return cards.module_text(self)
+
+    def _repr_html_(self) -> str:
+        from nbgpu.display import cards
+
+        return cards.module_html(self)
+
+
+def compile(
+    source: str | bytes | os.PathLike[str],
+    lang: str | None = None,
+    *,
+    defines: Mapping[str, Any] | None = None,
+    include_dirs: Iterable[str | os.PathLike[str]] = (),
+    flags: Iterable[str] = (),
+    device: str | Device | None = None,
+    check: bool = False,
+    bounds: bool = True,
+    fast_math: bool = False,
+    fma: bool = True,
+    timeout: float | None = None,
+) -> Module:
+    """Compile CUDA, HIP or OpenCL C, given as text or as a `pathlib.Path`.
+
+    The language is detected unless `lang` names it. `device` pins the kernels to that device.
+    `timeout` is the most seconds that each launch may take.
+    """
+    options = Options().changed(
+        defines=defines,
+        include_dirs=include_dirs,
+        flags=flags,
+        device=device,
+        check=check,
+        bounds=bounds,
+        fast_math=fast_math,
+        fma=fma,
+        timeout=timeout,
+    )
+    if isinstance(source, os.PathLike):
+        return Module(Source.from_file(source), lang, options)
+    if not isinstance(source, str | bytes):
+        raise ArgumentError(f"`compile` wants source text or a path, but got a {type(source).__name__}")
+    return Module(Source.from_text(source if isinstance(source, str) else decode(source)), lang, options)

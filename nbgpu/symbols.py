@@ -1,0 +1,131 @@
+"""A module's `__constant__` and `__device__` variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from nbgpu.backends.device import Build, Device, HostArray
+from nbgpu.errors import ArgumentError, UnknownName
+from nbgpu.languages.ctype import CType, Symbol
+from nbgpu.launching import dtypes, foreign, values
+from nbgpu.launching.arrays import DeviceArray
+
+
+class Symbols(Mapping[str, Any]):
+    """Read and set variables by name. Reading gives a copy.
+
+    Each build of a module has its own variables, so the values follow the launches from one to the next.
+    """
+
+    def __init__(self, device: Device, build: Build) -> None:
+        self._holders = {symbol.symbol: (device, build, symbol) for symbol in build.symbols}
+        self._names = {symbol.name: symbol.symbol for symbol in build.symbols if symbol.name}
+        self._pointed_to: dict[str, list[DeviceArray]] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        device, build, symbol = self._find(name)
+        base, shape = dtypes.unwrap(dtypes.dtype_of(symbol.type))
+        result = np.empty(shape, base)
+        device.memory.read(build.symbol(symbol), result)
+        return result[()]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        """A shorter array fills the start and leaves the rest, as `cudaMemcpyToSymbol` does."""
+        device, build, symbol = self._find(name)
+        kept: list[DeviceArray] = []
+
+        def address_of(label: str, type: CType, target: Any) -> int:
+            if target is None:
+                return 0
+            if not isinstance(target, DeviceArray) or not (
+                type.element and dtypes.fits(target.dtype, type.element)
+            ):
+                help = "make it with `nbgpu.to_device`, so that it stays in one place"
+                raise values.mismatch(label, type, "a device array of its type", target, help)
+            kept.append(target)
+            return target._buffer_on(device).address
+
+        host = foreign.on_host(
+            value.get() if isinstance(value, DeviceArray) and symbol.type.kind != "pointer" else value
+        )
+        if host and symbol.type.kind != "pointer" and (host.array.ndim or symbol.type.shape):
+            content = _array_content(name, symbol.type, host.array)
+        else:
+            content = np.frombuffer(_packed(name, symbol.type, value, address_of), np.uint8)
+        device.memory.write(build.symbol(symbol), content)
+        self._pointed_to[symbol.symbol] = kept
+
+    def __contains__(self, name: object) -> bool:
+        return bool(self._matches(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<Symbols: {', '.join(self._declarations()) or 'none'}>"
+
+    def _declarations(self) -> list[str]:
+        return [self._holders[symbol][2].type.declare(name) for name, symbol in self._names.items()]
+
+    def _matches(self, name: object) -> list[str]:
+        return (
+            [str(name)]
+            if name in self._names
+            else [full for full in self._names if full.endswith(f"::{name}")]
+        )
+
+    def _find(self, name: str) -> tuple[Device, Build, Symbol]:
+        matches = self._matches(name)
+        if len(matches) != 1:
+            known = f"its symbols are {', '.join(self._names)}; " if self._names else ""
+            raise UnknownName(
+                f"the module has {'more than one' if matches else 'no'} symbol {name!r}",
+                f"{known}a symbol is a `__constant__` or `__device__` variable that is not `const`",
+            )
+        return self._holders[self._names[matches[0]]]
+
+    def _move_to(self, device: Device, build: Build) -> None:
+        """Gives `build` the current values, before it runs."""
+        for symbol in build.symbols:
+            old_device, old_build, old = self._holders.get(symbol.symbol, (device, build, symbol))
+            if old_build is not build and old.type.size == symbol.type.size and not symbol.holds_addresses:
+                content = np.empty(old.type.size, np.uint8)
+                old_device.memory.read(old_build.symbol(old), content)
+                device.memory.write(build.symbol(symbol), content)
+            self._holders[symbol.symbol] = device, build, symbol
+
+
+def _array_content(name: str, type: CType, array: HostArray) -> HostArray:
+    if not dtypes.fits(array.dtype, type):
+        wanted = dtypes.spell(type)
+        raise values.mismatch(
+            name, type, f"an array of {wanted.removeprefix('np.')}", array, f"use `.astype({wanted})`"
+        )
+    if array.nbytes > type.size:
+        raise ArgumentError(
+            f"`{name}` ({type.declare()}) has room for {type.size // array.itemsize} elements, but got {array.size}"
+        )
+    if (
+        array.ndim > 1
+        and len(type.shape) == array.ndim
+        and math.prod(array.shape[1:]) != math.prod(type.shape[1:])
+    ):
+        raise values.mismatch(
+            name, type, f"rows of shape {type.shape[1:]}", array, "pad it, or flatten it with `.ravel()`"
+        )
+    return array
+
+
+def _packed(name: str, type: CType, value: Any, address_of: values.Addresser) -> bytes:
+    if type.kind == "array" and type.element and isinstance(value, list | tuple) and len(value) < type.count:
+        return b"".join(
+            values.pack(f"{name}[{i}]", type.element, item, address_of) for i, item in enumerate(value)
+        )
+    return values.pack(name, type, value, address_of)

@@ -1,0 +1,1 @@
+"""Running clang and lld, and remembering what they made."""

@@ -1,0 +1,104 @@
+"""Objects and shared libraries for a processor, with no system compiler or linker."""
+
+from __future__ import annotations
+
+import functools
+import platform
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbgpu.errors import DeviceError
+from nbgpu.toolchain import zig
+
+_ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
+_SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
+_TRIPLES = {"linux": "unknown-linux-gnu", "macos": "apple-macos11", "windows": "w64-windows-gnu"}
+
+# Windows' C library exports these POSIX functions with an underscore.
+_UNDERSCORED_ON_WINDOWS = {"j0", "j1", "jn", "y0", "y1", "yn"}
+
+
+@dataclass(frozen=True)
+class Target:
+    architecture: str
+    system: str
+    native: bool = False
+    """Use every instruction that this very processor has."""
+
+    @property
+    def flags(self) -> list[str]:
+        flags = [f"--target={self.architecture}-{_TRIPLES[self.system]}"]
+        if self.native:
+            flags.append("-march=native" if self.architecture == "x86_64" else "-mcpu=native")
+        if self.architecture == "aarch64":
+            flags.append("-mno-outline-atomics")  # They live in a support library that we do not link.
+        return [*flags, "-mno-stack-arg-probe" if self.system == "windows" else "-fPIC"]
+
+
+@functools.cache
+def host() -> Target:
+    architecture, system = _ARCHITECTURES.get(platform.machine().lower()), _SYSTEMS.get(sys.platform)
+    if architecture is None or system is None or sys.maxsize < 2**32:
+        raise DeviceError(
+            f"the cpu device does not run on this Python ({sys.platform}, {platform.machine()})",
+            "it needs a 64-bit Python on Linux, macOS or Windows, on x86-64 or Arm",
+        )
+    return Target(architecture, system, native=True)
+
+
+@functools.cache
+def processor() -> str:
+    """Tells apart processors whose native code differs: machines often share a home folder."""
+    try:
+        with open("/proc/cpuinfo") as file:
+            first_core = file.read(8192).split("\n\n")[0]
+    except OSError:
+        return f"{platform.node()} {platform.machine()}"
+    wanted = ("model name", "flags", "Features", "CPU implementer", "CPU part")
+    return "\n".join(line for line in first_core.splitlines() if line.startswith(wanted))
+
+
+def compile_object(source: str | Path, target: Target, flags: Sequence[str] = ()) -> bytes:
+    """Compile a C file, or LLVM IR given as text."""
+    command = ["clang", *target.flags, "-O2", "-w", "-fno-stack-protector", *flags, "-c"]
+    with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
+        output = Path(folder, "code.o")
+        if isinstance(source, Path):
+            zig.check([*command, source, "-o", output])
+        else:
+            zig.check([*command, "-x", "ir", "-", "-o", output], source.encode())
+        return output.read_bytes()
+
+
+def link(objects: Sequence[bytes], target: Target, imports: Collection[str]) -> bytes:
+    """A shared library. `imports` names the C library's functions that it may call."""
+    with tempfile.TemporaryDirectory(prefix="nbgpu-") as name:
+        folder = Path(name)
+        inputs = [folder / f"{number}.o" for number in range(len(objects))]
+        for path, content in zip(inputs, objects, strict=True):
+            path.write_bytes(content)
+        output = folder / "library"
+        if target.system == "linux":
+            options = ["-shared", "--threads=1", "--gc-sections", "-Bsymbolic", "-z", "now"]
+            zig.check(["ld.lld", *options, *inputs, "-o", output])
+        elif target.system == "macos":
+            options = ["-dynamic", "-fallow-shlib-undefined", "-fno-compiler-rt", "-OReleaseFast"]
+            triple = f"{target.architecture}-macos"
+            zig.check(["build-lib", *options, "-target", triple, *inputs, f"-femit-bin={output}"])
+        else:
+            output = folder / "library.dll"
+            options = ["-lldmingw", "-dll", "-noentry", "-nodefaultlib", f"-out:{output}"]
+            zig.check(["lld-link", *options, *inputs, _import_library(folder, target, imports)])
+        return output.read_bytes()
+
+
+def _import_library(folder: Path, target: Target, imports: Collection[str]) -> Path:
+    rows = [f"{name} == _{name}" if name in _UNDERSCORED_ON_WINDOWS else name for name in sorted(imports)]
+    definition, library = folder / "ucrtbase.def", folder / "ucrtbase.lib"
+    definition.write_text("\n".join(["LIBRARY ucrtbase.dll", "EXPORTS", *rows, ""]))
+    machine = "i386:x86-64" if target.architecture == "x86_64" else "arm64"
+    zig.check(["dlltool", "-m", machine, "-d", definition, "-l", library])
+    return library
