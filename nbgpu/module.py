@@ -131,4 +131,6 @@ def compile(
         return Module(Source.from_file(source), lang, options)
     if not isinstance(source, str | bytes):
         raise ArgumentError(f"`compile` wants source text or a path, but got a {type(source).__name__}")
+    if isinstance(source, str) and "\n" not in source and os.path.isfile(source):
+        raise ArgumentError(f"{source!r} is a file's name, and a string is source text", "pass a `pathlib.Path`")
     return Module(Source.from_text(source if isinstance(source, str) else decode(source)), lang, options)

@@ -16,7 +16,7 @@ _DROPPED_FLAGS = re.compile(r"(?:exact|spir_\w+|ptx_kernel) ")
 _ORDERINGS = re.compile(
     r'(?: syncscope\("[^"]*"\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)$'
 )
-_EXPRESSION = re.compile(r"(\w+) ([^(]*(?:inrange\([^)]*\) )?)\((.*)\)")
+_EXPRESSION = re.compile(r"(\w+) ((?:\w+ )*)(?:inrange\([^)]*\) )?\((.*)\)")
 _CALLEE = re.compile(r'[@%](?:"[^"]*"|[-\w.$]+)')
 _LABEL = re.compile(r"label (%[-\w.$]+)")
 INLINE_ASSEMBLY = "asm"

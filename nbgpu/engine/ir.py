@@ -32,11 +32,11 @@ class Value(NamedTuple):
 
 
 def i32(number: int) -> Value:
-    return Value("i32", str(number))
+    return Value("i32", str(int(number)))
 
 
 def i64(number: int) -> Value:
-    return Value("i64", str(number))
+    return Value("i64", str(int(number)))
 
 
 def fresh() -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nbgpu.diagnostics import Diagnostic, Span, format_bytes
 from nbgpu.errors import CompileError
-from nbgpu.languages import advice, cuda, includes, interface, messages, opencl, templates
+from nbgpu.languages import advice, cuda, hostcode, includes, interface, messages, opencl, templates
 from nbgpu.languages.ctype import Signature, Symbol, Template
 from nbgpu.languages.debuginfo import DebugInfo
 from nbgpu.languages.source import Source
@@ -31,7 +31,7 @@ _COMMON_FLAGS = (
         "-Wno-unknown-cuda-version",
         "-Wno-pragma-once-outside-header",
     ),
-    *("-Wno-unused-command-line-argument", "-fno-math-errno", "-O1"),
+    *("-Wno-unused-command-line-argument", "-ferror-limit=100", "-fno-math-errno", "-O1"),
 )
 # Optimising first would delete the very accesses that are out of bounds.
 _IR_FLAGS = (
@@ -56,11 +56,10 @@ class Translation:
 
 
 def translate(unit: Unit, warp_size: int) -> Translation:
-    clang = _Clang(unit, warp_size)
     if unit.language == "opencl" and (image := re.search(r"\bimage[123]d\w*_t\b", unit.source.code)):
         where = unit.source.span_at(unit.source.text, image.start(), len(image[0]))
         raise CompileError(advice.missing_feature("images and samplers", where))
-    ir, log = clang.run(_IR_FLAGS)
+    clang, ir, log, left_out = _compile_device_code(unit, warp_size)
     if len(ir) > IR_LIMIT:
         message = f"the source expands to more than {format_bytes(IR_LIMIT)} of intermediate code"
         raise CompileError(
@@ -85,9 +84,26 @@ def translate(unit: Unit, warp_size: int) -> Translation:
         kernels=sorted(kernels, key=lambda item: item.span.line if item.span else 0),
         templates=found,
         symbols=[item for item in interface.read_symbols(ir, debug) if item.name != _INSTANCE],
-        warnings=messages.read_log(log, clang.find, unit.language),
+        warnings=left_out + messages.summarize(messages.read_log(log, clang.find, unit.language)),
         files=[path for path in read if path not in unit.headers and not _is_library(path)],
     )
+
+
+def _compile_device_code(unit: Unit, warp_size: int) -> tuple[_Clang, str, str, list[Diagnostic]]:
+    """The compiler as it succeeded, the IR, the log, and a warning if host code had to be left out."""
+    first: list[Diagnostic] = []
+    while True:
+        clang = _Clang(unit, warp_size)
+        try:
+            return clang, *clang.run(_IR_FLAGS), [hostcode.warning(error) for error in first[:1]]
+        except CompileError as failure:
+            errors = failure.diagnostics
+        if any(hostcode.MARKER in item.message for item in errors):
+            raise CompileError(messages.summarize(first or errors))
+        mended = hostcode.set_aside(unit, errors) if unit.language != "opencl" else None
+        if mended is None:
+            raise CompileError(messages.summarize(errors))
+        unit, first = mended, first or errors
 
 
 class _Clang:

@@ -44,7 +44,11 @@ def read_log(log: str, find: Callable[[str], Source | None], language: str) -> l
                 entries.append(_Entry(match["severity"].removeprefix("fatal "), text, span, included_at))
             elif entries:
                 entries[-1].notes.append((text, span))
-    diagnostics = list(dict.fromkeys(advice.improve(_diagnostic(entry), language) for entry in entries))
+    return list(dict.fromkeys(advice.improve(_diagnostic(entry), language) for entry in entries))
+
+
+def summarize(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """The few that are worth reading."""
     errors = [item for item in diagnostics if item.severity == "error"]
     if not errors:
         return diagnostics[:_MOST_WARNINGS]

@@ -5,8 +5,11 @@
 #define __CUDACC__ 1
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
+#define __CUDA_RUNTIME_H__
+#define __DRIVER_TYPES_H__
 #define CUDART_VERSION 12000
 #define CUDA_VERSION 12000
+#define CUDART_CB
 
 #define __NBGPU_VECTOR(name, T, count, alignment, ...) struct __align__(alignment) name { T __VA_ARGS__; };
 #include <nbgpu/prelude.h>
@@ -31,6 +34,7 @@ __NBGPU_DEVICE_FN void __syncwarp() { __syncwarp(~0u); }
 #define _API(name) cuda##name
 #include <nbgpu/runtime_api.h>
 #undef _API
+#define cudaStreamDefault 0
 struct cudaDeviceProp : __nbgpu_device_properties {};
 enum cudaDeviceAttr {
     cudaDevAttrMaxThreadsPerBlock = 1, cudaDevAttrMaxSharedMemoryPerBlock = 8, cudaDevAttrWarpSize = 10,

@@ -84,6 +84,12 @@ template <class T> __NBGPU_DEVICE_FN unsigned long long __match_any(T value) {
 template <class T> __NBGPU_DEVICE_FN unsigned long long __match_all(T value, int *same) {
     return __match_all_sync(__activemask(), value, same);
 }
+__NBGPU_DEVICE_FN unsigned long long __bitextract_u64(unsigned long long bits, unsigned start, unsigned count) {
+    return bits >> (start & 63) & ((1ull << (count & 63)) - 1);
+}
+__NBGPU_DEVICE_FN unsigned __bitextract_u32(unsigned bits, unsigned start, unsigned count) {
+    return __bitextract_u64(bits, start & 31, count & 31);
+}
 __NBGPU_DEVICE_FN unsigned __lane_id() { return __nbgpu_lane; }
 __NBGPU_DEVICE_FN unsigned long long __lanemask_eq() { return 1ull << __nbgpu_lane; }
 __NBGPU_DEVICE_FN unsigned long long __lanemask_lt() { return __lanemask_eq() - 1; }
@@ -92,6 +98,7 @@ __NBGPU_DEVICE_FN unsigned long long __lanemask_gt() { return ~1ull << __nbgpu_l
 #define _API(name) hip##name
 #include <nbgpu/runtime_api.h>
 #undef _API
+#define hipStreamDefault 0
 struct hipDeviceProp_t : __nbgpu_device_properties { char gcnArchName[256]; };
 enum hipDeviceAttribute_t {
     hipDeviceAttributeMaxThreadsPerBlock, hipDeviceAttributeMaxSharedMemoryPerBlock, hipDeviceAttributeWarpSize,

@@ -1,1 +1,1 @@
-#include <nbgpu/groups.h>
+#include <nbgpu/group_algorithms.h>

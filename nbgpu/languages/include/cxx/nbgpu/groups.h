@@ -153,36 +153,4 @@ template <class Group> __NBGPU_DEVICE_FN auto thread_rank(const Group &group) { 
 template <class Group> __NBGPU_DEVICE_FN auto group_size(const Group &group) { return group.size(); }
 __device__ void sync(const grid_group &) __NBGPU_NO_GRID_SYNC;
 
-#define __NBGPU_FUNCTOR(name, value) \
-    template <class T> struct name { __NBGPU_DEVICE_FN T operator()(T a, T b) const { return value; } };
-__NBGPU_FUNCTOR(plus, a + b) __NBGPU_FUNCTOR(less, b < a ? b : a) __NBGPU_FUNCTOR(greater, a < b ? b : a)
-__NBGPU_FUNCTOR(bit_and, a & b) __NBGPU_FUNCTOR(bit_or, a | b) __NBGPU_FUNCTOR(bit_xor, a ^ b)
-#undef __NBGPU_FUNCTOR
-
-template <class T, class F = plus<T>> __NBGPU_DEVICE_FN T inclusive_scan(const coalesced_group &group, T value, F combine = {}) {
-    for (unsigned delta = 1; delta < group.size(); delta *= 2) {
-        T before = group.shfl_up(value, delta);
-        if (group.thread_rank() >= delta) value = combine(before, value);
-    }
-    return value;
-}
-template <class T, class F = plus<T>> __NBGPU_DEVICE_FN T exclusive_scan(const coalesced_group &group, T value, F combine = {}) {
-    T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
-    return group.thread_rank() ? before : T{};
-}
-template <class T, class F> __NBGPU_DEVICE_FN T reduce(const coalesced_group &group, T value, F combine) {
-    return group.shfl(inclusive_scan(group, value, combine), group.size() - 1);
-}
-template <unsigned Size, class T, class F> __NBGPU_DEVICE_FN T reduce(const thread_block_tile<Size> &tile, T value, F combine) {
-    for (unsigned flip = Size / 2; flip; flip /= 2) value = combine(value, tile.shfl_xor(value, flip));
-    return value;
-}
-
-// The copy is done at once, each thread taking its share; `wait` makes it whole for all of them.
-template <class Group> __NBGPU_DEVICE_FN void memcpy_async(const Group &group, void *to, const void *from, size_t bytes) {
-    for (size_t i = group.thread_rank(); i < bytes; i += group.size()) ((char *)to)[i] = ((const char *)from)[i];
-}
-template <class Group> __NBGPU_DEVICE_FN void wait(const Group &group) { group.sync(); }
-template <unsigned, class Group> __NBGPU_DEVICE_FN void wait_prior(const Group &group) { group.sync(); }
-
 }  // namespace cooperative_groups

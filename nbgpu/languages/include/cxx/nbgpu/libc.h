@@ -34,6 +34,8 @@ __NBGPU_DEVICE_FN void *operator new(size_t size) { return __nbgpu_malloc(size);
 __NBGPU_DEVICE_FN void *operator new[](size_t size) { return __nbgpu_malloc(size); }
 __NBGPU_DEVICE_FN void *operator new(size_t, void *place) noexcept { return place; }
 __NBGPU_DEVICE_FN void *operator new[](size_t, void *place) noexcept { return place; }
+__NBGPU_DEVICE_FN void operator delete(void *, void *) noexcept {}
+__NBGPU_DEVICE_FN void operator delete[](void *, void *) noexcept {}
 __NBGPU_DEVICE_FN void operator delete(void *pointer) noexcept { __nbgpu_free(pointer); }
 __NBGPU_DEVICE_FN void operator delete[](void *pointer) noexcept { __nbgpu_free(pointer); }
 __NBGPU_DEVICE_FN void operator delete(void *pointer, size_t) noexcept { __nbgpu_free(pointer); }

@@ -50,6 +50,14 @@ template <class... T> constexpr bool numbers = ((__is_arithmetic(T) || __is_enum
 __NBGPU_UNARY_LIBM(__NBGPU_UNARY)
 __NBGPU_BINARY_LIBM(__NBGPU_BINARY)
 
+// Devices have no long double, but the host and libc++ do.
+#define __NBGPU_LONG(name) extern "C" long double name##l(long double);
+__NBGPU_UNARY_LIBM(__NBGPU_LONG) __NBGPU_LONG(fabs)
+#undef __NBGPU_LONG
+#define __NBGPU_LONG(name) extern "C" long double name##l(long double, long double);
+__NBGPU_BINARY_LIBM(__NBGPU_LONG) __NBGPU_LONG(copysign) __NBGPU_LONG(fmin) __NBGPU_LONG(fmax) __NBGPU_LONG(hypot)
+#undef __NBGPU_LONG
+
 // Defines the double function, and the float one through it.
 #define __NBGPU_FROM_DOUBLE(name, value) \
     __NBGPU_FN double name(double x) { return value; } \

@@ -35,6 +35,8 @@ extern __device__ const dim3 blockDim __asm__("__nbgpu_block_size");
 extern __device__ const dim3 gridDim __asm__("__nbgpu_grid_size");
 constexpr int warpSize = __NBGPU_WARP_SIZE;
 
+[[noreturn]] void __nbgpu_host();  // Stands in for host code that was left out.
+
 #include "atomics.h"
 #include "intrinsics.h"
 #include "warp.h"

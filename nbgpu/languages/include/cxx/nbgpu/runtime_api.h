@@ -21,7 +21,7 @@ enum _API(Limit) { _API(LimitStackSize), _API(LimitPrintfFifoSize), _API(LimitMa
 enum _API(FuncAttribute) { _API(FuncAttributeMaxDynamicSharedMemorySize) = 8, _API(FuncAttributePreferredSharedMemoryCarveout) };
 enum _API(FuncCache) { _API(FuncCachePreferNone), _API(FuncCachePreferShared), _API(FuncCachePreferL1), _API(FuncCachePreferEqual) };
 enum {
-    _API(CpuDeviceId) = -1, _API(StreamDefault) = 0, _API(StreamNonBlocking) = 1, _API(EventDefault) = 0,
+    _API(CpuDeviceId) = -1, _API(StreamNonBlocking) = 1, _API(EventDefault) = 0,
     _API(EventBlockingSync) = 1, _API(EventDisableTiming) = 2, _API(MemAttachGlobal) = 1, _API(MemAttachHost) = 2,
     _API(HostAllocDefault) = 0, _API(HostAllocPortable) = 1, _API(HostAllocMapped) = 2, _API(HostAllocWriteCombined) = 4
 };

@@ -43,7 +43,7 @@ __NBGPU_FN float _NAME(__, 2float)(_ONE a) { return a; }
     _FROM(name, T, r, mode) \
     __NBGPU_FN T _NAME(__, 2##name##_##r)(_ONE a) { \
         float value = __nbgpu::whole((float)a, __nbgpu::mode); \
-        return sizeof(T) > 2 || value != value ? value : T(-1) < 0 ? fminf(fmaxf(value, -32768), 32767) : fminf(value, 65535); \
+        return sizeof(T) > 2 || value != value ? value : (T)-1 < 0 ? fminf(fmaxf(value, -32768), 32767) : fminf(value, 65535); \
     }
 #define _ROUNDING(r, mode) \
     _FROM(float, float, r, mode) _INTEGER(short, short, r, mode) _INTEGER(ushort, unsigned short, r, mode) \

@@ -1,0 +1,44 @@
+"""The table on the engine, and its OpenCL half on PoCL, which shows that the oracles are right."""
+
+import ctypes
+import os
+
+import numpy as np
+import pytest
+
+import nbgpu
+
+from . import pocl
+from .conformance import CASES
+
+OPENCL_CASES = [case for case in CASES if case.language == "opencl"]
+
+
+def prepared(case, warp_size):
+    run = case.prepare(np.random.default_rng(7), warp_size)
+    arrays = {name: value for name, value in run.args.items() if isinstance(value, np.ndarray)}
+    return run, arrays, {name: array.copy() for name, array in arrays.items()}
+
+
+@pytest.mark.parametrize(("device", "bounds"), [("cpu", True), ("cpu:wave64", True), ("cpu", False)])
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_engine(case, device, bounds):
+    module = nbgpu.compile(case.source, case.language, device=device, bounds=bounds, timeout=60)
+    with nbgpu.use(device) as chosen:
+        run, arrays, before = prepared(case, chosen.warp_size)
+    for name, value in run.symbols.items():
+        module.symbols[name] = value
+    kernel = module["k"].specialize(*run.template) if run.template else module["k"]
+    launch = kernel[run.configuration](*run.args.values())
+    run.check(arrays, before)
+    assert (launch.device, launch.stdout) == (device, run.stdout)
+
+
+@pytest.mark.parametrize("case", OPENCL_CASES, ids=str)
+def test_pocl(case, capfd):
+    run, arrays, before = prepared(case, 32)
+    pocl.run(case.source, run.configuration, run.args.values())
+    run.check(arrays, before)
+    if os.name == "posix":
+        ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr().out == run.stdout
