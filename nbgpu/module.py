@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -63,11 +62,9 @@ class Module:
     def _build(self, device: Device, options: Options, instance: str | None) -> Build:
         key = device.id, options.build_key, instance
         if key not in self._builds:
-            unit = dataclasses.replace(self._unit, options=options, instance=instance)
+            unit = self._unit._replace(options=options, instance=instance)
             if options.include_dirs != self.options.include_dirs:
-                unit = dataclasses.replace(
-                    unit, headers=includes.local_headers(unit.source, options.include_dirs)
-                )
+                unit = unit._replace(headers=includes.local_headers(unit.source, options.include_dirs))
             self._builds.setdefault(key, device.build(unit))
         return self._builds[key]
 
@@ -132,5 +129,7 @@ def compile(
     if not isinstance(source, str | bytes):
         raise ArgumentError(f"`compile` wants source text or a path, but got a {type(source).__name__}")
     if isinstance(source, str) and "\n" not in source and os.path.isfile(source):
-        raise ArgumentError(f"{source!r} is a file's name, and a string is source text", "pass a `pathlib.Path`")
+        raise ArgumentError(
+            f"{source!r} is a file's name, and a string is source text", "pass a `pathlib.Path`"
+        )
     return Module(Source.from_text(source if isinstance(source, str) else decode(source)), lang, options)

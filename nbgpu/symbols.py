@@ -124,7 +124,7 @@ def _array_content(name: str, type: CType, array: HostArray) -> HostArray:
 
 
 def _packed(name: str, type: CType, value: Any, address_of: values.Addresser) -> bytes:
-    if type.kind == "array" and type.element and isinstance(value, list | tuple) and len(value) < type.count:
+    if type.kind == "array" and type.element and isinstance(value, list | tuple) and len(value) < type.length:
         return b"".join(
             values.pack(f"{name}[{i}]", type.element, item, address_of) for i, item in enumerate(value)
         )

@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import os
 
-from nbgpu.backends.cpu.device import CpuDevice
-from nbgpu.backends.cpu.session import Session
 from nbgpu.backends.device import Device
 from nbgpu.errors import DeviceError
 
@@ -15,6 +13,10 @@ _chosen: Device | None = None
 
 @functools.cache
 def _found() -> dict[str, Device]:
+    """A backend is imported only when a device is first needed."""
+    from nbgpu.backends.cpu.device import CpuDevice
+    from nbgpu.backends.cpu.session import Session
+
     session = Session()
     return {
         device.id: device for device in (CpuDevice("cpu", 32, session), CpuDevice("cpu:wave64", 64, session))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.languages.ctype import Signature, Symbol, Template
@@ -38,8 +38,7 @@ class Fault(enum.IntEnum):
     BARRIER = 10
 
 
-@dataclass(frozen=True)
-class Array:
+class Array(NamedTuple):
     """Memory that a fault can name."""
 
     name: str
@@ -49,8 +48,7 @@ class Array:
     shape: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """A kernel's use of one slot of shared memory."""
 
     number: int
@@ -59,8 +57,7 @@ class Slot:
     array: int
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where a parameter lies among a launch's argument bytes. A pointer is its address and its size."""
 
     offset: int
@@ -68,8 +65,7 @@ class Place:
     slot: int | None = None
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A kernel in the library."""
 
     export: str
@@ -92,17 +88,13 @@ class Entry:
         return sum(slot.size for slot in self.slots)
 
 
-def _runtime_arrays() -> list[Array]:
-    """The first numbers are those of runtime/engine.h."""
-    return [Array("", "none"), Array("", "heap"), Array("", "freed"), Array("", "thread")]
-
-
-@dataclass
 class Tables:
     """Filled in by the passes, which put the numbers in the code."""
 
-    arrays: list[Array] = field(default_factory=_runtime_arrays)
-    sites: dict[Span | None, int] = field(default_factory=lambda: {None: 0})
+    def __init__(self) -> None:
+        # The first numbers are those of runtime/engine.h.
+        self.arrays = [Array("", space) for space in ("none", "heap", "freed", "thread")]
+        self.sites: dict[Span | None, int] = {None: 0}
 
     def array(self, array: Array) -> int:
         self.arrays.append(array)
@@ -112,8 +104,7 @@ class Tables:
         return self.sites.setdefault(span, len(self.sites))
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(NamedTuple):
     library: bytes
     kernels: list[Signature]
     templates: list[Template]

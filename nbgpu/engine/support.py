@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from pathlib import Path
 
 from nbgpu.toolchain import cache, native
@@ -19,7 +18,7 @@ def runtime_library(target: native.Target) -> bytes:
 
     def build() -> bytes:
         # Not for this very processor: the switch between stacks lists only the registers that all of them have.
-        code = native.compile_object(_FOLDER / "runtime.c", dataclasses.replace(target, native=False), _FLAGS)
+        code = native.compile_object(_FOLDER / "runtime.c", target._replace(native=False), _FLAGS)
         return native.link([code], target, IMPORTS)
 
     return cache.remember(build, "runtime", target)

@@ -1,22 +1,23 @@
-"""C types as the compiler laid them out, and the kernels and variables that have them."""
+"""C types as the compiler laid them out, and the kernels and variables that have them.
+
+These are named tuples because a dataclass adds about a millisecond to `import nbgpu`.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nbgpu.diagnostics import Index3, Span
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     name: str
     offset: int
     type: CType
 
 
-@dataclass(frozen=True)
-class CType:
+class CType(NamedTuple):
     kind: str
     """One of bool, int, uint, char, float, bfloat, vector, array, struct, pointer and opaque."""
     name: str
@@ -24,14 +25,14 @@ class CType:
     const: bool = False
     element: CType | None = None
     """What a pointer points to, or what an array or a vector holds."""
-    count: int = 0
+    length: int = 0
     fields: tuple[Field, ...] = ()
     space: str = ""
     """An OpenCL pointer's address space."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.count, *self.element.shape) if self.kind == "array" and self.element else ()
+        return (self.length, *self.element.shape) if self.kind == "array" and self.element else ()
 
     @property
     def item(self) -> CType:
@@ -46,7 +47,7 @@ class CType:
         if self.kind == "pointer":
             return [0]
         if self.kind == "array" and self.element and (inner := self.element.pointer_offsets()):
-            return [index * self.element.size + offset for index in range(self.count) for offset in inner]
+            return [index * self.element.size + offset for index in range(self.length) for offset in inner]
         return [item.offset + offset for item in self.fields for offset in item.type.pointer_offsets()]
 
     def declare(self, name: str = "") -> str:
@@ -61,14 +62,12 @@ class CType:
         return f"{'const ' if self.const else ''}{self.name} {name}".rstrip()
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     type: CType
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     """A compiled kernel."""
 
     name: str
@@ -85,16 +84,14 @@ class Signature:
         return f"{self.name}({', '.join(item.type.declare(item.name) for item in self.parameters)})"
 
 
-@dataclass(frozen=True)
-class TemplateParameter:
+class TemplateParameter(NamedTuple):
     name: str
     is_type: bool
     default: str | None = None
     is_pack: bool = False
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(NamedTuple):
     """A kernel template, which has no types and no code until it is given arguments."""
 
     name: str
@@ -107,8 +104,7 @@ class Template:
         return self.text
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     """A `__constant__` or `__device__` variable."""
 
     name: str

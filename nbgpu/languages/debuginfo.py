@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Callable
 
@@ -30,9 +29,9 @@ _HALF, _BFLOAT = CType("float", "half", 2), CType("bfloat", "bfloat16", 2)
 # Classes in our headers that are numbers to the user.
 _NUMBER_CLASSES = {
     "__half": _HALF,
-    "__half2": CType("vector", "half2", 4, element=_HALF, count=2),
+    "__half2": CType("vector", "half2", 4, element=_HALF, length=2),
     "__nbgpu_bfloat16": _BFLOAT,
-    "__nbgpu_bfloat162": CType("vector", "bfloat162", 4, element=_BFLOAT, count=2),
+    "__nbgpu_bfloat162": CType("vector", "bfloat162", 4, element=_BFLOAT, length=2),
 }
 
 
@@ -115,7 +114,7 @@ class DebugInfo:
         if tag == "const_type":
             return _as_const(base)
         if tag == "typedef":
-            return base if base.kind == "array" else dataclasses.replace(base, name=name)
+            return base if base.kind == "array" else base._replace(name=name)
         if tag == "enumeration_type":
             return CType("uint" if base.kind == "uint" else "int", name or "enum", _size(node))
         if tag == "array_type":
@@ -149,13 +148,13 @@ class DebugInfo:
         if not plain:  # Unions, bit-fields and virtual classes have no layout that NumPy can state.
             return CType("opaque", name, size)
         if _VECTOR_NAME.fullmatch(name) and fields and all(item.type == fields[0].type for item in fields):
-            return CType("vector", name, size, element=fields[0].type, count=len(fields))
+            return CType("vector", name, size, element=fields[0].type, length=len(fields))
         return CType("struct", name, size, fields=tuple(fields))
 
 
 def _members(base: CType) -> tuple[Field, ...]:
     if base.kind == "vector" and base.element:
-        return tuple(Field("xyzw"[i], i * base.element.size, base.element) for i in range(base.count))
+        return tuple(Field("xyzw"[i], i * base.element.size, base.element) for i in range(base.length))
     return base.fields
 
 
@@ -165,4 +164,4 @@ def _size(node: dict[str, str]) -> int:
 
 def _as_const(type: CType) -> CType:
     element = _as_const(type.element) if type.kind == "array" and type.element else type.element
-    return dataclasses.replace(type, const=True, element=element)
+    return type._replace(const=True, element=element)

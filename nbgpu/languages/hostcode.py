@@ -34,8 +34,8 @@ def set_aside(unit: Unit, errors: Sequence[Diagnostic]) -> Unit | None:
                 text = text[:start] + f"{MARKER}();" + "\n" * breaks + text[end:]
         return source if text == source.text else dataclasses.replace(source, original=text)
 
-    mended = dataclasses.replace(
-        unit, source=mend(unit.source), headers={path: mend(header) for path, header in unit.headers.items()}
+    mended = unit._replace(
+        source=mend(unit.source), headers={path: mend(header) for path, header in unit.headers.items()}
     )
     return None if mended == unit else mended
 

@@ -69,8 +69,8 @@ def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature
 def _in_space(type: CType, space: str) -> CType:
     if not space or type.element is None:
         return type
-    element = dataclasses.replace(type.element, const=type.element.const or space == "constant")
-    return dataclasses.replace(type, element=element, space=space)
+    element = type.element._replace(const=type.element.const or space == "constant")
+    return type._replace(element=element, space=space)
 
 
 def _max_threads(header: str, ir: str) -> int | None:

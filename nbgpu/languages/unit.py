@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nbgpu.languages.options import Options
 from nbgpu.languages.source import Source
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     source: Source
     headers: Mapping[str, Source]
     """The user's own headers as they were when the module was made, by absolute path."""

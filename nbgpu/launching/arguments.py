@@ -162,7 +162,7 @@ def _check_array(name: str, type: CType, element: CType, array: HostArray | Devi
         raise values.mismatch(name, type, f"an array of {wanted.removeprefix('np.')}", array, help)
     if element.size and array.dtype.itemsize != element.size:
         step = element.size // array.dtype.itemsize
-        padded = element.kind == "vector" and element.count == 3 and step == 4
+        padded = element.kind == "vector" and element.length == 3 and step == 4
         if array.nbytes % element.size or (padded and array.ndim > 1 and array.shape[-1] == 3):
             help = (
                 "in OpenCL a vector of three takes the room of four: pad it, or use `vload3`"

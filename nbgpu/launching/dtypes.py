@@ -137,7 +137,7 @@ def _dtype_leaves(dtype: DType, start: int) -> list[tuple[int, DType]]:
 
 def _type_leaves(type: CType, start: int) -> list[tuple[int, CType]]:
     if type.kind in ("vector", "array") and (element := type.element):
-        return [leaf for i in range(type.count) for leaf in _type_leaves(element, start + i * element.size)]
+        return [leaf for i in range(type.length) for leaf in _type_leaves(element, start + i * element.size)]
     if type.kind == "struct":
         return [leaf for item in type.fields for leaf in _type_leaves(item.type, start + item.offset)]
     return [(start, type)]

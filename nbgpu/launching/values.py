@@ -120,9 +120,9 @@ def _order(value: Any) -> str:
 
 def _aggregate(name: str, type: CType, value: Any, address_of: Addresser) -> bytes:
     if type.element:
-        labels = [f"{name}[{index}]" for index in range(type.count)]
+        labels = [f"{name}[{index}]" for index in range(type.length)]
         parts = [(label, index * type.element.size, type.element) for index, label in enumerate(labels)]
-        wanted = f"a tuple of {type.count}"
+        wanted = f"a tuple of {type.length}"
     elif type.kind == "struct":
         parts = [(f"{name}.{item.name}", item.offset, item.type) for item in type.fields]
         wanted = f"a tuple of its fields ({', '.join(item.name for item in type.fields)})"

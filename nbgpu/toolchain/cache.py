@@ -12,13 +12,11 @@ import hashlib
 import os
 import pickle
 import re
-import tempfile
+import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
-
-import platformdirs
 
 from nbgpu.toolchain import native, zig
 
@@ -28,13 +26,21 @@ DEFAULT_MEGABYTES = 256
 _KEPT_IN_MEMORY = 64
 _ABANDONED_AFTER = 3600
 _OUR_FILE = re.compile(r"[0-9a-f]{40}\.(entry|\w+\.partial)")
+_CACHE_HOMES = {
+    "win32": ("LOCALAPPDATA", "~/AppData/Local"),
+    "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
+}
 _PACKAGE = Path(__file__).parents[1]
 
 _unsaved: dict[str, bytes] = {}
 
 
 def folder() -> Path:
-    return Path(os.environ.get("NBGPU_CACHE_DIR") or platformdirs.user_cache_dir("nbgpu", appauthor=False))
+    """Worked out here, as importing platformdirs would take as long as loading a cached kernel."""
+    if chosen := os.environ.get("NBGPU_CACHE_DIR"):
+        return Path(chosen)
+    variable, default = _CACHE_HOMES.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
+    return Path(os.environ.get(variable) or os.path.expanduser(default), "nbgpu")
 
 
 def key(*parts: object) -> str:
@@ -97,13 +103,12 @@ def _digest(file: str) -> bytes | None:
 def _write(name: str, content: bytes) -> None:
     root = folder()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)  # Entries hold native code.
-    descriptor, partial = tempfile.mkstemp(prefix=f"{name}.", suffix=".partial", dir=root)
+    partial = root / f"{name}.{os.urandom(8).hex()}.partial"
     try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-        os.replace(partial, root / f"{name}.entry")
+        partial.write_bytes(content)
+        partial.replace(root / f"{name}.entry")
     finally:
-        Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def _size_limit() -> float:

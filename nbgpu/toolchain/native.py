@@ -7,8 +7,8 @@ import platform
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from nbgpu.errors import DeviceError
 from nbgpu.toolchain import zig
@@ -21,8 +21,7 @@ _TRIPLES = {"linux": "unknown-linux-gnu", "macos": "apple-macos11", "windows": "
 _UNDERSCORED_ON_WINDOWS = {"j0", "j1", "jn", "y0", "y1", "yn"}
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     architecture: str
     system: str
     native: bool = False

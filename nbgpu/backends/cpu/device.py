@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable
 
-from nbgpu.backends.cpu import findings, machine
+from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.formatting import Printer
 from nbgpu.backends.cpu.process import WorkerDied
 from nbgpu.backends.cpu.records import CONTROL_SIZE, PRINT_CAPACITY, Control
@@ -82,6 +82,8 @@ class CpuBuild:
     def launch(self, call: Call, output: Callable[[str], None]) -> float:
         entry = self._program.entries[call.kernel.symbol]
         if entry.variable_bytes > STACK_LIMIT:
+            from nbgpu.backends.cpu import findings
+
             raise KernelFault([findings.oversized_stack(call, entry)])
         with self._session.exclusively():
             return self._run(entry, call, self._symbol_storage(), output)
@@ -132,15 +134,15 @@ class CpuBuild:
             pass
         finally:
             printer.finish()
-        if records := control.faults():
+        if (records := control.faults()) or status is not None:
+            from nbgpu.backends.cpu import findings  # Slow to import, and most sessions never need it.
+
             names = {
                 item.buffer.address: Array(item.name, "argument", item.item_size) for item in call.buffers
             }
             names.update(zip((item.address for item in storage), self._program.symbol_arrays, strict=True))
             explainer = findings.Explainer(self._program, call, names, not watch.stopped and status is None)
-            raise KernelFault(map(explainer.explain, records))
-        if status is not None:
-            raise KernelFault([findings.crash(call, status, self._program.bounds)])
+            raise KernelFault(list(map(explainer.explain, records)) or [explainer.crash(status or 0)])
         return seconds
 
     def _fields(self, entry: Entry, geometry: Geometry) -> dict[str, int]:

@@ -80,6 +80,18 @@ class Explainer:
             ),
         )
 
+    def crash(self, status: int) -> Finding:
+        """The worker died under a kernel."""
+        known: dict[int, Any] = {-number: number.name for number in signal.Signals}
+        cause = known.get(status, f"status {status & 0xFFFFFFFF:#x}")
+        if cause == "SIGKILL":
+            help = "something killed the process that ran it; the system does so when memory runs out"
+        elif self._program.bounds:
+            help = "look for a write to constant data, or a pointer to a variable of a function that has returned"
+        else:
+            help = "run it with bounds checks on (without `--no-bounds`) to learn the line"
+        return Finding("crash", f"{self._kernel} crashed ({cause})", self._call.kernel.span, help=help)
+
     def _spans(self, where: int) -> list[Span | None]:
         """The place itself, then the calls that led to it."""
         numbers = [where >> depth * SITE_BITS & (1 << SITE_BITS) - 1 for depth in range(_CALLS_REMEMBERED)]
@@ -202,19 +214,6 @@ class Explainer:
             if is_integer and value == count.to_bytes(parameter.type.size + 8, "little")[:-8]:
                 return parameter.name
         return None
-
-
-def crash(call: Call, status: int, checked: bool) -> Finding:
-    """The worker died under a kernel."""
-    known: dict[int, Any] = {-number: number.name for number in signal.Signals}
-    cause = known.get(status, f"status {status & 0xFFFFFFFF:#x}")
-    if cause == "SIGKILL":
-        help = "something killed the process that ran it; the system does so when memory runs out"
-    elif checked:
-        help = "look for a write to constant data, or a pointer to a variable of a function that has returned"
-    else:
-        help = "run it with bounds checks on (without `--no-bounds`) to learn the line"
-    return Finding("crash", f"`{call.kernel.name}` crashed ({cause})", call.kernel.span, help=help)
 
 
 def oversized_stack(call: Call, entry: Entry) -> Finding:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -12,6 +11,11 @@ from typing import Any
 
 from nbgpu.backends.cpu.worker.channel import Channel
 from nbgpu.errors import DeviceError
+
+if sys.platform == "win32":
+    from socket import socket, socketpair
+else:
+    from _socket import socket, socketpair  # The wrapper around these takes 4 ms to import.
 
 TICK = 0.02
 
@@ -34,9 +38,9 @@ class WorkerRefused(Exception):
 class WorkerProcess:
     def __init__(self, file: int) -> None:
         """Does not wait for the process to be ready."""
-        self._socket, theirs = socket.socketpair()
+        self._socket, theirs = socketpair()
         folder = os.path.join(os.path.dirname(__file__), "worker")
-        with theirs:
+        with contextlib.closing(theirs):
             arguments = ["-I", "-S", "-c", _BOOTSTRAP, folder, str(theirs.fileno()), str(file)]
             try:
                 self._process = _spawn(arguments, theirs, file)
@@ -89,7 +93,7 @@ class WorkerProcess:
             self._process.stdin.close()
 
 
-def _spawn(arguments: list[str], theirs: socket.socket, file: int) -> subprocess.Popen[bytes]:
+def _spawn(arguments: list[str], theirs: socket, file: int) -> subprocess.Popen[bytes]:
     """The process is in a group of its own, so an interrupt reaches only its parent."""
     streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0}
     if sys.platform == "win32":

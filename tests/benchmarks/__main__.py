@@ -1,0 +1,21 @@
+"""`make bench`: nbgpu beside PyOpenCL on PoCL, interleaved in one run. Exits with 1 if a target is missed."""
+
+import os
+import sys
+import tempfile
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        # Set before either library is imported, so that no earlier run's cache is used.
+        os.environ.update(NBGPU_CACHE_DIR=f"{folder}/nbgpu", POCL_CACHE_DIR=f"{folder}/pocl", NBGPU_DEVICE="cpu")
+        os.environ["PYOPENCL_NO_CACHE"] = "1"
+        from . import latency, report, throughput
+
+        report.describe_machine()
+        met = report.table("Latency (medians)", latency.measure())
+        report.table("Kernel time on device arrays, bounds checks on (best of 7)", throughput.measure())
+    return 0 if met else 1
+
+
+sys.exit(main())

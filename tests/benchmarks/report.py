@@ -1,0 +1,38 @@
+import platform
+import sys
+from typing import NamedTuple
+
+import nbgpu
+from nbgpu.display.cards import duration
+
+from .. import pocl
+
+
+class Row(NamedTuple):
+    name: str
+    seconds: float
+    against: str
+    their_seconds: float
+    target: float | None = None
+
+
+def describe_machine():
+    if pocl.find_queue() is None:
+        sys.exit("The benchmarks need PoCL: install pocl-binary-distribution, or your system's package.")
+    device = pocl.find_queue().device
+    print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}, {nbgpu.current_device().name}")
+    print(f"Against {device.name}, {' '.join(device.platform.version.split()[:4])}. All times are a CPU's.")
+
+
+def table(title, rows):
+    """Prints the rows as they come, and says if all met their targets."""
+    print(f"\n{title}\n{'':34}{'nbgpu':>10}  {'against':<16}{'':>10}{'ratio':>8}")
+    met = True
+    for row in rows:
+        ratio = row.seconds / row.their_seconds
+        missed = row.target is not None and ratio > row.target
+        verdict = "" if row.target is None else f"  at most {row.target:g}: {'MISSED' if missed else 'met'}"
+        times = f"{duration(row.seconds):>10}  {row.against:<16}{duration(row.their_seconds):>10}"
+        print(f"{row.name:<34}{times}{ratio:>8.2f}{verdict}", flush=True)
+        met &= not missed
+    return met
