@@ -18,9 +18,7 @@ def bind(module: Module, line: Line, variables: dict[str, Any]) -> None:
     """Adds a warning to the module for each name that does not simply go where the user would expect."""
     short_names = [name.split("::")[-1] for name in module.kernels]
     for (full_name, kernel), short_name in zip(module.kernels.items(), short_names, strict=True):
-        name = (
-            full_name.replace("::", "_") if short_names.count(short_name) > 1 else short_name
-        ) + line.suffix
+        name = (full_name.replace("::", "_") if short_names.count(short_name) > 1 else short_name) + line.suffix
         name = name.replace("$", "_") + "_" * keyword.iskeyword(name)
         if name != short_name + line.suffix:
             module.warnings.append(_warning(f"the kernel `{full_name}` is bound as `{name}`"))
@@ -40,14 +38,10 @@ def mark_outdated(text: str, suffix: str, variables: dict[str, Any]) -> None:
 
 
 def _displaced(name: str, module: Module, variables: dict[str, Any], kind: type) -> Iterator[Diagnostic]:
-    help = (
-        "choose another name" if kind is Module else "rename the kernel, or add `--suffix TEXT` to keep both"
-    )
+    help = "choose another name" if kind is Module else "rename the kernel, or add `--suffix TEXT` to keep both"
     old = variables.get(name)
     if name in variables and not isinstance(old, kind):
-        yield _warning(
-            f"this replaces the variable `{name}`, which held a value of type {type(old).__name__}", help
-        )
+        yield _warning(f"this replaces the variable `{name}`, which held a value of type {type(old).__name__}", help)
     elif name not in variables and hasattr(builtins, name):
         yield _warning(f"this hides Python's built-in `{name}`", help)
     elif isinstance(old, Kernel) and old.module.lang != module.lang:

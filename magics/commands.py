@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
@@ -13,13 +14,18 @@ from nbgpu.languages.dialects import TITLES
 from nbgpu.languages.source import Source
 
 from . import binding
+from .cells import TypedCell
 from .line import Line, describe_options
-
-_FIRST_LINE_OF_BODY = 2
 
 
 @magics_class
 class KernelMagics(Magics):
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self._variables: dict[str, Any] = shell.user_ns
+        self._typed = TypedCell()
+        shell.events.register("pre_run_cell", self._typed.remember)
+
     @no_var_expand
     @line_cell_magic
     def kernel(self, line: str, cell: str | None = None) -> None:
@@ -30,25 +36,7 @@ class KernelMagics(Magics):
 
         The language is detected unless named. `$n` in an option takes the Python variable n.
         """
-        parsed = Line("%kernel" if cell is None else "%%kernel", line, self._variables)
-        words = parsed.words
-        if cell is None:
-            files = [word for word in words if word not in TITLES] or words[:1]
-            if len(files) != 1:
-                raise UsageError(
-                    "%kernel wants one file, in quotes if its path has spaces; for a cell, write %%kernel"
-                )
-            words.remove(files[0])
-        if len(words) > 1:
-            raise UsageError(f"expected at most a language before the options, but got {' '.join(words)!r}")
-        source = Source.from_file(files[0]) if cell is None else Source.from_text(cell, _FIRST_LINE_OF_BODY)
-        try:
-            module = nbgpu.Module(source, words[0] if words else None, parsed.options)
-        except BaseException:
-            binding.mark_outdated(source.original, parsed.suffix, self._variables)
-            raise
-        binding.bind(module, parsed, self._variables)
-        display(module)
+        self._compile(line, cell)
 
     kernel.__doc__ = f"{kernel.__doc__}\n{describe_options()}"
 
@@ -61,7 +49,7 @@ class KernelMagics(Magics):
         %nbgpu use DEVICE
         """
         if cell is not None:
-            self.kernel(line, cell)
+            self._compile(line, cell)
             return
         match Line("%nbgpu", line, self._variables).words:
             case ["use", device]:
@@ -72,8 +60,21 @@ class KernelMagics(Magics):
             case _:
                 raise UsageError(f"expected `%nbgpu` or `%nbgpu use DEVICE`, but got `%nbgpu {line}`")
 
-    @property
-    def _variables(self) -> dict[str, Any]:
-        assert self.shell is not None
-        variables: dict[str, Any] = self.shell.user_ns
-        return variables
+    def _compile(self, line: str, cell: str | None) -> None:
+        parsed = Line("%kernel" if cell is None else "%%kernel", line, self._variables)
+        words = parsed.words
+        if cell is None:
+            files = [word for word in words if word not in TITLES] or words[:1]
+            if len(files) != 1:
+                raise UsageError("%kernel wants one file, in quotes if its path has spaces; for a cell, write %%kernel")
+            words.remove(files[0])
+        if len(words) > 1:
+            raise UsageError(f"expected at most a language before the options, but got {' '.join(words)!r}")
+        source = Source.from_file(files[0]) if cell is None else self._typed.source(cell)
+        try:
+            module = nbgpu.Module(source, words[0] if words else None, parsed.options)
+        except BaseException:
+            binding.mark_outdated(source.original, parsed.suffix, self._variables)
+            raise
+        binding.bind(module, parsed, self._variables)
+        display(module)

@@ -114,9 +114,7 @@ class Finding(_Located):
         body += [f"  {note}" for note in self.notes]
         if self.block is not None:
             where = f"in block {self.block}, thread {self.thread}"
-            count = (
-                f"{self.threads} threads in all" if self.counted_all else f"at least {self.threads} threads"
-            )
+            count = f"{self.threads} threads in all" if self.counted_all else f"at least {self.threads} threads"
             body.append(f"  first {where}; {count}" if self.threads > 1 else f"  {where}")
         return paragraphs(self.headline, "\n".join(filter(None, body)), self.help and f"help: {self.help}")
 

@@ -69,12 +69,8 @@ class Kernel:
             (*given, *map(deduction.spell_argument, args)),
             given_by_name | {name: deduction.spell_argument(value) for name, value in named.items()},
         )
-        if len(templates) == 1 and (
-            instance := deduction.instance(templates[0], *kernel._template_arguments, None)
-        ):
-            self.module._build(
-                discovery.find(self._options.device), self._options, instance
-            )  # To fail early.
+        if len(templates) == 1 and (instance := deduction.instance(templates[0], *kernel._template_arguments, None)):
+            self.module._build(discovery.find(self._options.device), self._options, instance)  # To fail early.
         return kernel
 
     def __call__(self, *args: Any, **named: Any) -> NoReturn:
@@ -127,9 +123,7 @@ class Kernel:
             namesakes = [item for item in build.kernels if item.name == declared.name]
             found = [item for item in namesakes if item.symbol == declared.symbol] or namesakes
         if not found:
-            raise ArgumentError(
-                f"the source does not define `{self.name}` for {device.id} with these options"
-            )
+            raise ArgumentError(f"the source does not define `{self.name}` for {device.id} with these options")
         return build, found[0]
 
     def __repr__(self) -> str:

@@ -37,11 +37,10 @@ class Module:
 
         build = self._build(self._device, self.options, None)
         self._declared: dict[str, list[Signature | Template]] = {}
-        for item in (*build.kernels, *build.templates):
+        declared: list[Signature | Template] = [*build.kernels, *build.templates]
+        for item in declared:
             self._declared.setdefault(item.name, []).append(item)
-        self.kernels: Mapping[str, Kernel] = {
-            name: Kernel(self, name, self.options) for name in self._declared
-        }
+        self.kernels: Mapping[str, Kernel] = {name: Kernel(self, name, self.options) for name in self._declared}
         self.symbols = Symbols(self._device, build)
         self.warnings: list[Diagnostic] = [*build.warnings, *self._remarks()]
         self._cached = build.cached
@@ -50,14 +49,10 @@ class Module:
     def _remarks(self) -> Iterator[Diagnostic]:
         if main := dialects.find_main(self._unit.source):
             help = "launch its kernels from Python: `kernel[grid, block](...)`"
-            yield Diagnostic(
-                "`main` is not run: this version runs kernels, not whole programs", main, "warning", help
-            )
+            yield Diagnostic("`main` is not run: this version runs kernels, not whole programs", main, "warning", help)
         elif not self.kernels:
             marker = "`__kernel`" if self.lang == "opencl" else "`__global__`"
-            yield Diagnostic(
-                "the source has no kernel", None, "warning", f"a kernel is a function marked {marker}"
-            )
+            yield Diagnostic("the source has no kernel", None, "warning", f"a kernel is a function marked {marker}")
 
     def _build(self, device: Device, options: Options, instance: str | None) -> Build:
         key = device.id, options.build_key, instance
@@ -74,9 +69,7 @@ class Module:
             return self.kernels[name]
         matches = [kernel for full, kernel in self.kernels.items() if full.endswith(f"::{name}")]
         if len(matches) != 1:
-            help = (
-                f"its kernels are {', '.join(self.kernels)}" if self.kernels else "it has no kernels at all"
-            )
+            help = f"its kernels are {', '.join(self.kernels)}" if self.kernels else "it has no kernels at all"
             raise UnknownName(f"the module has {'more than one' if matches else 'no'} kernel {name!r}", help)
         return matches[0]
 
@@ -129,7 +122,5 @@ def compile(
     if not isinstance(source, str | bytes):
         raise ArgumentError(f"`compile` wants source text or a path, but got a {type(source).__name__}")
     if isinstance(source, str) and "\n" not in source and os.path.isfile(source):
-        raise ArgumentError(
-            f"{source!r} is a file's name, and a string is source text", "pass a `pathlib.Path`"
-        )
+        raise ArgumentError(f"{source!r} is a file's name, and a string is source text", "pass a `pathlib.Path`")
     return Module(Source.from_text(source if isinstance(source, str) else decode(source)), lang, options)

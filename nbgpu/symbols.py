@@ -41,9 +41,7 @@ class Symbols(Mapping[str, Any]):
         def address_of(label: str, type: CType, target: Any) -> int:
             if target is None:
                 return 0
-            if not isinstance(target, DeviceArray) or not (
-                type.element and dtypes.fits(target.dtype, type.element)
-            ):
+            if not isinstance(target, DeviceArray) or not (type.element and dtypes.fits(target.dtype, type.element)):
                 help = "make it with `nbgpu.to_device`, so that it stays in one place"
                 raise values.mismatch(label, type, "a device array of its type", target, help)
             kept.append(target)
@@ -75,11 +73,7 @@ class Symbols(Mapping[str, Any]):
         return [self._holders[symbol][2].type.declare(name) for name, symbol in self._names.items()]
 
     def _matches(self, name: object) -> list[str]:
-        return (
-            [str(name)]
-            if name in self._names
-            else [full for full in self._names if full.endswith(f"::{name}")]
-        )
+        return [str(name)] if name in self._names else [full for full in self._names if full.endswith(f"::{name}")]
 
     def _find(self, name: str) -> tuple[Device, Build, Symbol]:
         matches = self._matches(name)
@@ -112,11 +106,7 @@ def _array_content(name: str, type: CType, array: HostArray) -> HostArray:
         raise ArgumentError(
             f"`{name}` ({type.declare()}) has room for {type.size // array.itemsize} elements, but got {array.size}"
         )
-    if (
-        array.ndim > 1
-        and len(type.shape) == array.ndim
-        and math.prod(array.shape[1:]) != math.prod(type.shape[1:])
-    ):
+    if array.ndim > 1 and len(type.shape) == array.ndim and math.prod(array.shape[1:]) != math.prod(type.shape[1:]):
         raise values.mismatch(
             name, type, f"rows of shape {type.shape[1:]}", array, "pad it, or flatten it with `.ravel()`"
         )
@@ -125,7 +115,5 @@ def _array_content(name: str, type: CType, array: HostArray) -> HostArray:
 
 def _packed(name: str, type: CType, value: Any, address_of: values.Addresser) -> bytes:
     if type.kind == "array" and type.element and isinstance(value, list | tuple) and len(value) < type.length:
-        return b"".join(
-            values.pack(f"{name}[{i}]", type.element, item, address_of) for i, item in enumerate(value)
-        )
+        return b"".join(values.pack(f"{name}[{i}]", type.element, item, address_of) for i, item in enumerate(value))
     return values.pack(name, type, value, address_of)

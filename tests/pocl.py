@@ -34,7 +34,11 @@ def run(source, configuration, args):
     require(queue, "PoCL")
     grid, block = map(np.atleast_1d, configuration)
     converted = [
-        to_device(item) if isinstance(item, np.ndarray) else item if isinstance(item, np.generic) else cl.LocalMemory(item.nbytes)
+        to_device(item)
+        if isinstance(item, np.ndarray)
+        else item
+        if isinstance(item, np.generic)
+        else cl.LocalMemory(item.nbytes)
         for item in args
     ]
     build(source)(queue, tuple(grid * block), tuple(block), *converted).wait()

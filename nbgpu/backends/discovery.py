@@ -18,9 +18,7 @@ def _found() -> dict[str, Device]:
     from nbgpu.backends.cpu.session import Session
 
     session = Session()
-    return {
-        device.id: device for device in (CpuDevice("cpu", 32, session), CpuDevice("cpu:wave64", 64, session))
-    }
+    return {device.id: device for device in (CpuDevice("cpu", 32, session), CpuDevice("cpu:wave64", 64, session))}
 
 
 def devices() -> list[Device]:

@@ -26,9 +26,7 @@ _CODE = "margin:4px 0 0;padding:0;background:none;white-space:pre-wrap;line-heig
 def duration(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
         if seconds >= size * 0.9995:
-            return (
-                f"{seconds / size:.{2 if seconds < 10 * size else 1 if seconds < 100 * size else 0}f} {unit}"
-            )
+            return f"{seconds / size:.{2 if seconds < 10 * size else 1 if seconds < 100 * size else 0}f} {unit}"
     return f"{seconds * 1e6:.0f} µs"
 
 

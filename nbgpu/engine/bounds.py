@@ -14,7 +14,7 @@ from nbgpu.engine.calls import CallGraph, is_indirect
 from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 from nbgpu.engine.layout import Layout
 from nbgpu.engine.program import Fault, Tables
-from nbgpu.engine.variables import BUILT_INS, PADDING, Variables, describe
+from nbgpu.engine.variables import BUILT_INS, Variables, describe, padded
 
 BOUNDS = "%nbgpu.bounds"
 
@@ -23,9 +23,7 @@ _RETURNED = Value("ptr", "%nbgpu.returned")
 _KINDS = {"load": Fault.READ, "store": Fault.WRITE, "atomicrmw": Fault.UPDATE, "cmpxchg": Fault.UPDATE}
 
 
-def add_checks(
-    module: Module, calls: CallGraph, variables: Variables, layout: Layout, tables: Tables
-) -> None:
+def add_checks(module: Module, calls: CallGraph, variables: Variables, layout: Layout, tables: Tables) -> None:
     escaping = escapes.escaping_locals(module, calls, layout)
     for name, function in module.functions.items():
         _Checker(function, module, variables, layout, tables).run(escaping[name])
@@ -52,14 +50,15 @@ class _Checker:
         function = self._function
         for variable in sorted(self._pointer_variables):
             self._prologue.alloca(BOUNDS, name=_named_after(variable, "shadow"))
-        for item in escaping:
-            node = self._prologue.alloca("[4 x i64]")
-            size, array = self._layout.size(item.detail), self._local_array(item.name)
-            self._prologue.call("void", "@nbgpu.enter_local", node, item.value, ir.i64(size), ir.i64(array))
-            self._nodes.append(node)
+        storage = {item: Value("ptr", ir.fresh()) for item in escaping}
+        for item, memory in storage.items():
+            self._nodes.append(self._prologue.alloca("[4 x i64]"))
+            size, array = ir.i64(self._layout.size(item.detail)), ir.i64(self._local_array(item.name))
+            self._prologue.call("ptr", "@nbgpu.enter_local", self._nodes[-1], memory, size, array, name=item.name)
         function.rewrite(self._change)
-        for item in escaping:
-            item.detail = f"<{{ {item.detail}, {PADDING} }}>"
+        # The variable's name now stands for the runtime's answer, so LLVM never takes the padding for its own.
+        for item, memory in storage.items():
+            item.name, item.detail = memory.text, padded(item.detail)
         function.prepend(self._prologue.instructions)
         function.parameters = self._with_bounds(function.parameters) + [_RETURNED] * (function.type == "ptr")
 
@@ -94,9 +93,7 @@ class _Checker:
 
     def _local_array(self, alloca: str) -> int:
         if alloca not in self._locals:
-            self._locals[alloca] = self._tables.array(
-                describe(self._function.variables.get(alloca), "thread")
-            )
+            self._locals[alloca] = self._tables.array(describe(self._function.variables.get(alloca), "thread"))
         return self._locals[alloca]
 
     def _change(self, instruction: Instruction, builder: Builder) -> None:
@@ -135,14 +132,10 @@ class _Checker:
         name, op, args = _named_after(instruction.name, "bounds"), instruction.op, instruction.args
         if op == "phi":
             builder.keep(
-                dataclasses.replace(
-                    instruction, name=name, type=BOUNDS, args=[self._bounds(a.text) for a in args]
-                )
+                dataclasses.replace(instruction, name=name, type=BOUNDS, args=[self._bounds(a.text) for a in args])
             )
         elif op == "select":
-            builder.add(
-                op, BOUNDS, args[0], self._bounds(args[1].text), self._bounds(args[2].text), name=name
-            )
+            builder.add(op, BOUNDS, args[0], self._bounds(args[1].text), self._bounds(args[2].text), name=name)
         elif op == "load" and args[0].text in self._pointer_variables:
             builder.add(op, BOUNDS, Value("ptr", _named_after(args[0].text, "shadow")), name=name)
         else:
@@ -181,7 +174,5 @@ class _Checker:
             spans.append(step.span)
             pointer = "" if step.op == "load" else step.args[0].text
         first = next(filter(None, spans), access)
-        on_line = [
-            span for span in spans if span and first and (span.file, span.line) == (first.file, first.line)
-        ]
+        on_line = [span for span in spans if span and first and (span.file, span.line) == (first.file, first.line)]
         return min(on_line, key=lambda span: span.column, default=first) if access else None

@@ -76,9 +76,7 @@ def number_function_pointers(module: Module) -> list[str]:
 
     for variable in module.globals.values():
         if variable.initializer and "@" in variable.initializer:
-            variable.initializer = ir.GLOBAL_NAME.sub(
-                lambda m: numbered(m[1]) if m[1] else m[0], variable.initializer
-            )
+            variable.initializer = ir.GLOBAL_NAME.sub(lambda m: numbered(m[1]) if m[1] else m[0], variable.initializer)
 
     def change(instruction: Instruction, builder: Builder) -> None:
         first = 1 if instruction.op == "call" else 0

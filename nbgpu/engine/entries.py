@@ -11,7 +11,7 @@ from nbgpu.engine.calls import CallGraph
 from nbgpu.engine.ir import Builder, Module, Value
 from nbgpu.engine.layout import Layout, round_up
 from nbgpu.engine.program import SHARED_LIMIT, Array, Entry, Place, Slot, Tables
-from nbgpu.engine.threads import BLOCK, THREAD
+from nbgpu.engine.threads import ATTRIBUTES, BLOCK, THREAD
 from nbgpu.engine.variables import Variables, slot_offset
 from nbgpu.errors import CompileError
 from nbgpu.languages.ctype import Parameter, Signature
@@ -24,13 +24,9 @@ _INVARIANT = ", align 1, !invariant.load !{}"
 class Entries:
     """Made before the lowering, which hides the parameters and variables that this reads."""
 
-    def __init__(
-        self, module: Module, calls: CallGraph, variables: Variables, layout: Layout, tables: Tables
-    ) -> None:
+    def __init__(self, module: Module, calls: CallGraph, variables: Variables, layout: Layout, tables: Tables) -> None:
         self._module, self._calls, self._variables, self._tables = module, calls, variables, tables
-        self._types = {
-            name: [item.type for item in function.parameters] for name, function in module.functions.items()
-        }
+        self._types = {name: [item.type for item in function.parameters] for name, function in module.functions.items()}
         self._variable_bytes: dict[str, int] = {}
         self._stack_bytes: dict[str, int] = {}
         for name in calls.bottom_up:
@@ -40,9 +36,7 @@ class Entries:
                 (self._variable_bytes, own),
                 (self._stack_bytes, own + 16 * len(body) + 256),
             ):
-                depths[name] = frame + max(
-                    (depths.get(callee, 0) for callee in calls.callees(name)), default=0
-                )
+                depths[name] = frame + max((depths.get(callee, 0) for callee in calls.callees(name)), default=0)
 
     def describe(self, kernel: Signature, number: int) -> Entry:
         functions = self._calls.reachable(kernel.symbol)
@@ -92,7 +86,7 @@ class Entries:
         listed = ", ".join(map(str, [*arguments, THREAD, BLOCK, ir.i64(0), ir.i64(0)]))
         return "\n".join(
             [
-                f"define {export} void @{entry.export}({BLOCK}) nounwind {{",
+                f"define {export} void @{entry.export}({BLOCK}) {ATTRIBUTES} {{",
                 *map(str, builder.instructions),
                 "  br label %next",
                 "next:",
@@ -109,9 +103,7 @@ class Entries:
         )
 
 
-def _read_argument(
-    parameter: Parameter, place: Place, type: str, bytes: Value, builder: Builder
-) -> list[Value]:
+def _read_argument(parameter: Parameter, place: Place, type: str, bytes: Value, builder: Builder) -> list[Value]:
     """The argument, and its bounds if it is a pointer."""
 
     def at(offset: int) -> Value:

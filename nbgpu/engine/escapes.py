@@ -52,10 +52,7 @@ def escaping_locals(module: Module, calls: CallGraph, layout: Layout) -> dict[st
             item
             for item in function
             if item.op == "alloca"
-            and (
-                (name, item.name) in stored
-                or ((name, item.name) in captured and layout.has_array(item.detail))
-            )
+            and ((name, item.name) in stored or ((name, item.name) in captured and layout.has_array(item.detail)))
         ]
         for name, function in module.functions.items()
     }

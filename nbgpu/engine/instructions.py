@@ -13,9 +13,7 @@ _FLAGS = re.compile(
     r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|inrange\([^)]*\)) )*)(.*)"
 )
 _DROPPED_FLAGS = re.compile(r"(?:exact|spir_\w+|ptx_kernel) ")
-_ORDERINGS = re.compile(
-    r'(?: syncscope\("[^"]*"\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)$'
-)
+_ORDERINGS = re.compile(r'(?: syncscope\("[^"]*"\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)$')
 _EXPRESSION = re.compile(r"(\w+) ((?:\w+ )*)(?:inrange\([^)]*\) )?\((.*)\)")
 _CALLEE = re.compile(r'[@%](?:"[^"]*"|[-\w.$]+)')
 _LABEL = re.compile(r"label (%[-\w.$]+)")
@@ -106,11 +104,7 @@ def _call(flags: str, rest: str) -> Instruction:
         return Instruction(INLINE_ASSEMBLY, type, [], detail=assembly[1])
     named = _CALLEE.match(rest)
     end = (
-        named.end()
-        if named
-        else rest.index("(")
-        if re.match(r"\w+\(", rest)
-        else syntax.closing(rest, rest.index("("))
+        named.end() if named else rest.index("(") if re.match(r"\w+\(", rest) else syntax.closing(rest, rest.index("("))
     )
     listed = rest[end + 1 : syntax.closing(rest, end) - 1]
     args = [Value("ptr", rest[:end]), *map(syntax.typed_value, syntax.split(listed))]

@@ -88,14 +88,10 @@ class Instruction:
         if op == "br":
             return f"br {', '.join([*map(str, args), *(f'label {label}' for label in self.labels)])}"
         if op == "switch":
-            cases = " ".join(
-                f"{value}, label {to}" for value, to in zip(args[1:], self.labels[1:], strict=True)
-            )
+            cases = " ".join(f"{value}, label {to}" for value, to in zip(args[1:], self.labels[1:], strict=True))
             return f"switch {args[0]}, label {self.labels[0]} [{cases}]"
         if op == "phi":
-            pairs = ", ".join(
-                f"[{value.text}, {label}]" for value, label in zip(args, self.labels, strict=True)
-            )
+            pairs = ", ".join(f"[{value.text}, {label}]" for value, label in zip(args, self.labels, strict=True))
             return f"{start} {self.type} {pairs}"
         if op == "ret":
             return f"ret {listed or 'void'}"
@@ -116,9 +112,7 @@ class Builder:
         self.instructions: list[Instruction] = []
         self.span = span
 
-    def add(
-        self, op: str, type: str, *args: Value, flags: str = "", detail: str = "", name: str = ""
-    ) -> Value:
+    def add(self, op: str, type: str, *args: Value, flags: str = "", detail: str = "", name: str = "") -> Value:
         name = "" if type == "void" else name or fresh()
         self.instructions.append(Instruction(op, type, list(args), name, flags, detail, span=self.span))
         return Value(type, name)
@@ -193,9 +187,7 @@ class Function:
         # LLVM gives a fixed place in the frame only to the allocas that open a function.
         entry, *rest = self.blocks
         ordered = sorted(entry.instructions, key=lambda item: item.op != "alloca")
-        rows = [
-            f"define internal {self.type} {self.name}({', '.join(map(str, self.parameters))}) {self.attributes} {{"
-        ]
+        rows = [f"define internal {self.type} {self.name}({', '.join(map(str, self.parameters))}) {self.attributes} {{"]
         for block in (Block(entry.label, ordered), *rest):
             rows += [f"{block.label[1:]}:", *map(str, block.instructions)]
         return "\n".join([*rows, "}"])

@@ -31,7 +31,7 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
     translation = frontend.translate(unit, warp_size)
     language, symbols, checked = unit.language, translation.symbols, unit.options.bounds
     reader = Reader(translation.ir, translation.library, translation.debug)
-    reader.load(item.symbol for item in (*translation.kernels, *symbols))
+    reader.load([item.symbol for item in translation.kernels] + [item.symbol for item in symbols])
     module, layout, tables = reader.module, reader.layout, Tables()
 
     refusals.refuse_unsupported(module, language)
@@ -63,9 +63,7 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
         *map(str, module.functions.values()),
         *(planner.define(kernel, entries[kernel.symbol], export, checked) for kernel in kernels),
     ]
-    code = native.compile_object(
-        "\n".join(text), target, ["-ffp-contract=on", *(_CHECKED_FLAGS if checked else ())]
-    )
+    code = native.compile_object("\n".join(text), target, ["-ffp-contract=on", *(_CHECKED_FLAGS if checked else ())])
     program = Program(
         library=native.link([code, support.support_object(target)], target, support.IMPORTS | libc.MATHS),
         kernels=translation.kernels,

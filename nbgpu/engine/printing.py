@@ -23,9 +23,7 @@ def lower_printf(function: Function, module: ir.Module, language: str) -> None:
         array = prologue.alloca(f"[{len(words)} x i64]")
         for index, (_, word) in enumerate(words):
             builder.store(word, builder.add("getelementptr", "ptr", array, ir.i64(index), detail="i64"))
-        count = builder.call(
-            "i32", "@nbgpu.print", format, Value("ptr", kinds.name), ir.i64(len(words)), array
-        )
+        count = builder.call("i32", "@nbgpu.print", format, Value("ptr", kinds.name), ir.i64(len(words)), array)
         builder.add("bitcast", "i32", ir.i32(0) if language == "opencl" else count, name=instruction.name)
 
     function.rewrite(change)

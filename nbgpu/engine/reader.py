@@ -24,9 +24,7 @@ _LINKAGE = re.compile(
 _INSTRUCTION = re.compile(rf"\s+(?:(%{_NAME}) = )?(.*?)((?:, ![\w.]+ !\d+)*)$")
 _DECLARE = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+)")
 _STRING = r'c"[^"]*"'
-_PRIVATE = re.compile(
-    rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_NAME}) = (?:internal|private))", re.M
-)
+_PRIVATE = re.compile(rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_NAME}) = (?:internal|private))", re.M)
 
 
 class Reader:
@@ -80,17 +78,13 @@ class Reader:
 
     def _declaration(self, reference: str) -> Declaration:
         node = self._debug.node(reference)
-        return Declaration(
-            node.get("name", ""), self._debug.type(node.get("type")), self._debug.span(reference)
-        )
+        return Declaration(node.get("name", ""), self._debug.type(node.get("type")), self._debug.span(reference))
 
     def _function(self, name: str) -> Function:
         prefix, header, body, has_debug = self._bodies[name]
         header, body = _flatten(header), _flatten(body)
         linkage = _LINKAGE.match(prefix)
-        type, _ = syntax.take_type(
-            syntax.skip_attributes(_flatten(prefix[linkage.end() if linkage else 0 :]))
-        )
+        type, _ = syntax.take_type(syntax.skip_attributes(_flatten(prefix[linkage.end() if linkage else 0 :])))
         function = Function(name, type, [], [])
         if has_debug and (subprogram := re.search(r"!dbg (!\d+)", header)):
             function.title = self._debug.node(subprogram[1]).get("name", "")
@@ -100,13 +94,10 @@ class Reader:
         for parameter in syntax.split(header[1 : syntax.closing(header, 0) - 1]):
             function.parameters.append(self._parameter(parameter, function, prologue))
         numbered = sum(
-            bool(re.search(r"%v\d+$", text))
-            for text in syntax.split(header[1 : syntax.closing(header, 0) - 1])
+            bool(re.search(r"%v\d+$", text)) for text in syntax.split(header[1 : syntax.closing(header, 0) - 1])
         )
         function.blocks.append(Block(f"%v{numbered}", []))
-        for row in re.sub(
-            r"\n    (?=i\d)|\n  (?=\])", " ", body
-        ).splitlines():  # A switch takes several lines.
+        for row in re.sub(r"\n    (?=i\d)|\n  (?=\])", " ", body).splitlines():  # A switch takes several lines.
             self._add_row(row, function, prologue, has_debug)
         if not function.blocks[0].instructions:  # The entry block had a name of its own.
             del function.blocks[0]

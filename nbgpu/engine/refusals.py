@@ -19,9 +19,7 @@ def refuse_unsupported(module: Module, language: str) -> None:
     for function in module.functions.values():
         definitions = function.definitions()
         for instruction in function:
-            if error := _examine(instruction, module, language) or _constant_write(
-                instruction, module, definitions
-            ):
+            if error := _examine(instruction, module, language) or _constant_write(instruction, module, definitions):
                 span = instruction.span or _user_call(function, module)
                 errors.setdefault(f"{error.message} {span}", Diagnostic(error.message, span, help=error.help))
         function.rewrite(_drop_empty_assembly)
@@ -55,9 +53,7 @@ def _examine(instruction: Instruction, module: Module, language: str) -> Diagnos
     return None
 
 
-def _constant_write(
-    instruction: Instruction, module: Module, definitions: dict[str, Instruction]
-) -> Diagnostic | None:
+def _constant_write(instruction: Instruction, module: Module, definitions: dict[str, Instruction]) -> Diagnostic | None:
     address = ir.address(instruction) if instruction.op != "load" else None
     variable = module.globals.get(ir.root(address.text, definitions)) if address else None
     if variable is None or not variable.constant_memory:

@@ -58,9 +58,7 @@ def _constant(type: str, number: int) -> Value:
 
 
 def _compare(builder: Builder, predicate: str, value: Value, number: int) -> Value:
-    return builder.add(
-        "icmp", reshaped(value.type, "i1"), value, _constant(value.type, number), flags=predicate
-    )
+    return builder.add("icmp", reshaped(value.type, "i1"), value, _constant(value.type, number), flags=predicate)
 
 
 def _divide(instruction: Instruction, builder: Builder, language: str) -> None:
@@ -91,13 +89,9 @@ def _shift(instruction: Instruction, builder: Builder, language: str) -> None:
         builder.keep(instruction)
     else:
         arithmetic = instruction.op == "ashr"
-        empty = (
-            builder.add("ashr", type, value, _constant(type, width - 1)) if arithmetic else _constant(type, 0)
-        )
+        empty = builder.add("ashr", type, value, _constant(type, width - 1)) if arithmetic else _constant(type, 0)
         shifted = builder.add(instruction.op, type, value, count)
-        builder.add(
-            "select", type, _compare(builder, "ult", count, width), shifted, empty, name=instruction.name
-        )
+        builder.add("select", type, _compare(builder, "ult", count, width), shifted, empty, name=instruction.name)
 
 
 def _saturate(instruction: Instruction, builder: Builder) -> None:
@@ -105,8 +99,6 @@ def _saturate(instruction: Instruction, builder: Builder) -> None:
     (source,), type = instruction.args, instruction.type
     wide = reshaped(type, f"i{max(int(scalar(type)[1:]), 32)}")
     count = f"v{parts[0]}" if (parts := sequence(type)) else ""
-    intrinsic = (
-        f"@llvm.{instruction.op}.sat.{count}{scalar(wide)}.{count}{_REAL_SUFFIXES[scalar(source.type)]}"
-    )
+    intrinsic = f"@llvm.{instruction.op}.sat.{count}{scalar(wide)}.{count}{_REAL_SUFFIXES[scalar(source.type)]}"
     result = builder.call(wide, intrinsic, source)
     builder.add("bitcast" if wide == type else "trunc", type, result, name=instruction.name)

@@ -26,6 +26,4 @@ def runtime_library(target: native.Target) -> bytes:
 
 def support_object(target: native.Target) -> bytes:
     flags = (*_FLAGS, "-ffp-contract=off")
-    return cache.remember(
-        lambda: native.compile_object(_FOLDER / "support.c", target, flags), "support", target
-    )
+    return cache.remember(lambda: native.compile_object(_FOLDER / "support.c", target, flags), "support", target)

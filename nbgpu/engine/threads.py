@@ -18,6 +18,7 @@ from nbgpu.engine.variables import BUILT_INS, Variables
 
 THREAD, BLOCK = Value("ptr", "%nbgpu.t"), Value("ptr", "%nbgpu.b")
 _WHERE, _ORDER = Value("i64", "%nbgpu.where"), Value("i64", "%nbgpu.order")
+ATTRIBUTES = "nounwind null_pointer_is_valid"  # Or LLVM would delete a write to null, and all around it.
 _LONGEST_EXTENT = 1 << 40
 _ALWAYS_INLINED = 60
 
@@ -37,7 +38,7 @@ def lower(module: Module, calls: CallGraph, variables: Variables, tables: Tables
     for name in calls.bottom_up:
         function = module.functions[name]
         _mark_built_ins_constant(function)
-        function.attributes = _attributes(function, calls)
+        function.attributes = f"{ATTRIBUTES} {_inlining(function, calls)}"
         if name in calls.recursive:
             builder = Builder()
             builder.call("void", "@nbgpu.check_stack")
@@ -46,12 +47,12 @@ def lower(module: Module, calls: CallGraph, variables: Variables, tables: Tables
         variables.relocate(function)
 
 
-def _attributes(function: Function, calls: CallGraph) -> str:
+def _inlining(function: Function, calls: CallGraph) -> str:
     if function.name in calls.recursive:  # Endless recursion must overflow, and not become an endless loop.
-        return 'nounwind noinline "disable-tail-calls"="true"'
+        return 'noinline "disable-tail-calls"="true"'
     # Checks make a function look costly, though most of them fold away once it is inlined.
     small = not calls.callees(function.name) and sum(1 for _ in function) <= _ALWAYS_INLINED
-    return "nounwind alwaysinline" if small else "nounwind inlinehint"
+    return "alwaysinline" if small else "inlinehint"
 
 
 def _mark_built_ins_constant(function: Function) -> None:
@@ -61,9 +62,7 @@ def _mark_built_ins_constant(function: Function) -> None:
             item.detail += ", !invariant.load !{}"
 
 
-def _pass_context(
-    function: Function, module: Module, calls: CallGraph, extents: dict[str, int], tables: Tables
-) -> int:
+def _pass_context(function: Function, module: Module, calls: CallGraph, extents: dict[str, int], tables: Tables) -> int:
     """Adds the hidden arguments to each call. Gives the function's extent: how many places in it have an order."""
     prologue = Builder()
     callers = prologue.add("shl", "i64", _WHERE, ir.i64(SITE_BITS))
@@ -73,9 +72,7 @@ def _pass_context(
         nonlocal extent
         if call.callee in module.functions or call.callee in _primitives_with_context() or is_indirect(call):
             where = builder.add("or", "i64", callers, ir.i64(tables.site(call.span))) if call.span else _WHERE
-            inside = max(
-                (extents.get(name, 1) for name in calls.targets(call)), default=call.callee in waiting.ORDERED
-            )
+            inside = max((extents.get(name, 1) for name in calls.targets(call)), default=call.callee in waiting.ORDERED)
             order = builder.add("add", "i64", _ORDER, ir.i64(extent)) if inside else _ORDER
             call.args += [THREAD, BLOCK, where, order]
             extent += inside

@@ -54,16 +54,12 @@ def initialize_symbols(module: Module, symbols: Sequence[Symbol], layout: Layout
             builder.copy(place, Value("ptr", image.name), layout.size(variable.type))
     if builder.instructions:
         builder.add("ret", "void")
-        module.functions[INITIALIZER] = Function(
-            INITIALIZER, "void", [], [Block("%entry", builder.instructions)]
-        )
+        module.functions[INITIALIZER] = Function(INITIALIZER, "void", [], [Block("%entry", builder.instructions)])
 
 
 def localize_address_tables(module: Module, symbols: Sequence[Symbol], layout: Layout) -> None:
     """`float* buffers[] = {a, b}` is a constant to clang, but here those addresses vary: build it on entry."""
-    moving = {symbol.symbol for symbol in symbols} | {
-        name for name, item in module.globals.items() if item.shared
-    }
+    moving = {symbol.symbol for symbol in symbols} | {name for name, item in module.globals.items() if item.shared}
 
     def next_table() -> Global | None:
         candidates = (item for item in module.globals.values() if item.name not in moving)
@@ -76,9 +72,7 @@ def localize_address_tables(module: Module, symbols: Sequence[Symbol], layout: L
             if any(text == table.name for item in function for _, text in item.args):
                 builder = Builder()
                 copy = builder.alloca(table.type, table.alignment)
-                builder.store(
-                    instructions.expand(Value(table.type, table.initializer or ""), builder, layout), copy
-                )
+                builder.store(instructions.expand(Value(table.type, table.initializer or ""), builder, layout), copy)
                 function.substitute({table.name: copy.text})
                 function.prepend(builder.instructions)
 
@@ -108,11 +102,7 @@ class Variables:
 
     def slots(self, functions: Sequence[Function]) -> list[Slot]:
         used = dict.fromkeys(text for function in functions for item in function for _, text in item.args)
-        return [
-            Slot(self._slots[name], self.size(name), self.arrays[name])
-            for name in used
-            if name in self._slots
-        ]
+        return [Slot(self._slots[name], self.size(name), self.arrays[name]) for name in used if name in self._slots]
 
     def relocate(self, function: Function) -> None:
         """Has `function` work out the address of each variable that is not in the library."""
@@ -121,13 +111,9 @@ class Variables:
         for name in dict.fromkeys(text for item in function for _, text in item.args if text[0] == "@"):
             if name in BUILT_INS:
                 base, offset = BUILT_INS[name]
-                addresses[name] = builder.add(
-                    "getelementptr", "ptr", Value("ptr", base), ir.i64(offset), detail="i8"
-                )
+                addresses[name] = builder.add("getelementptr", "ptr", Value("ptr", base), ir.i64(offset), detail="i8")
             elif name in self._slots:
-                addresses[name] = builder.call(
-                    "ptr", "@nbgpu.shared", block, ir.i64(slot_offset(self._slots[name]))
-                )
+                addresses[name] = builder.call("ptr", "@nbgpu.shared", block, ir.i64(slot_offset(self._slots[name])))
             elif name in self._symbols:
                 addresses[name] = builder.call("ptr", "@nbgpu.symbol", block, ir.i64(self._symbols[name]))
         function.substitute({name: address.text for name, address in addresses.items()})
@@ -138,11 +124,9 @@ class Variables:
         rows, regions = [], []
         for name, item in self._module.globals.items():
             if item.initializer and not item.shared and name not in self._symbols and name not in BUILT_INS:
-                padded = f"<{{ {item.type}, {PADDING} }}> <{{ {item.type} {item.initializer}, {PADDING} zeroinitializer }}>"
-                rows.append(f"{name} = internal constant {padded}, align {item.alignment}")
-                regions.append(
-                    f"{{ ptr, i64, i64 }} {{ ptr {name}, i64 {self.size(name)}, i64 {self.arrays[name]} }}"
-                )
+                value = f"<{{ {item.type} {item.initializer}, {PADDING} zeroinitializer }}>"
+                rows.append(f"{name} = internal constant {padded(item.type)} {value}, align {item.alignment}")
+                regions.append(f"{{ ptr, i64, i64 }} {{ ptr {name}, i64 {self.size(name)}, i64 {self.arrays[name]} }}")
         listed = ", ".join([*regions, "{ ptr, i64, i64 } zeroinitializer"])
         return [
             *rows,
@@ -156,9 +140,7 @@ class Variables:
                 item = parts[1]
             return Array(plain_name(variable.name), "dynamic", self._layout.size(item))
         is_device = variable.name in self._symbols and not variable.constant_memory
-        return describe(
-            variable.declaration, "shared" if variable.shared else "device" if is_device else "constant"
-        )
+        return describe(variable.declaration, "shared" if variable.shared else "device" if is_device else "constant")
 
     def _check_constant_memory(self) -> None:
         constants = [name for name in self._symbols if self._module.globals[name].constant_memory]
@@ -175,3 +157,7 @@ class Variables:
 
 def slot_offset(slot: int) -> int:
     return slot * SLOT_STRIDE + SLOT_START
+
+
+def padded(type: str) -> str:
+    return f"<{{ {type}, {PADDING} }}>"

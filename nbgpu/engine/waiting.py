@@ -45,9 +45,7 @@ def _mark_accesses(function: Function) -> None:
             builder.call("void", STEP, ir.i32(1))
         elif address and visible and op == "load":
             seen = _bits(instruction.value, builder)
-            builder.call(
-                "void", POLL, Value("i1", "true"), address, seen, ir.i32("volatile" not in instruction.flags)
-            )
+            builder.call("void", POLL, Value("i1", "true"), address, seen, ir.i32("volatile" not in instruction.flags))
         elif address and exposed and op in ("atomicrmw", "cmpxchg"):
             _poll_atomic(instruction, address, builder)
 
@@ -88,10 +86,7 @@ def _rejoin_loops(function: Function, calls: CallGraph, in_lockstep: set[str]) -
     blocks = function.blocks
     numbers = {block.label: number for number, block in enumerate(blocks)}
     needy = [
-        any(
-            item.callee in LOCKSTEP or in_lockstep.intersection(calls.targets(item))
-            for item in block.instructions
-        )
+        any(item.callee in LOCKSTEP or in_lockstep.intersection(calls.targets(item)) for item in block.instructions)
         for block in blocks
     ]
     ends = {

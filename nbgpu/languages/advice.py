@@ -129,7 +129,5 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
 
 def _is_about_a_declared_name(text: str) -> bool:
     """A user's own variable may well be called `texture` or `surface`."""
-    about_absence = (
-        r"undeclared|unknown|not found|no template named|nbgpu:|__global__|kernel launch|in asm|__host__"
-    )
+    about_absence = r"undeclared|unknown|not found|no template named|nbgpu:|__global__|kernel launch|in asm|__host__"
     return not re.search(about_absence, text)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
-from nbgpu.languages.options import Options
+from nbgpu.languages.unit import Unit
 from nbgpu.toolchain import zig
 
 INCLUDE = Path(__file__).parent / "include"
@@ -40,8 +41,9 @@ _SYSTEM_FOLDERS = (
 )
 
 
-def flags(language: str, options: Options, warp_size: int, uses_std: bool) -> list[str]:
+def flags(unit: Unit, warp_size: int) -> list[str]:
     """The host is x86-64 Linux wherever we run, so types and headers are the same for every user."""
+    language, options = unit.language, unit.options
     folders = [
         INCLUDE / language,
         INCLUDE / "cxx",
@@ -56,8 +58,7 @@ def flags(language: str, options: Options, warp_size: int, uses_std: bool) -> li
         *(f"-isystem{folder}" for folder in folders),
         *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS),
         f"-D__NBGPU_WARP_SIZE={warp_size}",
-        *("-include", str(INCLUDE / language / "nbgpu_prelude.h")),
-        *(("-include", str(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")) if uses_std else ()),
+        *(word for header in _read_first(unit) for word in ("-include", str(header))),
         *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),
         # nvcc only warns about these, and real code relies on it.
         *(
@@ -68,3 +69,14 @@ def flags(language: str, options: Options, warp_size: int, uses_std: bool) -> li
         ),
         f"-ffp-contract={'fast-honor-pragmas' if options.fma else 'off'}",
     ]
+
+
+def _read_first(unit: Unit) -> list[Path]:
+    """Our headers are read before the source can define macros, such as `T` or `N`, that would wreck them."""
+    folder = INCLUDE / unit.language
+    texts = [item.text for item in (unit.source, *unit.headers.values())]
+    names = [name for text in texts for name in re.findall(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"](\w[\w/]*\.h)', text)]
+    headers = [folder / name for name in ("nbgpu_prelude.h", *names) if (folder / name).is_file()]
+    if unit.mentions(r"\bstd\b"):
+        headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")
+    return list(dict.fromkeys(headers))

@@ -100,9 +100,7 @@ class DebugInfo:
     def _read_type(self, node: dict[str, str]) -> CType:
         tag, name = node.get("tag", "").removeprefix("DW_TAG_"), node.get("name", "")
         if "encoding" in node:
-            kind = {"char": "char", "__bf16": "bfloat"}.get(name) or _ENCODINGS.get(
-                node["encoding"], "opaque"
-            )
+            kind = {"char": "char", "__bf16": "bfloat"}.get(name) or _ENCODINGS.get(node["encoding"], "opaque")
             return CType(kind, name, _size(node))
         if tag in ("structure_type", "class_type", "union_type"):
             return self._read_struct(node)
@@ -142,9 +140,7 @@ class DebugInfo:
                 fields += [Field(item.name, offset + item.offset, item.type) for item in _members(base)]
             elif member.get("tag") == "DW_TAG_member" and "DIFlagStaticMember" not in flags:
                 plain &= "DIFlagBitField" not in flags and "DIFlagArtificial" not in flags
-                fields.append(
-                    Field(member.get("name", f"f{len(fields)}"), offset, self.type(member["baseType"]))
-                )
+                fields.append(Field(member.get("name", f"f{len(fields)}"), offset, self.type(member["baseType"])))
         if not plain:  # Unions, bit-fields and virtual classes have no layout that NumPy can state.
             return CType("opaque", name, size)
         if _VECTOR_NAME.fullmatch(name) and fields and all(item.type == fields[0].type for item in fields):

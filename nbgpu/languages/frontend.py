@@ -62,9 +62,7 @@ def translate(unit: Unit, warp_size: int) -> Translation:
     clang, ir, log, left_out = _compile_device_code(unit, warp_size)
     if len(ir) > IR_LIMIT:
         message = f"the source expands to more than {format_bytes(IR_LIMIT)} of intermediate code"
-        raise CompileError(
-            Diagnostic(message, help="use loops where macros repeat code, and pass tables as arrays")
-        )
+        raise CompileError(Diagnostic(message, help="use loops where macros repeat code, and pass tables as arrays"))
     ir = _set_names_apart(ir)
     debug = DebugInfo(ir, clang.locate)
     kernels = interface.read_kernels(ir, debug)
@@ -111,37 +109,33 @@ class _Clang:
         self._unit = unit
         self._files: dict[str, Source | None] = {_MAIN_FILE: unit.source}
         options = unit.options
+        flags, self._macros = _split_off_macros(unit)
         if unit.language == "opencl":
             dialect = opencl.flags(options)
         else:
-            dialect = cuda.flags(unit.language, options, warp_size, unit.mentions(r"\bstd\b"))
+            dialect = cuda.flags(unit, warp_size)
         self._command = [
             "clang",
             *dialect,
             *_COMMON_FLAGS,
             *(_FAST_MATH_FLAGS if options.fast_math else ()),
-            *(f"-D{name}={value}" for name, value in options.defines.items()),
             *(f"-I{folder}" for folder in options.include_dirs),
-            *options.flags,
+            *flags,
         ]
 
     def run(self, flags: Sequence[str]) -> tuple[str, str]:
         """clang's output and its log."""
         unit = self._unit
-        text = f'#line {unit.source.first_line} "{_MAIN_FILE}"\n{unit.source.text}\n'
+        text = f'{self._macros}#line {unit.source.first_line} "{_MAIN_FILE}"\n{unit.source.text}\n'
         if unit.instance:
-            text += (
-                f'\n#line 1 "<instance>"\nextern "C" {{ __device__ auto {_INSTANCE} = &{unit.instance}; }}\n'
-            )
+            text += f'\n#line 1 "<instance>"\nextern "C" {{ __device__ auto {_INSTANCE} = &{unit.instance}; }}\n'
         with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
             command = [*self._command, *self._remapped_headers(scratch), *flags, "-", "-o", "-"]
             folder = unit.source.folder
             result = zig.run(command, text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
         log = result.stderr.decode(errors="replace")
         if result.returncode:
-            errors = [
-                item for item in messages.read_log(log, self.find, unit.language) if item.severity == "error"
-            ]
+            errors = [item for item in messages.read_log(log, self.find, unit.language) if item.severity == "error"]
             raise CompileError(errors or _crash(result.returncode))
         return result.stdout.decode(errors="replace").replace("\r\n", "\n"), log
 
@@ -174,12 +168,26 @@ class _Clang:
         return source.span(line, column) if source else None
 
 
+def _split_off_macros(unit: Unit) -> tuple[list[str], str]:
+    """The flags but for `-D`, and all macros as lines of source: `-D N=8` must not reach our own headers."""
+    flags, definitions = [], [f"{name} {value}" for name, value in unit.options.defines.items()]
+    words = iter(unit.options.flags)
+    for word in words:
+        if word.startswith("-D"):
+            name, equals, value = (word[2:] or next(words, "")).partition("=")
+            definitions.append(f"{name} {value if equals else 1}")
+        else:
+            flags.append(word)
+    rows = ['#line 1 "<options>"', *(f"#define {item}\n" for item in definitions)]
+    if definitions and unit.language != "opencl":
+        rows.append("#include <assert.h>")  # Again, in case one of them is NDEBUG.
+    return flags, "\n".join([*rows, ""])
+
+
 def _set_names_apart(ir: str) -> str:
     """Renames functions with C names: a kernel called `memset` must not stand in for the C library's."""
     names = set(re.findall(r"(?m)^define [^@\n]*(@(?!_Z)\w+)\(", ir))
-    return (
-        re.sub(r'c"[^"]*"|@[\w.$]+', lambda m: f"{m[0]}.user" if m[0] in names else m[0], ir) if names else ir
-    )
+    return re.sub(r'c"[^"]*"|@[\w.$]+', lambda m: f"{m[0]}.user" if m[0] in names else m[0], ir) if names else ir
 
 
 def _is_library(path: str) -> bool:

@@ -153,9 +153,7 @@ def _check_array(name: str, type: CType, element: CType, array: HostArray | Devi
     if not dtypes.fits(array.dtype, element):
         wanted = dtypes.spell(element)
         if dtypes.scalar_of(element).kind == "struct":
-            raise values.mismatch(
-                name, type, "an array whose dtype has the struct's layout", array, f"use {wanted}"
-            )
+            raise values.mismatch(name, type, "an array whose dtype has the struct's layout", array, f"use {wanted}")
         help = f"convert it with `.astype({wanted})`, or create it with that dtype"
         if isinstance(array, DeviceArray):
             help = f"create it with `dtype={wanted}`"
@@ -164,17 +162,13 @@ def _check_array(name: str, type: CType, element: CType, array: HostArray | Devi
         step = element.size // array.dtype.itemsize
         padded = element.kind == "vector" and element.length == 3 and step == 4
         if array.nbytes % element.size or (padded and array.ndim > 1 and array.shape[-1] == 3):
-            help = (
-                "in OpenCL a vector of three takes the room of four: pad it, or use `vload3`"
-                if padded
-                else ""
-            )
+            help = "in OpenCL a vector of three takes the room of four: pad it, or use `vload3`" if padded else ""
             raise values.mismatch(name, type, f"{step} numbers for each element", array, help)
 
 
 def _how_to_make_an_array(element: CType, value: Any) -> str:
     if isinstance(value, Local):
-        return "`nbgpu.local` is for OpenCL's `__local` pointers; CUDA's dynamic shared size goes in `[grid, block, bytes]`"
+        return "`nbgpu.local` is for OpenCL; CUDA's dynamic shared size goes in `[grid, block, bytes]`"
     if isinstance(value, list | tuple | range):
         return f"pass `np.array(..., dtype={dtypes.spell(element)})`"
     return "check the order of the arguments; a single result needs an array of one element"

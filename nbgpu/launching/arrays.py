@@ -18,9 +18,7 @@ from nbgpu.launching import dtypes, foreign
 class DeviceArray:
     """Made by `nbgpu.to_device`, `nbgpu.zeros` and `nbgpu.empty`. It is in C order, and is freed with this object."""
 
-    def __init__(
-        self, shape: Any, dtype: Any, device: str | Device | None = None, *, zeroed: bool = False
-    ) -> None:
+    def __init__(self, shape: Any, dtype: Any, device: str | Device | None = None, *, zeroed: bool = False) -> None:
         base, inner = dtypes.unwrap(_checked_dtype(dtype))
         self._shape, self._dtype = _checked_shape(shape) + inner, base
         self._place(discovery.find(device), zeroed)

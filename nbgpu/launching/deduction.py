@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nbgpu.errors import ArgumentError
-from nbgpu.languages.ctype import Template
+from nbgpu.languages.ctype import Template, TemplateParameter
 from nbgpu.launching import dtypes, foreign
 from nbgpu.launching.arrays import DeviceArray
 
@@ -57,9 +57,7 @@ def instance(
     """The template's name with all its arguments. None if that needs a call's `args`, and there are none yet."""
     parameters = template.template_parameters
     if len(given) > len(parameters) and not parameters[-1].is_pack:
-        raise ArgumentError(
-            f"`{template.name}` got {len(given)} template arguments", f"it is declared as `{template}`"
-        )
+        raise ArgumentError(f"`{template.name}` got {len(given)} template arguments", f"it is declared as `{template}`")
     for name in named.keys() - {item.name for item in parameters[len(given) :]}:
         raise ArgumentError(
             f"`{template.name}` has no template parameter `{name}` left to fill",
@@ -81,14 +79,16 @@ def instance(
             example = '"float"' if parameter.is_type else "16"
             raise ArgumentError(
                 f"`{template.name}` needs its template argument `{parameter.name}`, which the call does not tell",
-                f"write `{template.name.split('::')[-1]}.specialize({parameter.name}={example})`; it is declared as `{template}`",
+                f"write `.specialize({parameter.name}={example})`; it is declared as `{template}`",
             )
-        earlier = dict(zip((item.name for item in parameters), chosen, strict=False))
-        chosen.append(
-            value or re.sub(r"\w+", lambda word: earlier.get(word[0], word[0]), parameter.default or "")
-        )  # noqa: B023
+        chosen.append(value or _default(parameter, dict(zip((item.name for item in parameters), chosen, strict=False))))
         stated = len(chosen) if value else stated
     return f"{template.name}<{', '.join(chosen[:stated])}>"  # C++ fills in the defaults at the end.
+
+
+def _default(parameter: TemplateParameter, earlier: Mapping[str, str]) -> str:
+    """A default can name the parameters before it, which mean nothing outside the template."""
+    return re.sub(r"\w+", lambda word: earlier.get(word[0], word[0]), parameter.default or "")
 
 
 def _dtype(value: Any) -> dtypes.DType | None:

@@ -69,8 +69,8 @@ def _field_dtype(type: CType) -> DType:
 
 def unwrap(dtype: DType) -> tuple[DType, tuple[int, ...]]:
     shape: tuple[int, ...] = ()
-    while dtype.subdtype:
-        dtype, shape = dtype.subdtype[0], shape + dtype.subdtype[1]
+    while dtype.shape:
+        dtype, shape = dtype.base, shape + dtype.shape
     return dtype, shape
 
 
@@ -111,8 +111,7 @@ def _same_layout(dtype: DType, type: CType) -> bool:
     starts = {offset for offset, leaf in wanted}
     blobs = {offset + byte for offset, leaf in wanted if leaf.kind == "opaque" for byte in range(leaf.size)}
     return all(
-        leaf.kind == "opaque"
-        or (offset in given and given[offset].isnative and _same_number(given[offset], leaf))
+        leaf.kind == "opaque" or (offset in given and given[offset].isnative and _same_number(given[offset], leaf))
         for offset, leaf in wanted
     ) and all(offset in starts or offset in blobs or offset not in covered for offset in given)
 
@@ -123,16 +122,10 @@ def _dtype_leaves(dtype: DType, start: int) -> list[tuple[int, DType]]:
         part = np.dtype(f"{base.byteorder}f{base.itemsize // 2}" if base.kind == "c" else "S1")
         base, shape = part, (*shape, base.itemsize // part.itemsize)
     if shape:
-        return [
-            leaf for i in range(math.prod(shape)) for leaf in _dtype_leaves(base, start + i * base.itemsize)
-        ]
+        return [leaf for i in range(math.prod(shape)) for leaf in _dtype_leaves(base, start + i * base.itemsize)]
     if base.fields is None or base.names is None:
         return [(start, base)]
-    return [
-        leaf
-        for name in base.names
-        for leaf in _dtype_leaves(base.fields[name][0], start + base.fields[name][1])
-    ]
+    return [leaf for name in base.names for leaf in _dtype_leaves(base.fields[name][0], start + base.fields[name][1])]
 
 
 def _type_leaves(type: CType, start: int) -> list[tuple[int, CType]]:

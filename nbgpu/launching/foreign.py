@@ -21,12 +21,12 @@ def on_host(value: Any) -> Host | None:
     """None if `value` is no array."""
     if isinstance(value, np.ndarray):
         return Host(np.asarray(value))
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if isinstance(value, getattr(torch, "Tensor", ())):
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         return _tensor(value.detach(), torch)
-    if isinstance(value, getattr(cupy, "ndarray", ())):
+    # Removing one of two CuPy wheels leaves an empty package that still imports.
+    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "ndarray") and isinstance(value, cupy.ndarray):
         copy = value.get()
-        return Host(copy, lambda: value.__setitem__(..., getattr(cupy, "asarray")(copy)))  # noqa: B009
+        return Host(copy, lambda: value.__setitem__(..., cupy.asarray(copy)))
     return None
 
 

@@ -44,9 +44,7 @@ class Blocks:
 class Threads:
     """`kernel.over(x, y, z)`."""
 
-    def __init__(
-        self, sizes: tuple[Any, Any, Any], block: Any, exact: bool | None, shared_bytes: Any
-    ) -> None:
+    def __init__(self, sizes: tuple[Any, Any, Any], block: Any, exact: bool | None, shared_bytes: Any) -> None:
         if any(isinstance(size, tuple | list) for size in sizes):
             raise LaunchError(
                 f"`over` takes x, y and z one by one, but got {sizes[0]!r}",
@@ -54,9 +52,7 @@ class Threads:
                 "`over(a.shape[1], a.shape[0])`, or `over(a.size)` for a 1-D launch",
             )
         self._sizes = _padded(
-            tuple(
-                _count(size, f"the thread count in {axis}") for axis, size in zip("xyz", sizes, strict=True)
-            )
+            tuple(_count(size, f"the thread count in {axis}") for axis, size in zip("xyz", sizes, strict=True))
         )
         given = () if block is None else _sizes(block, "block")
         self._block = _padded(given) if given else None
@@ -104,12 +100,10 @@ def check(geometry: Geometry, kernel: Signature, other_shared: int, limits: Limi
                 message = f"the {what} is {size} in {axis}, and the limit is {limit}"
                 raise LaunchError(message, "x has the highest limit; or let each thread do more, in a loop")
     if kernel.max_threads and threads > kernel.max_threads:
-        message = f"a block has {threads} threads, and `__launch_bounds__` limits `{kernel.name}` to {kernel.max_threads}"
+        message = f"a block has {threads} threads, and `__launch_bounds__` limits it to {kernel.max_threads}"
         raise LaunchError(message, "use smaller blocks, or raise the bound")
     if kernel.required_block and geometry.block != kernel.required_block:
-        message = (
-            f"the block is {geometry.block}, and `reqd_work_group_size` makes it {kernel.required_block}"
-        )
+        message = f"the block is {geometry.block}, and `reqd_work_group_size` makes it {kernel.required_block}"
         raise LaunchError(message, "launch it with that block")
     if (shared := geometry.shared_bytes + other_shared) > limits.shared_bytes:
         raise LaunchError(
@@ -131,18 +125,10 @@ def _count(value: Any, what: str, least: int = 1) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        help = (
-            "divide with `//`; to round up, write `(n + block - 1) // block`"
-            if isinstance(value, float)
-            else ""
-        )
+        help = "divide with `//`; to round up, write `(n + block - 1) // block`" if isinstance(value, float) else ""
         raise LaunchError(f"{what} must be an integer, but is {value!r}", help) from None
     if number < least:
-        help = (
-            "`n // block` is 0 for a small n; round up with `(n + block - 1) // block`"
-            if "grid" in what
-            else ""
-        )
+        help = "`n // block` is 0 for a small n; round up with `(n + block - 1) // block`" if "grid" in what else ""
         raise LaunchError(f"{what} must be at least {least}, but is {number}", help)
     return number
 

@@ -30,11 +30,7 @@ def describe(value: Any) -> str:
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     text = repr(value)
-    return (
-        text
-        if value is None
-        else f"the {type(value).__name__} {text if len(text) < 60 else text[:57] + '...'}"
-    )
+    return text if value is None else f"the {type(value).__name__} {text if len(text) < 60 else text[:57] + '...'}"
 
 
 def mismatch(name: str, type: CType, wanted: str, value: Any, help: str = "") -> ArgumentError:
@@ -53,9 +49,7 @@ def pack(name: str, type: CType, value: Any, address_of: Addresser) -> bytes:
         return _real(name, type, value)
     if isinstance(value, np.void):
         if value.dtype.itemsize != type.size or not dtypes.fits(value.dtype, type):
-            raise mismatch(
-                name, type, "a value of the same layout", value, f"use {dtypes.spell(type)}, or a tuple"
-            )
+            raise mismatch(name, type, "a value of the same layout", value, f"use {dtypes.spell(type)}, or a tuple")
         return value.tobytes()
     return _aggregate(name, type, value, address_of)
 
@@ -64,19 +58,11 @@ def _integer(name: str, type: CType, value: Any) -> bytes:
     if type.kind == "char" and isinstance(value, str | bytes) and len(value) == 1 and ord(value) < 128:
         value = ord(value)
     if not isinstance(value, numbers.Integral | np.bool_):
-        help = (
-            "convert it with `int(...)`, or divide with `//`"
-            if isinstance(value, numbers.Real)
-            else _order(value)
-        )
+        help = "convert it with `int(...)`, or divide with `//`" if isinstance(value, numbers.Real) else _order(value)
         raise mismatch(name, type, "True or False" if type.kind == "bool" else "an integer", value, help)
     bits, signed = 8 * type.size, type.kind in ("int", "char")
     low, high = (
-        (0, 1)
-        if type.kind == "bool"
-        else (-(1 << bits - 1), (1 << bits - 1) - 1)
-        if signed
-        else (0, (1 << bits) - 1)
+        (0, 1) if type.kind == "bool" else (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
     )
     if not low <= int(value) <= high:
         raise mismatch(
@@ -96,11 +82,7 @@ def _real(name: str, type: CType, value: Any) -> bytes:
     if not is_number:
         raise mismatch(name, type, "a number", value, _order(value))
     try:
-        return (
-            _bfloat(float(value))
-            if type.kind == "bfloat"
-            else struct.pack(_REAL_CODES[type.size], float(value))
-        )
+        return _bfloat(float(value)) if type.kind == "bfloat" else struct.pack(_REAL_CODES[type.size], float(value))
     except OverflowError:
         raise mismatch(
             name, type, "a number within its range", value, "declare the parameter with a wider type"

@@ -56,7 +56,9 @@ def edit_to_result():
 
     def theirs(edit):
         out = pocl.to_device(y)
-        pocl.build(OPENCL.replace("EDIT", str(edit)))(queue, (N,), (256,), np.float32(2), pocl.to_device(x), out, np.int32(N))
+        pocl.build(OPENCL.replace("EDIT", str(edit)))(
+            queue, (N,), (256,), np.float32(2), pocl.to_device(x), out, np.int32(N)
+        )
         cl.enqueue_copy(queue, y, out)
         assert y[-1] == 2 + edit
 
@@ -86,7 +88,9 @@ def launch():
         return lambda _: statistics.median(map(timed(function), range(300)))
 
     mine, other = medians(
-        9, burst(lambda _: ours[4, 256](*our_args)), burst(lambda _: theirs(queue, (N,), (256,), *their_args).wait())
+        9,
+        burst(lambda _: ours[4, 256](*our_args)),
+        burst(lambda _: theirs(queue, (N,), (256,), *their_args).wait()),
     )
     yield Row("launch on device arrays", mine, "PyOpenCL", other, 5)
 

@@ -20,7 +20,9 @@ def describe_machine():
     if pocl.find_queue() is None:
         sys.exit("The benchmarks need PoCL: install pocl-binary-distribution, or your system's package.")
     device = pocl.find_queue().device
-    print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}, {nbgpu.current_device().name}")
+    print(
+        f"{platform.system()} {platform.machine()}, Python {platform.python_version()}, {nbgpu.current_device().name}"
+    )
     print(f"Against {device.name}, {' '.join(device.platform.version.split()[:4])}. All times are a CPU's.")
 
 

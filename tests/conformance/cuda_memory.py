@@ -5,7 +5,9 @@ import numpy as np
 from .table import Run, case, f32, f64, i32, u8, u16, u32, u64
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 #define TILE 16
 __global__ void k(const float* a, const float* b, float* c, int n) {
     __shared__ float as[TILE][TILE], bs[TILE][TILE];
@@ -20,13 +22,16 @@ __global__ void k(const float* a, const float* b, float* c, int n) {
         __syncthreads();
     }
     if (row < n && column < n) c[row * n + column] = sum;
-}""")
+}""",
+)
 def tiled_matmul(rng, warp):
     a, b = rng.random((2, 50, 50), f32)
     return Run(((4, 4), (16, 16)), dict(a=a, b=b, c=np.zeros_like(a), n=i32(50)), dict(c=a @ b), rtol=1e-5)
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 template <class T> struct Shared { __device__ operator T*() { extern __shared__ int raw[]; return (T*)raw; } };
 __global__ void k(double* x) {
     extern __shared__ __align__(16) unsigned char bytes[];
@@ -40,13 +45,16 @@ __global__ void k(double* x) {
     order[last - i] = i;
     __syncthreads();
     x[blockIdx.x * blockDim.x + i] = values[order[i]];
-}""")
+}""",
+)
 def dynamic_shared(rng, warp):
     x = rng.random((5, 100))
     return Run((5, 100, 1000), dict(x=x), dict(x=x[:, ::-1].copy()))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 __global__ void k(int* x) {
     __shared__ int ping[128], pong[128];
     int* buffers[2] = {ping, pong};
@@ -57,13 +65,16 @@ __global__ void k(int* x) {
         buffers[from ^ 1][i] = buffers[from][i] + (i >= step ? buffers[from][i - step] : 0);
     }
     x[i] = buffers[from][i];
-}""")
+}""",
+)
 def scan_through_a_table_of_pointers(rng, warp):
     x = rng.integers(0, 99, 128, i32)
     return Run((1, 128), dict(x=x), dict(x=np.cumsum(x)))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 __constant__ float weights[5];
 __constant__ int offsets[5] = {-2, -1, 0, 1, 2};
 __device__ float bias = 0.5f;
@@ -74,14 +85,17 @@ __global__ void k(const float* x, float* out) {
     float sum = *bias_pointer;
     for (int j = 0; j < 5; ++j) sum += weights[j] * x[threadIdx.x + RADIUS + offsets[j]];
     out[threadIdx.x] = sum * scale;
-}""")
+}""",
+)
 def constant_and_device_variables(rng, warp):
     x, weights = rng.random(68, f32), rng.random(5, f32)
     expect = dict(out=3 * (np.correlate(x, weights) + 0.5))
     return Run((1, 64), dict(x=x, out=np.zeros(64, f32)), expect, rtol=1e-5, symbols=dict(weights=weights, scale=3))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 struct View { float* data; int stride; __device__ float& at(int i) const { return data[i * stride]; } };
 __device__ void sort(float* begin, float* end) {
     for (float* p = begin + 1; p < end; ++p)
@@ -94,13 +108,16 @@ __global__ void k(float* x, float* out) {
     for (int i = 0; i < 9; ++i) own.at(i + 1) = column.at(i);
     sort(window, window + 9);
     out[threadIdx.x] = *middle(window, 9);
-}""")
+}""",
+)
 def per_thread_arrays_and_views(rng, warp):
     x = rng.random((9, 37), f32)
     return Run((1, 37), dict(x=x, out=np.zeros(37, f32)), dict(out=np.median(x, axis=0)))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 struct Node { int value; Node* next; };
 __global__ void k(int* out) {
     Node* head = nullptr;
@@ -113,12 +130,15 @@ __global__ void k(int* out) {
     while (head) { Node* done = head; sum[2] += head->value; head = head->next; free(done); }
     out[blockIdx.x * blockDim.x + threadIdx.x] = sum[2];
     delete[] sum;
-}""")
+}""",
+)
 def heap(rng, warp):
     return Run((20, 40), dict(out=np.zeros((20, 40), i32)), dict(out=np.tile(np.cumsum(range(40)), (20, 1))))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 __global__ void k(const unsigned char* data, unsigned* bins, int n) {
     __shared__ unsigned own[256];
     own[threadIdx.x] = 0;
@@ -126,13 +146,16 @@ __global__ void k(const unsigned char* data, unsigned* bins, int n) {
     for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256) atomicAdd(&own[data[i]], 1u);
     __syncthreads();
     atomicAdd(bins + threadIdx.x, own[threadIdx.x]);
-}""")
+}""",
+)
 def histogram(rng, warp):
     data = rng.integers(0, 256, 300_001, u8)
     return Run((90, 256), dict(data=data, bins=np.zeros(256, u32), n=i32(data.size)), dict(bins=np.bincount(data)))
 
 
-@case("cuda hip", """
+@case(
+    "cuda hip",
+    """
 __global__ void k(const int* x, int* s, unsigned* u, unsigned long long* w, float* f, double* d) {
     int i = blockIdx.x * blockDim.x + threadIdx.x, v = x[i];
     atomicAdd(s, v); atomicSub(s + 1, v); atomicMin(s + 2, v); atomicMax(s + 3, v);
@@ -144,7 +167,8 @@ __global__ void k(const int* x, int* s, unsigned* u, unsigned long long* w, floa
     atomicAdd(w, 1ull << 33); atomicMax(w + 1, (unsigned long long)i << 32);
     atomicAdd(f, 0.25f); atomicExch(f + 1, 7.0f); atomicAdd(d, v * 0.5);
     __threadfence_block(); __threadfence(); __threadfence_system();
-}""")
+}""",
+)
 def atomics(rng, warp):
     n = 64 * 200
     x = rng.integers(-50_000, 50_000, n, i32)
@@ -156,7 +180,9 @@ def atomics(rng, warp):
     return Run((200, 64), args, expect)
 
 
-@case("cuda", """
+@case(
+    "cuda",
+    """
 __device__ double atomicAddByHand(double* address, double value) {
     unsigned long long *word = (unsigned long long*)address, old = *word, assumed;
     do {
@@ -168,13 +194,16 @@ __device__ double atomicAddByHand(double* address, double value) {
 __global__ void k(double* total, unsigned short* flags) {
     atomicAddByHand(total, threadIdx.x);
     atomicCAS(flags + threadIdx.x % 3, (unsigned short)1, (unsigned short)9);
-}""")
+}""",
+)
 def compare_and_swap(rng, warp):
     args = dict(total=np.zeros(1), flags=np.array([1, 2, 1], u16))
     return Run((100, 100), args, dict(total=[100 * 4950], flags=[9, 2, 9]))
 
 
-@case("cuda", """
+@case(
+    "cuda",
+    """
 __device__ float3 operator+(float3 a, const float3& b) { return make_float3(a.x + b.x, a.y + b.y, a.z + b.z); }
 static_assert(sizeof(float3) == 12 && alignof(float4) == 16 && alignof(uchar4) == 4 && alignof(double2) == 16, "");
 __global__ void k(const float4* in, float3* out, uchar4* pixels, const float* flat, int2 shift) {
@@ -183,7 +212,8 @@ __global__ void k(const float4* in, float3* out, uchar4* pixels, const float* fl
     out[i] = out[i] + make_float3(v.w + shift.x, v.y + shift.y, w.z);
     uchar4 p = pixels[i];
     pixels[i] = make_uchar4(p.z, p.y, p.x, 255);
-}""")
+}""",
+)
 def vector_types(rng, warp):
     a, flat, out = rng.random((20, 4), f32), rng.random(80, f32), rng.random((20, 3), f32)
     pixels = rng.integers(0, 256, (20, 4), u8)
@@ -192,12 +222,15 @@ def vector_types(rng, warp):
     return Run((1, 20), {"in": a, "out": out, "pixels": pixels, "flat": flat, "shift": (1, 2)}, expect, rtol=1e-6)
 
 
-@case("cuda", """
+@case(
+    "cuda",
+    """
 #include <cuComplex.h>
 __global__ void k(cuFloatComplex* z, cuFloatComplex c) {
     cuFloatComplex v = z[threadIdx.x];
     z[threadIdx.x] = cuCdivf(cuCaddf(cuCmulf(v, v), c), cuConjf(v));
-}""")
+}""",
+)
 def complex_numbers(rng, warp):
     z = (rng.random((16, 2), f32) + 1).view(np.complex64)
     expect = ((z * z + (1 + 2j)) / z.conj()).astype(np.complex64).view(f32)

@@ -48,12 +48,16 @@ GPU_MATHS = {
     "normcdfinv@(x)": lambda x, y: special.ndtri(x.astype(f64)),
     "j0@(x) + j1@(x) + yn@(2, x)": lambda x, y: special.j0(x) + special.j1(x) + special.yv(2, x),
     "cyl_bessel_i0@(y) + cyl_bessel_i1@(y)": lambda x, y: special.i0(y) + special.i1(y),
-    "rcbrt@(y) + rhypot@(x, y) + norm3d@(x, y, x)": lambda x, y: 1 / np.cbrt(y) + 1 / np.hypot(x, y) + np.sqrt(2 * x * x + y * y),
+    "rcbrt@(y) + rhypot@(x, y) + norm3d@(x, y, x)": lambda x, y: (
+        1 / np.cbrt(y) + 1 / np.hypot(x, y) + np.sqrt(2 * x * x + y * y)
+    ),
     "[=] { auto s = x, c = x; sincos@(x, &s, &c); return s / c; }()": lambda x, y: np.tan(x),
     "[=] { int e; auto m = frexp@(y, &e); return m + e; }()": lambda x, y: sum(np.frexp(y)),
     "[=] { auto w = y, f = modf@(y, &w); return f - w; }()": lambda x, y: y - 2 * np.trunc(y),
     "isnan(x / 0 * 0) + 2 * isinf(y / 0) + 4 * isfinite(x) + 8 * signbit(-x)": lambda x, y: 15,
-    "pow(y, 3) + sqrt(x) + min(x, y) + max(x, y) + abs(-y) + lrint(y)": lambda x, y: y**3 + np.sqrt(x) + x + 2 * y + np.rint(y),
+    "pow(y, 3) + sqrt(x) + min(x, y) + max(x, y) + abs(-y) + lrint(y)": lambda x, y: (
+        y**3 + np.sqrt(x) + x + 2 * y + np.rint(y)
+    ),
 }
 
 
@@ -170,35 +174,53 @@ def small_floats(rng, dtype):
         fused = (x.astype(f64) * y.astype(f64) + x.astype(f64)).astype(dtype)
         out = [x * y + scale, fused, np.where(x < y, x / y, np.sqrt(x - y)), x[swap], x + y[swap]]
         expect = dict(out=np.array(out), narrow=wide.astype(dtype), total=[64])
-    args = dict(x=x, y=y, out=np.zeros((5, 64), dtype), wide=wide, narrow=np.zeros(64, dtype), total=np.zeros(1, dtype))
+    args = dict(
+        x=x,
+        y=y,
+        out=np.zeros((5, 64), dtype),
+        wide=wide,
+        narrow=np.zeros(64, dtype),
+        total=np.zeros(1, dtype),
+    )
     return Run((1, 64), args | dict(scale=scale), expect)
 
 
-@case("cuda hip", """#include <cuda_fp16.h>
+@case(
+    "cuda hip",
+    """#include <cuda_fp16.h>
 typedef __half T;
 typedef __half2 T2;
 #define FROM_FLOAT __float2half
-#define TO_FLOAT __half2float""" + SMALL_FLOATS)
+#define TO_FLOAT __half2float"""
+    + SMALL_FLOATS,
+)
 def half(rng, warp):
     return small_floats(rng, f16)
 
 
-@case("cuda hip", """#include <cuda_bf16.h>
+@case(
+    "cuda hip",
+    """#include <cuda_bf16.h>
 typedef __nv_bfloat16 T;
 typedef __nv_bfloat162 T2;
 #define FROM_FLOAT __float2bfloat16
-#define TO_FLOAT __bfloat162float""" + SMALL_FLOATS)
+#define TO_FLOAT __bfloat162float"""
+    + SMALL_FLOATS,
+)
 def bfloat16(rng, warp):
     return small_floats(rng, bf16)
 
 
-@case("cuda", """#include <cuda_fp16.h>
+@case(
+    "cuda",
+    """#include <cuda_fp16.h>
 __global__ void k(const double* x, half* out) {
     int i = blockIdx.x * blockDim.x + threadIdx.x, n = gridDim.x * blockDim.x;
     out[i] = __double2half(x[i]);
     out[n + i] = __float2half_rd((float)x[i]);
     out[2 * n + i] = __float2half_rz((float)x[i]);
-}""")
+}""",
+)
 def half_rounding(rng, warp):
     x = rng.normal(size=4096) * 10.0 ** rng.integers(-9, 6, 4096)
     x[:5] = 65519.99, 65520, 2.0**-25, 1 + 2.0**-11, 1 + 2.0**-11 + 2.0**-40

@@ -6,7 +6,9 @@ from .cuda_threads import mask_of
 from .table import Run, case, f32, i32, u64
 
 
-@case("hip", """
+@case(
+    "hip",
+    """
 #include <hip/hip_runtime.h>
 __global__ void __launch_bounds__(256) k(const float* x, float* total, float* extremes) {
     HIP_DYNAMIC_SHARED(float, copy)
@@ -17,14 +19,17 @@ __global__ void __launch_bounds__(256) k(const float* x, float* total, float* ex
     for (int offset = warpSize / 2; offset; offset /= 2) v += __shfl_down(v, offset);
     if (__lane_id() == 0) unsafeAtomicAdd(total, v);
 }
-void launch(float* p) { hipLaunchKernelGGL(k, dim3(4), dim3(256), 1024, hipStreamDefault, p, p, p); hipDeviceSynchronize(); }""")
+void launch(float* p) { hipLaunchKernelGGL(k, dim3(4), dim3(256), 1024, hipStreamDefault, p, p, p); hipDeviceSynchronize(); }""",
+)
 def maskless_reduction(rng, warp):
     x = rng.normal(size=1024).astype(f32)
     args = dict(x=x, total=np.zeros(1, f32), extremes=np.zeros(2, f32))
     return Run((4, 256, 1024), args, dict(total=[x.sum()], extremes=[x.min(), x.max()]), atol=1e-3)
 
 
-@case("hip", """
+@case(
+    "hip",
+    """
 __device__ unsigned long long who() { return __ballot(1); }
 __global__ void k(const int* x, unsigned long long* out) {
     int i = threadIdx.x, v = x[i];
@@ -35,7 +40,8 @@ __global__ void k(const int* x, unsigned long long* out) {
         else if (v > 3) row[1] = __ballot(v % 3 == 0);
         row[2] = who();
     }
-}""")
+}""",
+)
 def lanes_rejoin_after_branches_and_loops(rng, warp):
     x = rng.integers(0, 8, (128 // warp, warp), i32)
     out = np.zeros((3, *x.shape, 3), u64)
@@ -48,14 +54,17 @@ def lanes_rejoin_after_branches_and_loops(rng, warp):
     return Run((1, 128), dict(x=x, out=np.zeros_like(out)), dict(out=out))
 
 
-@case("hip", """
+@case(
+    "hip",
+    """
 __global__ void k(const int* trips, int* lock, int* total, int* out) {
     int i = threadIdx.x, v = 0;
     for (int j = 0; j < trips[i]; ++j) v += __any(j % 2) + atomicOr(lock + 1, 0);
     for (bool done = false; !__all(done);)
         if (!done && atomicCAS(lock, 0, 1) == 0) { *(volatile int*)total += 1; done = true; atomicExch(lock, 0); }
     out[i] = __shfl_xor(v, 1) + __shfl(v, 0, 4) + __shfl_up(v, 1, 2);
-}""")
+}""",
+)
 def uneven_loops_then_a_lock(rng, warp):
     trips, i = rng.integers(0, 40, 128, i32), np.arange(128)
     v = trips // 2
@@ -63,7 +72,9 @@ def uneven_loops_then_a_lock(rng, warp):
     return Run((1, 128), args, dict(total=[128], out=v[i ^ 1] + v[i & ~3] + v[i & ~1]))
 
 
-@case("hip", """
+@case(
+    "hip",
+    """
 static_assert(sizeof(float3) == 12 && sizeof(__ballot(1)) == 8 && sizeof(__activemask()) == 8, "");
 __global__ void k(float4* x, int3* n, float2 shift) {
     __shared__ float4 copy[10];
@@ -73,7 +84,8 @@ __global__ void k(float4* x, int3* n, float2 shift) {
     v *= -v;
     x[i] = v == v ? v : float4{0, 0, 0, 0};
     n[i] = (n[i] + int3(1, 2, 3)) % 5;
-}""")
+}""",
+)
 def vector_operators(rng, warp):
     x, n = rng.random((10, 4), f32), rng.integers(0, 99, (10, 3), i32)
     expect = dict(x=-((1.75 * x + [1, 2, 0, 0]) ** 2), n=(n + np.arange(1, 4)) % 5)

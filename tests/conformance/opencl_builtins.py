@@ -17,18 +17,28 @@ REAL = {text.replace("NAN", "(T)NAN"): oracle for text, oracle in spelled(MATHS,
     "asinpi(x) + acospi(x) + atanpi(y) + atan2pi(x, y)": lambda x, y: 0.5 + (np.arctan(y) + np.arctan2(x, y)) / np.pi,
     "pown(-y, 3) + powr(y, x) + rootn(-y, 3)": lambda x, y: -(y.astype(f64) ** 3) + y**x - np.cbrt(y),
     "mad(x, y, x) + maxmag(x, -y) + 4 * minmag(-x, y)": lambda x, y: x.astype(f64) * y - 3 * x.astype(f64) - y,
-    "clamp(y, (T)2, (T)3) + mix(x, y, (T)0.25) + step(x, y) + sign(-x)": lambda x, y: y.clip(2, 3) + 0.75 * x + 0.25 * y,
-    "smoothstep((T)0, (T)1, x) + degrees(x) + radians(y)": lambda x, y: x * x * (3 - 2 * x) + np.degrees(x) + np.radians(y),
-    "second(x, y)": lambda x, y: np.cos(x) + 2 * np.floor(y) + np.frexp(y)[1] + np.sin(x) + 2 * (y % 1) + np.frexp(y)[0],
+    "clamp(y, (T)2, (T)3) + mix(x, y, (T)0.25) + step(x, y) + sign(-x)": lambda x, y: (
+        y.clip(2, 3) + 0.75 * x + 0.25 * y
+    ),
+    "smoothstep((T)0, (T)1, x) + degrees(x) + radians(y)": lambda x, y: (
+        x * x * (3 - 2 * x) + np.degrees(x) + np.radians(y)
+    ),
+    "second(x, y)": lambda x, y: (
+        np.cos(x) + 2 * np.floor(y) + np.frexp(y)[1] + np.sin(x) + 2 * (y % 1) + np.frexp(y)[0]
+    ),
     "exp((T4)(x, y, 0, 1)).y + fmax((T4)(x, y, 0, 1), (T)0.5).x": lambda x, y: np.exp(y) + np.maximum(x, 0.5),
     "tgamma((T2)(x, y)).y + ilogb(y)": lambda x, y: special.gamma(y) + np.floor(np.log2(y)),
     "dot(A, B)": lambda x, y: np.einsum("ij,ij->i", *vectors(x, y)),
     "cross(A, B).y - 1": lambda x, y: np.cross(*vectors(x, y))[:, 1] - 1,
-    "length(A) + distance(A, B)": lambda x, y: sum(np.linalg.norm(v, axis=1) for v in (vectors(x, y)[0], np.subtract(*vectors(x, y)))),
+    "length(A) + distance(A, B)": lambda x, y: sum(
+        np.linalg.norm(v, axis=1) for v in (vectors(x, y)[0], np.subtract(*vectors(x, y)))
+    ),
     "normalize(B).z": lambda x, y: 1 / np.linalg.norm(vectors(x, y)[1], axis=1),
     "isless(x, y) + isless(A, B).x * 10 + isnan((T2)(x, NAN)).y * 100 + signbit(-x) * 1000": lambda x, y: 891,
     "any(isgreater(A, B)) + 2 * all(isgreater(A, B)) + 4 * isfinite(x) + 8 * isinf(x)": lambda x, y: 5,
-    "select(x, y, (I)(i % 2)) + select(A, B, (I3)(-1, 1, 0)).y + bitselect(x, y, (T)0)": lambda x, y: np.where(np.arange(64) % 2, y, x) + y + x,
+    "select(x, y, (I)(i % 2)) + select(A, B, (I3)(-1, 1, 0)).y + bitselect(x, y, (T)0)": lambda x, y: (
+        np.where(np.arange(64) % 2, y, x) + y + x
+    ),
 }
 DEFINITIONS = """
 typedef {0} T; typedef {0}2 T2; typedef {0}3 T3; typedef {0}4 T4; typedef {1} I; typedef {1}3 I3;
@@ -41,7 +51,9 @@ T second(T x, T y) {{
     return first + cosine + whole + floored + exponent;
 }}"""
 formulas("opencl", f32, "float", reals(f32), REAL, DEFINITIONS.format("float", "int"), 1e-5, 2e-6)("float_functions")
-formulas("opencl", f64, "double", reals(f64), REAL, FP64 + DEFINITIONS.format("double", "long"), 1e-11)("double_functions")
+formulas("opencl", f64, "double", reals(f64), REAL, FP64 + DEFINITIONS.format("double", "long"), 1e-11)(
+    "double_functions"
+)
 
 formulas("opencl", f32, "float", reals(f32), {
     "native_sin(x) + native_exp(x) + native_divide(x, y) + native_recip(y)": lambda x, y: np.sin(x) + np.exp(x) + (x + 1) / y,

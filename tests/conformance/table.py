@@ -73,8 +73,17 @@ def formulas(language, dtype, c_type, inputs, rows, prelude="", rtol=0.0, atol=0
 
     `inputs` gives the arrays for the variables that the expressions use; results are cast to `c_type`.
     """
-    space, index, marker = ("__global ", "get_global_id(0)", "__kernel") if language == "opencl" else ("", "threadIdx.x", "__global__")
-    names = {"float32": "float", "float64": "double", "int32": "int", "uint32": "unsigned", "int64": "long", "uint64": "unsigned long"}
+    space, index, marker = (
+        ("__global ", "get_global_id(0)", "__kernel") if language == "opencl" else ("", "threadIdx.x", "__global__")
+    )
+    names = {
+        "float32": "float",
+        "float64": "double",
+        "int32": "int",
+        "uint32": "unsigned",
+        "int64": "long",
+        "uint64": "unsigned long",
+    }
 
     def add(name):
         sample = inputs(np.random.default_rng(0))
@@ -82,12 +91,16 @@ def formulas(language, dtype, c_type, inputs, rows, prelude="", rtol=0.0, atol=0
         parameters = "".join(f"{space}const {names[array.dtype.name]}* {key}s, " for key, array in sample.items())
         loads = "".join(f"    {names[array.dtype.name]} {key} = {key}s[i];\n" for key, array in sample.items())
         stores = "".join(f"    out[{row * count} + i] = ({c_type})({text});\n" for row, text in enumerate(rows))
-        source = f"{prelude}\n{marker} void k({parameters}{space}{c_type}* out) {{\n    int i = {index};\n{loads}{stores}}}"
+        source = (
+            f"{prelude}\n{marker} void k({parameters}{space}{c_type}* out) {{\n    int i = {index};\n{loads}{stores}}}"
+        )
 
         def prepare(rng, warp):
             values = inputs(rng)
             with np.errstate(all="ignore"):
-                wanted = np.array([np.broadcast_to(np.asarray(oracle(**values)).astype(dtype), count) for oracle in rows.values()])
+                wanted = np.array(
+                    [np.broadcast_to(np.asarray(oracle(**values)).astype(dtype), count) for oracle in rows.values()]
+                )
             args = {f"{key}s": array for key, array in values.items()} | {"out": np.zeros(wanted.shape, dtype)}
             return Run((1, count), args, {"out": wanted}, rtol, atol)
 

@@ -44,9 +44,7 @@ _COUNTING_TIME = 0.5
 
 class CpuDevice(Device):
     backend = "cpu"
-    limits = Limits(
-        threads=1024, block=(1024, 1024, 64), grid=(2**31 - 1, 65535, 65535), shared_bytes=SHARED_LIMIT
-    )
+    limits = Limits(threads=1024, block=(1024, 1024, 64), grid=(2**31 - 1, 65535, 65535), shared_bytes=SHARED_LIMIT)
 
     def __init__(self, id: str, warp_size: int, session: Session) -> None:
         self.id, self.warp_size = id, warp_size
@@ -111,9 +109,7 @@ class CpuBuild:
             "entry": addresses[entry.export],
             "constants": addresses[_CONSTANTS],
             "control": segment.address,
-            "heap": session.own_memory("heap", HEAP_SIZE).address
-            if entry.allocates
-            else session.heap_address,
+            "heap": session.own_memory("heap", HEAP_SIZE).address if entry.allocates else session.heap_address,
         }
         data = {
             "arguments": _pack_arguments(entry, call),
@@ -125,9 +121,7 @@ class CpuBuild:
         watch = _Watch(call, control, printer)
         seconds, status = 0.0, None
         try:
-            seconds = session.launch(
-                fields, data, math.prod(geometry.block) if entry.waits else 1, on_tick=watch.tick
-            )
+            seconds = session.launch(fields, data, math.prod(geometry.block) if entry.waits else 1, on_tick=watch.tick)
         except WorkerDied as death:
             status = death.status
         except _Abandoned:
@@ -137,9 +131,7 @@ class CpuBuild:
         if (records := control.faults()) or status is not None:
             from nbgpu.backends.cpu import findings  # Slow to import, and most sessions never need it.
 
-            names = {
-                item.buffer.address: Array(item.name, "argument", item.item_size) for item in call.buffers
-            }
+            names = {item.buffer.address: Array(item.name, "argument", item.item_size) for item in call.buffers}
             names.update(zip((item.address for item in storage), self._program.symbol_arrays, strict=True))
             explainer = findings.Explainer(self._program, call, names, not watch.stopped and status is None)
             raise KernelFault(list(map(explainer.explain, records)) or [explainer.crash(status or 0)])
@@ -153,11 +145,7 @@ class CpuBuild:
         chunk = 1 if entry.polls else max(1, min(_THREADS_PER_CHUNK // math.prod(block), fair_share))
         stack = entry.stack_reserve + STACK_LIMIT * entry.recursive
         return {
-            **dict(
-                zip(
-                    ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"), grid + block, strict=True
-                )
-            ),
+            **dict(zip(("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"), grid + block, strict=True)),
             "dimensions": geometry.dimensions,
             "warp_size": self._device.warp_size,
             "chunk": chunk,
@@ -204,9 +192,7 @@ def _pack_arguments(entry: Entry, call: Call) -> bytes:
         if isinstance(value, bytes):
             packed[place.offset : place.offset + len(value)] = value
         elif value is not None:
-            struct.pack_into(
-                "2Q", packed, place.offset, 0 if isinstance(value, Local) else value.address, value.nbytes
-            )
+            struct.pack_into("2Q", packed, place.offset, 0 if isinstance(value, Local) else value.address, value.nbytes)
     return bytes(packed)
 
 

@@ -45,9 +45,7 @@ _PLAIN_FAULTS = {
 
 
 class Explainer:
-    def __init__(
-        self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool
-    ) -> None:
+    def __init__(self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool) -> None:
         self._program, self._call = program, call
         self._by_address, self._counted_all = by_address, counted_all
         self._kernel = f"`{call.kernel.name}`"
@@ -61,13 +59,9 @@ class Explainer:
             finding = self._barrier(record, span)
         elif kind == Fault.ASSERT:
             condition = record.text.partition(b"\0")[0].decode(errors="replace")
-            finding = Finding(
-                "assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false"
-            )
+            finding = Finding("assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false")
         else:
-            finding = Finding(
-                "crash", f"{self._kernel} {_PLAIN_FAULTS[kind][0]}", span, help=_PLAIN_FAULTS[kind][1]
-            )
+            finding = Finding("crash", f"{self._kernel} {_PLAIN_FAULTS[kind][0]}", span, help=_PLAIN_FAULTS[kind][1])
         return dataclasses.replace(
             finding,
             block=_unravel(record.block, geometry.grid),
@@ -153,9 +147,7 @@ class Explainer:
 
     def _is_null_argument(self, array: Array) -> bool:
         pairs = zip(self._call.kernel.parameters, self._call.arguments, strict=True)
-        return array.space == "argument" and any(
-            item.name == array.name and value is None for item, value in pairs
-        )
+        return array.space == "argument" and any(item.name == array.name and value is None for item, value in pairs)
 
     def _bad_pointer(self, record: FaultRecord, array: Array, span: Span | None, did: str) -> Finding:
         if array.space == "freed":
@@ -174,16 +166,12 @@ class Explainer:
             )
         else:
             what, detail = "a wild pointer", f"address {record.offset % 2**64:#x} is in no array"
-            help = (
-                "a kernel can reach only its arguments, its own variables, and device arrays that still exist"
-            )
+            help = "a kernel can reach only its arguments, its own variables, and device arrays that still exist"
         return Finding(
             "crash", f"{self._kernel} {did} through {what}", span, detail, array=array.name or None, help=help
         )
 
-    def _remedy(
-        self, array: Array, record: FaultRecord, index: int, count: int, noun: str, span: Span | None
-    ) -> str:
+    def _remedy(self, array: Array, record: FaultRecord, index: int, count: int, noun: str, span: Span | None) -> str:
         geometry = self._call.geometry
         if array.space == "dynamic":
             given = f"gave {plural(record.size, 'byte')} of" if record.size else "gave no"
@@ -191,18 +179,14 @@ class Explainer:
         if index < 0:
             return "look at the first threads, which have no neighbour below them"
         if abs(index - 2**32) <= max(count, 1 << 16):
-            return (
-                "an unsigned index went below zero and wrapped around; use `int`, and guard the first threads"
-            )
+            return "an unsigned index went below zero and wrapped around; use `int`, and guard the first threads"
         if array.space == "local":
             return f"`{array.name}` was given {plural(record.size, 'byte')}; `nbgpu.local` counts bytes, not elements"
         if array.space == "shared" and count <= index < math.prod(geometry.block):
             return f"a block has {math.prod(geometry.block)} threads: use smaller blocks, or a larger array"
         if array.space == "argument" and geometry.threads > count:
             subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", _marked(span))
-            guard = (
-                f"if ({subscript[1] if subscript else 'index'} < {self._parameter_equal_to(count) or count})"
-            )
+            guard = f"if ({subscript[1] if subscript else 'index'} < {self._parameter_equal_to(count) or count})"
             return f"the launch has {geometry.threads} threads; guard the {noun} with `{guard}`"
         if array.space == "argument":
             return "check the index arithmetic, and the sizes passed with the array"
@@ -228,9 +212,7 @@ def oversized_stack(call: Call, entry: Entry) -> Finding:
 
 def _title(array: Array) -> str:
     if not array.name:
-        return {"heap": "a block from `malloc` or `new`", "argument": "a device array"}.get(
-            array.space, "an array"
-        )
+        return {"heap": "a block from `malloc` or `new`", "argument": "a device array"}.get(array.space, "an array")
     is_array = array.shape or array.space not in ("shared", "thread")
     adjective = _ADJECTIVES.get(array.space, "") if is_array else "variable "
     return f"{'the ' if adjective else ''}{adjective}`{array.name}`"
@@ -241,7 +223,7 @@ def _unravel(number: int, shape: Index3) -> Index3:
 
 
 def _subscripts(index: int, shape: tuple[int, ...]) -> str:
-    inner = []
+    inner: list[int] = []
     for count in reversed(shape[1:]):
         index, rest = divmod(index, count)
         inner.insert(0, rest)

@@ -109,9 +109,7 @@ def _one(
     if "-" in flags:
         return (prefix + body).ljust(width)
     return (
-        prefix + body.rjust(width - len(prefix), "0")
-        if zero_padded and "0" in flags
-        else (prefix + body).rjust(width)
+        prefix + body.rjust(width - len(prefix), "0") if zero_padded and "0" in flags else (prefix + body).rjust(width)
     )
 
 

@@ -19,7 +19,7 @@ def _numbers(*files: str) -> list[int]:
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     return min(count, math.ceil(quota[0] / quota[1])) if quota and quota[0] > 0 else count
 

@@ -101,6 +101,7 @@ def _spawn(arguments: list[str], theirs: socket, file: int) -> subprocess.Popen[
         python = getattr(sys, "_base_executable", sys.executable)
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         process = subprocess.Popen([python, *arguments], creationflags=flags, **streams)
+        assert process.stdin
         process.stdin.write(theirs.share(process.pid).hex().encode() + b"\n")
         return process
     command = [sys.executable, *arguments]

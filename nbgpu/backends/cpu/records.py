@@ -56,10 +56,7 @@ class Control:
 
     def faults(self) -> list[FaultRecord]:
         count = min(_HEADER.unpack_from(self._memory)[1], _MOST_FAULTS)
-        records = [
-            FaultRecord(*_FAULT.unpack_from(self._memory, _HEADER.size + i * _FAULT.size))
-            for i in range(count)
-        ]
+        records = [FaultRecord(*_FAULT.unpack_from(self._memory, _HEADER.size + i * _FAULT.size)) for i in range(count)]
         return sorted(records, key=lambda record: (record.block, record.sequence))
 
     def new_prints(self) -> list[bytes]:
@@ -80,7 +77,6 @@ def read_print(record: bytes) -> PrintRecord:
     words = struct.unpack_from(f"{count}Q", record, 24)
     kinds, format, *strings = record[24 + 8 * count :].split(b"\0")
     values = [
-        (kind, word, strings.pop(0) if kind == "p" else b"")
-        for kind, word in zip(kinds.decode(), words, strict=True)
+        (kind, word, strings.pop(0) if kind == "p" else b"") for kind, word in zip(kinds.decode(), words, strict=True)
     ]
     return PrintRecord(block, format, values)

@@ -29,7 +29,7 @@ class Segment:
         self.address = address
         """In the worker. Until it is mapped there, only a wish."""
         self.here = mapping.map_range(file, offset, size)
-        self.bytes = np.frombuffer((ctypes.c_char * size).from_address(self.here), np.uint8)
+        self.bytes = np.frombuffer(memoryview((ctypes.c_char * size).from_address(self.here)), np.uint8)
 
 
 class SegmentFile:
@@ -51,9 +51,7 @@ class SegmentFile:
         """Gives the pages back at once, even while the worker still maps them."""
         del segment.bytes
         if sys.platform == "linux":
-            ctypes.CDLL(None).madvise(
-                ctypes.c_void_p(segment.here), ctypes.c_size_t(segment.size), mmap.MADV_REMOVE
-            )
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(segment.here), ctypes.c_size_t(segment.size), mmap.MADV_REMOVE)
         mapping.unmap(segment.here, segment.size)
         if sys.platform == "darwin":
             import fcntl
@@ -69,8 +67,8 @@ class SegmentFile:
 def _nameless_file() -> int:
     if sys.platform == "win32":
         return int.from_bytes(os.urandom(7), "little")  # Only a prefix for the sections' names.
-    if hasattr(os, "memfd_create"):  # Not /dev/shm, which containers often cap at 64 MB.
-        with contextlib.suppress(OSError):
+    if sys.platform == "linux":  # Not /dev/shm, which containers often cap at 64 MB.
+        with contextlib.suppress(OSError, AttributeError):
             return os.memfd_create("nbgpu")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())

@@ -200,9 +200,7 @@ class Session:
     def load(self, library: bytes, exports: list[str]) -> dict[str, int]:
         """The addresses of `exports` in the worker."""
         if library not in self._loaded:
-            self._loaded[library] = self._from_file(
-                library, lambda path: self._worker().request("load", path, exports)
-            )
+            self._loaded[library] = self._from_file(library, lambda path: self._worker().request("load", path, exports))
         return self._loaded[library]
 
     def launch(self, *arguments: Any, on_tick: Callable[[], None]) -> float:
@@ -211,9 +209,7 @@ class Session:
         try:
             seconds: float = self._worker().request("launch", resized, *arguments, on_tick=on_tick)
         except WorkerRefused as error:
-            raise DeviceError(
-                f"there is no memory for the threads' stacks: {error}", "use smaller blocks"
-            ) from None
+            raise DeviceError(f"there is no memory for the threads' stacks: {error}", "use smaller blocks") from None
         return seconds
 
     def request(self, method: str, *arguments: Any) -> Any:
@@ -259,9 +255,7 @@ class Session:
 
 @contextlib.contextmanager
 def _library_file(library: bytes, folder: str | Path | None) -> Iterator[str]:
-    descriptor, path = tempfile.mkstemp(
-        prefix="nbgpu-", suffix=".dll" if os.name == "nt" else ".so", dir=folder
-    )
+    descriptor, path = tempfile.mkstemp(prefix="nbgpu-", suffix=".dll" if os.name == "nt" else ".so", dir=folder)
     try:
         with open(descriptor, "wb") as file:
             file.write(library)
@@ -285,6 +279,4 @@ def _out_of_memory(wanted: int, reason: str) -> DeviceError:
 
 
 def _lost(error: WorkerDied) -> DeviceError:
-    return DeviceError(
-        f"the cpu device's worker ended with status {error.status}", "try again: a new one will start"
-    )
+    return DeviceError(f"the cpu device's worker ended with status {error.status}", "try again: a new one will start")

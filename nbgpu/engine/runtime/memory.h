@@ -102,9 +102,10 @@ static Region find_region(Thread *thread, Block *block, u64 address) {
 
 static void look_up(Thread *thread, Block *block, u64 address, Region *result) { *result = find_region(thread, block, address); }
 
-static void enter_local(Thread *thread, Local *local, u64 base, u64 size, u64 id) {
+static u64 enter_local(Thread *thread, Local *local, u64 base, u64 size, u64 id) {
     *local = (Local){thread->locals, {base, size, id}};
     thread->locals = local;
+    return base;
 }
 
 static void exit_local(Thread *thread, Local *local) { thread->locals = local->outer; }

@@ -146,10 +146,10 @@ define internal %nbgpu.bounds @nbgpu.look_up_capture(ptr %pointer, ptr %t, ptr %
   ret %nbgpu.bounds %bounds
 }
 
-define internal void @nbgpu.enter_local(ptr %node, ptr %variable, i64 %size, i64 %id, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+define internal ptr @nbgpu.enter_local(ptr %node, ptr %variable, i64 %size, i64 %id, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
   %service = call ptr @nbgpu.service(ptr %b, i32 7)
-  call void %service(ptr %t, ptr %node, ptr %variable, i64 %size, i64 %id)
-  ret void
+  %same = call ptr %service(ptr %t, ptr %node, ptr %variable, i64 %size, i64 %id)
+  ret ptr %same
 }
 
 define internal void @nbgpu.exit_local(ptr %node, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {

@@ -55,9 +55,7 @@ else:
     _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
     def map_range(file: int, offset: int, size: int, hint: int = 0) -> int:
-        address: int = _system.mmap(
-            hint, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, file, offset
-        )
+        address: int = _system.mmap(hint, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, file, offset)
         if address == -1:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return address

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: lab test test-slow lint bench
+
+# Opens JupyterLab on the notebooks.
+lab: $(VENV)/.has-lab
+	$(BIN)/jupyter lab --notebook-dir=notebooks --LabApp.default_url=/lab/tree/01-first-kernel.ipynb $(LAB_FLAGS)
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest -n auto
+
+# Installs the project afresh, and drives JupyterLab in Chromium.
+test-slow: $(VENV)/.has-dev
+	$(BIN)/python -m pytest -m "browser or install"
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin
+	$(BIN)/mypy --platform win32
+	$(BIN)/lint-imports
+
+# An installed package has its bytecode compiled, so the import is timed that way.
+bench: $(VENV)/.has-test
+	$(BIN)/python -m compileall -q nbgpu
+	$(BIN)/python -m tests.benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q nbgpu
+	touch $@

@@ -1,0 +1,53 @@
+"""Code for the other platforms compiles and links here. Nothing in this file runs it."""
+
+import struct
+
+import pytest
+
+from nbgpu.engine import pipeline, support
+from nbgpu.languages.options import Options
+from nbgpu.languages.source import Source
+from nbgpu.languages.unit import Unit
+from nbgpu.toolchain.native import Target
+
+from .conformance import CASES
+
+# Between them: the maths library, 16-bit floats, 128-bit division, atomics, barriers, printf and large frames.
+CHOSEN = {"cuda-float_maths", "cuda-double_maths", "cuda-half", "cuda-integer_intrinsics", "cuda-atomics"}
+CHOSEN |= {"cuda-tiled_matmul", "cuda-printf_and_assert", "opencl-float_functions"}
+MACHINES = {
+    ("linux", "aarch64"): 183,
+    ("linux", "x86_64"): 62,
+    ("macos", "aarch64"): 0x0100000C,
+    ("macos", "x86_64"): 0x01000007,
+    ("windows", "aarch64"): 0xAA64,
+    ("windows", "x86_64"): 0x8664,
+}
+
+
+def shared_library_s_machine(system, data):
+    if system == "linux":
+        magic, kind, machine = struct.unpack_from("<4s12xHH", data)
+        assert (magic, kind) == (b"\x7fELF", 3)
+    elif system == "macos":
+        magic, machine, kind = struct.unpack_from("<II4xI", data)
+        assert (magic, kind) == (0xFEEDFACF, 6)
+    else:
+        magic, machine, flags = struct.unpack_from("<4sH16xH", data, struct.unpack_from("<I", data, 60)[0])
+        assert (magic, flags & 0x2000) == (b"PE\0\0", 0x2000)
+    return machine
+
+
+@pytest.mark.parametrize(("system", "architecture"), MACHINES)
+def test_cross_link(system, architecture):
+    target = Target(architecture, system)
+    libraries = [(b"nbgpu_run", support.runtime_library(target))]
+    for case in (case for case in CASES if str(case) in CHOSEN):
+        program, _ = pipeline.compile_unit(
+            Unit(Source.from_text(case.source), {}, case.language, Options()), 32, target
+        )
+        libraries.append((b"kernel_0", program.library))
+    assert len(libraries) == len(CHOSEN) + 1
+    for export, library in libraries:
+        assert shared_library_s_machine(system, library) == MACHINES[system, architecture]
+        assert export in library
