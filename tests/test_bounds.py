@@ -96,7 +96,16 @@ CASES = {
     "through an integer": ("((float*)((size_t)a + 4))[n] = 1; // HERE", "", "a", 9, 8),
     "captured pointer": ("[&] {\na[n] = 1; // HERE\n}();", "", "a", 8, 8),
     "captured array": ("int own[2]; [&] {\nown[n] = 1; // HERE\n}();", "", "own", 8, 2),
-    "member array": ("Box box;\nbox.items[n] = 1; // HERE", "struct Box { char items[4]; };", "box", 2, 1),
+    "member array": ("Box box;\nbox.items[n] = 1; // HERE", "struct Box { char items[4], more[9]; };", "items", 8, 4),
+    "member of an element": (
+        "((Box*)b)[1].items[n / 4][0] = 1; // HERE",
+        "struct Box { int id, items[2][2]; };",
+        "items",
+        4,
+        4,
+    ),
+    "struct past the end": ("((Box*)a)[2].items[n - 8] = 1; // HERE", "struct Box { float items[4]; };", "a", 8, 8),
+    "std::array": ("std::array<float, 3> own;\nown[n] = 1; // HERE", "#include <array>", "own", 32, 12),
     "heap": ("float* p = new float[2];\np[n] = 1; // HERE", "", None, 32, 8),
 }
 

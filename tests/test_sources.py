@@ -172,6 +172,17 @@ def in_kernel(body, before=""):
         ("cuda", in_kernel("*x = __shfl_down(*x, 1); // HERE"), "__shfl_down_sync(0xffffffff"),
         ("cuda", in_kernel("float2 a{}, b = a + a; // HERE"), "no operators"),
         ("cuda", in_kernel("half h; // HERE"), "cuda_fp16.h"),
+        ("cuda", "__global__ void k() {\nint i; // HERE\n\n", "expected '}'"),
+        ("cuda", "```cuda // HERE\n__global__ void k() {}\n```", "Markdown"),
+        ("hip", in_kernel("*x = __builtin_amdgcn_rcpf(*x); // HERE"), "built-in of a vendor's compiler"),
+        (
+            "cuda",
+            in_kernel(
+                "using namespace cooperative_groups;\ntiled_partition<64>(this_thread_block()); // HERE",
+                "#include <cooperative_groups.h>",
+            ),
+            "larger than a warp",
+        ),
         ("cuda", in_kernel("*x = f(); // HERE", "float f() { return 1; }"), "`__device__`"),
         ("cuda", in_kernel("*x = rand(); // HERE"), "`__device__`"),
         (

@@ -7,13 +7,14 @@ after the pointer, and returns a pointer's bounds through one more parameter.
 from __future__ import annotations
 
 import dataclasses
+import math
 
 from nbgpu.diagnostics import Span
 from nbgpu.engine import escapes, ir
 from nbgpu.engine.calls import CallGraph, is_indirect
 from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
-from nbgpu.engine.layout import Layout
-from nbgpu.engine.program import Fault, Tables
+from nbgpu.engine.layout import Layout, array_shape
+from nbgpu.engine.program import Array, Fault, Tables
 from nbgpu.engine.variables import BUILT_INS, Variables, describe, padded
 
 BOUNDS = "%nbgpu.bounds"
@@ -100,7 +101,9 @@ class _Checker:
         op, args = instruction.op, instruction.args
         if address := ir.address(instruction):
             type = instruction.type if op == "load" else args[0].type if op == "store" else args[1].type
-            self._check(address, ir.i64(self._layout.accessed(type)), _KINDS[op], builder)
+            length = ir.i64(self._layout.accessed(type))
+            self._check_member(address, length, _KINDS[op], builder)
+            self._check(address, length, _KINDS[op], builder)
             if op == "store" and address.text in self._pointer_variables:
                 builder.store(self._bounds(args[0].text), Value("ptr", _named_after(address.text, "shadow")))
         elif instruction.callee.startswith(("@llvm.memcpy.", "@llvm.memmove.", "@llvm.memset.")):
@@ -147,13 +150,33 @@ class _Checker:
                 name=name,
             )
 
-    def _check(self, address: Value, length: Value, kind: Fault, builder: Builder) -> None:
-        if self._is_surely_inside(address.text, length):
+    def _check(self, address: Value, length: Value, kind: Fault, builder: Builder, bounds: Value | None = None) -> None:
+        if bounds is None and self._is_surely_inside(address.text, length):
             return
         access = builder.span
         builder.span = self._expression(address.text, access)
-        builder.call("void", "@nbgpu.check", address, length, self._bounds(address.text), ir.i64(kind))
+        builder.call("void", "@nbgpu.check", address, length, bounds or self._bounds(address.text), ir.i64(kind))
         builder.span = access
+
+    def _check_member(self, address: Value, length: Value, kind: Fault, builder: Builder) -> None:
+        """`s.items[i]` must also stay inside `items`. A pointer to it may range over the whole struct."""
+        step, subscripted = self._definitions.get(address.text), None
+        while step and step.op == "getelementptr" and len(step.args) == 3:
+            if subscripted and step.detail.startswith("%"):
+                break
+            step, subscripted = self._definitions.get(step.args[0].text), step.detail if step.detail[0] == "[" else None
+        else:
+            return
+        shape, item = array_shape(subscripted)
+        is_whole_member = self._layout.member(step.detail, int(step.args[2].text))[1] == subscripted
+        # An array of one element at a struct's end is the old way to write one of any length.
+        if step.span and is_whole_member and math.prod(shape) > 1 and self._layout.size(item) >= int(length.text):
+            name = step.span.text[step.span.column - 1 :][: step.span.length]
+            array = ir.i64(self._tables.array(Array(name, "member", self._layout.size(item), shape)))
+            size = ir.i64(self._layout.size(subscripted))
+            self._check(
+                address, length, kind, builder, builder.call(BOUNDS, "@nbgpu.bounds_of", step.value, size, array)
+            )
 
     def _is_surely_inside(self, pointer: str, length: Value) -> bool:
         if ir.root(pointer, self._definitions) in BUILT_INS:

@@ -17,6 +17,14 @@ def sequence(type: str) -> tuple[int, str] | None:
     return (int(match[1]), match[2]) if match else None
 
 
+def array_shape(type: str) -> tuple[tuple[int, ...], str]:
+    """The dimensions of an array, and its element."""
+    shape: tuple[int, ...] = ()
+    while type.startswith("[") and (parts := sequence(type)):
+        shape, type = (*shape, parts[0]), parts[1]
+    return shape, type
+
+
 def scalar(type: str) -> str:
     """A vector's element, or the type itself."""
     parts = sequence(type)

@@ -43,7 +43,7 @@ class Array(NamedTuple):
 
     name: str
     space: str
-    """One of argument, shared, dynamic, local, constant, device, thread, none, heap and freed."""
+    """One of argument, shared, dynamic, local, constant, device, thread, member, none, heap and freed."""
     item_size: int = 1
     shape: tuple[int, ...] = ()
 

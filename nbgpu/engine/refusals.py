@@ -39,7 +39,7 @@ def _examine(instruction: Instruction, module: Module, language: str) -> Diagnos
         if name[0] != "@" or name in module.functions or name.startswith("@__nbgpu_"):
             continue
         if _GPU_INTRINSIC.match(name):
-            return advice.missing_feature(assembly, None)
+            return advice.missing_feature("this built-in of a vendor's compiler", None)
         if re.match(r"@(cuda(Launch|Get)(Device|Parameter)|_*cuda\w*ConfigureCall)", name):
             return advice.missing_feature("launching a kernel from a kernel (dynamic parallelism)", None)
         variable = module.globals.get(name)

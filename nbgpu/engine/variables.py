@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from nbgpu.diagnostics import Diagnostic, format_bytes
 from nbgpu.engine import instructions, ir
 from nbgpu.engine.ir import Block, Builder, Declaration, Function, Global, Module, Value
-from nbgpu.engine.layout import Layout, sequence
+from nbgpu.engine.layout import Layout, array_shape
 from nbgpu.engine.program import CONSTANT_LIMIT, DYNAMIC_SLOT, SLOT_START, SLOT_STRIDE, Array, Slot, Tables
 from nbgpu.engine.refusals import plain_name
 from nbgpu.errors import CompileError
@@ -135,9 +135,7 @@ class Variables:
 
     def _describe(self, variable: Global) -> Array:
         if self.is_dynamic(variable.name):  # An `extern` has no debug information.
-            item = variable.type
-            while item.startswith("[") and (parts := sequence(item)):
-                item = parts[1]
+            _, item = array_shape(variable.type)
             return Array(plain_name(variable.name), "dynamic", self._layout.size(item))
         is_device = variable.name in self._symbols and not variable.constant_memory
         return describe(variable.declaration, "shared" if variable.shared else "device" if is_device else "constant")

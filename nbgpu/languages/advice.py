@@ -13,8 +13,20 @@ _NOT_SUPPORTED = "not supported on the cpu device"
 _FEATURES = {
     "inline PTX": (None, "write it in C++: most instructions have an intrinsic, such as `__popc` for `popc`"),
     "inline assembly": (
-        r"__builtin_amdgcn_\w+|__nvvm_\w+|(invalid|unknown) (\w+ )?(constraint|register name) .* in asm",
+        r"(invalid|unknown) (\w+ )?(constraint|register name) .* in asm",
         "write it in C++, with the language's own intrinsics",
+    ),
+    "this built-in of a vendor's compiler": (
+        r"'(__builtin_amdgcn_|__nvvm_)\w+'",
+        "use the language's portable intrinsics, such as its shuffles and votes",
+    ),
+    "a tile larger than a warp": (
+        r"nbgpu: large tile|'block_tile_memory'",
+        "use tiles of at most `warpSize` threads, and combine their results through shared memory",
+    ),
+    "asynchronous copying": (
+        r"'(cuda_pipeline|cuda_awbarrier)\w*\.h'",
+        "copy with ordinary loads and stores, followed by `__syncthreads()`",
     ),
     "textures and surfaces": (
         r"'(tex(1D|2D|3D|Cubemap)\w*|surf(1D|2D|3D)\w*|texture|surface|(cuda|hip)(Texture|Surface)\w+"
@@ -101,6 +113,11 @@ _REMEDIES = (
         r"invalid operands to binary expression \('(?:const )?(?:float|double|u?int)[234]'",
         "CUDA's vector types have no operators, unlike HIP's: define the operator, or work on .x, .y and so on",
     ),
+    (
+        "cuda hip opencl",
+        r"^(unknown argument|unsupported option)",
+        "flags go to clang, not to a vendor's compiler; for `--use_fast_math` say `--fast-math`, and leave out `-arch`",
+    ),
     ("cuda hip opencl", r"file not found", "headers are looked for beside the source, then in each `-I DIR`"),
 )
 
@@ -117,6 +134,8 @@ def is_missing_feature(diagnostic: Diagnostic) -> bool:
 def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     if diagnostic.severity != "error":
         return diagnostic
+    if diagnostic.span and diagnostic.span.text.lstrip().startswith("```"):
+        return Diagnostic("this line is Markdown, not code", diagnostic.span, help="delete it")
     text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):

@@ -110,10 +110,7 @@ class _Clang:
         self._files: dict[str, Source | None] = {_MAIN_FILE: unit.source}
         options = unit.options
         flags, self._macros = _split_off_macros(unit)
-        if unit.language == "opencl":
-            dialect = opencl.flags(options)
-        else:
-            dialect = cuda.flags(unit, warp_size)
+        dialect = opencl.flags(options) if unit.language == "opencl" else cuda.flags(unit, warp_size)
         self._command = [
             "clang",
             *dialect,

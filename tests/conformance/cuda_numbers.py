@@ -159,7 +159,9 @@ __global__ void k(const T* x, const T* y, T* out, const float* wide, T* narrow, 
     out[i] = a * b + scale;
     out[64 + i] = __hfma(a, b, a);
     out[128 + i] = a < b ? __hdiv(a, b) : hsqrt(-b + a);
-    out[192 + i] = __shfl_xor_sync(0xffffffff, a, 1);
+    __shared__ T kept[64];
+    ((volatile T*)kept)[i] = a;
+    out[192 + i] = __shfl_xor_sync(0xffffffff, kept[i], 1);
     if (i < 32) ((T2*)(out + 256))[i] = __hadd2(((const T2*)x)[i], __lowhigh2highlow(((const T2*)y)[i]));
     narrow[i] = FROM_FLOAT(wide[i]);
     atomicAdd(total, FROM_FLOAT(TO_FLOAT(scale) * 4));

@@ -20,6 +20,7 @@ _ADJECTIVES = {
     "dynamic": "shared array ",
     "local": "local array ",
     "thread": "per-thread array ",
+    "member": "member array ",
 }
 _NULL_PAGE = 1 << 20
 _CALLS_REMEMBERED = 64 // SITE_BITS
@@ -112,7 +113,8 @@ class Explainer:
             return self._bad_pointer(record, array, span, did)
 
         # Count in the array's own elements, unless the access is not made of them.
-        unit = array.item_size if record.size % array.item_size == 0 else 1
+        is_one_struct = array.space in ("thread", "shared") and not array.shape and record.length < array.item_size
+        unit = 1 if record.size % array.item_size or is_one_struct else array.item_size
         index, last, count = (
             record.offset // unit,
             (record.offset + record.length - 1) // unit,
@@ -186,8 +188,9 @@ class Explainer:
             return f"a block has {math.prod(geometry.block)} threads: use smaller blocks, or a larger array"
         if array.space == "argument" and geometry.threads > count:
             subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", _marked(span))
-            guard = f"if ({subscript[1] if subscript else 'index'} < {self._parameter_equal_to(count) or count})"
-            return f"the launch has {geometry.threads} threads; guard the {noun} with `{guard}`"
+            limit = self._parameter_equal_to(count) or count
+            guard = f"with `if ({subscript[1]} < {limit})`" if subscript else "so that the extra ones skip it"
+            return f"the launch has {geometry.threads} threads; guard the {noun} {guard}"
         if array.space == "argument":
             return "check the index arithmetic, and the sizes passed with the array"
         return ""

@@ -95,6 +95,19 @@ __NBGPU_DEVICE_FN unsigned long long __lanemask_eq() { return 1ull << __nbgpu_la
 __NBGPU_DEVICE_FN unsigned long long __lanemask_lt() { return __lanemask_eq() - 1; }
 __NBGPU_DEVICE_FN unsigned long long __lanemask_gt() { return ~1ull << __nbgpu_lane; }
 
+// The built-ins of AMD's compiler that portable kernels most often reach for.
+#define __HIP_MEMORY_SCOPE_SINGLETHREAD 1
+#define __HIP_MEMORY_SCOPE_WAVEFRONT 2
+#define __HIP_MEMORY_SCOPE_WORKGROUP 3
+#define __HIP_MEMORY_SCOPE_AGENT 4
+#define __HIP_MEMORY_SCOPE_SYSTEM 5
+#define __builtin_amdgcn_s_barrier() __syncthreads()
+#define __builtin_amdgcn_wave_barrier() __syncwarp()
+#define __builtin_amdgcn_fence(...) __threadfence()
+#define __builtin_amdgcn_wavefrontsize() warpSize
+#define __builtin_amdgcn_readlane(value, lane) __shfl(value, lane)
+#define __builtin_amdgcn_readfirstlane(value) __shfl(value, __ffsll(__activemask()) - 1)
+
 #define _API(name) hip##name
 #include <nbgpu/runtime_api.h>
 #undef _API

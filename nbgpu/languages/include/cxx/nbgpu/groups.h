@@ -111,7 +111,7 @@ template <unsigned Size, class Parent = void> class thread_block_tile;
 
 template <unsigned Size> class thread_block_tile<Size, void> : public coalesced_group {
     static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
-    static_assert(Size <= warpSize, "tiles larger than a warp are not supported on the cpu device");
+    static_assert(Size <= warpSize, "nbgpu: large tile");
 
   public:
     __NBGPU_DEVICE_FN explicit thread_block_tile(const thread_group &parent)

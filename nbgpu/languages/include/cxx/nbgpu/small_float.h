@@ -10,7 +10,15 @@ struct __NBGPU_ONE {
     __NBGPU_FN __NBGPU_ONE(float x) : __bits(__NBGPU_FORMAT::encode(x)) {}
     template <class T, class = __nbgpu::when<__nbgpu::numbers<T>>>
     __NBGPU_FN __NBGPU_ONE(T x) : __bits(__NBGPU_FORMAT::encode((double)x)) {}
+    __NBGPU_FN operator float() const volatile { return __NBGPU_FORMAT::decode(__bits); }
     __NBGPU_FN operator float() const { return __NBGPU_FORMAT::decode(__bits); }
+
+    // For volatile variables. As templates, these leave the type trivial to copy.
+    template <class T, class = __nbgpu::when<__is_same(T, __NBGPU_ONE)>>
+    __NBGPU_FN __NBGPU_ONE(volatile const T &other) : __bits(other.__bits) {}
+    template <class T, class = __nbgpu::when<__is_same(T, __NBGPU_ONE)>>
+    __NBGPU_FN void operator=(volatile const T &other) volatile { __bits = other.__bits; }
+    template <class = void> __NBGPU_FN void operator=(const __NBGPU_ONE &other) volatile { __bits = other.__bits; }
 };
 
 struct __align__(4) __NBGPU_TWO {
