@@ -139,7 +139,10 @@ class Launcher:
         self.kernel, self._shape = kernel, shape
 
     def __call__(self, /, *args: Any, **named: Any) -> launch.Launch:
-        return self.kernel._launch(self._shape, args, named)
+        try:
+            return self.kernel._launch(self._shape, args, named)
+        except KeyboardInterrupt:  # A new one has no traceback through our own frames.
+            raise KeyboardInterrupt(f"`{self.kernel.name}` was stopped") from None
 
     def __repr__(self) -> str:
         return f"<{self.kernel.name}{self._shape}: not run yet; call it with the kernel's arguments>"

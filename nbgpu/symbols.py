@@ -4,15 +4,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbgpu.backends.device import Build, Device, HostArray
+from nbgpu.backends.device import Buffer, Build, Device, HostArray
 from nbgpu.errors import ArgumentError, UnknownName
 from nbgpu.languages.ctype import CType, Symbol
 from nbgpu.launching import dtypes, foreign, values
 from nbgpu.launching.arrays import DeviceArray
+
+
+class _Holder(NamedTuple):
+    """One build's copy of a variable."""
+
+    device: Device
+    build: Build
+    symbol: Symbol
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.build.symbol(self.symbol)
+
+    def read(self) -> HostArray:
+        content = np.empty(self.symbol.type.size, np.uint8)
+        self.device.memory.read(self.buffer, content)
+        return content
 
 
 class Symbols(Mapping[str, Any]):
@@ -22,20 +39,20 @@ class Symbols(Mapping[str, Any]):
     """
 
     def __init__(self, device: Device, build: Build) -> None:
-        self._holders = {symbol.symbol: (device, build, symbol) for symbol in build.symbols}
+        self._holders = {symbol.symbol: _Holder(device, build, symbol) for symbol in build.symbols}
         self._names = {symbol.name: symbol.symbol for symbol in build.symbols if symbol.name}
+        self._first_values: dict[_Holder, HostArray] = {}
         self._pointed_to: dict[str, list[DeviceArray]] = {}
 
     def __getitem__(self, name: str) -> Any:
-        device, build, symbol = self._find(name)
-        base, shape = dtypes.unwrap(dtypes.dtype_of(symbol.type))
-        result = np.empty(shape, base)
-        device.memory.read(build.symbol(symbol), result)
-        return result[()]
+        holder = self._find(name)
+        base, shape = dtypes.unwrap(dtypes.dtype_of(holder.symbol.type))
+        return np.ndarray(shape, base, holder.read())[()]
 
     def __setitem__(self, name: str, value: Any) -> None:
         """A shorter array fills the start and leaves the rest, as `cudaMemcpyToSymbol` does."""
-        device, build, symbol = self._find(name)
+        device, _, symbol = holder = self._find(name)
+        self._note_first_addresses(holder)
         kept: list[DeviceArray] = []
 
         def address_of(label: str, type: CType, target: Any) -> int:
@@ -54,7 +71,7 @@ class Symbols(Mapping[str, Any]):
             content = _array_content(name, symbol.type, host.array)
         else:
             content = np.frombuffer(_packed(name, symbol.type, value, address_of), np.uint8)
-        device.memory.write(build.symbol(symbol), content)
+        device.memory.write(holder.buffer, content)
         self._pointed_to[symbol.symbol] = kept
 
     def __contains__(self, name: object) -> bool:
@@ -70,12 +87,12 @@ class Symbols(Mapping[str, Any]):
         return f"<Symbols: {', '.join(self._declarations()) or 'none'}>"
 
     def _declarations(self) -> list[str]:
-        return [self._holders[symbol][2].type.declare(name) for name, symbol in self._names.items()]
+        return [self._holders[symbol].symbol.type.declare(name) for name, symbol in self._names.items()]
 
     def _matches(self, name: object) -> list[str]:
         return [str(name)] if name in self._names else [full for full in self._names if full.endswith(f"::{name}")]
 
-    def _find(self, name: str) -> tuple[Device, Build, Symbol]:
+    def _find(self, name: str) -> _Holder:
         matches = self._matches(name)
         if len(matches) != 1:
             known = f"its symbols are {', '.join(self._names)}; " if self._names else ""
@@ -87,13 +104,39 @@ class Symbols(Mapping[str, Any]):
 
     def _move_to(self, device: Device, build: Build) -> None:
         """Gives `build` the current values, before it runs."""
-        for symbol in build.symbols:
-            old_device, old_build, old = self._holders.get(symbol.symbol, (device, build, symbol))
-            if old_build is not build and old.type.size == symbol.type.size and not symbol.holds_addresses:
-                content = np.empty(old.type.size, np.uint8)
-                old_device.memory.read(old_build.symbol(old), content)
-                device.memory.write(build.symbol(symbol), content)
-            self._holders[symbol.symbol] = device, build, symbol
+        holders = [_Holder(device, build, symbol) for symbol in build.symbols]
+        moves = [(self._holders.get(new.symbol.symbol, new), new) for new in holders]
+        for old, new in moves:
+            self._note_first_addresses(new)
+            if old.build is not build and old.symbol.type.size == new.symbol.type.size:
+                self._note_first_addresses(old)
+                content = old.read()
+                for offset in new.symbol.type.pointer_offsets():
+                    self._repoint(content, offset, old, new, moves)
+                device.memory.write(new.buffer, content)
+            self._holders[new.symbol.symbol] = new
+
+    def _note_first_addresses(self, holder: _Holder) -> None:
+        if holder.symbol.holds_addresses and holder not in self._first_values:
+            self._first_values[holder] = holder.read()
+
+    def _repoint(
+        self, content: HostArray, offset: int, old: _Holder, new: _Holder, moves: list[tuple[_Holder, _Holder]]
+    ) -> None:
+        """A pointer to one build's variable or constant becomes a pointer to the other's."""
+        place = slice(offset, offset + 8)
+        if (
+            old in self._first_values
+            and new in self._first_values
+            and (content[place] == self._first_values[old][place]).all()
+        ):
+            content[place] = self._first_values[new][place]
+            return
+        pointer = content[place].view(np.int64)
+        for source, target in moves:
+            if 0 <= pointer[0] - source.buffer.address <= source.buffer.nbytes:
+                pointer += target.buffer.address - source.buffer.address
+                return
 
 
 def _array_content(name: str, type: CType, array: HostArray) -> HostArray:

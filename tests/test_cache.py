@@ -126,3 +126,9 @@ def test_processes_share_a_new_cache(folder):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert set(pool.map(python, [script] * 4)) == {"0\n1\n2\n"}
     assert {path.suffix for path in folder.iterdir()} == {".entry"}
+
+
+def test_a_header_that_a_flag_includes_counts_too(folder, tmp_path):
+    for number in (1, 2):
+        (tmp_path / "n.h").write_text(f"#define N {number}")
+        assert value("__global__ void k(int* x) { *x = N; }", flags=["-include", tmp_path / "n.h"]) == number

@@ -303,3 +303,15 @@ def test_defines_flags_and_fast_math():
 def test_bad_options(options):
     with pytest.raises(nbgpu.ArgumentError):
         kernel(CUDA).options(**options)
+
+
+def test_pointers_among_symbols_follow_them_too():
+    module = nbgpu.compile("""
+        __device__ int counts[2];
+        __device__ struct { const char* word; int* at; int calls; } state = {"abc", counts, 0};
+        __global__ void k(int* out) { *state.at += 10; state.at = counts + 1; *out = state.word[state.calls++]; }""")
+    out = np.zeros(1, "i4")
+    for device, letter in [("cpu", "a"), ("cpu:wave64", "b"), ("cpu", "c")]:
+        module["k"].on(device)[1, 1](out)
+        assert chr(out[0]) == letter
+    assert module.symbols["counts"].tolist() == [10, 20]

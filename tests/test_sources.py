@@ -60,7 +60,8 @@ def test_characters_that_cannot_be_guessed_are_named(character, name):
     assert name in str(error)
 
 
-def test_literals_are_left_alone():
+def test_literals_and_skipped_text_are_left_alone():
+    assert_runs(f"#if 0\n注意\uff1a a \xd7 b\n#endif\n{PLAIN}")
     k = kernel('__global__ void k() { printf("a\xa0\u2013 << <“ >> >(" R"x(”)x" "%d", 1\'000); }')
     assert k[1, 1]().stdout == "a\xa0\u2013 << <“ >> >(”1000"
 

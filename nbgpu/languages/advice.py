@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import unicodedata
 
 from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.languages.source import DASHES
 
 _NOT_SUPPORTED = "not supported on the cpu device"
 
@@ -136,6 +138,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
         return diagnostic
     if diagnostic.span and diagnostic.span.text.lstrip().startswith("```"):
         return Diagnostic("this line is Markdown, not code", diagnostic.span, help="delete it")
+    if stray := re.search(r"character <U\+(\w+)>", diagnostic.message):
+        return _stray_character(chr(int(stray[1], 16)), diagnostic.span)
     text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
@@ -144,6 +148,16 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
         if language in languages and (match := re.search(pattern, text)):
             return dataclasses.replace(diagnostic, help=match.expand(remedy))
     return diagnostic
+
+
+def _stray_character(character: str, span: Span | None) -> Diagnostic:
+    plain = unicodedata.normalize("NFKC", character)
+    fix = "`-` or `--`" if character in DASHES else f"`{plain}`" if plain.isascii() else "plain ASCII"
+    return Diagnostic(
+        f"the code has `{character}` (U+{ord(character):04X}, {unicodedata.name(character, 'unnamed').lower()})",
+        span,
+        help=f"retype it as {fix}; web pages and word processors swap such characters in",
+    )
 
 
 def _is_about_a_declared_name(text: str) -> bool:

@@ -111,4 +111,4 @@ class Symbol(NamedTuple):
     symbol: str
     type: CType
     holds_addresses: bool = False
-    """Its initial value points into the compiled code, so it means nothing to another build."""
+    """Its initial value has a pointer to something in the same build."""

@@ -35,7 +35,7 @@ _COMMON_FLAGS = (
 )
 # Optimising first would delete the very accesses that are out of bounds.
 _IR_FLAGS = (
-    *("-S", "-emit-llvm", "-g", "-fdebug-compilation-dir=.", "-H", "-Xclang", "-debug-info-kind=standalone"),
+    *("-S", "-emit-llvm", "-g", "-fdebug-compilation-dir=.", "-Xclang", "-debug-info-kind=standalone"),
     *("-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-fno-strict-aliasing"),
 )
 _FAST_MATH_FLAGS = ("-freciprocal-math", "-fapprox-func")
@@ -74,7 +74,6 @@ def translate(unit: Unit, warp_size: int) -> Translation:
         found = templates.find_templates(clang.run(["-E"])[0])
         names = {item.name for item in found}
         kernels = [item for item in kernels if "<" not in item.name or item.name.split("<")[0] not in names]
-    read = (clang.path(name) for name in re.findall(r"(?m)^\.+ (.*?)\r?$", log.replace("\\\\", "\\")))
     return Translation(
         ir=ir,
         library=opencl.builtins(ir) if unit.language == "opencl" else "",
@@ -83,7 +82,7 @@ def translate(unit: Unit, warp_size: int) -> Translation:
         templates=found,
         symbols=[item for item in interface.read_symbols(ir, debug) if item.name != _INSTANCE],
         warnings=left_out + messages.summarize(messages.read_log(log, clang.find, unit.language)),
-        files=[path for path in read if path not in unit.headers and not _is_library(path)],
+        files=[path for path in clang.files_read if path not in unit.headers and not _is_library(path)],
     )
 
 
@@ -107,6 +106,7 @@ def _compile_device_code(unit: Unit, warp_size: int) -> tuple[_Clang, str, str, 
 class _Clang:
     def __init__(self, unit: Unit, warp_size: int) -> None:
         self._unit = unit
+        self.files_read: list[str] = []
         self._files: dict[str, Source | None] = {_MAIN_FILE: unit.source}
         options = unit.options
         flags, self._macros = _split_off_macros(unit)
@@ -127,9 +127,15 @@ class _Clang:
         if unit.instance:
             text += f'\n#line 1 "<instance>"\nextern "C" {{ __device__ auto {_INSTANCE} = &{unit.instance}; }}\n'
         with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
-            command = [*self._command, *self._remapped_headers(scratch), *flags, "-", "-o", "-"]
+            listing = Path(scratch, "read")
+            asked = (
+                word for item in ("-dependency-file", str(listing), "-MT", "ir", "-MV") for word in ("-Xclang", item)
+            )
+            command = [*self._command, *self._remapped_headers(scratch), *asked, *flags, "-", "-o", "-"]
             folder = unit.source.folder
             result = zig.run(command, text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
+            names = re.findall(r'"[^"]*"|\S+', listing.read_text("utf-8", "replace") if listing.exists() else "")
+        self.files_read = [self.path(name.strip('"')) for name in names[1:] if name != "\\"]
         log = result.stderr.decode(errors="replace")
         if result.returncode:
             errors = [item for item in messages.read_log(log, self.find, unit.language) if item.severity == "error"]

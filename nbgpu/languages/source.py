@@ -36,7 +36,7 @@ _TYPOGRAPHY = (
 )
 _LAUNCH = re.compile(r"(?<![<\s])\s*(<[ \t]*<[ \t]*<)(?!<)[^;]{1,2000}?(>[ \t]*>[ \t]*>)(?=\s*\()")
 _MINUS_SIGNS = "\u2010\u2011\u2212\uff0d"
-_DASHES = "\u2012\u2013\u2014\u2015"
+DASHES = "\u2012\u2013\u2014\u2015"
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Source:
             raise CompileError(Diagnostic(message, help="save the kernel as plain text, in UTF-8"))
         if not text.isascii():
             text = text.encode(errors="replace").decode()  # Lone surrogates cannot be written out.
-            text = re.sub(_TYPOGRAPHY, self._plain, text, flags=re.VERBOSE | re.DOTALL)
+            text = re.sub(_TYPOGRAPHY, _plain, text, flags=re.VERBOSE | re.DOTALL)
         return _join_chevrons(text)
 
     @functools.cached_property
@@ -114,34 +114,23 @@ class Source:
         line = self.first_line + text.count("\n", 0, offset)
         return Span(line, offset - start + 1, length, text[start : end if end >= 0 else None], self.name)
 
-    def _plain(self, match: re.Match[str]) -> str:
-        """What was typed, before a web page or a word processor prettified it."""
-        found = match.group()
-        if match["string"] or match["character"]:
-            quote = '"' if match["string"] else "'"
-            return quote + found[1:-1] + quote
-        if not match["other"]:
-            return found
-        category = unicodedata.category(found)
-        if category == "Cf":  # Zero-width spaces and joiners, soft hyphens, byte-order marks.
-            return ""
-        if category.startswith("Z") or found == "\x85":
-            return " "
-        around = match.string[max(match.start() - 1, 0) : match.end() + 1].replace(found, "")
-        if found in _MINUS_SIGNS or (found in _DASHES and len(around) == 2 and around.isspace()):
-            return "-"
-        if category[0] in "LMN":  # Letters of any script can be part of a name.
-            return found
-        # A dash that touches its operand may have been `-` or `--`, and a guess would compile.
-        plain = unicodedata.normalize("NFKC", found)
-        fix = "`-` or `--`" if found in _DASHES else f"`{plain}`" if plain.isascii() else "plain ASCII"
-        raise CompileError(
-            Diagnostic(
-                f"the code has `{found}` (U+{ord(found):04X}, {unicodedata.name(found, 'unnamed').lower()})",
-                self.span_at(match.string, match.start(), 1),
-                help=f"retype it as {fix}; web pages and word processors swap such characters in",
-            )
-        )
+
+def _plain(match: re.Match[str]) -> str:
+    """What was typed, before a web page or a word processor prettified it."""
+    found = match.group()
+    if match["string"] or match["character"]:
+        quote = '"' if match["string"] else "'"
+        return quote + found[1:-1] + quote
+    if not match["other"]:
+        return found
+    category = unicodedata.category(found)
+    if category == "Cf":  # Zero-width spaces and joiners, soft hyphens, byte-order marks.
+        return ""
+    if category.startswith("Z") or found == "\x85":
+        return " "
+    # A dash that touches its operand may have been `-` or `--`, and a wrong guess would compile.
+    around = match.string[max(match.start() - 1, 0) : match.end() + 1].replace(found, "")
+    return "-" if found in _MINUS_SIGNS or (found in DASHES and len(around) == 2 and around.isspace()) else found
 
 
 def decode(content: bytes) -> str:

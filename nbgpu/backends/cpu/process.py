@@ -39,9 +39,10 @@ class WorkerProcess:
     def __init__(self, file: int) -> None:
         """Does not wait for the process to be ready."""
         self._socket, theirs = socketpair()
-        folder = os.path.join(os.path.dirname(__file__), "worker")
+        folder = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker")
+        isolation = "-s" if "PYTHONHOME" in os.environ else "-I"  # Some Pythons cannot start without that variable.
         with contextlib.closing(theirs):
-            arguments = ["-I", "-S", "-c", _BOOTSTRAP, folder, str(theirs.fileno()), str(file)]
+            arguments = [isolation, "-S", "-c", _BOOTSTRAP, folder, str(theirs.fileno()), str(file)]
             try:
                 self._process = _spawn(arguments, theirs, file)
             except OSError as error:
@@ -95,7 +96,7 @@ class WorkerProcess:
 
 def _spawn(arguments: list[str], theirs: socket, file: int) -> subprocess.Popen[bytes]:
     """The process is in a group of its own, so an interrupt reaches only its parent."""
-    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0}
+    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0, "cwd": os.sep}
     if sys.platform == "win32":
         # In a virtual environment python.exe only launches the real one, which would outlive a kill.
         python = getattr(sys, "_base_executable", sys.executable)

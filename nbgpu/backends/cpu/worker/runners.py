@@ -13,6 +13,7 @@ from . import mapping
 MOST_RUNNERS = 512
 _STALLS_BEFORE_GROWING = 16
 _STALL_IS_RECENT = 0.25
+_LARGEST_STACKS_KEPT = 64 << 20
 
 Stalled = ctypes.CFUNCTYPE(None, c_uint64, c_uint64)
 
@@ -83,6 +84,9 @@ class Pool:
             self._enlist(2, self._cores)
         self._work(main, launch)
         self._finished.acquire()
+        if self._stacks_size > _LARGEST_STACKS_KEPT:
+            for runner in self._runners:
+                runner.stacks = _Area()
 
     def _prepare(self, number: int) -> _Runner:
         if number == len(self._runners):
