@@ -14,7 +14,7 @@ from .conformance import CASES
 
 # Between them: the maths library, 16-bit floats, 128-bit division, atomics, barriers, printf and large frames.
 CHOSEN = {"cuda-float_maths", "cuda-double_maths", "cuda-half", "cuda-integer_intrinsics", "cuda-atomics"}
-CHOSEN |= {"cuda-tiled_matmul", "cuda-printf_and_assert", "opencl-float_functions"}
+CHOSEN |= {"cuda-tiled_matmul", "cuda-printf_and_assert", "cuda-large_per_thread_arrays", "opencl-float_functions"}
 MACHINES = {
     ("linux", "aarch64"): 183,
     ("linux", "x86_64"): 62,

@@ -1,6 +1,7 @@
 """Nothing that a kernel does costs the process, its arrays or its next launch."""
 
 import _thread
+import contextlib
 import os
 import signal
 import subprocess
@@ -34,6 +35,15 @@ def kept():
 
 def workers(process=None):
     return [child for child in (process or psutil.Process()).children() if "nbgpu_worker" in " ".join(child.cmdline())]
+
+
+def wait_for_its_end(process):
+    """On Linux a process shows as a zombie as soon as its first thread has ended."""
+    deadline = time.monotonic() + 20
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 # What comes before the kernel, its body, whether bounds are checked, the kind of fault, and words in the message.
@@ -104,6 +114,30 @@ def test_interrupt(kept):
     assert_all_is_well(kept)
 
 
+@posix
+def test_an_interrupt_at_any_moment_leaves_the_device_usable():
+    assert (
+        python(f"""
+        import random, signal, numpy as np, nbgpu
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        saxpy, x = nbgpu.compile({SAXPY!r})["saxpy"].over(5000), nbgpu.to_device(np.ones(5000, "f4"))
+        random.seed(1)
+        for _ in range(200):
+            y = np.zeros(5000, "f4")
+            saxpy(1, x, y, 5000)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 4e-4))
+                saxpy(1, x, y, 5000)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                pass
+            assert set(y) in ({{1}}, {{2}})
+        print(x.get().sum())
+    """)
+        == "5000.0\n"
+    )
+
+
 def test_symbols_and_stored_pointers_outlive_the_worker():
     module = nbgpu.compile("""
         __device__ int twice(int v) { return 2 * v; }
@@ -122,8 +156,7 @@ def test_symbols_and_stored_pointers_outlive_the_worker():
 def test_a_worker_killed_from_outside_is_replaced(kept):
     [worker] = workers()
     worker.kill()
-    while worker.status() != psutil.STATUS_ZOMBIE:
-        time.sleep(0.01)
+    wait_for_its_end(worker)
     assert_all_is_well(kept)
 
 
@@ -146,12 +179,7 @@ time.sleep(60)"""
         [worker] = workers(psutil.Process(notebook.pid))
         notebook.send_signal(signal.SIGKILL)
     try:
-        deadline = time.monotonic() + 20
-        while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-    except psutil.NoSuchProcess:
-        pass
+        wait_for_its_end(worker)
     finally:
         for child in children:
             if child.is_running():
@@ -181,6 +209,12 @@ def test_a_forked_child_runs_kernels_and_leaves_its_parent_s_arrays_alone():
         saxpy.over(4)(3, kept, kept, 4)
         print(kept.get()[0])
     """).split() == ["3.0", "lost", "4.0"]
+
+
+@posix
+def test_a_process_with_no_standard_input():
+    script = "import os, nbgpu; os.close(0); print(nbgpu.compile('__global__ void k() {}')['k'][1, 1]().device)"
+    assert python(script) == "cpu\n"
 
 
 def test_launches_from_several_threads():

@@ -18,7 +18,8 @@ from nbgpu.engine.variables import BUILT_INS, Variables
 
 THREAD, BLOCK = Value("ptr", "%nbgpu.t"), Value("ptr", "%nbgpu.b")
 _WHERE, _ORDER = Value("i64", "%nbgpu.where"), Value("i64", "%nbgpu.order")
-ATTRIBUTES = "nounwind null_pointer_is_valid"  # Or LLVM would delete a write to null, and all around it.
+# LLVM would delete a write to null and all around it; and Windows' stack probes know only the system's stacks.
+ATTRIBUTES = 'nounwind null_pointer_is_valid "no-stack-arg-probe"'
 _LONGEST_EXTENT = 1 << 40
 _ALWAYS_INLINED = 60
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nbgpu.errors import ArgumentError
 from nbgpu.languages.ctype import CType
-from nbgpu.launching import dtypes
+from nbgpu.launching import dtypes, foreign
 
 Addresser = Callable[[str, CType, Any], int]
 """Gives the address for a pointer inside a value."""
@@ -40,7 +40,8 @@ def mismatch(name: str, type: CType, wanted: str, value: Any, help: str = "") ->
 def pack(name: str, type: CType, value: Any, address_of: Addresser) -> bytes:
     if type.kind == "pointer":
         return address_of(name, type, value).to_bytes(8, "little")
-    if isinstance(value, np.ndarray):
+    if host := foreign.on_host(value):
+        value = host.array
         is_one_struct = value.dtype.names and value.size == 1 and type.kind != "array"
         value = value.reshape(())[()] if value.ndim == 0 or is_one_struct else value
     if type.kind in ("bool", "int", "uint", "char"):

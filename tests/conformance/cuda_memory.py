@@ -235,3 +235,18 @@ def complex_numbers(rng, warp):
     z = (rng.random((16, 2), f32) + 1).view(np.complex64)
     expect = ((z * z + (1 + 2j)) / z.conj()).astype(np.complex64).view(f32)
     return Run((1, 16), dict(z=z.view(f32), c=(1, 2)), dict(z=expect), rtol=1e-5, atol=1e-6)
+
+
+@case(
+    "cuda hip",
+    """
+__global__ void k(int* x) {
+    int table[20000];
+    for (int i = 0; i < 20000; ++i) table[i] = i * threadIdx.x;
+    __syncthreads();
+    x[threadIdx.x] = table[x[threadIdx.x]];
+}""",
+)
+def large_per_thread_arrays(rng, warp):
+    x = rng.integers(0, 20000, 100, i32)
+    return Run((1, 100), dict(x=x), dict(x=x * np.arange(100)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import subprocess
 import sys
 from collections.abc import Callable
@@ -18,6 +19,7 @@ else:
     from _socket import socket, socketpair  # The wrapper around these takes 4 ms to import.
 
 TICK = 0.02
+_LONGEST_EXIT = 10
 
 # Imports the worker's folder as a package of its own, without the packages above it.
 _BOOTSTRAP = (
@@ -39,12 +41,9 @@ class WorkerProcess:
     def __init__(self, file: int) -> None:
         """Does not wait for the process to be ready."""
         self._socket, theirs = socketpair()
-        folder = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker")
-        isolation = "-s" if "PYTHONHOME" in os.environ else "-I"  # Some Pythons cannot start without that variable.
         with contextlib.closing(theirs):
-            arguments = [isolation, "-S", "-c", _BOOTSTRAP, folder, str(theirs.fileno()), str(file)]
             try:
-                self._process = _spawn(arguments, theirs, file)
+                self._process = _spawn(theirs, file)
             except OSError as error:
                 self._socket.close()
                 raise DeviceError(f"the cpu device's worker process could not be started: {error}") from None
@@ -53,7 +52,17 @@ class WorkerProcess:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        """An idle worker's socket is readable only once it has gone.
+
+        Not `Popen.poll`: an interrupt inside that leaves its lock held, and the next `wait` would hang.
+        """
+        if self._socket.fileno() < 0:
+            return False
+        if sys.platform == "win32":
+            return not select.select([self._socket], [], [], 0)[0]
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        return not poller.poll(0)
 
     def request(self, method: str, *arguments: Any, on_tick: Callable[[], None] | None = None) -> Any:
         """Whatever stops the wait, an interrupt or an error from `on_tick`, stops the process too."""
@@ -78,14 +87,19 @@ class WorkerProcess:
             except TimeoutError:
                 pass
             except (EOFError, ConnectionError):
-                raise WorkerDied(self._process.wait()) from None
+                raise WorkerDied(self._reap()) from None
             if on_tick:
                 on_tick()
 
     def stop(self) -> None:
         self._process.kill()
-        self._process.wait()
         self.disown()
+        self._reap()
+
+    def _reap(self) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_LONGEST_EXIT)
+        return self._process.returncode or 0
 
     def disown(self) -> None:
         """Closes our ends. A forked child must, or the worker would not notice its parent's death."""
@@ -94,16 +108,25 @@ class WorkerProcess:
             self._process.stdin.close()
 
 
-def _spawn(arguments: list[str], theirs: socket, file: int) -> subprocess.Popen[bytes]:
+def _spawn(theirs: socket, file: int) -> subprocess.Popen[bytes]:
     """The process is in a group of its own, so an interrupt reaches only its parent."""
+    isolation = "-s" if "PYTHONHOME" in os.environ else "-I"  # Some Pythons cannot start without that variable.
+    arguments = [isolation, "-S", "-c", _BOOTSTRAP, os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker")]
     streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0, "cwd": os.sep}
     if sys.platform == "win32":
         # In a virtual environment python.exe only launches the real one, which would outlive a kill.
         python = getattr(sys, "_base_executable", sys.executable)
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        process = subprocess.Popen([python, *arguments], creationflags=flags, **streams)
+        process = subprocess.Popen([python, *arguments, "0", str(file)], creationflags=flags, **streams)
         assert process.stdin
         process.stdin.write(theirs.share(process.pid).hex().encode() + b"\n")
         return process
-    command = [sys.executable, *arguments]
-    return subprocess.Popen(command, pass_fds=(theirs.fileno(), file), start_new_session=True, **streams)
+    import fcntl
+
+    with contextlib.ExitStack() as cleanup:
+        # In a process whose standard streams are closed, ours may have taken their numbers.
+        passed = [fcntl.fcntl(item, fcntl.F_DUPFD_CLOEXEC, 3) for item in (theirs.fileno(), file)]
+        for item in passed:
+            cleanup.callback(os.close, item)
+        command = [sys.executable, *arguments, *map(str, passed)]
+        return subprocess.Popen(command, pass_fds=passed, start_new_session=True, **streams)

@@ -205,11 +205,11 @@ class Session:
 
     def launch(self, *arguments: Any, on_tick: Callable[[], None]) -> float:
         """Raises WorkerDied if the kernel takes the worker with it."""
-        resized, self._resized = self._resized, {}
         try:
-            seconds: float = self._worker().request("launch", resized, *arguments, on_tick=on_tick)
+            seconds: float = self._worker().request("launch", self._resized, *arguments, on_tick=on_tick)
         except WorkerRefused as error:
             raise DeviceError(f"there is no memory for the threads' stacks: {error}", "use smaller blocks") from None
+        self._resized = {}
         return seconds
 
     def request(self, method: str, *arguments: Any) -> Any:
