@@ -6,7 +6,8 @@ BIN := $(VENV)/bin
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab
-	$(BIN)/jupyter lab --notebook-dir=notebooks --LabApp.default_url=/lab/tree/01-first-kernel.ipynb $(LAB_FLAGS)
+	$(BIN)/jupyter lab --notebook-dir=notebooks --LabApp.default_url=/lab/tree/01-first-kernel.ipynb \
+		$(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto

@@ -26,10 +26,14 @@ class Span:
     def __str__(self) -> str:
         return f"line {self.line}" + (f" of {self.file}" if self.file else "")
 
+    @property
+    def marked(self) -> str:
+        return self.text[self.column - 1 :][: self.length]
+
     def render(self, label: str = "") -> str:
         """The line under its number, with carets below the stretch."""
         start = self.column - 1
-        before, marked = self.text[:start], self.text[start : start + self.length]
+        before, marked = self.text[:start], self.marked
         after = self.text[start + self.length :]
         if len(self.text) > _WIDEST_LINE:
             third = _WIDEST_LINE // 3

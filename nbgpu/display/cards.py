@@ -46,7 +46,8 @@ def launch_text(launch: Launch) -> str:
 
 def launch_html(launch: Launch) -> str:
     facts = escape(" · ".join([launch.device, *_launch_facts(launch)]))
-    return f'<div><b>{escape(launch.kernel)}</b> <span style="{_MUTED}">· {facts}</span></div>'
+    content = f'<b>{escape(launch.kernel)}</b> <span style="{_MUTED}">· {facts}</span>'
+    return f'<div style="padding:3px 0 3px 8px">{content}</div>'
 
 
 def kernel_text(kernel: Kernel) -> str:

@@ -160,23 +160,25 @@ class _Checker:
 
     def _check_member(self, address: Value, length: Value, kind: Fault, builder: Builder) -> None:
         """`s.items[i]` must also stay inside `items`. A pointer to it may range over the whole struct."""
-        step, subscripted = self._definitions.get(address.text), None
-        while step and step.op == "getelementptr" and len(step.args) == 3:
-            if subscripted and step.detail.startswith("%"):
-                break
-            step, subscripted = self._definitions.get(step.args[0].text), step.detail if step.detail[0] == "[" else None
-        else:
+        member = self._subscripted_member(address.text)
+        if member is None or member.span is None:
             return
-        shape, item = array_shape(subscripted)
-        is_whole_member = self._layout.member(step.detail, int(step.args[2].text))[1] == subscripted
+        _, type = self._layout.member(member.detail, int(member.args[2].text))
+        shape, item = array_shape(type)
         # An array of one element at a struct's end is the old way to write one of any length.
-        if step.span and is_whole_member and math.prod(shape) > 1 and self._layout.size(item) >= int(length.text):
-            name = step.span.text[step.span.column - 1 :][: step.span.length]
-            array = ir.i64(self._tables.array(Array(name, "member", self._layout.size(item), shape)))
-            size = ir.i64(self._layout.size(subscripted))
-            self._check(
-                address, length, kind, builder, builder.call(BOUNDS, "@nbgpu.bounds_of", step.value, size, array)
-            )
+        if math.prod(shape) > 1 and self._layout.size(item) >= int(length.text):
+            array = ir.i64(self._tables.array(Array(member.span.marked, "member", self._layout.size(item), shape)))
+            bounds = builder.call(BOUNDS, "@nbgpu.bounds_of", member.value, ir.i64(self._layout.size(type)), array)
+            self._check(address, length, kind, builder, bounds)
+
+    def _subscripted_member(self, pointer: str) -> Instruction | None:
+        """The step to `s.items`, if `pointer` comes from that by nothing but subscripts and members."""
+        subscripted = None
+        while (step := self._definitions.get(pointer)) and step.op == "getelementptr" and len(step.args) == 3:
+            if subscripted and step.detail.startswith("%"):
+                return step if self._layout.member(step.detail, int(step.args[2].text))[1] == subscripted else None
+            pointer, subscripted = step.args[0].text, step.detail if step.detail.startswith("[") else None
+        return None
 
     def _is_surely_inside(self, pointer: str, length: Value) -> bool:
         if ir.root(pointer, self._definitions) in BUILT_INS:

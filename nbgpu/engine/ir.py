@@ -154,7 +154,6 @@ class Function:
     type: str
     parameters: list[Value]
     blocks: list[Block]
-    title: str = ""
     span: Span | None = None
     variables: dict[str, Declaration] = field(default_factory=dict)
     """By alloca."""

@@ -22,9 +22,6 @@ from nbgpu.languages.ctype import Signature
 from nbgpu.languages.unit import Unit
 from nbgpu.toolchain import native
 
-# With no unrolling or vectorising: checked code seldom allows them, and trying doubles the time of an edit.
-_CHECKED_FLAGS = ("-fno-vectorize",)
-
 
 def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
     """The program, and the files that it depends on besides those in the unit."""
@@ -63,7 +60,7 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
         *map(str, module.functions.values()),
         *(planner.define(kernel, entries[kernel.symbol], export, checked) for kernel in kernels),
     ]
-    code = native.compile_object("\n".join(text), target, ["-ffp-contract=on", *(_CHECKED_FLAGS if checked else ())])
+    code = native.compile_object("\n".join(text), target, ["-ffp-contract=on"])
     program = Program(
         library=native.link([code, support.support_object(target)], target, support.IMPORTS | libc.MATHS),
         kernels=translation.kernels,

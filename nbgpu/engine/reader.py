@@ -87,16 +87,13 @@ class Reader:
         type, _ = syntax.take_type(syntax.skip_attributes(_flatten(prefix[linkage.end() if linkage else 0 :])))
         function = Function(name, type, [], [])
         if has_debug and (subprogram := re.search(r"!dbg (!\d+)", header)):
-            function.title = self._debug.node(subprogram[1]).get("name", "")
             function.span = self._debug.span(subprogram[1])
             function.variables = {place: self._declaration(node) for place, node in _DECLARE.findall(body)}
         prologue = Builder()
-        for parameter in syntax.split(header[1 : syntax.closing(header, 0) - 1]):
-            function.parameters.append(self._parameter(parameter, function, prologue))
-        numbered = sum(
-            bool(re.search(r"%v\d+$", text)) for text in syntax.split(header[1 : syntax.closing(header, 0) - 1])
-        )
-        function.blocks.append(Block(f"%v{numbered}", []))
+        parameters = syntax.split(header[1 : syntax.closing(header, 0) - 1])
+        function.parameters = [self._parameter(text, function, prologue) for text in parameters]
+        # An entry block with no name takes the number after the last parameter's.
+        function.blocks.append(Block(f"%v{len(parameters)}", []))
         for row in re.sub(r"\n    (?=i\d)|\n  (?=\])", " ", body).splitlines():  # A switch takes several lines.
             self._add_row(row, function, prologue, has_debug)
         if not function.blocks[0].instructions:  # The entry block had a name of its own.

@@ -15,7 +15,6 @@ from nbgpu.backends.cpu.records import CONTROL_SIZE, PRINT_CAPACITY, Control
 from nbgpu.backends.cpu.session import Session
 from nbgpu.backends.device import Buffer, Call, Device, Geometry, Limits, Local
 from nbgpu.diagnostics import plural
-from nbgpu.engine import build
 from nbgpu.engine.program import (
     DYNAMIC_SLOT,
     SHARED_LIMIT,
@@ -53,7 +52,9 @@ class CpuDevice(Device):
         self.memory = self.session = session
 
     def build(self, unit: Unit) -> CpuBuild:
-        self.session.warm_up()  # It starts while clang works.
+        self.session.warm_up()  # It starts while the rest is imported, and while clang works.
+        from nbgpu.engine import build
+
         return CpuBuild(self, *build.build(unit, self.warp_size))
 
 

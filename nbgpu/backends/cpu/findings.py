@@ -187,7 +187,7 @@ class Explainer:
         if array.space == "shared" and count <= index < math.prod(geometry.block):
             return f"a block has {math.prod(geometry.block)} threads: use smaller blocks, or a larger array"
         if array.space == "argument" and geometry.threads > count:
-            subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", _marked(span))
+            subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", span.marked if span else "")
             limit = self._parameter_equal_to(count) or count
             guard = f"with `if ({subscript[1]} < {limit})`" if subscript else "so that the extra ones skip it"
             return f"the launch has {geometry.threads} threads; guard the {noun} {guard}"
@@ -231,10 +231,6 @@ def _subscripts(index: int, shape: tuple[int, ...]) -> str:
         index, rest = divmod(index, count)
         inner.insert(0, rest)
     return "".join(f"[{item}]" for item in (index, *inner))
-
-
-def _marked(span: Span | None) -> str:
-    return span.text[span.column - 1 :][: span.length] if span else ""
 
 
 def _widened(span: Span) -> Span:

@@ -32,6 +32,9 @@ class WorkerDied(Exception):
     def __init__(self, status: int) -> None:
         self.status = status
 
+    def outside_a_kernel(self) -> DeviceError:
+        return DeviceError(f"the cpu device's worker ended with status {self.status}", "try again; it will be replaced")
+
 
 class WorkerRefused(Exception):
     """The system would not give the worker what it asked for."""

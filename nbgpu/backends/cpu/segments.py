@@ -8,7 +8,6 @@ import mmap
 import os
 import struct
 import sys
-import tempfile
 
 import numpy as np
 
@@ -70,5 +69,7 @@ def _nameless_file() -> int:
     if sys.platform == "linux":  # Not /dev/shm, which containers often cap at 64 MB.
         with contextlib.suppress(OSError, AttributeError):
             return os.memfd_create("nbgpu")
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())

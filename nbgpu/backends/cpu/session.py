@@ -6,10 +6,8 @@ import atexit
 import collections
 import contextlib
 import os
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +17,7 @@ from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
 from nbgpu.backends.cpu.segments import GRANULARITY, Segment, SegmentFile
 from nbgpu.backends.device import Buffer, HostArray
 from nbgpu.diagnostics import format_bytes
-from nbgpu.engine import support
 from nbgpu.errors import DeviceError
-from nbgpu.toolchain import cache, native
 
 _LARGE = 64 << 20
 _MOST_SPARE_BYTES = 512 << 20
@@ -183,10 +179,11 @@ class Session:
         process = self.warm_up()
         if self._ready:
             return
-        runtime = support.runtime_library(native.host())
+        from nbgpu.backends.cpu import libraries  # Imported while the worker starts.
+
         segments = [segment for segment, _ in self._live.values()] + self._spare
         try:
-            self._from_file(runtime, lambda path: process.request("start", path, machine.cores()))
+            libraries.start_runtime(process)
             moved = self.request("map", [(item.offset, item.size, item.address) for item in segments], [])
             if moved != [item.address for item in segments]:
                 raise DeviceError("the cpu device's memory could not be mapped where it was", "try again")
@@ -200,7 +197,9 @@ class Session:
     def load(self, library: bytes, exports: list[str]) -> dict[str, int]:
         """The addresses of `exports` in the worker."""
         if library not in self._loaded:
-            self._loaded[library] = self._from_file(library, lambda path: self._worker().request("load", path, exports))
+            from nbgpu.backends.cpu import libraries
+
+            self._loaded[library] = libraries.load(self._worker(), library, exports)
         return self._loaded[library]
 
     def launch(self, *arguments: Any, on_tick: Callable[[], None]) -> float:
@@ -220,27 +219,11 @@ class Session:
                 f"the cpu device is out of memory: {error}", "delete arrays that you no longer need"
             ) from None
         except WorkerDied as error:
-            raise _lost(error) from None
+            raise error.outside_a_kernel() from None
 
     def _worker(self) -> WorkerProcess:
         assert self._process
         return self._process
-
-    def _from_file(self, library: bytes, load: Callable[[str], Any]) -> Any:
-        """A library is loaded from a file, and some machines forbid running code from the temporary folder."""
-        failure: Exception | None = None
-        for folder in (None, cache.folder(), os.curdir):
-            try:
-                with _library_file(library, folder) as path:
-                    return load(path)
-            except (OSError, WorkerRefused) as error:
-                failure = failure or error
-            except WorkerDied as error:
-                raise _lost(error) from None
-        raise DeviceError(
-            f"the compiled code could not be loaded: {failure}",
-            "set TMPDIR to a folder that can be written, and from which programs may run",
-        )
 
     def _after_fork(self) -> None:
         if self._process:
@@ -251,18 +234,6 @@ class Session:
     def _close(self) -> None:
         if self._process:
             self._process.stop()
-
-
-@contextlib.contextmanager
-def _library_file(library: bytes, folder: str | Path | None) -> Iterator[str]:
-    descriptor, path = tempfile.mkstemp(prefix="nbgpu-", suffix=".dll" if os.name == "nt" else ".so", dir=folder)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(library)
-        yield path
-    finally:
-        with contextlib.suppress(OSError):  # Windows does not delete a library that is loaded.
-            os.unlink(path)
 
 
 def _capacity(nbytes: int) -> int:
@@ -276,7 +247,3 @@ def _out_of_memory(wanted: int, reason: str) -> DeviceError:
         f"the cpu device is out of memory: {format_bytes(wanted)} is wanted, and {reason}",
         "use a smaller array, or delete ones that you no longer need",
     )
-
-
-def _lost(error: WorkerDied) -> DeviceError:
-    return DeviceError(f"the cpu device's worker ended with status {error.status}", "try again: a new one will start")

@@ -96,9 +96,10 @@ def serve(descriptor: int, file: int) -> None:
         while True:
             method, arguments = channel.receive()
             try:
-                reply = None, getattr(worker, method)(*arguments)
+                result = getattr(worker, method)(*arguments)
             except (OSError, MemoryError, OverflowError) as error:
-                reply = str(error) or type(error).__name__, None  # type: ignore[assignment]
-            channel.send(reply)
+                channel.send((str(error) or type(error).__name__, None))
+            else:
+                channel.send((None, result))
     except (EOFError, ConnectionError):
         os._exit(0)
