@@ -108,4 +108,5 @@ static inline void lock(Launch *launch) {
 static inline void unlock(Launch *launch) { __atomic_store_n(&launch->lock, 0, __ATOMIC_RELEASE); }
 
 __attribute__((noreturn)) static void leave(Block *block);
-__attribute__((noreturn)) static void fail(Thread *, Block *, u64 where, u64 kind, i64 offset, u64 length, u64 size, u64 id);
+__attribute__((noreturn)) static void fail(Thread *, Block *, u64 where, u64 kind, i64 offset, u64 length, u64 size,
+                                           u64 id);

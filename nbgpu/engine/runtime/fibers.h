@@ -32,15 +32,15 @@ enum { ENTRY_GAP = 0 };
 static inline __attribute__((always_inline)) void jump(Context *from, Context *to, Block *block) {
     register Block *x0 __asm__("x0") = block;
     register Context *x1 __asm__("x1") = from, *x2 __asm__("x2") = to;
-    __asm__ volatile(
-        "adr x3, 1f\n mov x4, sp\n stp x3, x4, [x1]\n str x29, [x1, #16]\n"
-        "ldp x3, x4, [x2]\n ldr x29, [x2, #16]\n mov sp, x4\n br x3\n1:"
-        : "+r"(x0), "+r"(x1), "+r"(x2)
-        :
-        : "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
-          PLATFORM_REGISTER "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "lr", "v0", "v1", "v2",
-          "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19",
-          "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "memory", "cc");
+    __asm__ volatile("adr x3, 1f\n mov x4, sp\n stp x3, x4, [x1]\n str x29, [x1, #16]\n"
+                     "ldp x3, x4, [x2]\n ldr x29, [x2, #16]\n mov sp, x4\n br x3\n1:"
+                     : "+r"(x0), "+r"(x1), "+r"(x2)
+                     :
+                     : "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
+                       PLATFORM_REGISTER "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "lr",
+                       "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14",
+                       "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28",
+                       "v29", "v30", "v31", "memory", "cc");
 }
 
 /* Arm's counter ticks at tens of megahertz; scale it to about a gigahertz, as kernels expect of a GPU. */

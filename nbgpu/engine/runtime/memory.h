@@ -83,7 +83,8 @@ static Region *nearest_allocation(Launch *launch, u64 address, u64 *distance) {
 static Region find_region(Thread *thread, Block *block, u64 address) {
     Launch *launch = block->launch;
     u64 slot = (address - (u64)block->shared) / launch->slot_stride, distance;
-    if (slot < launch->slot_count) return (Region){slot_address(block, slot), block->slots[slot].size, block->slots[slot].id};
+    if (slot < launch->slot_count)
+        return (Region){slot_address(block, slot), block->slots[slot].size, block->slots[slot].id};
     if (address - (u64)block->stacks < block->stacks_size) {
         for (Local *local = thread->locals; local; local = local->outer)
             if (address - local->region.base <= local->region.size + LOCAL_SLACK) return local->region;
@@ -92,7 +93,9 @@ static Region find_region(Thread *thread, Block *block, u64 address) {
     Region *allocation = nearest_allocation(launch, address, &distance);
     if (distance == 0) return *allocation;
     Chunk *chunk = owner(launch, address);
-    if (chunk) return chunk->size == FREED ? (Region){(u64)(chunk + 1), 0, REGION_FREED} : (Region){(u64)(chunk + 1), chunk->size, REGION_HEAP};
+    if (chunk)
+        return chunk->size == FREED ? (Region){(u64)(chunk + 1), 0, REGION_FREED}
+                                    : (Region){(u64)(chunk + 1), chunk->size, REGION_HEAP};
     for (Region *constant = launch->constants; constant->base; ++constant)
         if (address - constant->base <= constant->size + LOCAL_SLACK) return *constant;
     /* threadIdx and its kin, whose addresses a kernel can take. */
@@ -100,7 +103,9 @@ static Region find_region(Thread *thread, Block *block, u64 address) {
     return distance < ALLOCATION_SLACK ? *allocation : (Region){0, 0, REGION_NONE};
 }
 
-static void look_up(Thread *thread, Block *block, u64 address, Region *result) { *result = find_region(thread, block, address); }
+static void look_up(Thread *thread, Block *block, u64 address, Region *result) {
+    *result = find_region(thread, block, address);
+}
 
 static u64 enter_local(Thread *thread, Local *local, u64 base, u64 size, u64 id) {
     *local = (Local){thread->locals, {base, size, id}};

@@ -24,7 +24,8 @@ static void record(Thread *thread, Block *block, Fault *fault) {
     fault->thread = thread - block->threads;
     lock(block->launch);
     Fault *known = control->faults, *end = known + control->fault_count;
-    while (known < end && (known->where != fault->where || known->kind != fault->kind || known->id != fault->id)) ++known;
+    while (known < end && (known->where != fault->where || known->kind != fault->kind || known->id != fault->id))
+        ++known;
     if (known < end) {
         fault->count += known->count;
         if (fault->block < known->block) *known = *fault;
@@ -37,7 +38,8 @@ static void record(Thread *thread, Block *block, Fault *fault) {
 }
 
 static void fail(Thread *thread, Block *block, u64 where, u64 kind, i64 offset, u64 length, u64 size, u64 id) {
-    Fault fault = {.kind = kind, .where = where, .count = 1, .offset = offset, .length = length, .size = size, .id = id};
+    Fault fault = {
+        .kind = kind, .where = where, .count = 1, .offset = offset, .length = length, .size = size, .id = id};
     if (kind == FAULT_ASSERT) {
         const char *condition = (const char *)offset;
         append(fault.text, condition, string_length(thread, block, condition, sizeof fault.text - 1));

@@ -48,7 +48,10 @@ static u128 magnitude(__int128 value) { return value < 0 ? -(u128)value : value;
 
 u128 __udivti3(u128 a, u128 b) { u128 rest; return divide(a, b, &rest); }
 u128 __umodti3(u128 a, u128 b) { u128 rest; divide(a, b, &rest); return rest; }
-__int128 __divti3(__int128 a, __int128 b) { u128 q = __udivti3(magnitude(a), magnitude(b)); return (a ^ b) < 0 ? -q : q; }
+__int128 __divti3(__int128 a, __int128 b) {
+    u128 q = __udivti3(magnitude(a), magnitude(b));
+    return (a ^ b) < 0 ? -q : q;
+}
 __int128 __modti3(__int128 a, __int128 b) { u128 r = __umodti3(magnitude(a), magnitude(b)); return a < 0 ? -r : r; }
 
 #ifdef _WIN32

@@ -127,7 +127,8 @@ __NBGPU_FN double erfinv(double y) {
 // The modified Bessel function of order 0 or 1. Every term is positive, so the series is stable.
 __NBGPU_FN double bessel_i(int order, double x) {
     double term = order ? x / 2 : 1, sum = term;
-    for (int k = 1; __builtin_fabs(term) > __builtin_fabs(sum) * 1e-18; ++k) sum += term *= x * x / (4.0 * k * (k + order));
+    for (int k = 1; __builtin_fabs(term) > __builtin_fabs(sum) * 1e-18; ++k)
+        sum += term *= x * x / (4.0 * k * (k + order));
     return sum;
 }
 

@@ -21,7 +21,10 @@ constexpr int unstated = -1;
 namespace cl {
 
 template <class T> struct shape { using item = T; static constexpr int width = 1; };
-template <class T, int N> struct shape<T __attribute__((ext_vector_type(N)))> { using item = T; static constexpr int width = N; };
+template <class T, int N> struct shape<T __attribute__((ext_vector_type(N)))> {
+    using item = T;
+    static constexpr int width = N;
+};
 template <class T, int N> struct vector_of { typedef T type __attribute__((ext_vector_type(N))); };
 template <class T> struct vector_of<T, 1> { using type = T; };
 

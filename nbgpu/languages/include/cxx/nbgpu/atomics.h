@@ -52,7 +52,9 @@ __NBGPU_DEVICE_FN unsigned atomicDec(unsigned *address, unsigned limit) {
 }
 
 #define __NBGPU_SCOPED(name) \
-    template <class T, class... A> __NBGPU_DEVICE_FN T name##_block(T *address, A... a) { return name(address, a...); } \
+    template <class T, class... A> __NBGPU_DEVICE_FN T name##_block(T *address, A... a) { \
+        return name(address, a...); \
+    } \
     template <class T, class... A> __NBGPU_DEVICE_FN T name##_system(T *address, A... a) { return name(address, a...); }
 
 __NBGPU_DEVICE_FN void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

@@ -11,7 +11,9 @@
     __NBGPU_FN T##2 __NBGPU_COMPLEX(, Conj##f)(T##2 a) { return {a.x, -a.y}; } \
     __NBGPU_FN T##2 __NBGPU_COMPLEX(, Cadd##f)(T##2 a, T##2 b) { return {a.x + b.x, a.y + b.y}; } \
     __NBGPU_FN T##2 __NBGPU_COMPLEX(, Csub##f)(T##2 a, T##2 b) { return {a.x - b.x, a.y - b.y}; } \
-    __NBGPU_FN T##2 __NBGPU_COMPLEX(, Cmul##f)(T##2 a, T##2 b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; } \
+    __NBGPU_FN T##2 __NBGPU_COMPLEX(, Cmul##f)(T##2 a, T##2 b) { \
+        return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; \
+    } \
     __NBGPU_FN T##2 __NBGPU_COMPLEX(, Cfma##f)(T##2 a, T##2 b, T##2 c) { \
         return __NBGPU_COMPLEX(, Cadd##f)(__NBGPU_COMPLEX(, Cmul##f)(a, b), c); \
     } \

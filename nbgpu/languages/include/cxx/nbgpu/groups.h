@@ -16,7 +16,9 @@ class thread_group {
         if (__mask) __nbgpu::masked{__mask}(__NBGPU_BALLOT, 0);
         else __syncthreads();
     }
-    __NBGPU_DEVICE_FN unsigned num_threads() const { return __mask ? __popcll(__mask) : blockDim.x * blockDim.y * blockDim.z; }
+    __NBGPU_DEVICE_FN unsigned num_threads() const {
+        return __mask ? __popcll(__mask) : blockDim.x * blockDim.y * blockDim.z;
+    }
     __NBGPU_DEVICE_FN unsigned size() const { return num_threads(); }
     __NBGPU_DEVICE_FN unsigned thread_rank() const {
         if (__mask) return __popcll(__mask & ((1ul << __nbgpu_lane) - 1));
@@ -60,10 +62,14 @@ class grid_group {
     __device__ void sync() const __NBGPU_NO_GRID_SYNC;
     static __NBGPU_DEVICE_FN bool is_valid() { return true; }
     static __NBGPU_DEVICE_FN unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-    static __NBGPU_DEVICE_FN unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+    static __NBGPU_DEVICE_FN unsigned long long block_rank() {
+        return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    }
     static __NBGPU_DEVICE_FN unsigned long long num_threads() { return num_blocks() * thread_block::size(); }
     static __NBGPU_DEVICE_FN unsigned long long size() { return num_threads(); }
-    static __NBGPU_DEVICE_FN unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+    static __NBGPU_DEVICE_FN unsigned long long thread_rank() {
+        return block_rank() * thread_block::size() + thread_block::thread_rank();
+    }
     static __NBGPU_DEVICE_FN dim3 block_index() { return blockIdx; }
     static __NBGPU_DEVICE_FN dim3 dim_blocks() { return gridDim; }
     static __NBGPU_DEVICE_FN dim3 group_dim() { return gridDim; }
@@ -115,7 +121,8 @@ template <unsigned Size> class thread_block_tile<Size, void> : public coalesced_
 
   public:
     __NBGPU_DEVICE_FN explicit thread_block_tile(const thread_group &parent)
-        : coalesced_group(thread_group(0).__tile(Size), parent.thread_rank() / Size, (parent.size() + Size - 1) / Size) {}
+        : coalesced_group(thread_group(0).__tile(Size), parent.thread_rank() / Size,
+                          (parent.size() + Size - 1) / Size) {}
     static __NBGPU_DEVICE_FN constexpr unsigned num_threads() { return Size; }
     static __NBGPU_DEVICE_FN constexpr unsigned size() { return Size; }
     static __NBGPU_DEVICE_FN unsigned thread_rank() { return __nbgpu_lane & (Size - 1); }
@@ -131,10 +138,13 @@ template <unsigned Size, class Parent> class thread_block_tile : public thread_b
 
 __NBGPU_DEVICE_FN thread_block this_thread_block() { return thread_block(0); }
 __NBGPU_DEVICE_FN grid_group this_grid() { return {}; }
-__NBGPU_DEVICE_FN coalesced_group coalesced_threads() { return coalesced_group(__nbgpu::converged{}(__NBGPU_BALLOT, 1)); }
+__NBGPU_DEVICE_FN coalesced_group coalesced_threads() {
+    return coalesced_group(__nbgpu::converged{}(__NBGPU_BALLOT, 1));
+}
 __NBGPU_DEVICE_FN thread_block_tile<1> this_thread() { return thread_block_tile<1>(this_thread_block()); }
 
-template <unsigned Size, class Parent> __NBGPU_DEVICE_FN thread_block_tile<Size, Parent> tiled_partition(const Parent &parent) {
+template <unsigned Size, class Parent>
+__NBGPU_DEVICE_FN thread_block_tile<Size, Parent> tiled_partition(const Parent &parent) {
     return thread_block_tile<Size, Parent>(parent);
 }
 __NBGPU_DEVICE_FN coalesced_group tiled_partition(const thread_group &parent, unsigned size) {
@@ -145,7 +155,9 @@ __NBGPU_DEVICE_FN coalesced_group tiled_partition(const thread_group &parent, un
 template <class T> __NBGPU_DEVICE_FN coalesced_group labeled_partition(const coalesced_group &parent, T label) {
     return coalesced_group(parent.__lanes()(__NBGPU_MATCH, __nbgpu::bits(label)));
 }
-__NBGPU_DEVICE_FN coalesced_group binary_partition(const coalesced_group &parent, bool side) { return labeled_partition(parent, side); }
+__NBGPU_DEVICE_FN coalesced_group binary_partition(const coalesced_group &parent, bool side) {
+    return labeled_partition(parent, side);
+}
 
 template <class Group> __NBGPU_DEVICE_FN void sync(const Group &group) { group.sync(); }
 template <class Group> __NBGPU_DEVICE_FN void synchronize(const Group &group) { group.sync(); }

@@ -5,7 +5,9 @@
 namespace __nbgpu {
 struct half_format {
     static __NBGPU_FN float decode(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
-    template <class T> static __NBGPU_FN unsigned short encode(T x) { return __builtin_bit_cast(unsigned short, (_Float16)x); }
+    template <class T> static __NBGPU_FN unsigned short encode(T x) {
+        return __builtin_bit_cast(unsigned short, (_Float16)x);
+    }
 };
 }
 

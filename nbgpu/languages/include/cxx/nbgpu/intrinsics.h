@@ -5,7 +5,8 @@
 [[noreturn]] __NBGPU_DEVICE_FN void __brkpt() { __builtin_trap(); }
 __NBGPU_DEVICE_FN void __nanosleep(unsigned) { __nbgpu_pause(); }
 
-#define __NBGPU_LOAD(name) template <class T> __NBGPU_DEVICE_FN __remove_cv(T) name(const T *address) { return *address; }
+#define __NBGPU_LOAD(name) \
+    template <class T> __NBGPU_DEVICE_FN __remove_cv(T) name(const T *address) { return *address; }
 #define __NBGPU_STORE(name) \
     template <class T, class V> __NBGPU_DEVICE_FN void name(T *address, V value) { *address = value; }
 __NBGPU_LOAD(__ldg) __NBGPU_LOAD(__ldca) __NBGPU_LOAD(__ldcs) __NBGPU_LOAD(__ldlu)
@@ -28,12 +29,16 @@ __NBGPU_DEVICE_FN int __ffs(int x) { return __builtin_ffs(x); }
 __NBGPU_DEVICE_FN int __ffsll(long long x) { return __builtin_ffsll(x); }
 __NBGPU_DEVICE_FN unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 __NBGPU_DEVICE_FN unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
-__NBGPU_DEVICE_FN int __mul24(int a, int b) { return (long)((int)((unsigned)a << 8) >> 8) * ((int)((unsigned)b << 8) >> 8); }
+__NBGPU_DEVICE_FN int __mul24(int a, int b) {
+    return (long)((int)((unsigned)a << 8) >> 8) * ((int)((unsigned)b << 8) >> 8);
+}
 __NBGPU_DEVICE_FN unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 __NBGPU_DEVICE_FN int __mulhi(int a, int b) { return (long)a * b >> 32; }
 __NBGPU_DEVICE_FN unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long)a * b >> 32; }
 __NBGPU_DEVICE_FN long long __mul64hi(long a, long b) { return __nbgpu::high_product(a, b); }
-__NBGPU_DEVICE_FN unsigned long long __umul64hi(unsigned long a, unsigned long b) { return __nbgpu::high_product(a, b); }
+__NBGPU_DEVICE_FN unsigned long long __umul64hi(unsigned long a, unsigned long b) {
+    return __nbgpu::high_product(a, b);
+}
 __NBGPU_DEVICE_FN int __hadd(int a, int b) { return ((long)a + b) >> 1; }
 __NBGPU_DEVICE_FN int __rhadd(int a, int b) { return ((long)a + b + 1) >> 1; }
 __NBGPU_DEVICE_FN unsigned __uhadd(unsigned a, unsigned b) { return ((long)a + b) >> 1; }
@@ -46,8 +51,12 @@ __NBGPU_DEVICE_FN unsigned __funnelshift_lc(unsigned low, unsigned high, unsigne
 __NBGPU_DEVICE_FN unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
     return ((unsigned long)high << 32 | low) >> min(shift, 32u);
 }
-__NBGPU_DEVICE_FN unsigned __funnelshift_l(unsigned low, unsigned high, unsigned n) { return __funnelshift_lc(low, high, n & 31); }
-__NBGPU_DEVICE_FN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { return __funnelshift_rc(low, high, n & 31); }
+__NBGPU_DEVICE_FN unsigned __funnelshift_l(unsigned low, unsigned high, unsigned n) {
+    return __funnelshift_lc(low, high, n & 31);
+}
+__NBGPU_DEVICE_FN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) {
+    return __funnelshift_rc(low, high, n & 31);
+}
 __NBGPU_DEVICE_FN unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     unsigned long bytes = (unsigned long)high << 32 | low;
     unsigned result = 0;
@@ -63,8 +72,12 @@ __NBGPU_DEVICE_FN unsigned __fns(unsigned mask, unsigned base, int offset) {
 }
 
 #define __NBGPU_DOT_PRODUCT(T, Bytes) \
-    __NBGPU_DEVICE_FN T __dp4a(Bytes a, Bytes b, T c) { return (unsigned)c + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; } \
-    __NBGPU_DEVICE_FN T __dp4a(T a, T b, T c) { return __dp4a(__builtin_bit_cast(Bytes, a), __builtin_bit_cast(Bytes, b), c); }
+    __NBGPU_DEVICE_FN T __dp4a(Bytes a, Bytes b, T c) { \
+        return (unsigned)c + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; \
+    } \
+    __NBGPU_DEVICE_FN T __dp4a(T a, T b, T c) { \
+        return __dp4a(__builtin_bit_cast(Bytes, a), __builtin_bit_cast(Bytes, b), c); \
+    }
 __NBGPU_DOT_PRODUCT(int, char4)
 __NBGPU_DOT_PRODUCT(unsigned, uchar4)
 #undef __NBGPU_DOT_PRODUCT

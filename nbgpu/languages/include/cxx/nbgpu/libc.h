@@ -25,7 +25,9 @@ extern "C" __device__ int printf(const char *format, ...) __attribute__((format(
 }
 static __NBGPU_DEVICE_FN void *malloc(size_t size) { return __nbgpu_malloc(size); }
 static __NBGPU_DEVICE_FN void free(void *pointer) { __nbgpu_free(pointer); }
-static __NBGPU_DEVICE_FN void *memcpy(void *to, const void *from, size_t size) { return __builtin_memmove(to, from, size); }
+static __NBGPU_DEVICE_FN void *memcpy(void *to, const void *from, size_t size) {
+    return __builtin_memmove(to, from, size);
+}
 static __NBGPU_DEVICE_FN void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
 static __NBGPU_DEVICE_FN clock_t clock() { return __nbgpu_clock(); }
 __NBGPU_DEVICE_FN long long clock64() { return __nbgpu_clock(); }

@@ -15,11 +15,23 @@ typedef struct __nbgpu_stream *_API(Stream_t);
 typedef struct __nbgpu_event *_API(Event_t);
 
 enum _API(MemcpyKind) {
-    _API(MemcpyHostToHost), _API(MemcpyHostToDevice), _API(MemcpyDeviceToHost), _API(MemcpyDeviceToDevice), _API(MemcpyDefault)
+    _API(MemcpyHostToHost),
+    _API(MemcpyHostToDevice),
+    _API(MemcpyDeviceToHost),
+    _API(MemcpyDeviceToDevice),
+    _API(MemcpyDefault)
 };
 enum _API(Limit) { _API(LimitStackSize), _API(LimitPrintfFifoSize), _API(LimitMallocHeapSize) };
-enum _API(FuncAttribute) { _API(FuncAttributeMaxDynamicSharedMemorySize) = 8, _API(FuncAttributePreferredSharedMemoryCarveout) };
-enum _API(FuncCache) { _API(FuncCachePreferNone), _API(FuncCachePreferShared), _API(FuncCachePreferL1), _API(FuncCachePreferEqual) };
+enum _API(FuncAttribute) {
+    _API(FuncAttributeMaxDynamicSharedMemorySize) = 8,
+    _API(FuncAttributePreferredSharedMemoryCarveout)
+};
+enum _API(FuncCache) {
+    _API(FuncCachePreferNone),
+    _API(FuncCachePreferShared),
+    _API(FuncCachePreferL1),
+    _API(FuncCachePreferEqual)
+};
 enum {
     _API(CpuDeviceId) = -1, _API(StreamNonBlocking) = 1, _API(EventDefault) = 0,
     _API(EventBlockingSync) = 1, _API(EventDisableTiming) = 2, _API(MemAttachGlobal) = 1, _API(MemAttachHost) = 2,
@@ -28,7 +40,8 @@ enum {
 
 struct __nbgpu_device_properties {
     char name[256];
-    size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor, totalConstMem, memPitch;
+    size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor, totalConstMem,
+        memPitch;
     int major, minor, warpSize, regsPerBlock, regsPerMultiprocessor, multiProcessorCount, maxThreadsPerBlock;
     int maxThreadsDim[3], maxGridSize[3], maxThreadsPerMultiProcessor, maxBlocksPerMultiProcessor;
     int clockRate, memoryClockRate, memoryBusWidth, l2CacheSize, computeMode, integrated, canMapHostMemory;
@@ -88,8 +101,10 @@ template <class T> _CALL(MallocHost)(T **, size_t, unsigned = 0);
 template <class T> _CALL(HostAlloc)(T **, size_t, unsigned);
 template <class T> _CALL(MallocManaged)(T **, size_t, unsigned = _API(MemAttachGlobal));
 template <class T> _CALL(MallocPitch)(T **, size_t *, size_t, size_t);
-template <class T> _CALL(MemcpyToSymbol)(const T &, const void *, size_t, size_t = 0, _API(MemcpyKind) = _API(MemcpyHostToDevice));
-template <class T> _CALL(MemcpyFromSymbol)(void *, const T &, size_t, size_t = 0, _API(MemcpyKind) = _API(MemcpyDeviceToHost));
+template <class T>
+_CALL(MemcpyToSymbol)(const T &, const void *, size_t, size_t = 0, _API(MemcpyKind) = _API(MemcpyHostToDevice));
+template <class T>
+_CALL(MemcpyFromSymbol)(void *, const T &, size_t, size_t = 0, _API(MemcpyKind) = _API(MemcpyDeviceToHost));
 template <class T> _CALL(GetSymbolAddress)(void **, const T &);
 template <class F> _CALL(FuncSetAttribute)(F, _API(FuncAttribute), int);
 template <class F> _CALL(FuncSetCacheConfig)(F, _API(FuncCache));

@@ -64,7 +64,8 @@ template <class T> using shuffle_result = when<can_shuffle<T>, typename shuffled
 // The `_sync` functions. The dialect defines __nbgpu::lane_mask, a result's type, and __nbgpu::lanes(mask).
 #define __NBGPU_SHUFFLE_SYNC(kind) \
     template <class M, class T> \
-    __NBGPU_DEVICE_FN __nbgpu::shuffle_result<T> __shfl##kind##_sync(M mask, T value, int from, int width = warpSize) { \
+    __NBGPU_DEVICE_FN __nbgpu::shuffle_result<T> __shfl##kind##_sync(M mask, T value, int from, \
+                                                                     int width = warpSize) { \
         return __nbgpu::shuffle(__nbgpu::lanes(mask), value, __nbgpu::lane##kind(from, width)); \
     }
 #define __NBGPU_REDUCE_SYNC(name, operation) \
