@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import nbgpu
+from nbgpu.backends.cpu import machine
 
 from .helpers import SAXPY, fault, kernel
 
@@ -247,6 +248,15 @@ def test_memory_is_given_back():
 def test_an_allocation_larger_than_the_machine_is_refused(size):
     with pytest.raises(nbgpu.DeviceError, match="out of memory"):
         nbgpu.empty(size, "f4")
+
+
+def test_many_small_arrays_cannot_add_up_to_more_than_there_is(monkeypatch):
+    monkeypatch.setattr(machine, "total_memory", lambda: 1 << 30)
+    monkeypatch.setattr(machine, "available_memory", lambda: 1 << 30)
+    arrays = []
+    with pytest.raises(nbgpu.DeviceError, match="out of memory"):
+        arrays.extend(nbgpu.empty(20 << 20, "u1") for _ in range(100))
+    assert 30 < len(arrays) < 56
 
 
 def test_a_pointer_to_a_deleted_array_is_caught():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 import os
@@ -33,8 +32,15 @@ def total_memory() -> int:
 
 
 def available_memory() -> int:
-    """What can be had now without the system killing a process."""
-    with contextlib.suppress(OSError, KeyError), open("/proc/meminfo") as file:
-        kibibytes = {row.split(":")[0]: int(row.split()[1]) for row in file}
-        return (kibibytes["MemAvailable"] + kibibytes["SwapFree"]) << 10
-    return total_memory()
+    """What can be had now without the system, or the container's limit, killing a process."""
+    system, container = _table("/proc/meminfo"), _table("/sys/fs/cgroup/memory.stat")
+    room = total_memory() - container.get("anon", 0) - container.get("shmem", 0)
+    return min(room, (system["MemAvailable"] + system.get("SwapFree", 0)) << 10) if "MemAvailable" in system else room
+
+
+def _table(file: str) -> dict[str, int]:
+    try:
+        rows = map(str.split, Path(file).read_text().splitlines())
+        return {name.rstrip(":"): int(number) for name, number, *_ in rows}
+    except (OSError, ValueError):
+        return {}

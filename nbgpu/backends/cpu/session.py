@@ -46,6 +46,7 @@ class Session:
         self._resized: dict[int, int | None] = {}
         self._unmapped: list[tuple[int, int]] = []
         self._own: dict[str, Segment] = {}
+        self._unchecked_bytes = 0
         self._busy = False
 
     # Memory.
@@ -106,8 +107,10 @@ class Session:
         return segment
 
     def _create(self, size: int, wanted: int) -> Segment:
-        if size >= _LARGE or len(self._live) % 256 == 255:
+        self._unchecked_bytes += size
+        if self._unchecked_bytes >= _LARGE:
             self._check_room(wanted)
+            self._unchecked_bytes = 0
         self._file = self._file or SegmentFile()
         try:
             segment = self._file.create(size)
