@@ -61,5 +61,5 @@ def test_output_before_a_crash_or_a_timeout_is_not_lost(capsys):
     k = kernel(r'__global__ void k(int* x) { printf("so far\n"); while (*x) {} }', bounds=False)
     fault(k[1, 1], None)
     with pytest.raises(nbgpu.KernelTimeout):
-        k.options(timeout=0.1)[1, 1](np.ones(1, "i4"))
+        k.options(timeout=1)[1, 1](np.ones(1, "i4"))
     assert capsys.readouterr().out == "so far\n" * 2

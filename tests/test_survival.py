@@ -105,12 +105,18 @@ def test_timeout(source, kept):
 
 
 def test_interrupt(kept):
-    k, x, on_device = kernel(ENDLESS), np.zeros(1, "i4"), nbgpu.zeros(1, "i4")
-    for array in (x, on_device):
-        threading.Timer(0.5, _thread.interrupt_main).start()
-        with pytest.raises(KeyboardInterrupt):
-            k[1, 1](array)
-    assert (x[0], on_device.get()[0]) == (0, 9)
+    k = kernel("__global__ void k(int* x, int* started) { *x = 9; atomicExch(started, 1); while (true) {} }")
+    x, started = np.zeros(1, "i4"), nbgpu.zeros(1, "i4")
+
+    def interrupt_once_it_runs():
+        while not started.get()[0]:
+            time.sleep(0.01)
+        _thread.interrupt_main()
+
+    threading.Thread(target=interrupt_once_it_runs, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        k.options(timeout=60)[1, 1](x, started)
+    assert (x[0], started.get()[0]) == (0, 1)
     assert_all_is_well(kept)
 
 
@@ -154,6 +160,7 @@ def test_symbols_and_stored_pointers_outlive_the_worker():
 
 
 def test_a_worker_killed_from_outside_is_replaced(kept):
+    assert_all_is_well(kept)
     [worker] = workers()
     worker.kill()
     wait_for_its_end(worker)

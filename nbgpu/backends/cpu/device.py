@@ -130,7 +130,7 @@ class CpuBuild:
         finally:
             printer.finish()
         if (records := control.faults()) or status is not None:
-            from nbgpu.backends.cpu import findings  # Slow to import, and most sessions never need it.
+            from nbgpu.backends.cpu import findings  # Slow to import, and seldom needed.
 
             names = {item.buffer.address: Array(item.name, "argument", item.item_size) for item in call.buffers}
             names.update(zip((item.address for item in storage), self._program.symbol_arrays, strict=True))
