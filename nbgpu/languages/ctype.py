@@ -5,7 +5,6 @@ These are named tuples because a dataclass adds about a millisecond to `import n
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from nbgpu.diagnostics import Index3, Span
@@ -38,10 +37,6 @@ class CType(NamedTuple):
     def item(self) -> CType:
         """The element of an array of any rank; any other type is its own item."""
         return self.element.item if self.kind == "array" and self.element else self
-
-    @property
-    def items(self) -> int:
-        return math.prod(self.shape)
 
     def pointer_offsets(self) -> list[int]:
         if self.kind == "pointer":

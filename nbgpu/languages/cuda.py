@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from nbgpu.languages import includes
 from nbgpu.languages.unit import Unit
 from nbgpu.toolchain import zig
 
@@ -74,8 +75,8 @@ def flags(unit: Unit, warp_size: int) -> list[str]:
 def _read_first(unit: Unit) -> list[Path]:
     """Our headers are read before the source can define macros, such as `T` or `N`, that would wreck them."""
     folder = INCLUDE / unit.language
-    texts = [item.text for item in (unit.source, *unit.headers.values())]
-    names = [name for text in texts for name in re.findall(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"](\w[\w/]*\.h)', text)]
+    included = [name for item in (unit.source, *unit.headers.values()) for name in includes.included_names(item)]
+    names = [name for name in included if re.fullmatch(r"\w[\w/]*\.h", name)]  # No path out of our folder.
     headers = [folder / name for name in ("nbgpu_prelude.h", *names) if (folder / name).is_file()]
     if unit.mentions(r"\bstd\b"):
         headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")

@@ -22,9 +22,7 @@ def local_headers(source: Source, include_dirs: Sequence[str]) -> dict[str, Sour
     pending = [source]
     while pending:
         current = pending.pop()
-        for match in _INCLUDE.finditer(current.text):
-            if current.code[match.start(1)] != "#":
-                continue
+        for match in _directives(current):
             folders = [current.folder, *include_dirs] if match[2] else include_dirs
             name = match[2] or match[3]
             candidates = [name] if os.path.isabs(name) else [os.path.join(item, name) for item in folders]
@@ -39,6 +37,15 @@ def local_headers(source: Source, include_dirs: Sequence[str]) -> dict[str, Sour
             headers[path] = Source(header.original, header.folder, display_name(path, source.folder))
             pending.append(headers[path])
     return headers
+
+
+def included_names(source: Source) -> list[str]:
+    return [match[2] or match[3] for match in _directives(source)]
+
+
+def _directives(source: Source) -> list[re.Match[str]]:
+    """Those that are not inside a comment."""
+    return [match for match in _INCLUDE.finditer(source.text) if source.code[match.start(1)] == "#"]
 
 
 def display_name(path: str, folder: str) -> str:
