@@ -290,3 +290,7 @@ def test_ndebug_turns_assertions_off():
     out = np.zeros(1, "i4")
     kernel("__global__ void k(int* out) { assert(false); *out = 1; }", defines={"NDEBUG": None})[1, 1](out)
     assert out[0] == 1
+
+
+def test_a_line_directive_is_honoured():
+    assert compile_error("#line 100\n__global__ void k() { wrong; }").diagnostics[0].line == 100

@@ -96,7 +96,8 @@ class Source:
     def span(self, line: int, byte_column: int = 1, byte_end: int | None = None) -> Span:
         """The place that clang means, which counts columns in bytes. The default end is the token's."""
         last = self.first_line + len(self._lines) - 1
-        if line > last and self.text:  # clang misses a closing brace at the very end.
+        # clang misses a closing brace in the blank lines at the end. Any later line comes from a `#line`.
+        if self.text and last < line <= self.first_line + self.text.count("\n") + 1:
             line, byte_column, byte_end = last, len(self._lines[-1].encode()) + 1, None
         index = line - self.first_line
         text = self._lines[index] if 0 <= index < len(self._lines) else ""
