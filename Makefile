@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-slow test-vendors test-course lint bench report screenshot notebooks
+.PHONY: lab gpu-extra test test-slow test-vendors test-course lint bench report screenshot notebooks abi
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -41,13 +41,16 @@ bench: $(VENV)/.has-dev .pocl .nvcc
 	$(BIN)/python -m tests.benchmarks
 
 report: $(VENV)/.has-test gpu-extra
-	$(BIN)/python -m tests.report
+	$(BIN)/python -m tests.support.report
+# Writes abi.py again, after a change to the engine's C headers.
+abi: $(VENV)/.has-test
+	$(BIN)/python -m tests.support.make_abi
 
 notebooks: $(VENV)/.has-test .pocl
-	$(BIN)/python -m tests.course
+	$(BIN)/python -m tests.support.course
 
 screenshot: $(VENV)/.has-dev
-	$(BIN)/python -m tests.screenshot
+	$(BIN)/python -m tests.support.screenshot
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

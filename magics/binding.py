@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbgpu import Diagnostic, Kernel, Module
-from nbgpu.languages import dialects
-from nbgpu.languages.source import blank
+from nbgpu.frontends import languages
+from nbgpu.frontends.cxx.lexer import blank
 
 from .line import Line
 
@@ -32,7 +32,7 @@ def bind(module: Module, line: Line, variables: dict[str, Any]) -> None:
 
 def mark_outdated(text: str, suffix: str, variables: dict[str, Any]) -> None:
     """`text` has failed to compile, so the kernels that it would have replaced are no longer what it says."""
-    for name in dialects.kernel_names(blank(text)):
+    for name in languages.kernel_names(blank(text)):
         kernel = variables.get(name + suffix + "_" * keyword.iskeyword(name + suffix))
         if isinstance(kernel, Kernel):
             kernel.module._outdated.add(kernel.name)
@@ -46,7 +46,7 @@ def _displaced(name: str, module: Module, variables: dict[str, Any], kind: type)
     elif name not in variables and hasattr(builtins, name):
         yield _warning(f"this hides Python's built-in `{name}`", help)
     elif isinstance(old, Kernel) and old.module.lang != module.lang:
-        yield _warning(f"this replaces the {dialects.TITLES[old.module.lang]} kernel `{name}`", help)
+        yield _warning(f"this replaces the {languages.TITLES[old.module.lang]} kernel `{name}`", help)
 
 
 def _warning(message: str, help: str = "") -> Diagnostic:

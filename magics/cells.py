@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from nbgpu.languages.source import Source
+from nbgpu.frontends.source import Source
 
 _MAGIC = re.compile(r"(?:\s*%%.*\n)*?\s*%%(?:kernel|nbgpu|port|cu|cuda|cuda_group_save|cl_kernel)\b.*\n")
 _WHAT_IPYTHON_MAY_DROP = re.compile(r"[\s>.]+")

@@ -11,9 +11,9 @@ from IPython.display import display
 
 import nbgpu
 from nbgpu import Module
-from nbgpu.languages.dialects import TITLES
-from nbgpu.languages.source import Source
-from nbgpu.module import create
+from nbgpu.api.compiling import create
+from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.source import Source
 
 from . import binding, programs
 from .cells import TypedCell
@@ -61,7 +61,7 @@ class KernelMagics(Magics):
             case ["use", device, "isolated"]:
                 print(nbgpu.use(device, isolate=True))
             case ["doctor"]:
-                from nbgpu import doctor
+                from nbgpu.tools import doctor
 
                 display(doctor.examine())
             case []:

@@ -20,8 +20,8 @@ from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, 
 from IPython.display import display
 
 import nbgpu
-from nbgpu.languages.options import Options
-from nbgpu.languages.source import Source
+from nbgpu.frontends.options import Options
+from nbgpu.frontends.source import Source
 from nbgpu.programs import entry, files, nvcc_flags, running, stand_ins
 from nbgpu.programs.process import Invocation
 
@@ -40,7 +40,7 @@ _TAKES_ANY_VALUE = {
 _stand_ins: str | None = None
 
 
-def register(shell: InteractiveShell) -> None:
+def load_ipython_extension(shell: InteractiveShell) -> None:
     global _stand_ins
     assert shell.extension_manager
     shell.extension_manager.load_extension("nbgpu")
@@ -52,11 +52,15 @@ def register(shell: InteractiveShell) -> None:
         print(f"In this notebook, {' and '.join(compilers)} now build for the CPU, through nbgpu's stand-in.")
 
 
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    remove_stand_ins()
+
+
 @atexit.register
 def remove_stand_ins() -> None:
     global _stand_ins
     if _stand_ins:
-        os.environ["PATH"] = os.pathsep.join(item for item in os.get_exec_path() if item != _stand_ins)
+        os.environ["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if folder != _stand_ins)
         shutil.rmtree(_stand_ins, ignore_errors=True)
     _stand_ins = None
 
@@ -149,7 +153,7 @@ class OtherMagics(Magics):
 
         options = _parse("%%cl_kernel", line, "options").options
         contexts = (self._variables.get(name) for name in ("cl_ctx", "ctx"))
-        context = next((item for item in contexts if isinstance(item, pyopencl.Context)), None)
+        context = next((context for context in contexts if isinstance(context, pyopencl.Context)), None)
         if context is None:
             raise UsageError("%%cl_kernel needs a `pyopencl.Context` in the variable `cl_ctx` or `ctx`")
         source = self._typed.source(cell)
@@ -179,7 +183,7 @@ class OtherMagics(Magics):
 
         def build(device: nbgpu.Device) -> running.Built:
             options, remarks, others = Options().changed(flags=flags), [], []
-            if device.backend == "cpu":
+            if device.is_engine:
                 line = nvcc_flags.read(flags)
                 options, remarks, others = line.options, line.remarks, list(map(Source.from_file, line.inputs))
             options = options.changed(include_dirs=[*filter(Path.is_dir, folders), *options.include_dirs])

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
 
-from nbgpu.languages.options import Options
+from nbgpu.frontends import options
 
 # These take the next word whatever it looks like; argparse would read `-X -Wall` as two options.
 _TAKES_ANY_VALUE = {
@@ -36,33 +36,9 @@ def _parser(magic: str) -> Parser:
     parser = Parser(prog=magic, add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
-    add("-d", "--device", help="pin the kernels to this device")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
-    add(
-        "-I",
-        dest="include_dirs",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="also look for headers here",
-    )
+    options.add_flags(parser)
     add("-n", "--name", help="also bind the module to this variable")
     add("--suffix", default="", metavar="TEXT", help="add this to the kernels' variable names")
-    add("--check", action="store_true", help="check every launch for races and unwritten memory")
-    add("--no-bounds", dest="bounds", action="store_false", help="leave out the bounds checks")
-    add("--fast-math", action="store_true", help="allow approximate division and maths functions")
-    add("--no-fma", dest="fma", action="store_false", help="do not fuse a multiply with an add")
-    add("--lowering", choices=("auto", "lanes", "threads"), default="auto", help="how the cpu device runs kernels")
-    add("--timeout", type=float, metavar="SECONDS", help="stop a launch or a program that runs for longer")
-    add(
-        "-X",
-        "--flag",
-        dest="flags",
-        action="append",
-        default=[],
-        metavar="FLAG",
-        help="pass a flag to the compiler",
-    )
     add("--args", default="", metavar="TEXT", help="the arguments of a program's `main`")
     add("--stdin", default="", metavar="TEXT", help="a program's input, with \\n between lines")
     add("--no-run", dest="runs", action="store_false", help="bind the kernels, and do not run `main`")
@@ -77,20 +53,18 @@ class Line:
     def __init__(self, magic: str, text: str, variables: Mapping[str, Any]) -> None:
         words = attach_values(_split(text), _TAKES_ANY_VALUE)
         words = [word.replace("\\n", "\n") if word.startswith("--stdin=") else word for word in words]
-        parsed = vars(_parser(magic).parse_intermixed_args([_expand(word, variables) for word in words]))
-        self.args: str = parsed.pop("args")
-        self.stdin: str = parsed.pop("stdin")
-        self.runs: bool = parsed.pop("runs")
-        self.words: list[str] = parsed.pop("words")
-        self.name: str | None = parsed.pop("name")
-        self.suffix: str = parsed.pop("suffix")
+        parsed = _parser(magic).parse_intermixed_args([_expand(word, variables) for word in words])
+        self.args: str = parsed.args
+        self.stdin: str = parsed.stdin
+        self.runs: bool = parsed.runs
+        self.words: list[str] = parsed.words
+        self.name: str | None = parsed.name
+        self.suffix: str = parsed.suffix
         if self.name is not None and (not self.name.isidentifier() or keyword.iskeyword(self.name)):
             raise UsageError(f"-n wants the name of a Python variable, but got {self.name!r}")
         if not f"x{self.suffix}".isidentifier():
             raise UsageError(f"--suffix wants letters, digits or underscores, but got {self.suffix!r}")
-        pairs = (item.partition("=") for item in parsed["defines"])
-        parsed["defines"] = {name: value if equals else None for name, equals, value in pairs}
-        self.options = Options().changed(**parsed)
+        self.options = options.from_flags(parsed)
 
 
 def _split(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 from IPython.display import display
 
 import nbgpu
-from nbgpu.languages.source import Source
+from nbgpu.frontends.source import Source
 
 from .cells import TypedCell
 from .line import Line
@@ -47,7 +47,7 @@ class PortMagics(Magics):
           -D NAME[=VALUE]  define a macro
           -I DIR           also look for headers here
         """
-        from nbgpu import ports
+        from nbgpu.api import port
 
         parsed = Line("%port" if cell is None else "%%port", _CELL_OPTION.sub("", line), self._variables)
         *named, target = parsed.words or [""]
@@ -55,11 +55,11 @@ class PortMagics(Magics):
             usage = "`%port NAME TARGET`" if cell is None else "`%%port TARGET`"
             raise UsageError(f"expected {usage}, where TARGET is one of {', '.join(_TARGETS)}")
         if cell is not None:
-            result = ports.of_source(self._typed.source(cell), target, named[0] if named else None, parsed.options)
+            result = port.of_source(self._typed.source(cell), target, named[0] if named else None, parsed.options)
         elif isinstance(found := self._variables.get(named[0]), nbgpu.Kernel | nbgpu.Module):
-            result = ports.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
+            result = port.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
         elif os.path.isfile(os.path.expanduser(named[0])):
-            result = ports.of_source(Source.from_file(named[0]), target, None, parsed.options)
+            result = port.of_source(Source.from_file(named[0]), target, None, parsed.options)
         else:
             raise UsageError(f"`{named[0]}` is no kernel, module or file; for the text of a cell, write %%port")
         if parsed.name:

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from IPython.display import display
 
 from nbgpu import CompileError, Diagnostic, Module
-from nbgpu.languages import dialects, includes
-from nbgpu.languages.source import Source
+from nbgpu.frontends import includes, languages
+from nbgpu.frontends.source import Source
 from nbgpu.programs import entry
 
 from .line import Line
 
 
 def is_program(source: Source, lang: str | None, line: Line) -> bool:
-    if not line.runs or not dialects.find_main(source):
+    if not line.runs or not languages.find_main(source):
         return False
     headers = includes.local_headers(source, line.options.include_dirs)
-    return dialects.choose(source, lang, headers.values()) in ("cuda", "hip")
+    return languages.choose(source, lang, headers.values()) in ("cuda", "hip")
 
 
 def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callable[[], Module]) -> None:
@@ -32,7 +32,7 @@ def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callabl
     module, unbound = None, []
     try:
         module = bind_kernels()
-        module.warnings[:] = [item for item in module.warnings if not item.message.startswith("`main` is not run")]
+        module.warnings[:] = [warning for warning in module.warnings if warning.code != "main-not-run"]
     except CompileError as error:
         unbound = error.diagnostics
     try:
@@ -40,8 +40,7 @@ def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callabl
     except (NoMain, system.Unsupported) as error:  # The first, if `main` is inside an `#if`.
         if module is None:
             raise CompileError(unbound) from None
-        headline, _, help = str(error).partition("\n\nhelp: ")
-        module.warnings.append(Diagnostic(f"`main` is not run: {headline}", severity="warning", help=help))
+        module.warnings.append(Diagnostic(f"`main` is not run: {error.message}", severity="warning", help=error.help))
         display(module)
         return
     except CompileError as error:
@@ -50,7 +49,7 @@ def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callabl
         help = "the cell's kernels can still be launched from Python; `--no-run` asks for only that"
         raise CompileError([*error.diagnostics, Diagnostic(help, severity="note")]) from None
     if module:
-        module.warnings += [item for item in built.warnings if item not in module.warnings]
+        module.warnings += [warning for warning in built.warnings if warning not in module.warnings]
         display(module)
     else:
         print(f"warning: the kernels are not bound to variables: {unbound[0].message}", file=sys.stderr)

@@ -7,8 +7,11 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from nbgpu.api.compiling import compile
+from nbgpu.api.kernel import Kernel, Launcher
+from nbgpu.api.module import Module
 from nbgpu.backends.device import Device
-from nbgpu.backends.discovery import current_device, devices, use
+from nbgpu.backends.specs import DeviceSpec, Peaks
 from nbgpu.diagnostics import Diagnostic, Finding, Note
 from nbgpu.errors import (
     ArgumentError,
@@ -22,45 +25,53 @@ from nbgpu.errors import (
     PortError,
     ProgramError,
 )
-from nbgpu.kernel import Kernel
-from nbgpu.launching.arrays import DeviceArray, empty, local, to_device, zeros
-from nbgpu.launching.launch import Launch
-from nbgpu.module import Module, compile
 from nbgpu.programs.entry import run
 from nbgpu.programs.result import Run
+from nbgpu.runtime.arrays import DeviceArray, empty, local, to_device, zeros
+from nbgpu.runtime.context import current_device, devices, register_device, unregister_device, use
+from nbgpu.runtime.launch import Launch
+from nbgpu.runtime.streams import Event, Stream
+from nbgpu.toolchain.version import VERSION as __version__  # noqa: F401
 
 if _TYPE_CHECKING:
-    from nbgpu.analysis.checks import Report
-    from nbgpu.analysis.profiles import Profile
-    from nbgpu.analysis.records import history, memory
-    from nbgpu.comparing import compare
-    from nbgpu.display.dashboard import panel
-    from nbgpu.peaks import Peaks
-    from nbgpu.ports import Port, port
+    from nbgpu.analysis.check_report import Report
+    from nbgpu.analysis.history import history
+    from nbgpu.analysis.memory import memory
+    from nbgpu.analysis.profile.result import Profile
+    from nbgpu.analysis.timing_result import Timing
+    from nbgpu.api.port import Port, port
+    from nbgpu.panel.dashboard import panel
+    from nbgpu.tools.comparison import compare
+    from nbgpu.tools.comparison_report import Comparison
 
-__version__ = "0.1.0"
-
+# The package `panel` takes that name here when it is first imported. The function is to have it.
+_importlib.import_module("nbgpu.panel")
+globals().pop("panel", None)
 # These are imported on first use, to keep `import nbgpu` quick.
 _LATER = {
-    "Peaks": "peaks",
-    "Port": "ports",
-    "Profile": "analysis.profiles",
-    "Report": "analysis.checks",
-    "compare": "comparing",
-    "history": "analysis.records",
-    "memory": "analysis.records",
-    "panel": "display.dashboard",
-    "port": "ports",
+    "Comparison": "tools.comparison_report",
+    "Port": "api.port",
+    "Profile": "analysis.profile.result",
+    "Report": "analysis.check_report",
+    "Timing": "analysis.timing_result",
+    "compare": "tools.comparison",
+    "history": "analysis.history",
+    "memory": "analysis.memory",
+    "panel": "panel.dashboard",
+    "port": "api.port",
 }
 
 __all__ = [
     "ArgumentError",
+    "Comparison",
     "CompileError",
     "Device",
     "DeviceArray",
     "DeviceError",
+    "DeviceSpec",
     "Diagnostic",
     "Error",
+    "Event",
     "Finding",
     "Kernel",
     "KernelFault",
@@ -68,6 +79,7 @@ __all__ = [
     "KernelWarning",
     "Launch",
     "LaunchError",
+    "Launcher",
     "Module",
     "Note",
     "Peaks",
@@ -77,6 +89,8 @@ __all__ = [
     "ProgramError",
     "Report",
     "Run",
+    "Stream",
+    "Timing",
     "compare",
     "compile",
     "current_device",
@@ -87,8 +101,10 @@ __all__ = [
     "memory",
     "panel",
     "port",
+    "register_device",
     "run",
     "to_device",
+    "unregister_device",
     "use",
     "zeros",
 ]
@@ -106,6 +122,4 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: _Any) -> None:
     """Called by `%load_ext nbgpu`."""
-    import nbgpu_magics
-
-    nbgpu_magics.register(shell)
+    shell.extension_manager.load_extension("nbgpu_magics")

@@ -4,8 +4,17 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass
+from typing import Literal
 
 Index3 = tuple[int, int, int]
+Severity = Literal["error", "warning", "note"]
+NoteLevel = Literal["info", "warning", "manual"]
+FindingKind = Literal[
+    # Of kernels.
+    "out-of-bounds", "assert", "crash", "barrier-divergence", "race", "uninitialized", "misaligned", "warp-mask",
+    # Of whole programs.
+    "call", "copy", "launch", "host-pointer", "device-pointer", "use-after-free",
+]  # fmt: skip
 
 _WIDEST_LINE = 160
 _TAB = "    "
@@ -78,9 +87,11 @@ class Diagnostic(_Located):
 
     message: str
     span: Span | None = None
-    severity: str = "error"
+    severity: Severity = "error"
     help: str = ""
     notes: tuple[str, ...] = ()
+    code: str = ""
+    """A stable name, where a program may need to tell this one from the rest."""
 
     def __str__(self) -> str:
         body = [self.span.render()] if self.span else []
@@ -92,11 +103,11 @@ class Diagnostic(_Located):
 class Finding(_Located):
     """Something that a kernel did wrong while it ran."""
 
-    kind: str
+    kind: FindingKind
     headline: str
     span: Span | None = None
     detail: str = ""
-    severity: str = "error"
+    severity: Severity = "error"
     block: Index3 | None = None
     thread: Index3 | None = None
     threads: int = 1
@@ -123,6 +134,12 @@ class Finding(_Located):
         return f"{self.headline}: {detail}" if detail else self.headline
 
     @property
+    def row(self) -> dict[str, object]:
+        """For the `.rows` of a result."""
+        names = "kind", "severity", "message", "file", "line", "other_line", "array", "index", "block", "thread", "help"
+        return {name: getattr(self, name) for name in names}
+
+    @property
     def evidence(self) -> str:
         """The marked lines, and the threads."""
         body = [self.span.render(self.detail) if self.span else self.detail and f"  {self.detail}"]
@@ -146,7 +163,7 @@ class Finding(_Located):
 class Note(_Located):
     """What a port has to say about a line of the original."""
 
-    level: str
+    level: NoteLevel
     """`info` is a safe change, `warning` builds but may behave differently, and `manual` was not translated."""
     code: str
     """A stable name, such as `warp-size`."""
@@ -155,6 +172,10 @@ class Note(_Located):
     help: str = ""
     host: bool = False
     """It is about host code, so the kernels can run in spite of it."""
+
+    @property
+    def row(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("level", "code", "message", "file", "line", "help")}
 
     def __str__(self) -> str:
         headline = f"{self.level} [{self.code}]: {self.message}"

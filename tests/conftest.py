@@ -3,23 +3,24 @@ import os
 import shutil
 
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 import nbgpu
-from nbgpu.backends import discovery
+from nbgpu.runtime import context
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Every run compiles afresh, and leaves the user's cache and choice of device alone."""
     os.environ["NBGPU_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["NBGPU_VERIFY"] = "1"
     os.environ.pop("NBGPU_DEVICE", None)
 
 
 @pytest.fixture(autouse=True)
 def on_cpu(private_cache):
-    for name in ("cpu", "cpu:wave64"):  # Or an earlier test would decide when this one's kernels are compiled.
-        discovery.find(name).last_took_lanes = False
-    with nbgpu.use("cpu"):
+    with context.fresh(), nbgpu.use("cpu"):
         yield
 
 
@@ -44,3 +45,13 @@ def cxx_library(private_cache, tmp_path_factory):
     for entry in shared.glob("*.entry"):
         shutil.copy(entry, os.environ["NBGPU_CACHE_DIR"])
     return printed
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.chdir(tmp_path)
+    shell = InteractiveShell.instance(config=Config(HistoryManager=Config(enabled=False)))
+    shell.run_cell("%load_ext nbgpu")
+    yield shell
+    InteractiveShell.clear_instance()

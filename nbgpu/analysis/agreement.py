@@ -40,7 +40,7 @@ def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: floa
     if not got.size:
         return Difference(0)
     if got.dtype.kind in "SV" and got.dtype.name != "bfloat16":
-        got, wanted = (np.ascontiguousarray(item).view(np.uint8) for item in (got, wanted))
+        got, wanted = (np.ascontiguousarray(array).view(np.uint8) for array in (got, wanted))
     bits = 8 if got.dtype.name == "bfloat16" else np.finfo(got.dtype).nmant + 1 if got.dtype.kind in "fc" else 0
     wide = np.complex128 if "c" in (got.dtype.kind, wanted.dtype.kind) else np.float64
     with np.errstate(all="ignore"):

@@ -1,1 +1,18 @@
-"""Devices behind one interface."""
+"""Devices behind one interface. These names are all that a device from outside nbgpu needs."""
+
+from nbgpu.backends.device import Buffer, Build, Call, Device, Geometry, Local, Memory, Plan, Resources
+from nbgpu.backends.specs import DeviceSpec, Limits
+
+__all__ = [
+    "Buffer",
+    "Build",
+    "Call",
+    "Device",
+    "DeviceSpec",
+    "Geometry",
+    "Limits",
+    "Local",
+    "Memory",
+    "Plan",
+    "Resources",
+]

@@ -6,22 +6,18 @@ import abc
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nbgpu.backends.specs import DeviceSpec
 from nbgpu.diagnostics import Diagnostic, Index3
-from nbgpu.languages.ctype import Signature, Symbol, Template
-from nbgpu.languages.unit import Unit
+from nbgpu.errors import DeviceError
+from nbgpu.frontends.ctype import Signature, Symbol, Template
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 
 HostArray = np.ndarray[Any, Any]
-
-
-class Limits(NamedTuple):
-    threads: int
-    block: Index3
-    grid: Index3
-    shared_bytes: int
 
 
 class Resources(NamedTuple):
@@ -45,11 +41,23 @@ class Geometry(NamedTuple):
 
 
 class Buffer(NamedTuple):
+    """An allocation, or a view of a part of one."""
+
     address: int
-    """As a kernel sees it."""
+    """Of its first byte, as a kernel sees it."""
     nbytes: int
-    handle: object
-    """The backend's own."""
+    allocation: object
+    """Whatever the device's `Memory` knows it by."""
+    offset: int = 0
+    """From the allocation's start."""
+
+    @property
+    def base(self) -> int:
+        """The allocation's address."""
+        return self.address - self.offset
+
+    def view(self, offset: int, nbytes: int) -> Buffer:
+        return Buffer(self.address + offset, nbytes, self.allocation, self.offset + offset)
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Local:
     nbytes: int
 
 
-class Named(NamedTuple):
+class BoundBuffer(NamedTuple):
     """A buffer that a launch can reach, as a fault should describe it."""
 
     name: str
@@ -72,38 +80,71 @@ Argument = bytes | Buffer | Local | None
 
 
 class Call(NamedTuple):
+    """A launch as a device gets it: checked, and with its arrays in the device's memory."""
+
     kernel: Signature
     geometry: Geometry
     arguments: Sequence[Argument]
-    buffers: Sequence[Named]
+    buffers: Sequence[BoundBuffer]
     timeout: float | None
     offsets: Sequence[int] = ()
     """For each argument, how many bytes into its buffer it points. Only a program on a cpu device has any."""
 
 
-class Build(Protocol):
+class Plan(NamedTuple):
+    """How a launch will run, where a device has a choice."""
+
+    lowering: str = ""
+    reason: str = ""
+    code: Any = None
+    """Whatever `Build.launch` needs of it."""
+
+
+class Build(abc.ABC):
     """A unit compiled for one device, with its own copy of the symbols."""
 
-    kernels: list[Signature]
-    templates: list[Template]
-    symbols: list[Symbol]
-    warnings: list[Diagnostic]
-    cached: bool
+    kernels: Sequence[Signature] = ()
+    templates: Sequence[Template] = ()
+    symbols: Sequence[Symbol] = ()
+    warnings: Sequence[Diagnostic] = ()
+    cached = False
+    unreported_seconds = 0.0
+    """What compiling took, until the first launch has been logged with it."""
 
+    @abc.abstractmethod
     def resources(self, kernel: Signature) -> Resources: ...
 
-    def symbol(self, symbol: Symbol) -> Buffer: ...
-
-    def launch(self, call: Call, output: Callable[[str], None]) -> float:
+    @abc.abstractmethod
+    def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         """Runs a kernel to its end, passing on what it prints. Gives the seconds that it took."""
-        ...
+
+    def plan(self, call: Call) -> Plan:
+        """Compiles what had to wait for the geometry. That time is not counted as the kernel's."""
+        return Plan()
+
+    def symbol(self, symbol: Symbol) -> Buffer:
+        """Where one of `symbols` lies."""
+        raise DeviceError(f"this device cannot reach the variable `{symbol.name}`", "pass it as an argument")
+
+    def unwrapped(self, call: Call) -> tuple[Build, Call]:
+        """The device's own build behind this one, and the call as that takes it."""
+        return self, call
+
+    @property
+    def ported_source(self) -> Source | None:
+        """The text that runs, if that is not what the user wrote."""
+        return None
 
 
 class Memory(abc.ABC):
     """Devices that have the same memory can use each other's buffers."""
 
     has_addresses = True
-    """Whether a pointer can be stored in a struct, an array or a variable."""
+    """Whether a pointer can be stored in a struct, an array or a variable.
+
+    Without them a kernel is never given a buffer that has an offset, though `read` and `write` are.
+    """
+
     is_shared = False
     """Whether other GPU libraries in this process can use its addresses."""
 
@@ -124,31 +165,37 @@ class Memory(abc.ABC):
     def mark_unwritten(self, buffer: Buffer) -> None:  # noqa: B027
         """Lets the checker tell the elements that nothing writes from now on."""
 
+    def rest(self) -> None:  # noqa: B027
+        """Gives back what it holds for later, if no array needs that."""
+
     def borrow(self, address: int, nbytes: int) -> Buffer | None:
         """Another library's memory, if it is on this device."""
         return None
 
 
 class Device(abc.ABC):
-    """Somewhere that kernels run. `id`, `name`, `backend` and `warp_size` are public."""
+    """Somewhere that kernels run. docs/development.md shows how to add one."""
 
-    id: str
-    name: str
-    backend: str
-    warp_size: int
-    kind: str
-    """One of gpu, integrated, cpu and other."""
-    total_memory: int
-    has_doubles = True
-    limits: Limits
-    memory: Memory
+    is_engine = False
+    """It is the CPU engine, which runs every language and can check a launch as it goes."""
+
+    def __init__(self, spec: DeviceSpec, memory: Memory) -> None:
+        self.spec, self.memory = spec, memory
+        self.id, self.name, self.backend, self.kind = spec.id, spec.name, spec.backend, spec.kind
+        self.warp_size, self.limits, self.total_memory = spec.warp_size, spec.limits, spec.total_memory
+        self.has_doubles = spec.has_doubles
 
     @abc.abstractmethod
-    def build(self, unit: Unit) -> Build: ...
+    def build(self, unit: Unit) -> Build:
+        """`unit` is in one of the spec's languages. Raises CompileError."""
 
-    def plan(self, build: Build, call: Call) -> tuple[str, str]:
-        """Compiles what had to wait for the geometry. Gives the lowering and the reason, if there is a choice."""
-        return "", ""
+    def in_own_process(self) -> Device:
+        """The same device, where a kernel that crashes or hangs cannot harm this process."""
+        return self
+
+    def listing(self, unit: Unit, form: str) -> str | None:
+        """The assembly that its own compiler makes, if it has that form."""
+        return None
 
     def __repr__(self) -> str:
         return f"<Device {self.id}: {self.name}>"

@@ -1,1 +1,1 @@
-"""How results look, as text and as HTML."""
+"""Building blocks for views, as text and as HTML. They know no result type."""

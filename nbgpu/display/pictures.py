@@ -6,10 +6,13 @@ import base64
 import functools
 import io
 import os
-from html import escape
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
+from nbgpu.display.markup import Html, tag
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 INK, FAINT, GOOD, BAD = "#222222", "#e8e8e8", "#2b7bba", "#e0483e"
 WIDTH = 9.0
@@ -41,9 +44,12 @@ class Picture:
 
     def inline(self) -> str:
         """An HTML element that holds the picture."""
+        return str(self._html())
+
+    def _html(self) -> Html:
         data = base64.b64encode(self.png).decode()
-        attributes = f'alt="{escape(self.description)}" width="{self._width}" style="max-width:100%;height:auto"'
-        return f'<img src="data:image/png;base64,{data}" {attributes}>'
+        style = "max-width:100%;height:auto"
+        return tag("img", src=f"data:image/png;base64,{data}", alt=self.description, width=self._width, style=style)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.png, {"width": self._width}
@@ -54,6 +60,8 @@ class Picture:
 
 def figure(height: float, width: float = WIDTH) -> Figure:
     """White in every theme, since a saved picture cannot follow the page."""
+    from matplotlib.figure import Figure  # It takes longer to import than all of nbgpu.
+
     return Figure(figsize=(width, height), facecolor="white", layout="constrained")
 
 
@@ -67,3 +75,13 @@ def tidy(axes: Any, title: str, x: str = "", y: str = "") -> None:
     axes.tick_params(labelsize=8, colors=INK, length=2)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color("#999999")
+
+
+def name_rows(axes: Any, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [name[:48] for name in names], parse_math=False)
+    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+
+
+def whose_times(on_cpu: Iterable[bool]) -> str:
+    """To follow the label of an axis."""
+    return " (a CPU's times are no forecast of a GPU's)" * any(on_cpu)

@@ -1,23 +1,30 @@
-"""The engine's front door, which looks in the cache first."""
+"""The engine's front door, which looks in the cache first.
+
+The passes are imported only after a miss: that takes longer than a cached program takes to load.
+"""
 
 from __future__ import annotations
 
-from nbgpu.engine.lanes.target import Code, Request, Unsuitable
+import hashlib
+import warnings
+
+from nbgpu.engine.lower.lanes.target import LanesLibrary, LanesRequest, Unsuitable
 from nbgpu.engine.program import Program
-from nbgpu.languages.unit import Unit
-from nbgpu.toolchain import cache, native
+from nbgpu.errors import Error
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import cache, native, passes
 
 
 def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Program, bool]:
     """The program for this machine, and whether it came from the cache."""
-    key = cache.key("program", unit.key, None if unit.language == "opencl" else warp_size)
-    if (cached := cache.load(key)) is not None:
+    key = cache.key("program", unit.key, warp_size if unit.rules.has_warps else None)
+    if not passes.is_dumping() and (cached := cache.load(key)) is not None:
         return cached, True
-    from nbgpu.engine import pipeline  # The passes take longer to import than a cached program takes to load.
+    from nbgpu.engine import pipeline
 
     program, files = pipeline.compile_unit(unit, warp_size, native.host())
     if not put_off_threads:
-        program = program._replace(library=pipeline.compile_threads(program, native.host()))
+        program = program._replace(library=_compile_threads(program))
     if unit.can_be_cached:
         cache.store(key, program, files)
     return program, False
@@ -25,27 +32,41 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
 
 def threads(program: Program) -> bytes:
     """The library that `build` put off."""
-    from nbgpu.engine import pipeline
-
-    parts = program.types, program.functions, program.entries, program.initializer
-    return cache.remember(lambda: pipeline.compile_threads(program, native.host()), "threads", *parts)
+    return cache.remember_passes(lambda: _compile_threads(program), "threads", _digest(program))
 
 
-def lanes(program: Program, request: Request) -> Code | str:
+def lanes(program: Program, request: LanesRequest) -> LanesLibrary | str:
     """One kernel as lanes, or the reason that it must run as threads."""
 
-    def make() -> Code | str:
-        from nbgpu.engine.lanes import pipeline
+    def make() -> LanesLibrary | str:
+        from nbgpu.engine.lower.lanes import pipeline
 
         try:
             return pipeline.compile_kernel(program, request, native.host())
         except Unsuitable as reason:
             return str(reason)
 
-    parts = program.types, program.functions, program.entries[request.symbol], program.arrays
+    parts = _digest(program), program.entries[request.symbol], program.arrays
     try:
-        return cache.remember(make, "kernel", request, *parts)
+        return cache.remember_passes(make, "kernel", request, *parts)
     except Exception as error:  # Lanes are only faster, so their failure must not stop a kernel that threads can run.
         if request.forced:
             raise
-        return f"compiling it as lanes failed ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+        cause = f"{type(error).__name__}: {error.headline if isinstance(error, Error) else error}"
+        warnings.warn(
+            f"compiling a kernel as lanes failed ({cause}). It runs as threads, with the same results and more slowly. "
+            "Unless the machine is out of disk or memory, this is a bug in nbgpu: please report it with the source",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return f"compiling it as lanes failed ({cause})"
+
+
+def _compile_threads(program: Program) -> bytes:
+    from nbgpu.engine.lower import threads
+
+    return threads.compile_program(program, native.host())
+
+
+def _digest(program: Program) -> str:
+    return hashlib.sha256(program.ir).hexdigest()

@@ -29,7 +29,7 @@ MATHS = frozenset(_PARAMETERS)
 
 def declarations(module: ir.Module) -> list[str]:
     """Declares the ones that `module` uses. Their results depend on their arguments alone."""
-    texts = {text for function in module.functions.values() for item in function for _, text in item.args}
+    texts = {text for function in module.functions.values() for instruction in function for _, text in instruction.args}
     used = {name[1:] for text in texts for name in ir.names_in(text) if name not in module.functions}
     return declare(used)
 

@@ -1,92 +1,170 @@
-"""From a unit to a program, pass by pass."""
+"""From a unit to a program. `PASSES` has the steps, in order."""
 
 from __future__ import annotations
 
-from nbgpu.engine import (
+import pickle
+
+from nbgpu.engine.analysis.call_graph import CallGraph
+from nbgpu.engine.ir import Module, printer, verifier
+from nbgpu.engine.ir.layout import Layout
+from nbgpu.engine.ir.reader import Reader
+from nbgpu.engine.lower import hidden_arguments
+from nbgpu.engine.lower.entries import CheckedModule, Entries
+from nbgpu.engine.passes import (
     bounds,
-    calls,
-    libc,
-    observing,
-    printing,
-    python,
-    refusals,
-    semantics,
-    support,
-    threads,
+    function_pointers,
+    instrumentation,
+    numba_cleanup,
+    printf,
+    undefined_behaviour,
+    unsupported,
     variables,
-    waiting,
+    yield_points,
 )
-from nbgpu.engine.entries import Entries, define
-from nbgpu.engine.program import Program, Tables
-from nbgpu.engine.reader import Reader
-from nbgpu.languages import frontend
-from nbgpu.languages.ctype import Signature
-from nbgpu.languages.unit import Unit
-from nbgpu.toolchain import native
+from nbgpu.engine.program import Entry, Program, Tables
+from nbgpu.frontends import registry
+from nbgpu.frontends.ctype import Signature
+from nbgpu.frontends.protocol import Translation
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import native, passes
+
+
+class Compilation:
+    """What the passes work on. Each of the attributes that are only declared is set by one pass, for those after it."""
+
+    module: Module
+    layout: Layout
+    calls: CallGraph
+    variables: variables.Variables
+    hooks: instrumentation.Hooks
+    callers: Entries
+    entries: dict[Signature, Entry]
+
+    def __init__(self, unit: Unit, translation: Translation, target: native.Target) -> None:
+        self.unit, self.translation, self.target = unit, translation, target
+        self.kernels, self.symbols = translation.kernels, translation.symbols
+        self.has_bounds = unit.options.bounds or unit.options.observer is not None
+        self.tables = Tables()
+
+
+def read(state: Compilation) -> None:
+    reader = Reader(state.translation.ir, state.translation.library, state.translation.debug)
+    reader.load([kernel.symbol for kernel in state.kernels] + [symbol.symbol for symbol in state.symbols])
+    state.module, state.layout = reader.module, reader.layout
+
+
+def clean_up_numba(state: Compilation) -> None:
+    if state.unit.python:
+        numba_cleanup.prepare(state.module, state.kernels, state.has_bounds)
+
+
+def refuse_unsupported(state: Compilation) -> None:
+    unsupported.refuse_unsupported(state.module, state.unit.rules)
+
+
+def initialize_variables(state: Compilation) -> None:
+    variables.initialize_symbols(state.module, state.symbols, state.layout)
+    variables.localize_address_tables(state.module, state.symbols, state.layout)
+
+
+def define_behaviour(state: Compilation) -> None:
+    for function in state.module.functions.values():
+        undefined_behaviour.define_behaviour(function, state.layout, state.unit.rules)
+
+
+def lower_printf(state: Compilation) -> None:
+    for function in state.module.functions.values():
+        printf.lower_printf(function, state.module, state.unit.rules)
+
+
+def number_function_pointers(state: Compilation) -> None:
+    state.calls = CallGraph(state.module, function_pointers.number_function_pointers(state.module))
+
+
+def place_variables(state: Compilation) -> None:
+    state.variables = variables.Variables(state.module, state.symbols, state.layout, state.tables)
+
+
+def plan_instrumentation(state: Compilation) -> None:
+    state.hooks = instrumentation.plan(state.unit, state.module, state.calls, state.layout, state.symbols)
+
+
+def add_yield_points(state: Compilation) -> None:
+    yield_points.add_waits(state.module, state.calls)
+
+
+def describe_entries(state: Compilation) -> None:
+    kernels = list(state.kernels)
+    if variables.INITIALIZER in state.module.functions:
+        kernels.append(Signature("the variables' initial values", variables.INITIALIZER, ()))
+    state.callers = Entries(state.module, state.calls, state.variables, state.layout, state.tables)
+    state.entries = {kernel: state.callers.describe(kernel, number) for number, kernel in enumerate(kernels)}
+
+
+def check_bounds(state: Compilation) -> None:
+    if state.has_bounds:
+        bounds.add_checks(state.module, state.calls, state.variables, state.layout, state.tables)
+
+
+def insert_instrumentation(state: Compilation) -> None:
+    state.hooks.insert(state.module)
+
+
+def add_hidden_arguments(state: Compilation) -> None:
+    hidden_arguments.add_hidden_arguments(state.module, state.calls, state.variables, state.tables)
+    state.variables.keep_only_constants(state.target.export)
+
+
+PASSES = (
+    read,
+    clean_up_numba,
+    refuse_unsupported,
+    initialize_variables,
+    define_behaviour,
+    lower_printf,
+    number_function_pointers,
+    place_variables,
+    plan_instrumentation,
+    add_yield_points,
+    describe_entries,
+    check_bounds,
+    insert_instrumentation,
+    add_hidden_arguments,
+)
 
 
 def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
     """The program with no library yet, and the files that it depends on besides those in the unit."""
-    translation = frontend.translate(unit, warp_size)
-    language, symbols, checked = unit.language, translation.symbols, unit.options.bounds
-    checked = checked or unit.options.observer is not None
-    reader = Reader(translation.ir, translation.library, translation.debug)
-    reader.load([item.symbol for item in translation.kernels] + [item.symbol for item in symbols])
-    module, layout, tables = reader.module, reader.layout, Tables()
+    translation = registry.translate(unit, warp_size)
+    state = Compilation(unit, translation, target)
+    dump = passes.Dump("-".join(["engine", *(kernel.name for kernel in state.kernels[:3])]), ".ll")
+    dump.write("frontend", lambda: translation.ir)
+    passes.run(
+        PASSES, state, dump, lambda _: printer.module_text(state.module), lambda _: verifier.verify(state.module)
+    )
+    return _program(state), translation.files
 
-    if unit.python:
-        python.prepare(module, translation.kernels, checked)
-    refusals.refuse_unsupported(module, language)
-    variables.initialize_symbols(module, symbols, layout)
-    variables.localize_address_tables(module, symbols, layout)
-    for function in module.functions.values():
-        semantics.define_behaviour(function, layout, language)
-        printing.lower_printf(function, module, language)
-    graph = calls.CallGraph(module, calls.number_function_pointers(module))
-    placed = variables.Variables(module, symbols, layout, tables)
-    hooks = observing.plan(unit, module, graph, layout, symbols)
-    waiting.add_waits(module, graph)
 
-    kernels = list(translation.kernels)
-    if variables.INITIALIZER in module.functions:
-        kernels.append(Signature("the variables' initial values", variables.INITIALIZER, ()))
-    planner = Entries(module, graph, placed, layout, tables)
-    entries = {kernel.symbol: planner.describe(kernel, number) for number, kernel in enumerate(kernels)}
-
-    if checked:
-        bounds.add_checks(module, graph, placed, layout, tables)
-    hooks.insert(module)
-    threads.lower(module, graph, placed, tables)
-
-    export = "dllexport" if target.system == "windows" else ""
-    types = "\n".join(f"{name} = type {body}" for name, body in module.types.items())
-    functions = "\n".join([*libc.declarations(module), *placed.constants(export), *map(str, module.functions.values())])
-    entries = {kernel.symbol: planner.with_call(kernel, entries[kernel.symbol], checked) for kernel in kernels}
-    program = Program(
+def _program(state: Compilation) -> Program:
+    calls = {
+        entry.export: state.callers.call(kernel, entry, state.has_bounds) for kernel, entry in state.entries.items()
+    }
+    entries = {kernel.symbol: entry for kernel, entry in state.entries.items()}
+    return Program(
         library=b"",
-        types=types,
-        functions=functions,
-        kernels=translation.kernels,
-        templates=translation.templates,
-        symbols=symbols,
-        warnings=translation.warnings,
+        ir=pickle.dumps(CheckedModule(state.module, calls)),
+        kernels=state.kernels,
+        templates=state.translation.templates,
+        symbols=state.symbols,
+        warnings=state.translation.warnings,
         initializer=entries.pop(variables.INITIALIZER, None),
         entries=entries,
-        symbol_arrays=[tables.arrays[placed.arrays[symbol.symbol]] for symbol in symbols],
-        slot_count=placed.slot_count,
-        arrays=tables.arrays,
-        sites=list(tables.sites),
-        language=language,
-        bounds=checked,
-        observer=unit.options.observer,
-        spins=hooks.spins,
+        symbol_arrays=[state.tables.arrays[state.variables.arrays[symbol.symbol]] for symbol in state.symbols],
+        slot_count=state.variables.slot_count,
+        arrays=state.tables.arrays,
+        sites=list(state.tables.sites),
+        language=state.unit.language,
+        bounds=state.has_bounds,
+        observer=state.unit.options.observer,
+        spins=state.hooks.spins,
     )
-    return program, translation.files
-
-
-def compile_threads(program: Program, target: native.Target) -> bytes:
-    export = "dllexport" if target.system == "windows" else ""
-    entries = [define(entry, export) for entry in (*program.entries.values(), program.initializer) if entry]
-    text = "\n".join([program.types, threads.primitives(), program.functions, *entries])
-    code = native.compile_object(text, target, ["-ffp-contract=on"])
-    return native.link([code, support.support_object(target)], target, support.IMPORTS | libc.MATHS)

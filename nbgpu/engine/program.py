@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import enum
-from typing import NamedTuple
+import struct
+from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.languages.ctype import Signature, Symbol, Template
+from nbgpu.engine.abi import RegionId
+from nbgpu.frontends.ctype import Signature, Symbol, Template
+from nbgpu.frontends.options import Observer
 
 SHARED_LIMIT = 48 << 10
 CONSTANT_LIMIT = 64 << 10
 STACK_LIMIT = 512 << 10
 
-SITE_BITS = 20
-"""A place in the source is a number of this width; a call shifts its caller's place up by as much."""
 
 # Each shared array sits alone in a slot, so that a stored pointer near it is plainly its own.
 # The stride is no multiple of a page, which spreads the arrays over the processor's cache.
@@ -21,32 +21,26 @@ SLOT_STRIDE = 0x50500
 SLOT_START = 0x20000
 DYNAMIC_SLOT = 0
 
+POINTER_ARGUMENT = struct.Struct("3Q")
+"""How a pointer lies among a launch's arguments: itself, its array's size, and its array's base."""
+SIZE_OFFSET, BASE_OFFSET = 8, 16
+
+CONSTANTS_EXPORT = "nbgpu_constants"
+
 AXIS_FLAG = 1 << 62
 """In a fault's length, marks a Python array's index. Below it are the array's rank, and 8 bits for the axis."""
 
 
-class Fault(enum.IntEnum):
-    """As numbered in runtime/engine.h."""
-
-    READ = 0
-    WRITE = 1
-    UPDATE = 2
-    ASSERT = 3
-    TRAP = 4
-    UNREACHABLE = 5
-    STACK = 6
-    DIVIDE = 7
-    CALL = 8
-    FREE = 9
-    BARRIER = 10
+Space = Literal[
+    "argument", "shared", "dynamic", "local", "constant", "device", "thread", "member", "none", "heap", "freed"
+]
 
 
 class Array(NamedTuple):
     """Memory that a fault can name."""
 
     name: str
-    space: str
-    """One of argument, shared, dynamic, local, constant, device, thread, member, none, heap and freed."""
+    space: Space
     item_size: int = 1
     shape: tuple[int, ...] = ()
 
@@ -60,8 +54,8 @@ class Slot(NamedTuple):
     array: int
 
 
-class Place(NamedTuple):
-    """Where a parameter lies among a launch's argument bytes. A pointer is itself, its array's size and its base."""
+class ArgumentPlace(NamedTuple):
+    """Where a parameter lies among a launch's argument bytes."""
 
     offset: int
     array: int = 0
@@ -72,7 +66,7 @@ class Entry(NamedTuple):
     """A kernel in the library."""
 
     export: str
-    places: tuple[Place, ...]
+    places: tuple[ArgumentPlace, ...]
     argument_bytes: int
     slots: tuple[Slot, ...]
     stack_reserve: int
@@ -88,8 +82,6 @@ class Entry(NamedTuple):
     obstacle: str
     """Why it can never run as lanes, if it cannot."""
     loops: bool
-    call: tuple[str, ...] = ()
-    """IR that reads the arguments, and lastly calls the kernel for one thread."""
 
     @property
     def static_shared(self) -> int:
@@ -100,8 +92,13 @@ class Tables:
     """Filled in by the passes, which put the numbers in the code."""
 
     def __init__(self) -> None:
-        # The first numbers are those of runtime/engine.h.
-        self.arrays = [Array("", space) for space in ("none", "heap", "freed", "thread")]
+        fixed: dict[int, Space] = {
+            RegionId.NONE: "none",
+            RegionId.HEAP: "heap",
+            RegionId.FREED: "freed",
+            RegionId.STACK: "thread",
+        }
+        self.arrays = [Array("", fixed[number]) for number in range(len(fixed))]
         self.sites: dict[Span | None, int] = {None: 0}
 
     def array(self, array: Array) -> int:
@@ -115,9 +112,8 @@ class Tables:
 class Program(NamedTuple):
     library: bytes
     """Every kernel as threads. Empty if that was put off."""
-    types: str
-    functions: str
-    """With `types`, the IR from which either lowering is compiled."""
+    ir: bytes
+    """A pickled `CheckedModule`, from which either lowering is compiled. Most launches never need it."""
     kernels: list[Signature]
     templates: list[Template]
     symbols: list[Symbol]
@@ -132,7 +128,11 @@ class Program(NamedTuple):
     sites: list[Span | None]
     language: str
     bounds: bool
-    observer: str | None
+    observer: Observer | None
     """The checker or the profiler, if the code reports to one."""
     spins: bool
     """Observed code has a loop that may be waiting for another block."""
+
+    @property
+    def title(self) -> str:
+        return "-".join(kernel.name for kernel in self.kernels[:3])

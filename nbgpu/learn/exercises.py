@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nbgpu.kernel import Kernel
+from nbgpu.api.kernel import Kernel
 from nbgpu.learn.grading import Exercise
+from nbgpu.programs import entry
 
 _IMAGES = [(70, 45), (17, 33), (1, 1)]
 """Width and height."""
@@ -71,10 +72,8 @@ def _program_works(kernel: Kernel) -> str | None:
     import contextlib
     import io
 
-    import nbgpu
-
     with contextlib.redirect_stdout(io.StringIO()):
-        run = nbgpu.run(kernel.module.source, lang="hip", device="cpu:wave64", check=True, timeout=10)
+        run = entry.run(kernel.module.source, lang="hip", device="cpu:wave64", check=True, timeout=10)
     if not run.launches or run.stdout.split() != ["0", "0", "0.5", "1", "1"]:
         return f"The kernel is right, but the program prints {run.stdout.strip()!r}, and should print '0 0 0.5 1 1'."
     return None

@@ -9,42 +9,13 @@ from typing import Any
 import numpy as np
 
 from nbgpu.analysis import agreement, copies
+from nbgpu.api.kernel import Kernel, Launcher
 from nbgpu.errors import ArgumentError, Error
-from nbgpu.kernel import Kernel, Launcher
-from nbgpu.languages.dialects import TITLES
-from nbgpu.launching import launch as launching
+from nbgpu.frontends.languages import TITLES
+from nbgpu.learn.grade import Grade
+from nbgpu.runtime import launch as launching
 
 _ENGINES = {32: "cpu", 64: "cpu:wave64"}
-
-
-@dataclass(frozen=True, repr=False)
-class Grade:
-    """It is true if the kernel passed."""
-
-    kernel: str
-    passed: int
-    """How many trials it passed before the first that it failed."""
-    trials: int
-    problem: str = ""
-    trial: str = ""
-    """The size and the warp size at which it failed."""
-
-    @property
-    def ok(self) -> bool:
-        return not self.problem
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        from nbgpu.display import grades
-
-        return grades.text(self)
-
-    def _repr_html_(self) -> str:
-        from nbgpu.display import grades
-
-        return grades.html(self)
 
 
 def _one_thread_each(kernel: Kernel, size: Any) -> Launcher:
@@ -115,7 +86,9 @@ class Exercise:
         for name in arrays:
             if name not in wanted and args[name].tobytes() != inputs[name].tobytes():
                 return f"The kernel changed `{name}`, which it should only read."
-        problems = (self._difference(name, inputs[name], args[name], np.asarray(item)) for name, item in wanted.items())
+        problems = (
+            self._difference(name, inputs[name], args[name], np.asarray(values)) for name, values in wanted.items()
+        )
         return next(filter(None, problems), None)
 
     def _difference(self, name: str, before: Any, after: Any, wanted: Any) -> str | None:

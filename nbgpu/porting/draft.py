@@ -6,15 +6,15 @@ import bisect
 import re
 from collections.abc import Iterable
 
-from nbgpu.diagnostics import Diagnostic, Note, Span
-from nbgpu.languages import cuda
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
-from nbgpu.languages.vendor import standard
+from nbgpu.diagnostics import Diagnostic, Note, NoteLevel, Span
+from nbgpu.frontends import includes
+from nbgpu.frontends.cxx.lexer import Tokens
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
+from nbgpu.frontends.vendor import standard
 from nbgpu.porting import edits, syntax
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.result import Origin, PortedFile
-from nbgpu.porting.tokens import Tokens
 
 
 class Draft:
@@ -69,7 +69,7 @@ class Draft:
     def has_failed(self) -> bool:
         return any(note.level == "manual" and not note.host for note in self._notes.values())
 
-    def note(self, level: str, code: str, message: str, offset: int, help: str = "", host: bool = False) -> None:
+    def note(self, level: NoteLevel, code: str, message: str, offset: int, help: str = "", host: bool = False) -> None:
         """About the word at `offset`. There is no note on the port's own lines, unless it is a manual one."""
         origin = self.origin(offset) if offset >= 0 else None
         if origin or level == "manual" or offset < 0:
@@ -77,7 +77,7 @@ class Draft:
             span = original_span(self.unit, origin, word[0] if word else "")
             self._notes.setdefault((origin, code, message), Note(level, code, message, span, help, host))
 
-    def note_line(self, level: str, code: str, message: str, line: int, help: str = "") -> None:
+    def note_line(self, level: NoteLevel, code: str, message: str, line: int, help: str = "") -> None:
         """About a line of the source that the text no longer has."""
         origin = Origin(self.unit.source.name, line)
         self._notes[origin, code, message] = Note(level, code, message, original_span(self.unit, origin), help, True)
@@ -100,7 +100,9 @@ class Draft:
 
 def original_span(unit: Unit, origin: Origin | None, word: str = "") -> Span | None:
     """`word` on that line of the original, or else all of the line."""
-    source = next((item for item in (unit.source, *unit.headers.values()) if origin and item.name == origin.file), None)
+    source = next(
+        (source for source in (unit.source, *unit.headers.values()) if origin and source.name == origin.file), None
+    )
     if origin is None or source is None:
         return None
     text = source.span(origin.line).text
@@ -112,7 +114,7 @@ def original_span(unit: Unit, origin: Origin | None, word: str = "") -> Span | N
 def with_macros(unit: Unit, file: PortedFile) -> PortedFile:
     """With the options' macros written in, so that the port stands alone."""
     _, definitions = unit.options.split_macros()
-    rows = "".join(f"#define {item}\n" for item in definitions)
+    rows = "".join(f"#define {definition}\n" for definition in definitions)
     return edits.joined([edits.added(rows + "\n"), file]) if rows else file
 
 
@@ -120,13 +122,13 @@ def is_ours(header: str, language: str) -> bool:
     """Whether our clang has the header, and reads it fast."""
     if standard.is_standard(header):
         return header in ("float.h", "cfloat", "stddef.h", "stdbool.h") and language != "opencl"
-    return (cuda.INCLUDE / language / header).is_file()
+    return (includes.INCLUDE / language / header).is_file()
 
 
 def start(tokens: Tokens) -> int:
     """After an opening comment that stands apart, such as a licence."""
     gap = tokens.text.rfind("\n\n", 0, tokens[0].start)
-    return gap + 2 if gap >= 0 and not any(item.start < gap < item.end for item in tokens.comments) else 0
+    return gap + 2 if gap >= 0 and not any(token.start < gap < token.end for token in tokens.comments) else 0
 
 
 def top(tokens: Tokens) -> int:
@@ -135,7 +137,7 @@ def top(tokens: Tokens) -> int:
     waiting = False
     while directive := tokens.directive_at(tokens[index].start):
         depth += directive.name.startswith("if") - (directive.name == "endif")
-        waiting |= directive.name == "include" or any(item.text in ("OPENCL", "once") for item in directive.tokens)
+        waiting |= directive.name == "include" or any(token.text in ("OPENCL", "once") for token in directive.tokens)
         if waiting and not depth:
             position, waiting = min(directive.end + 1, len(text)), False
         index = tokens.index(directive.end)

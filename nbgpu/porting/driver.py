@@ -8,7 +8,7 @@ import re
 
 from nbgpu.diagnostics import Note
 from nbgpu.errors import Error
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends.unit import Unit
 from nbgpu.porting import edits
 from nbgpu.porting.cuda_hip import names
 from nbgpu.porting.result import Ported, Purpose
@@ -18,12 +18,13 @@ from nbgpu.toolchain import cache
 def port_unit(unit: Unit, target: str, purpose: Purpose) -> Ported:
     if target == unit.language:
         return Ported(
-            edits.unchanged(unit.source), headers={path: edits.unchanged(item) for path, item in unit.headers.items()}
+            edits.unchanged(unit.source),
+            headers={path: edits.unchanged(header) for path, header in unit.headers.items()},
         )
     was_collecting = gc.isenabled()
     gc.disable()  # A tree is many small objects that stay alive, and looking through them took a third of the time.
     try:
-        return cache.remember(lambda: _port(unit, target, purpose), "port", unit.key, target, purpose)
+        return cache.remember_passes(lambda: _port(unit, target, purpose), "port", unit.key, target, purpose)
     except Error:
         raise
     except Exception as error:  # C++ has more forms than the passes know, and the original may still run on `cpu`.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from nbgpu.languages.source import Source
+from nbgpu.frontends.source import Source
 from nbgpu.porting.result import Origin, PortedFile
 
 
@@ -57,7 +57,7 @@ def apply(file: PortedFile, edits: Iterable[Edit], start: int = 0, end: int | No
         found = file.origins[bisect.bisect_left(breaks, first) : bisect.bisect_left(breaks, last) + 1]
         return found + found[-1:] * (text.count("\n") + 1 - len(found))
 
-    for edit in sorted(edits, key=lambda item: (item.start, item.end > item.start, -item.end)):
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
         if edit.start >= start:
             writer.write(file.text[start : edit.start], origins("", start, edit.start))
             writer.write(edit.text, edit.origins or origins(edit.text, edit.start, edit.end))

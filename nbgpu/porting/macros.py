@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from nbgpu.frontends.cxx.lexer import Macro, Token, Tokens
 from nbgpu.porting.edits import Edit, indentation
-from nbgpu.porting.tokens import Macro, Token, Tokens
 
 
 def use_end(tokens: Tokens, offset: int) -> int:

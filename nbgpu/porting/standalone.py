@@ -6,14 +6,15 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from nbgpu.languages import advice, frontend, includes, messages
-from nbgpu.languages.unit import Unit
-from nbgpu.languages.vendor import device_code
+from nbgpu.frontends import includes, registry
+from nbgpu.frontends.clang import advice, messages
+from nbgpu.frontends.cxx.lexer import Directive, Tokens
+from nbgpu.frontends.unit import Unit
+from nbgpu.frontends.vendor import device_code
 from nbgpu.porting import edits, macros, syntax
 from nbgpu.porting.draft import Draft, with_macros
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.result import PortedFile
-from nbgpu.porting.tokens import Directive, Tokens
 
 _MOST_MENDS = 3
 _FOREIGN = re.compile(r"(cuda|hip|cublas|cufft)[A-Z]\w*|fprintf|exit|<<<|cerr|cout")
@@ -79,7 +80,7 @@ def deletion(text: str, start: int, end: int) -> Edit:
 def merged(changes: list[Edit]) -> list[Edit]:
     """Deletions that overlap become one."""
     result: list[Edit] = []
-    for edit in sorted(changes, key=lambda item: item[:2]):
+    for edit in sorted(changes, key=lambda edit: edit[:2]):
         if result and edit.start < result[-1].end:
             last = result.pop()
             edit = (last if last.text else edit)._replace(start=last.start, end=max(last.end, edit.end))
@@ -95,7 +96,7 @@ def read(draft: Draft, lacks_headers: bool = False) -> bool:
     errors = messages.summarize(draft.tree().errors)
     features = [error for error in errors if advice.is_missing_feature(error)]
     if errors and not lacks_headers and not features:
-        frontend.translate(draft.unit, 32)
+        registry.translate(draft.unit, 32)
     for error in features or errors:
         offset = draft.offset(error)
         if features:
@@ -183,7 +184,7 @@ def warn_of_unread_branches(draft: Draft) -> None:
     seen = {place.expansion for node in nodes for place in (node.begin, node.place, node.end)}
     for group in groups:
         for first, second in itertools.pairwise(group):
-            code = [item for item in tokens.between(first.end, second.start) if not tokens.directive_at(item.start)]
-            if code and not any(item.start in seen for item in code) and tokens.spelled(first.tokens) != "0":
+            code = [token for token in tokens.between(first.end, second.start) if not tokens.directive_at(token.start)]
+            if code and not any(token.start in seen for token in code) and tokens.spelled(first.tokens) != "0":
                 message = "this branch is not compiled with the present macros, so only its names were translated"
                 draft.warn("inactive-code", message, first.start, "port again with the `-D` options that select it")

@@ -19,10 +19,12 @@ from typing import Any, NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.errors import CompileError
-from nbgpu.languages import cuda, frontend, includes, lenience, messages, opencl
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
-from nbgpu.porting.tokens import Tokens
+from nbgpu.frontends import includes, registry
+from nbgpu.frontends.clang import driver, messages
+from nbgpu.frontends.cuda import nvcc_fixups
+from nbgpu.frontends.cxx.lexer import Tokens
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import cache, zig
 
 INSTANCE = "__nbgpu_instance"
@@ -35,7 +37,7 @@ _TRANSPARENT = frozenset(
 ) | {"ConstantExpr"}
 
 
-class Place(NamedTuple):
+class TokenPlace(NamedTuple):
     """A token. Offsets count characters of `Tree.text`, and are negative for what is not in the user's files."""
 
     spelling: int
@@ -48,7 +50,7 @@ class Place(NamedTuple):
     """It reached its place as a macro's argument."""
 
 
-NOWHERE = Place(-1, 0, -1)
+NOWHERE = TokenPlace(-1, 0, -1)
 
 
 class Node:
@@ -60,10 +62,10 @@ class Node:
         self.fields = fields
         self.kind: str = fields.get("kind", "")
         """Empty for a part that is left out, such as the condition of `for (;;)`."""
-        self.place: Place = fields.get("loc") or NOWHERE
+        self.place: TokenPlace = fields.get("loc") or NOWHERE
         """A declaration's name."""
-        self.begin: Place
-        self.end: Place
+        self.begin: TokenPlace
+        self.end: TokenPlace
         """The last token."""
         self.begin, self.end = fields.get("range") or (NOWHERE, NOWHERE)
         type = fields.get("type")
@@ -72,7 +74,7 @@ class Node:
         self.parent: Node | None = None
         # A list with fewer items than its array has them after the filler, under the filler's name.
         inner = fields.get("inner") or fields.get("array_filler", ())[1:]
-        self.children: list[Node] = [item if isinstance(item, Node) else Node(item) for item in inner] if inner else []
+        self.children: list[Node] = [node if isinstance(node, Node) else Node(node) for node in inner] if inner else []
         for child in self.children:
             child.parent = self
 
@@ -110,29 +112,29 @@ class Node:
     @property
     def user(self) -> Node:
         """The nearest ancestor that is more than brackets or the compiler's own."""
-        return next((item for item in self.ancestors() if item.kind not in _TRANSPARENT), self)
+        return next((node for node in self.ancestors() if node.kind not in _TRANSPARENT), self)
 
     @property
     def parameters(self) -> list[Node]:
-        return [item for item in self.children if item.kind == "ParmVarDecl"]
+        return [child for child in self.children if child.kind == "ParmVarDecl"]
 
     @property
     def members(self) -> list[Node]:
         """A struct's fields."""
-        return [item for item in self.children if item.kind == "FieldDecl"]
+        return [child for child in self.children if child.kind == "FieldDecl"]
 
     @property
     def body(self) -> Node | None:
-        return next((item for item in self.children if item.kind == "CompoundStmt"), None)
+        return next((child for child in self.children if child.kind == "CompoundStmt"), None)
 
     @property
     def value(self) -> Node | None:
         """A declaration's initial value."""
-        found = (item for item in self.children if not item.kind.endswith(("Attr", "Comment", "Argument")))
+        found = (child for child in self.children if not child.kind.endswith(("Attr", "Comment", "Argument")))
         return next(found, None)
 
     def has(self, attribute: str) -> bool:
-        return any(item.kind == f"{attribute}Attr" and not item["implicit"] for item in self.children)
+        return any(child.kind == f"{attribute}Attr" and not child["implicit"] for child in self.children)
 
     def walk(self) -> Iterator[Node]:
         """Itself and all below it, in the order of the source."""
@@ -161,9 +163,9 @@ class Tree:
     def __init__(self, unit: Unit) -> None:
         sources: dict[str | None, Source] = {None: unit.source}
         sources.update(unit.headers.items())
-        starts = itertools.accumulate((len(item.text) + 1 for item in sources.values()), initial=0)
+        starts = itertools.accumulate((len(source.text) + 1 for source in sources.values()), initial=0)
         self.files = [File(path, source, start) for (path, source), start in zip(sources.items(), starts, strict=False)]
-        self.text = "\n".join(item.text for item in sources.values())
+        self.text = "\n".join(source.text for source in sources.values())
         """The source and then each of its headers, so that one offset names a place in any of them."""
         self.declarations: list[Node] = []
         """Those at file scope."""
@@ -197,7 +199,7 @@ class Tree:
         return Tokens(self.text)
 
     def file_at(self, offset: int) -> File:
-        return self.files[max(bisect.bisect_right(self.files, offset, key=lambda item: item.start) - 1, 0)]
+        return self.files[max(bisect.bisect_right(self.files, offset, key=lambda file: file.start) - 1, 0)]
 
     def span(self, offset: int, length: int = 1) -> Span:
         file = self.file_at(offset)
@@ -209,7 +211,7 @@ def parse(unit: Unit) -> Tree:
     tree = Tree(unit)
     clang = _Parser(unit)
     dump, tree.errors = clang.check(dump=True)
-    if tree.errors and unit.language != "opencl" and (mended := lenience.mend(unit, clang.log, clang.find)):
+    if tree.errors and unit.language != "opencl" and (mended := nvcc_fixups.mend(unit, clang.log, clang.find)):
         tree.mended = mended.source.text
     try:
         root = json.loads(dump, object_hook=_Reader(tree, clang).read)
@@ -220,7 +222,7 @@ def parse(unit: Unit) -> Tree:
         if node.place.expansion >= 0 or node.begin.expansion >= 0:
             tree.declarations.append(node)
         elif node.name == INSTANCE:
-            tree.instance = next((item for item in node.walk() if item.target), None)
+            tree.instance = next((descendant for descendant in node.walk() if descendant.target), None)
     return tree
 
 
@@ -229,9 +231,9 @@ def errors(unit: Unit) -> list[Diagnostic]:
     return _Parser(unit).check(dump=False)[1]
 
 
-class _Parser(frontend.Clang):
+class _Parser(driver.Clang):
     def __init__(self, unit: Unit) -> None:
-        super().__init__(unit, opencl.flags(unit.options) if unit.language == "opencl" else cuda.flags(unit, 32))
+        super().__init__(unit, registry.clang_frontend(unit.language).dialect(unit, 32))
         self.skipped = 0
         """How many bytes come before the source's text."""
         self.log = ""
@@ -251,9 +253,9 @@ class _Parser(frontend.Clang):
             result = zig.run([*command, "-"], text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
         self.log = result.stderr.decode(errors="replace")
         found = messages.read_log(self.log, self.find, unit.language)
-        found = [item for item in found if item.severity == "error"]
+        found = [diagnostic for diagnostic in found if diagnostic.severity == "error"]
         if result.returncode and not found:
-            raise CompileError(frontend._crash(result.returncode))
+            raise CompileError(driver.crash(result.returncode))
         return result.stdout, found
 
     def _with_precompiled_headers(self, scratch: str) -> list[str]:
@@ -261,7 +263,7 @@ class _Parser(frontend.Clang):
         if unit.language == "opencl":  # Its prelude is small.
             return command
         sources = unit.source, *unit.headers.values(), Source(unit.preamble, "")
-        names = [name for item in sources for name in includes.included_names(item)]
+        names = [name for source in sources for name in includes.included_names(source)]
         folders = [word.removeprefix("-isystem") for word in command if word.startswith("-isystem")]
         text = "".join(
             f"#include <{name}>\n"
@@ -289,7 +291,7 @@ class _Parser(frontend.Clang):
         kept = [
             word
             for before, word, after in zip(["", *command], command, [*command[1:], ""], strict=False)
-            if not ("-include" in (before, word) and frontend._is_library(after if word == "-include" else word))
+            if not ("-include" in (before, word) and driver.is_library(after if word == "-include" else word))
         ]
         return [*kept, "-Xclang", "-include-pch", "-Xclang", str(path), "-Xclang", "-fno-validate-pch"]
 
@@ -303,26 +305,28 @@ class _Reader:
         self._layouts: dict[str, tuple[int, int, int, list[int] | None]] = {}
         self._layout: tuple[int, int, int, list[int] | None] = (0, 0, -1, None)
 
-    def read(self, item: dict[str, Any]) -> Any:
-        if "offset" in item:
-            if "file" in item:
-                self._layout = self._layouts.get(item["file"]) or self._lay_out(item["file"])
+    def read(self, decoded: dict[str, Any]) -> Any:
+        if "offset" in decoded:
+            if "file" in decoded:
+                self._layout = self._layouts.get(decoded["file"]) or self._lay_out(decoded["file"])
             start, skipped, size, characters = self._layout
-            offset = item["offset"] - skipped
+            offset = decoded["offset"] - skipped
             if not 0 <= offset <= size:
-                return Place(-2 - item["offset"], item["tokLen"], -1, False, "isMacroArgExpansion" in item)
-            length = item["tokLen"]
+                return TokenPlace(
+                    -2 - decoded["offset"], decoded["tokLen"], -1, False, "isMacroArgExpansion" in decoded
+                )
+            length = decoded["tokLen"]
             if characters:
                 offset, length = characters[offset], characters[min(offset + length, size)] - characters[offset]
-            return Place(start + offset, length, start + offset, False, "isMacroArgExpansion" in item)
-        if "kind" in item:
-            return Node(item)
-        if "spellingLoc" in item:
-            spelling, expansion = item["spellingLoc"] or NOWHERE, item["expansionLoc"] or NOWHERE
-            return Place(spelling.spelling, spelling.length, expansion.spelling, True, expansion.in_argument)
-        if "begin" in item:
-            return item["begin"] or NOWHERE, item["end"] or NOWHERE
-        return item
+            return TokenPlace(start + offset, length, start + offset, False, "isMacroArgExpansion" in decoded)
+        if "kind" in decoded:
+            return Node(decoded)
+        if "spellingLoc" in decoded:
+            spelling, expansion = decoded["spellingLoc"] or NOWHERE, decoded["expansionLoc"] or NOWHERE
+            return TokenPlace(spelling.spelling, spelling.length, expansion.spelling, True, expansion.in_argument)
+        if "begin" in decoded:
+            return decoded["begin"] or NOWHERE, decoded["end"] or NOWHERE
+        return decoded
 
     def _lay_out(self, name: str) -> tuple[int, int, int, list[int] | None]:
         """The file's start in the tree, the bytes before its text, its size, and each byte's character."""

@@ -15,9 +15,12 @@ from nbgpu.backends.cpu import machine
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.languages import cuda, frontend, messages
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends import includes
+from nbgpu.frontends.clang import driver, messages
+from nbgpu.frontends.cuda import command_line
+from nbgpu.frontends.cuda.frontend import like_nvcc
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, joining, linking, system
 from nbgpu.toolchain import cache, native
 
@@ -61,7 +64,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
     sources |= {os.path.join(unit.source.folder, files.file_name(unit)): unit.source for unit in program}
     libraries = [flag for unit in program for flag in unit.options.flags if _FOR_THE_LINKER.fullmatch(flag)]
     image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host())
-    found = [item for group in (*warnings, remarks) for item in group]
+    found = [diagnostic for group in (*warnings, remarks) for diagnostic in group]
     return Executable(
         image, builds, sources, files.language(program), program[0].options.check, list(dict.fromkeys(found))
     )
@@ -110,7 +113,7 @@ def compile_host(
     flags = [flag for flag in unit.options.flags if not (is_c and flag.startswith(("-std=c++", "-std=gnu++")))]
     flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag))]
     unit = _with_textures(unit)._replace(options=unit.options.changed(flags=flags, fast_math=False))
-    clang = frontend.Clang(unit, _dialect(unit, warp_size, target), files.file_name(unit))
+    clang = driver.Clang(unit, like_nvcc(_dialect(unit, warp_size, target)), files.file_name(unit))
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output, label = Path(folder, "host.o"), Path(folder, "name")
         label.write_bytes(name.encode() + b"\0")
@@ -128,9 +131,9 @@ def compile_host(
 def _dialect(unit: Unit, warp_size: int, target: native.Target) -> list[str]:
     if unit.language not in files.GPU_LANGUAGES:
         headers = system.flags(target) if unit.language == "c" else system.cxx_flags(target)
-        return [*_LENIENT[unit.language], *headers, f"-idirafter{cuda.INCLUDE / 'cxx'}"]
+        return [*_LENIENT[unit.language], *headers, f"-idirafter{includes.INCLUDE / 'cxx'}"]
     return [
-        *cuda.either_side(unit, warp_size),
+        *command_line.either_side(unit, warp_size),
         # From this version on, <<<...>>> is a call of cudaLaunchKernel.
         *("--cuda-host-only", "-Xclang", "-target-sdk-version=12.0", "-D__NBGPU_HOST_PASS"),
         *system.cxx_flags(target),

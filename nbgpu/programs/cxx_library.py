@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
 from nbgpu.backends.cpu import machine
+from nbgpu.display import progress
 from nbgpu.programs import system
 from nbgpu.toolchain import cache, native, zig
 
@@ -72,22 +71,17 @@ def objects(part: str, target: native.Target) -> list[bytes]:
 
 
 def _build(part: str, target: native.Target) -> list[bytes]:
-    pieces, start = PARTS[part], time.monotonic()
-
-    def show(done: int, ending: str = "") -> None:
-        bar = "#" * 3 * done + "." * 3 * (len(pieces) - done)
-        print(f"\rBuilding {part}, once for this machine [{bar}]{ending}", end="", file=sys.stderr, flush=True)
-
-    show(0)
+    pieces = PARTS[part]
+    bar = progress.bar(f"Building {part}, once for this machine", len(pieces), "pieces")
     pool = ThreadPoolExecutor(min(machine.cores(), max(machine.available_memory() >> 29, 1)))
     try:
         jobs = [pool.submit(_compile, piece, target) for piece in pieces]
-        for done, job in enumerate(as_completed(jobs), 1):
+        for job in as_completed(jobs):
             job.result()
-            show(done, f" {time.monotonic() - start:.0f} s")
+            bar.update()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        print(file=sys.stderr)
+        bar.close()
     return [job.result() for job in jobs]
 
 
@@ -95,7 +89,7 @@ def _compile(piece: _Piece, target: native.Target) -> bytes:
     library = zig.home() / "lib"
     source = "".join(f'#include "{name}.cpp"\n' for name in piece.files.split())
     folders = (library / piece.folder / "src", library / "libcxx" / "src", library / "libcxx" / "libc")
-    command = ["clang", *system.cxx_flags(target), *_FLAGS, piece.optimisation, *(f"-I{item}" for item in folders)]
+    command = ["clang", *system.cxx_flags(target), *_FLAGS, piece.optimisation, *(f"-I{path}" for path in folders)]
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output = Path(folder, "piece.o")
         zig.check([*command, "-c", "-", "-o", output], source.encode(), patience=_PATIENCE)

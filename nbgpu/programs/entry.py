@@ -4,40 +4,31 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbgpu.backends.device import Device
 from nbgpu.errors import ArgumentError, CompileError
-from nbgpu.languages.options import Options
-from nbgpu.languages.source import Source, decode
-from nbgpu.launching import placement
+from nbgpu.frontends.options import Options, takes_options
+from nbgpu.frontends.source import Source, decode
 from nbgpu.programs.result import Run, Unavailable
+from nbgpu.runtime import context, placement
 
 if TYPE_CHECKING:
-    from nbgpu.languages.unit import Unit
+    from nbgpu.frontends.unit import Unit
     from nbgpu.programs.running import Built
 
 Given = str | bytes | os.PathLike[str]
 
-_told: set[str] = set()
 
-
+@takes_options
 def run(
     source: Given | Sequence[Given],
     args: str | Iterable[object] = (),
     stdin: str | bytes = "",
     *,
     lang: str | None = None,
-    defines: Mapping[str, Any] | None = None,
-    include_dirs: Iterable[str | os.PathLike[str]] = (),
-    flags: Iterable[str] = (),
-    device: str | Device | None = None,
-    check: bool = False,
-    bounds: bool = True,
-    fast_math: bool = False,
-    fma: bool = True,
-    timeout: float | None = None,
+    **options: Any,
 ) -> Run:
     """Build a CUDA or HIP program that has `main`, and run it in the current folder.
 
@@ -47,19 +38,9 @@ def run(
     from nbgpu.programs import files
     from nbgpu.programs.process import Invocation
 
-    options = Options().changed(
-        defines=defines,
-        include_dirs=include_dirs,
-        flags=flags,
-        device=device,
-        check=check,
-        bounds=bounds,
-        fast_math=fast_math,
-        fma=fma,
-        timeout=timeout,
-    )
-    invocation = Invocation(arguments(args), input_bytes(stdin), options.timeout)
-    return build(files.units(sources(source), lang, options), options.device)(invocation).checked()
+    chosen = Options().changed(**options)
+    invocation = Invocation(arguments(args), input_bytes(stdin), chosen.timeout)
+    return build(files.units(sources(source), lang, chosen), chosen.device)(invocation).checked()
 
 
 def build(program: Sequence[Unit], device: str | None) -> Built:
@@ -80,7 +61,7 @@ def place(build_for: Callable[[Device], Built], device: str | None) -> Built:
             raise
 
     try:
-        return placement.attempt(attempt, device, "This program", _told)
+        return placement.attempt(attempt, device, "This program", context.current().told)
     except Unavailable:
         raise errors[-1] from None
 
@@ -111,7 +92,7 @@ def sources(source: object) -> list[Source]:
         return [_source(source)]
     # In a list, a word with no code in it can only be a file's name.
     given = [Source.from_file(i) if isinstance(i, str) and not set(i) & set("\n;{") else _source(i) for i in source]
-    if found := [item for item in given if not (item.name or "").endswith(HEADER_SUFFIXES)]:
+    if found := [header for header in given if not (header.name or "").endswith(HEADER_SUFFIXES)]:
         return found
     raise ArgumentError("`run` was given no source file")
 

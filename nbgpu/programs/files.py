@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.languages import dialects, includes
-from nbgpu.languages.options import Options
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends import includes, languages
+from nbgpu.frontends.options import Options
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 
 GPU_LANGUAGES = ("cuda", "hip")
 HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".cuh", ".inc", ".inl")
@@ -23,8 +23,8 @@ _GPU_HEADERS = ("cuda", "hip/", "vector_types", "vector_functions", "device_laun
 
 def units(sources: Sequence[Source], lang: str | None, options: Options) -> list[Unit]:
     """A `.c` or `.cpp` file that has nothing to do with the GPU is in the language "c" or "c++"."""
-    found = [Unit(item, includes.local_headers(item, options.include_dirs), "", options) for item in sources]
-    named = [_plain_language(unit) or dialects.choose(unit.source, lang, unit.headers.values()) for unit in found]
+    found = [Unit(source, includes.local_headers(source, options.include_dirs), "", options) for source in sources]
+    named = [_plain_language(unit) or languages.choose(unit.source, lang, unit.headers.values()) for unit in found]
     if any(language not in (*GPU_LANGUAGES, *_PLAIN.values()) for language in named):
         help = "OpenCL C and Python kernels have no host code: compile them, and launch them from Python"
         raise CompileError(Diagnostic("only CUDA and HIP sources can be run as programs", help=help))
@@ -37,7 +37,7 @@ def units(sources: Sequence[Source], lang: str | None, options: Options) -> list
 
 
 def _plain_language(unit: Unit) -> str | None:
-    included = (name for item in (unit.source, *unit.headers.values()) for name in includes.included_names(item))
+    included = (name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source))
     is_for_gpu = unit.mentions(_GPU_NAMES) or any(name.startswith(_GPU_HEADERS) for name in included)
     return None if is_for_gpu else _PLAIN.get(os.path.splitext(unit.source.name or "")[1].lower())
 

@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from nbgpu.errors import CompileError
-from nbgpu.languages import cuda, frontend
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends.clang import driver
+from nbgpu.frontends.cuda.frontend import CudaFrontend
+from nbgpu.frontends.cxx.mangling import demangle
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files
 from nbgpu.toolchain import cache, zig
 
@@ -19,7 +21,7 @@ _DEFINED = re.compile(r"(?m)^(?:define [^@\n]*ptx_kernel [^@\n]*)?@([\w.$]+)")
 
 
 def may_mend(error: CompileError) -> bool:
-    return any("has no definition" in item.message for item in error.diagnostics)
+    return any(diagnostic.code == "undefined-symbol" for diagnostic in error.diagnostics)
 
 
 def private_name(symbol: str, file: str) -> str:
@@ -46,21 +48,15 @@ def _translate(unit: Unit, name: str, warp_size: int) -> str:
     path = os.path.join(unit.source.folder, files.file_name(unit))
     wrapper = Source(f'#include "{path}"', unit.source.folder)
     unit = unit._replace(source=wrapper, headers={**unit.headers, path: unit.source})
-    ir, _ = frontend.Clang(unit, cuda.flags(unit, warp_size)).run(frontend.IR_FLAGS, ["-fdebug-compilation-dir=/-"])
-    private = set(filter(_is_private, _DEFINED.findall(ir)))
+    ir, _ = driver.Clang(unit, CudaFrontend().dialect(unit, warp_size)).run(
+        driver.IR_FLAGS, ["-fdebug-compilation-dir=/-"]
+    )
+    private = {symbol for symbol in _DEFINED.findall(ir) if demangle(symbol).is_private}
 
     def rename(match: re.Match[str]) -> str:
         return private_name(match[0], name) if match[0][1:] in private else match[0]
 
     return re.sub(r'c"[^"]*"|[@$][\w.$]+', rename, ir)
-
-
-def _is_private(symbol: str) -> bool:
-    """In a mangled name, `static` is an L ahead of the last part."""
-    position = 3 if symbol.startswith("_ZN") else 2
-    while symbol.startswith("_ZN") and (part := re.compile(r"\d+").match(symbol, position)):
-        position = part.end() + int(part[0])
-    return symbol.startswith("_Z") and (symbol[position:].startswith("L") or "_GLOBAL__N" in symbol)
 
 
 def _assemble(ir: str, output: Path) -> bool:

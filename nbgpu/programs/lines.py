@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from nbgpu.diagnostics import Span
-from nbgpu.languages.source import Source
+from nbgpu.frontends.source import Source
 from nbgpu.programs.linking import statement
 
 
@@ -70,11 +70,11 @@ def _inlined_at(unit: Any, place: int) -> Iterator[tuple[int, int]]:
     for entry in unit.iter_DIEs():
         if entry.tag != "DW_TAG_inlined_subroutine":
             continue
-        value = {name.removeprefix("DW_AT_"): item.value for name, item in entry.attributes.items()}
+        value = {name.removeprefix("DW_AT_"): attribute.value for name, attribute in entry.attributes.items()}
         if "ranges" in value:
             pieces = unit.dwarfinfo.range_lists().get_range_list_at_offset(value["ranges"], unit)
             ranges = [
-                (base + item.begin_offset, base + item.end_offset) for item in pieces if hasattr(item, "end_offset")
+                (base + piece.begin_offset, base + piece.end_offset) for piece in pieces if hasattr(piece, "end_offset")
             ]
         else:
             ranges = [(value.get("low_pc", 0), value.get("low_pc", 0) + value.get("high_pc", 0))]

@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.engine import support
+from nbgpu.engine.native import libraries as support
 from nbgpu.errors import CompileError
-from nbgpu.languages import advice
-from nbgpu.languages.source import Source
+from nbgpu.frontends.clang import advice
+from nbgpu.frontends.source import Source
 from nbgpu.programs import cxx_library, system
 from nbgpu.programs.result import NoMain
 from nbgpu.toolchain import cache, native, zig
 
-_RUNTIME = Path(__file__).parent / "runtime"
+_RUNTIME = Path(__file__).parent / "native"
 _UNDEFINED = re.compile(r"error: undefined (?:hidden )?symbol: (.*)\n((?:>>>.*\n)*)")
 _DUPLICATE = re.compile(r"error: duplicate symbol: (.*)\n((?:>>>.*\n)*)")
 _OF_THE_LIBRARY = re.compile(
@@ -83,7 +83,7 @@ def _attempt(objects: Sequence[bytes], others: Sequence[str]) -> tuple[bytes | N
         result = zig.run(
             [
                 *("ld.lld", "-pie", "--threads=1", "--gc-sections", "--eh-frame-hdr", "--error-limit=0", "-z", "now"),
-                *("--allow-shlib-undefined", f"--dynamic-linker={loader}", *(f"-rpath={item}" for item in folders)),
+                *("--allow-shlib-undefined", f"--dynamic-linker={loader}", *(f"-rpath={folder}" for folder in folders)),
                 *(*map(str, inputs), "--as-needed", *others, *libraries, "-o", str(output)),
             ]
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
-from nbgpu.languages.options import Options
+from nbgpu.frontends.options import Options
 
 _LONG_NAMES = {
     "output-file": "o", "include-path": "I", "isystem": "I", "system-include": "I", "define-macro": "D",
@@ -97,7 +97,7 @@ def read(words: Sequence[str]) -> CommandLine:
             help = '`kernel.asm("ptx")` gives a kernel\'s PTX, and `"amdgcn"` its AMD assembly'
             raise ArgumentError(f"`{word}` cannot be done: only objects and programs can be built for the CPU", help)
         if name == "Xcompiler":
-            rest += reversed([item for item in re.split(r"[,\s]+", value) if item.startswith("-")])
+            rest += reversed([part for part in re.split(r"[,\s]+", value) if part.startswith("-")])
         elif reason:
             line.unused.setdefault(reason, []).append(word)
         elif not (_GRANTED.fullmatch(name) or name in _GRANTED_WITH_A_VALUE or _take(line, name, value)):
@@ -109,7 +109,7 @@ def _take(line: CommandLine, name: str, value: str) -> bool:
     if name in ("D", "U", "O"):
         line.flags.append(f"-{name}{value}")
     elif name in ("l", "L"):
-        line.flags += [f"-{name}{item}" for item in value.split(",")]
+        line.flags += [f"-{name}{part}" for part in value.split(",")]
     elif name == "std":  # Our own headers need C++17, which accepts nearly all that came before it.
         line.flags += [f"-std={value}"] * bool(re.fullmatch(r"(c|gnu)\+\+2\w", value))
     elif name == "include":

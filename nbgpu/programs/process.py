@@ -48,7 +48,7 @@ class Flooded(Exception):
     pass
 
 
-class Stream:
+class OutputStream:
     """A file that the program appends to. Unlike a pipe it never makes the program wait, on any system."""
 
     def __init__(self, name: str, folder: Path, is_shown: bool) -> None:
@@ -109,7 +109,7 @@ class Child:
         environment: Mapping[str, str],
         descriptors: Sequence[int] = (),
     ) -> None:
-        self.stdout, self.stderr = (Stream(name, folder, invocation.is_shown) for name in ("stdout", "stderr"))
+        self.stdout, self.stderr = (OutputStream(name, folder, invocation.is_shown) for name in ("stdout", "stderr"))
         self._timeout = invocation.timeout
         self._start = time.monotonic()
         self._deadline = self._start + (invocation.timeout or math.inf)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import signal
 from dataclasses import dataclass, field
+from typing import Any
 
-from nbgpu.diagnostics import Diagnostic, Finding
+from nbgpu.diagnostics import Diagnostic, Finding, plural
+from nbgpu.display.markup import FAILED, FINE, WARNED, Html, View, card, muted
+from nbgpu.display.units import duration
 from nbgpu.errors import CompileError
-from nbgpu.launching.launch import Launch
+from nbgpu.runtime.launch import Launch
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
+class Run(View):
     """Made by `nbgpu.run`, and found in a `ProgramError`."""
 
     device: str
@@ -30,26 +33,26 @@ class Run:
     @property
     def ok(self) -> bool:
         """It ended with status 0, and no error was found in it."""
-        return self.returncode == 0 and all(item.severity != "error" for item in self.findings)
+        return self.returncode == 0 and all(finding.severity != "error" for finding in self.findings)
 
     def __bool__(self) -> bool:
         return self.ok
 
     def launch_table(self) -> str:
         """Each kernel's launches and time."""
-        from nbgpu.display import runs
+        return _launch_table(self.launches)
 
-        return runs.launch_table(self.launches)
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each launch."""
+        return [row for launch in self.launches for row in launch.rows]
 
-    def __repr__(self) -> str:
-        from nbgpu.display import runs
+    def _text(self) -> str:
+        return f"{_headline(self)}: {', '.join(_facts(self))}"
 
-        return runs.run_text(self)
-
-    def _repr_html_(self) -> str:
-        from nbgpu.display import runs
-
-        return runs.run_html(self)
+    def _html(self) -> Html:
+        edge = FAILED if not self.ok else WARNED if self.findings else FINE
+        return card(edge, _headline(self), " ", muted("· ", " · ".join(_facts(self))))
 
 
 class NoMain(CompileError):
@@ -66,3 +69,27 @@ def ending(returncode: int) -> str:
     if returncode < 0:
         return f"was ended by {names.get(returncode, f'signal {-returncode}')}"
     return f"ended with status {returncode}"
+
+
+def _facts(run: Run) -> list[str]:
+    facts = [run.device, duration(run.seconds)]
+    if run.device.startswith("cpu"):
+        count = len(run.launches)
+        facts += [f"{count} launch{'es' * (count != 1)}"] * run.ok + ["all its times are a CPU's"]
+    return facts
+
+
+def _headline(run: Run) -> str:
+    errors = sum(finding.severity == "error" for finding in run.findings)
+    return f"The program {ending(run.returncode)}" + (f", after {plural(errors, 'error')}" if errors else "")
+
+
+def _launch_table(launches: list[Launch]) -> str:
+    """Each kernel's share of a program's time."""
+    times: dict[str, list[float]] = {}
+    for launch in launches:
+        times.setdefault(launch.kernel, []).append(launch.seconds)
+    rows = [f"{'launches':>8}  {'total':>9}  {'mean':>9}  kernel, timed on the CPU"]
+    for kernel, each in sorted(times.items(), key=lambda pair: -sum(pair[1])):
+        rows.append(f"{len(each):>8}  {duration(sum(each)):>9}  {duration(sum(each) / len(each)):>9}  {kernel}")
+    return "\n".join(rows)

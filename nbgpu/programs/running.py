@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,14 +13,16 @@ from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Diagnostic, Finding, paragraphs
 from nbgpu.errors import ProgramError, ProgramFault, ProgramTimeout
-from nbgpu.languages.unit import Unit
-from nbgpu.launching import events
+from nbgpu.frontends.unit import Unit
 from nbgpu.programs import building, files
-from nbgpu.programs.api.agent import Agent, Request
-from nbgpu.programs.api.context import Context
-from nbgpu.programs.api.server import Server
+from nbgpu.programs.cuda_api.agent import Agent, ApiCall
+from nbgpu.programs.cuda_api.server import Server
+from nbgpu.programs.cuda_api.state import ProgramState
 from nbgpu.programs.process import Child, Flooded, Invocation, TimedOut, scratch_folder
 from nbgpu.programs.result import Run, ending
+from nbgpu.runtime import activity, context
+
+_TIMED_OUT = 124
 
 
 class Outcome(NamedTuple):
@@ -43,7 +46,7 @@ class Outcome(NamedTuple):
         message = f"the program {ending(run.returncode)}"
         if crash:
             raise ProgramError(f"{message}: {crash}", run=run)
-        first = next((item for item in run.findings if item.severity == "error"), None)
+        first = next((finding for finding in run.findings if finding.severity == "error"), None)
         cause = f"Its first error{f', at {first.span}' if first.span else ''}: {first.message}" if first else ""
         raise ProgramError(paragraphs(message, cause), run=run)
 
@@ -64,10 +67,10 @@ class Built(NamedTuple):
 
 
 def build(program: Sequence[Unit], device: Device) -> Built:
-    start = events.now()
+    start = activity.now()
     built = _build(program, device)
     who = files.file_name(program[0]), files.language(program), device.id, device.kind == "cpu"
-    events.log.record(events.Event("compile", *who, start, events.now() - start))
+    context.current().log.record(activity.Record("compile", *who, start, activity.now() - start))
     return built
 
 
@@ -98,8 +101,8 @@ def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: 
         environment = {"NBGPU_DESCRIPTORS": " ".join(map(str, descriptors)), "NBGPU_CRASH_REPORT": str(report)}
         with Child(path, invocation, folder, environment, descriptors) as child:
             theirs.close()
-            context = Context(executable, device, child, Agent(ours, child.tick))
-            server = Server(context)
+            state = ProgramState(executable, device, child, Agent(ours, child.tick))
+            server = Server(state)
             cleanup.callback(server.close)
             try:
                 server.serve()
@@ -107,11 +110,23 @@ def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: 
             except (TimedOut, Flooded) as reason:
                 stopped = reason
             except KeyboardInterrupt:
-                child.stdout.add("".join(context.held_output))
+                child.stdout.add("".join(state.held_output))
                 raise
         crash = server.conclude(
-            Request.unpack(report.read_bytes()) if report.exists() else None, invocation.stdin != b""
+            ApiCall.unpack(report.read_bytes()) if report.exists() else None, invocation.stdin != b""
         )
     output = child.stdout.text, child.stderr.text
-    run = Run(device.id, child.returncode, *output, child.seconds, context.launches, context.findings)
+    run = Run(device.id, child.returncode, *output, child.seconds, state.launches, state.findings)
     return Outcome(run, stopped, crash, executable.is_checked)
+
+
+def exit_status(outcome: Outcome) -> int:
+    """As a shell gives it. Says what ended the program, unless the program itself did."""
+    status = outcome.run.returncode
+    try:
+        outcome.checked()
+    except ProgramError as error:
+        if status <= 0:
+            print(f"error: {error}", file=sys.stderr)
+        status = status or 1
+    return _TIMED_OUT if outcome.stopped else 128 - status if status < 0 else status

@@ -17,15 +17,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nbgpu.backends import discovery, hardware
+from nbgpu.backends import hardware
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, Error
-from nbgpu.languages.options import Options
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
-from nbgpu.programs import building, command, files, nvcc_flags, running, system, vendor
+from nbgpu.frontends.options import Options
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
+from nbgpu.programs import building, files, nvcc_flags, running, system, vendor
 from nbgpu.programs.process import Invocation
+from nbgpu.runtime import context
 
 _PROFILERS = ("nvprof", "nsys", "ncu", "rocprof")
 _CHECKERS = ("compute-sanitizer", "cuda-memcheck")
@@ -70,7 +71,7 @@ def main(tool: str, *arguments: str) -> int:
 
 def _device() -> Device:
     chosen = os.environ.get("NBGPU_DEVICE", "")
-    return discovery.find(chosen if chosen.startswith("cpu") else "cpu")
+    return context.find_device(chosen if chosen.startswith("cpu") else "cpu")
 
 
 def _compile(tool: str, arguments: Sequence[str]) -> int:
@@ -126,7 +127,7 @@ def _units(tool: str, inputs: Sequence[str], line: nvcc_flags.CommandLine) -> li
 
 
 def _save(name: str, program: Sequence[Unit], inputs: Sequence[str], is_executable: bool) -> None:
-    if os.path.exists(name) and any(os.path.samefile(name, item) for item in inputs):
+    if os.path.exists(name) and any(os.path.samefile(name, given) for given in inputs):
         raise ArgumentError(f"the output {name} is one of the inputs", "choose another name after `-o`")
     records = [
         [unit.source, unit.headers, unit.language, {name: getattr(unit.options, name) for name in _SAVED_OPTIONS}]
@@ -154,7 +155,7 @@ def _load(name: str) -> list[Unit] | None:
         return [
             Unit(
                 Source(**source),
-                {path: Source(**item) for path, item in headers.items()},
+                {path: Source(**header) for path, header in headers.items()},
                 language,
                 Options().changed(**options),
             )
@@ -183,4 +184,4 @@ def _run(path: str, arguments: Sequence[str], check: bool = False, profile: bool
     outcome = running.build(program, _device())(Invocation(arguments, None, name=path, is_attached=True))
     if profile:
         print(outcome.run.launch_table(), file=sys.stderr)
-    return command.exit_status(outcome)
+    return running.exit_status(outcome)

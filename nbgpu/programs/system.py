@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbgpu.errors import DeviceError
-from nbgpu.languages import cuda
+from nbgpu.frontends.cuda import command_line
 from nbgpu.toolchain import native, zig
 
 _OLDEST = 17
@@ -21,7 +21,7 @@ _OLDEST = 17
 _BESIDE_LIBC = ("libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1")
 
 
-class Libraries(NamedTuple):
+class SystemLibraries(NamedTuple):
     loader: str
     files: tuple[str, ...]
 
@@ -63,11 +63,11 @@ def flags(target: native.Target) -> list[str]:
 
 def cxx_flags(target: native.Target) -> list[str]:
     folders = (zig.home() / "lib" / name / "include" for name in ("libcxx", "libcxxabi"))
-    return [*(f"-isystem{folder}" for folder in folders), *flags(target), *cuda.libcxx_settings(musl=False)]
+    return [*(f"-isystem{folder}" for folder in folders), *flags(target), *command_line.libcxx_settings(musl=False)]
 
 
 @functools.cache
-def libraries() -> Libraries:
+def libraries() -> SystemLibraries:
     try:
         ctypes.CDLL("libgcc_s.so.1")  # It unwinds the stack. NumPy needs it too.
         loaded = re.findall(r"(?m) (/.*?)(?: \(deleted\))?$", Path("/proc/self/maps").read_text(errors="replace"))
@@ -81,4 +81,4 @@ def libraries() -> Libraries:
             "it takes /proc, and the package libgcc",
         ) from None
     beside = (os.path.join(os.path.dirname(libc), name) for name in _BESIDE_LIBC)
-    return Libraries(loader, (*filter(os.path.exists, beside), unwinder, libc, loader))
+    return SystemLibraries(loader, (*filter(os.path.exists, beside), unwinder, libc, loader))

@@ -15,9 +15,10 @@ from nbgpu.backends.device import Device
 from nbgpu.backends.vendor.device import VendorDevice
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.languages import dialects, messages
-from nbgpu.languages.unit import Unit
-from nbgpu.languages.vendor import logs
+from nbgpu.frontends import languages
+from nbgpu.frontends.clang import messages
+from nbgpu.frontends.unit import Unit
+from nbgpu.frontends.vendor import logs
 from nbgpu.programs import files
 from nbgpu.programs.process import Child, Flooded, Invocation, TimedOut, scratch_folder
 from nbgpu.programs.result import NoMain, Run, Unavailable
@@ -37,7 +38,7 @@ _LOG_LINES = 8
 def find_compiler(language: str) -> str | None:
     """The vendor's own, and never our stand-in."""
     roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
-    folders = [item for item in os.get_exec_path() if STAND_IN_PREFIX not in item]
+    folders = [folder for folder in os.get_exec_path() if STAND_IN_PREFIX not in folder]
     folders += [os.path.join(root, "bin") for root in (roots if language == "cuda" else [hardware.rocm_root()]) if root]
     return shutil.which(COMPILERS[language], path=os.pathsep.join(folders))
 
@@ -46,7 +47,7 @@ def build(program: Sequence[Unit], device: Device) -> tuple[bytes, list[Diagnost
     """The executable, and the compiler's warnings."""
     language = files.language(program)
     if not isinstance(device, VendorDevice) or device.backend != language:
-        message = f"{device.id} cannot run a whole {dialects.TITLES[language]} program"
+        message = f"{device.id} cannot run a whole {languages.TITLES[language]} program"
         raise Unavailable(Diagnostic(message, help=_ON_THE_CPU))
     if program[0].options.check:
         raise Unavailable(Diagnostic("a program can be checked only on a cpu device", help=_ON_THE_CPU))
@@ -62,10 +63,10 @@ def build(program: Sequence[Unit], device: Device) -> tuple[bytes, list[Diagnost
         sources |= {files.file_name(unit): unit.source for unit in program}
         found = messages.as_logged("\n".join(logs.as_clang(log.splitlines())), sources.get)
         if status == 0:
-            return output.read_bytes(), messages.summarize([item for item in found if item.span])
+            return output.read_bytes(), messages.summarize([diagnostic for diagnostic in found if diagnostic.span])
     if re.search(r"undefined (reference to `|symbol: )(__real_)?main\b", log):
         raise NoMain
-    errors = [item for item in found if item.severity == "error" and item.span]
+    errors = [diagnostic for diagnostic in found if diagnostic.severity == "error" and diagnostic.span]
     notes = tuple(row[:300] for row in log.splitlines() if row.strip())[-_LOG_LINES:]
     failure = Diagnostic(f"{COMPILERS[language]} could not build the program", notes=notes)
     raise CompileError(messages.summarize(errors) or failure)
@@ -94,19 +95,19 @@ def _write_sources(program: Sequence[Unit], language: str, folder: Path) -> Iter
         path = folder / f"{number}{_SUFFIXES[unit.language]}"
         # The user's macros follow the vendor's headers, which one named `N` or `T` would wreck.
         rows = ["#include <hip/hip_runtime.h>"] * (unit.language == "hip")
-        rows += [f"#define {item}" for item in unit.options.split_macros()[1]]
+        rows += [f"#define {macro}" for macro in unit.options.split_macros()[1]]
         rows += [f'#line {unit.source.first_line} "{files.file_name(unit)}"', unit.source.text, ""]
         path.write_bytes("\n".join(rows).encode())
         yield str(path)
     if sys.platform == "linux":
-        yield shutil.copy(Path(__file__).parent / "runtime" / "on_gpu.cu", str(folder / f"start{_SUFFIXES[language]}"))
+        yield shutil.copy(Path(__file__).parent / "native" / "on_gpu.cu", str(folder / f"start{_SUFFIXES[language]}"))
         yield from ("-Xlinker", "--wrap=main")
 
 
 def _flags(program: Sequence[Unit], language: str) -> Iterator[str]:
     options = program[0].options
     yield from (
-        f"-I{item}" for item in dict.fromkeys([*(unit.source.folder for unit in program), *options.include_dirs])
+        f"-I{folder}" for folder in dict.fromkeys([*(unit.source.folder for unit in program), *options.include_dirs])
     )
     yield from [_FAST_MATH[language]] * options.fast_math + [_NO_FMA[language]] * (not options.fma)
     if sum(map(files.has_device_code, program)) > 1:
@@ -125,13 +126,13 @@ def _architecture(program: Sequence[Unit], compiler: str, device: VendorDevice) 
     ):
         return []
     if device.backend == "hip":
-        return [f"--offload-arch={device.facts.target.architecture}"]
-    match = re.search(r"compute capability (\d+)\.(\d)", device.facts.details)
+        return [f"--offload-arch={device.info.target.architecture}"]
+    match = re.search(r"compute capability (\d+)\.(\d)", device.info.details)
     capability = int(match[1] + match[2]) if match else 0
-    known = [int(item) for item in re.findall(r"compute_(\d+)", _call([compiler, "--list-gpu-arch"])[1])]
+    known = [int(number) for number in re.findall(r"compute_(\d+)", _call([compiler, "--list-gpu-arch"])[1])]
     if capability in known or not known:
         return [f"-arch=sm_{capability}"]
-    if older := [item for item in known if item < capability]:
+    if older := [supported for supported in known if supported < capability]:
         return [f"-arch=compute_{max(older)}"]
     message = f"this nvcc is too new for {device.name}, whose compute capability is {capability / 10}"
     raise Unavailable(Diagnostic(message, help=f"install an older CUDA Toolkit, or {_ON_THE_CPU}"))

@@ -12,13 +12,12 @@ import hashlib
 import os
 import pickle
 import re
-import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nbgpu.toolchain import native, zig
+from nbgpu.toolchain import native, passes, zig
 
 T = TypeVar("T")
 
@@ -26,21 +25,17 @@ DEFAULT_MEGABYTES = 256
 _KEPT_IN_MEMORY = 64
 _ABANDONED_AFTER = 3600
 _OUR_FILE = re.compile(r"[0-9a-f]{40}\.(entry|\w+\.partial)")
-_CACHE_HOMES = {
-    "win32": ("LOCALAPPDATA", "~/AppData/Local"),
-    "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
-}
 _PACKAGE = Path(__file__).parents[1]
 
 _unsaved: dict[str, bytes] = {}
 
 
 def folder() -> Path:
-    """Worked out here, as importing platformdirs would take as long as loading a cached kernel."""
     if chosen := os.environ.get("NBGPU_CACHE_DIR"):
         return Path(chosen)
-    variable, default = _CACHE_HOMES.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
-    return Path(os.environ.get(variable) or os.path.expanduser(default), "nbgpu")
+    import platformdirs
+
+    return platformdirs.user_cache_path("nbgpu", appauthor=False)
 
 
 def key(*parts: object) -> str:
@@ -112,6 +107,11 @@ def file(make: Callable[[Path], bool], *parts: object) -> Path | None:
     return None
 
 
+def remember_passes(run: Callable[[], T], *parts: object) -> T:
+    """As `remember`, but for work that NBGPU_DUMP is to show each time."""
+    return run() if passes.is_dumping() else remember(run, *parts)
+
+
 def _checksum(name: str, payload: bytes) -> bytes:
     return hashlib.sha256(name.encode() + payload).digest()
 
@@ -143,15 +143,15 @@ def _size_limit() -> float:
 
 def _evict() -> None:
     entries = []
-    for item in os.scandir(folder()):
-        if not _OUR_FILE.fullmatch(item.name):
+    for entry in os.scandir(folder()):
+        if not _OUR_FILE.fullmatch(entry.name):
             continue
         with contextlib.suppress(OSError):  # Another process may be evicting too.
-            status = item.stat()
-            if item.name.endswith(".entry"):
-                entries.append((status.st_mtime, status.st_size, item.path))
+            status = entry.stat()
+            if entry.name.endswith(".entry"):
+                entries.append((status.st_mtime, status.st_size, entry.path))
             elif time.time() - status.st_mtime > _ABANDONED_AFTER:
-                os.unlink(item.path)
+                os.unlink(entry.path)
     excess = sum(size for _, size, _ in entries) - _size_limit()
     for _, size, path in sorted(entries):
         if excess <= 0:
@@ -166,7 +166,7 @@ def _fingerprint() -> str:
     """Hashes our own source and not a version number, which an editable install never changes."""
     digest = hashlib.sha256(f"{zig.identity()} {native.host()} {native.processor()}".encode())
     digest.update((_PACKAGE / "diagnostics.py").read_bytes())
-    for layer in ("toolchain", "languages", "engine", "porting"):
+    for layer in ("toolchain", "frontends", "engine", "porting"):
         for parent, folders, files in os.walk(_PACKAGE / layer):
             folders[:] = sorted(name for name in folders if name != "__pycache__")
             for name in sorted(files):

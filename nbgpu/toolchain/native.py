@@ -28,6 +28,11 @@ class Target(NamedTuple):
     """Use every instruction that this very processor has."""
 
     @property
+    def export(self) -> str:
+        """What IR says of a definition that the library's user is to find."""
+        return "dllexport" if self.system == "windows" else ""
+
+    @property
     def flags(self) -> list[str]:
         flags = [f"--target={self.architecture}-{_TRIPLES[self.system]}"]
         if self.native:

@@ -50,7 +50,7 @@ def time_limit() -> float:
     with contextlib.suppress(ValueError):
         if 0 < float(setting) < math.inf:
             return float(setting)
-    raise Error(f"NBGPU_COMPILE_TIMEOUT is {setting!r}", "set it to a number of seconds, such as 120")
+    raise Error(f"NBGPU_COMPILE_TIMEOUT is {setting!r}", "set it to a number of seconds, such as 120", code="setting")
 
 
 def run(

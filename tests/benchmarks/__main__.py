@@ -10,7 +10,7 @@ def main():
         # Set before either library is imported, so that no earlier run's cache is used.
         os.environ.update(NBGPU_CACHE_DIR=f"{folder}/nbgpu", POCL_CACHE_DIR=f"{folder}/pocl", NBGPU_DEVICE="cpu")
         os.environ["PYOPENCL_NO_CACHE"] = "1"
-        from . import checking, latency, panel, porting, programs, python, report, throughput
+        from tests.benchmarks import checking, latency, panel, porting, programs, python, report, throughput
 
         report.describe_machine()
         met = report.table("Latency (medians)", latency.measure())

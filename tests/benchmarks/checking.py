@@ -6,9 +6,8 @@ import time
 import numpy as np
 
 import nbgpu
-
-from .. import oclgrind
-from .report import Row
+from tests.benchmarks.report import Row
+from tests.support import oclgrind
 
 SAXPY = """__kernel void k(__global const float* x, __global float* out) {
     int i = get_global_id(0);

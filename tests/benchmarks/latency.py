@@ -7,10 +7,9 @@ import numpy as np
 import pyopencl as cl
 
 import nbgpu
-
-from .. import pocl
-from ..helpers import python
-from .report import Row
+from tests.benchmarks.report import Row
+from tests.support import pocl
+from tests.support.helpers import python
 
 N = 1024
 CUDA = """__global__ void k(float a, const float* x, float* y, int n) {

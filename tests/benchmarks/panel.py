@@ -5,9 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from .. import browser
-from ..helpers import SAXPY
-from .report import Row
+from tests.benchmarks.report import Row
+from tests.support import browser
+from tests.support.helpers import SAXPY
 
 ROUNDS, EACH = 10, 10_000
 CELLS = [

@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 
 import nbgpu
-
-from .latency import medians, timed
-from .report import Row
+from tests.benchmarks.latency import medians, timed
+from tests.benchmarks.report import Row
 
 STAGE = """
 // Stage NUMBER: smooths a tile, and adds up each warp's part of it.

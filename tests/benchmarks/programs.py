@@ -7,9 +7,9 @@ from pathlib import Path
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from ..vendors import nvcc
-from .latency import medians, timed
-from .report import Row
+from tests.benchmarks.latency import medians, timed
+from tests.benchmarks.report import Row
+from tests.support.vendors import nvcc
 
 KERNEL = """
 __global__ void saxpy(float a, const float* x, float* y, int n) {

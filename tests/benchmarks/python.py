@@ -8,9 +8,8 @@ import time
 import numpy as np
 
 import nbgpu
-
-from ..conformance.python import PYTHON_CASES
-from .report import Row
+from tests.benchmarks.report import Row
+from tests.conformance.python import PYTHON_CASES
 
 SOURCE = next(case.source for case in PYTHON_CASES if "matmul" in case.name).replace(
     # The simulator would make these two the same array.

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import nbgpu
-from nbgpu.display.cards import duration
-
-from .. import pocl
+from nbgpu.display.units import duration
+from tests.support import pocl
 
 
 class Row(NamedTuple):

@@ -9,11 +9,10 @@ import numpy as np
 import pyopencl as cl
 
 import nbgpu
-
-from .. import pocl
-from ..helpers import python
-from .report import Row
-from .workloads import workloads
+from tests.benchmarks.report import Row
+from tests.benchmarks.workloads import workloads
+from tests.support import pocl
+from tests.support.helpers import python
 
 ROUNDS = 15
 ON_SOME_CORES = """

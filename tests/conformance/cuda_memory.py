@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .table import Run, case, f32, f64, i32, u8, u16, u32, u64
+from tests.conformance.table import Run, case, f32, f64, i32, u8, u16, u32, u64
 
 
 @case(

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 from scipy import special
 
-from .table import CASES, Run, case, f16, f32, f64, formulas, i32, i64, u32, u64
+from tests.conformance.table import CASES, Run, case, f16, f32, f64, formulas, i32, i64, u32, u64
 
 bf16 = ml_dtypes.bfloat16
 

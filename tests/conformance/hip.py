@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .cuda_threads import mask_of
-from .table import Run, case, f32, i32, u64
+from tests.conformance.cuda_threads import mask_of
+from tests.conformance.table import Run, case, f32, i32, u64
 
 
 @case(

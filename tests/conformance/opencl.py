@@ -3,8 +3,7 @@
 import numpy as np
 
 import nbgpu
-
-from .table import Run, case, f16, f32, i32, i64, u8, u32
+from tests.conformance.table import Run, case, f16, f32, i32, i64, u8, u32
 
 
 @case(

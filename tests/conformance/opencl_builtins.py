@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from .cuda_numbers import MATHS, each, reals, signed, spelled, words
-from .table import f32, f64, formulas, i64, u32, u64
+from tests.conformance.cuda_numbers import MATHS, each, reals, signed, spelled, words
+from tests.conformance.table import f32, f64, formulas, i64, u32, u64
 
 FP64 = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
 

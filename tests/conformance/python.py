@@ -6,7 +6,7 @@ import textwrap
 
 import numpy as np
 
-from .table import Case, Run, f16, f32, f64, i32, i64, u8, u32, u64
+from tests.conformance.table import Case, Run, f16, f32, f64, i32, i64, u8, u32, u64
 
 PYTHON_CASES = []
 _IMPORTS = "import cmath, math\nimport numba, numpy as np\nfrom numba import cuda, float32, int32\n"

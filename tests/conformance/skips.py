@@ -40,7 +40,7 @@ def for_device(case, device):
         return None
     if case.language != device.backend and (reason := for_port(case, device.backend)):
         return reason
-    return for_target(case, device.facts.target)
+    return for_target(case, device.info.target)
 
 
 NOT_AS_LANES = {

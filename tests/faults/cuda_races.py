@@ -1,6 +1,6 @@
 import numpy as np
 
-from .table import arrays, fault, zeros
+from tests.faults.table import arrays, fault, zeros
 
 # fmt: off
 SYNC = {"/* sync */": "__syncthreads();"}

@@ -1,4 +1,4 @@
-from .table import arrays, fault, zeros
+from tests.faults.table import arrays, fault, zeros
 
 # fmt: off
 fault("cuda hip", "exchange_in_a_warp", "race", """

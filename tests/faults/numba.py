@@ -1,8 +1,7 @@
 import numpy as np
 
 import nbgpu
-
-from .table import arrays, fault, zeros
+from tests.faults.table import arrays, fault, zeros
 
 START = "from numba import cuda, float32, int32\n@cuda.jit"
 SYNC = {"pass  # sync": "cuda.syncthreads()"}

@@ -1,8 +1,7 @@
 import numpy as np
 
 import nbgpu
-
-from .table import arrays, fault, zeros
+from tests.faults.table import arrays, fault, zeros
 
 # fmt: off
 LOCAL = {"/* barrier */": "barrier(CLK_LOCAL_MEM_FENCE);"}

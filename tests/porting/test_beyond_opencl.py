@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import nbgpu
-
-from .. import pocl
-from ..helpers import marked_line
+from tests.support import pocl
+from tests.support.helpers import marked_line
 
 KERNEL = "__global__ void k(const unsigned long* x, unsigned long* all) {\n"
 KERNEL += "    int i = threadIdx.x;\n    unsigned long* out = all + 16 * i;"

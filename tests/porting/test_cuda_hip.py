@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import nbgpu
-
-from ..helpers import marked_line
+from tests.support.helpers import marked_line
 
 PROGRAM = """\
 // A licence that mentions cudaMalloc.

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import nbgpu
-
-from .. import pocl
-from . import generated
+from tests.porting import generated
+from tests.support import pocl
 
 SEEDS = [
     pytest.param(seed, marks=[pytest.mark.vendor] * (seed > 2))

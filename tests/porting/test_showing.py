@@ -5,11 +5,10 @@ import pytest
 from IPython.core.error import UsageError
 
 import nbgpu
-from nbgpu import cli
-
-from ..helpers import SAXPY, marked_line, require
-from ..test_magics import card, shell  # noqa: F401
-from .test_cuda_hip import REDUCTION
+from nbgpu.cli import main
+from tests.porting.test_cuda_hip import REDUCTION
+from tests.support.cells import card
+from tests.support.helpers import SAXPY, marked_line, require
 
 RECURSIVE = (
     "\n__device__ int f(int n) { return n ? f(n - 1) + 2 : 0; }  // HERE\n__global__ void k(int* x) { *x = f(*x); }"
@@ -31,7 +30,7 @@ def test_the_source_stays_text_in_the_view():
     assert html.count("&lt;script&gt;") == 2
 
 
-def test_a_cell_is_ported_with_its_own_line_numbers(shell):  # noqa: F811
+def test_a_cell_is_ported_with_its_own_line_numbers(shell):
     shown = card(shell, f"%%port hip -n result\n{REDUCTION}")
     first = next(note for note in shell.user_ns["result"].notes if note.level == "warning")
     assert first.line == marked_line(REDUCTION, "LOOP") + 1
@@ -39,7 +38,7 @@ def test_a_cell_is_ported_with_its_own_line_numbers(shell):  # noqa: F811
     assert "<table" in shown["text/html"]
 
 
-def test_the_new_cell_runs_and_keeps_the_original(shell):  # noqa: F811
+def test_the_new_cell_runs_and_keeps_the_original(shell):
     card(shell, f"%%kernel\n{SAXPY}")
     card(shell, "%port saxpy opencl --cell")
     assert shell.rl_next_input.startswith("%%kernel opencl --suffix _opencl\n__kernel void saxpy(")
@@ -50,23 +49,23 @@ def test_the_new_cell_runs_and_keeps_the_original(shell):  # noqa: F811
 
 
 @pytest.mark.parametrize("line", ["", "saxpy", "nothing hip", "saxpy metal"])
-def test_a_wrong_line_is_explained(shell, line):  # noqa: F811
+def test_a_wrong_line_is_explained(shell, line):
     with pytest.raises(UsageError, match=r"TARGET|no kernel"):
         shell.run_line_magic("port", line)
 
 
 def test_the_command(tmp_path, capsys):
     (source := tmp_path / "k.cu").write_text(REDUCTION)
-    assert cli.main(["port", str(source), "--to", "hip"]) == 0
+    assert main(["port", str(source), "--to", "hip"]) == 0
     printed = capsys.readouterr()
     assert printed.out == nbgpu.port(source, "hip").source
     assert "warning [warp-size]" in printed.err
-    assert cli.main(["port", str(source), "-o", str(tmp_path / "k.cl")]) == 0
+    assert main(["port", str(source), "-o", str(tmp_path / "k.cl")]) == 0
     assert "__kernel void k(" in (tmp_path / "k.cl").read_text()
-    assert cli.main(["port", str(source), "hip", "-o", str(source)]) == 1
+    assert main(["port", str(source), "hip", "-o", str(source)]) == 1
     assert source.read_text() == REDUCTION
     source.write_text(RECURSIVE)
-    assert cli.main(["port", str(source), "opencl", "--diff"]) == 1
+    assert main(["port", str(source), "opencl", "--diff"]) == 1
     assert "manual [recursion]" in capsys.readouterr().out
 
 
@@ -132,7 +131,7 @@ def test_a_device_without_doubles_gets_a_warning(monkeypatch):
 def test_the_view_in_jupyterlab(theme, tmp_path):
     from playwright.sync_api import expect
 
-    from .. import browser
+    from tests.support import browser
 
     cells = ["%load_ext nbgpu", f"%%port hip{REDUCTION}", f"%%kernel\n{SAXPY}", "%port saxpy opencl --cell"]
     with browser.opened(tmp_path, cells, theme, height=1700) as page:

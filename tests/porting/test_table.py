@@ -9,11 +9,10 @@ import re
 import pytest
 
 import nbgpu
-
-from .. import vendors
-from ..conformance import CASES, skips
-from ..test_conformance import check_module
-from . import test_cuda_hip, test_from_opencl
+from tests.conformance import CASES, skips
+from tests.conformance.test_conformance import check_module
+from tests.porting import test_cuda_hip, test_from_opencl
+from tests.support import vendors
 
 pytestmark = pytest.mark.vendor
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import nbgpu
-
-from .. import pocl
-from ..helpers import SAXPY, marked_line
+from tests.support import pocl
+from tests.support.helpers import SAXPY, marked_line
 
 FEATURES = {
     "helpers on several spaces": """

@@ -7,16 +7,13 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from nbgpu.backends.cpu import problems
-from nbgpu.backends.cpu.verdicts import Verdicts
-from nbgpu.backends.device import Call
+from nbgpu.backends.cpu.build import CpuBuild
+from nbgpu.backends.cpu.checker_messages import CheckerExplainer
+from nbgpu.backends.device import Call, Plan
 from nbgpu.diagnostics import Finding
 from nbgpu.errors import KernelFault, KernelTimeout, KernelWarning
-
-if TYPE_CHECKING:
-    from nbgpu.backends.cpu.device import CpuBuild
 
 
 class Checked(NamedTuple):
@@ -27,38 +24,40 @@ class Checked(NamedTuple):
     """What the checker took for its own records."""
 
 
-def launch(build: CpuBuild, call: Call, output: Callable[[str], None]) -> float:
-    """A launch with `check=True`."""
-    checked = check(build, call, output, discard_writes=False)
-    announce(checked.findings)
-    return checked.seconds
+class CheckedBuild(CpuBuild):
+    """For launches with `check=True`."""
+
+    def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
+        checked = check(self, call, output, discard_writes=False)
+        announce(checked.findings)
+        return checked.seconds
 
 
 def announce(findings: Iterable[Finding]) -> None:
     """Raises if there is an error, and otherwise warns of each finding, at the user's line."""
     findings = list(findings)
-    if any(item.severity == "error" for item in findings):
+    if any(finding.severity == "error" for finding in findings):
         raise KernelFault(findings)
     frame, depth = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("nbgpu"):
         frame, depth = frame.f_back, depth + 1
-    for item in findings:
-        warnings.warn(str(item), KernelWarning, stacklevel=depth)
+    for finding in findings:
+        warnings.warn(str(finding), KernelWarning, stacklevel=depth)
 
 
 def check(build: CpuBuild, call: Call, output: Callable[[str], None], discard_writes: bool) -> Checked:
     seconds, faults, timeout = 0.0, [], None
     with build.observing(call, discard_writes) as observation:
         try:
-            seconds = build.run(call, output, observation)
+            seconds = build.run(call, build.plan(call), output, observation)
         except KernelFault as fault:
             faults = fault.findings
         except KernelTimeout as error:
             timeout = error
         explainer = build.explainer(call, observation.blocks_done == math.prod(call.geometry.grid))
-        verdicts = Verdicts(explainer, observation.warp_size)
-        found = _merged(_causes(list(map(verdicts.explain, problems.read(observation)))))
-        if not faults and not any(item.severity == "error" for item in found):
+        messages = CheckerExplainer(explainer, observation.warp_size)
+        found = _merged(_causes(list(map(messages.explain, observation.checker_records()))))
+        if not faults and not any(finding.severity == "error" for finding in found):
             observation.require_room()
             if timeout:
                 raise timeout
@@ -70,33 +69,41 @@ def check(build: CpuBuild, call: Call, output: Callable[[str], None], discard_wr
 
 def _causes(found: list[Finding]) -> list[Finding]:
     """Leaves out what follows from a race: a read that came before its write, and warnings about the same array."""
-    races = [item for item in found if item.kind == "race" and item.severity == "error"]
-    lines = {(item.array, line) for item in races for line in (item.line, item.other_line)}
-    arrays = {item.array for item in races}
+    races = [finding for finding in found if finding.kind == "race" and finding.severity == "error"]
+    lines = {(finding.array, line) for finding in races for line in (finding.line, finding.other_line)}
+    arrays = {finding.array for finding in races}
     return [
-        item
-        for item in found
-        if not (item.kind == "uninitialized" and (item.array, item.line) in lines)
-        and not (item.kind == "race" and item.severity == "warning" and item.array in arrays)
+        finding
+        for finding in found
+        if not (finding.kind == "uninitialized" and (finding.array, finding.line) in lines)
+        and not (finding.kind == "race" and finding.severity == "warning" and finding.array in arrays)
     ]
 
 
 def _merged(found: Iterable[Finding]) -> list[Finding]:
     """One for each kind, array and pair of lines, errors first. Warnings with the same words are one."""
-    ordered = sorted(found, key=lambda item: (item.severity != "error", item.other_block in (None, item.block)))
+    ordered = sorted(
+        found, key=lambda finding: (finding.severity != "error", finding.other_block in (None, finding.block))
+    )
     by_place: dict[object, Finding] = {}
-    for item in ordered:
-        key = item.kind, item.array, item.file, item.line, item.other_line if item.kind == "race" else None
-        known = by_place.setdefault(key, item)
-        if known.headline == item.headline and item.threads > known.threads:
-            by_place[key] = dataclasses.replace(known, threads=item.threads)
+    for finding in ordered:
+        key = (
+            finding.kind,
+            finding.array,
+            finding.file,
+            finding.line,
+            finding.other_line if finding.kind == "race" else None,
+        )
+        known = by_place.setdefault(key, finding)
+        if known.headline == finding.headline and finding.threads > known.threads:
+            by_place[key] = dataclasses.replace(known, threads=finding.threads)
     groups: dict[object, list[Finding]] = {}
-    for place, item in by_place.items():
-        groups.setdefault(place if item.severity == "error" else item.headline, []).append(item)
+    for place, finding in by_place.items():
+        groups.setdefault(place if finding.severity == "error" else finding.headline, []).append(finding)
     return [_with_other_lines(*group) for group in groups.values()]
 
 
 def _with_other_lines(first: Finding, *rest: Finding) -> Finding:
-    lines = sorted({item.line for item in rest if item.line} - {first.line, first.other_line})
+    lines = sorted({finding.line for finding in rest if finding.line} - {first.line, first.other_line})
     note = f"the same at line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
     return dataclasses.replace(first, notes=(*first.notes, note)) if lines else first

@@ -1,28 +1,59 @@
-"""Loads native code into the worker, which takes it only from a file."""
+"""Loads native code into the worker, which takes it only from a file, and unloads it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
-from nbgpu.engine import support
+from nbgpu.engine.native import libraries
 from nbgpu.errors import DeviceError
 from nbgpu.toolchain import cache, native
 
 
 def start_runtime(process: WorkerProcess) -> None:
-    _request(process, "start", support.runtime_library(native.host()), machine.cores())
+    _request(process, "start", libraries.runtime_library(native.host()), machine.cores())
 
 
-def load(process: WorkerProcess, library: bytes, exports: list[str]) -> dict[str, int]:
-    addresses: dict[str, int] = _request(process, "load", library, exports)
-    return addresses
+class LoadedLibrary(NamedTuple):
+    handle: int
+    addresses: dict[str, int]
+    owners: weakref.WeakSet[object]
+
+
+class Libraries:
+    """Those in one worker. Each stays for as long as some object that asked for it."""
+
+    def __init__(self, process: WorkerProcess) -> None:
+        self._process = process
+        self._loaded: dict[bytes, LoadedLibrary] = {}
+        self._has_orphans = False
+
+    def load(self, library: bytes, exports: list[str], owner: object) -> dict[str, int]:
+        """The addresses of `exports` in the worker. Libraries that have lost their owners go first."""
+        if self._has_orphans:
+            self._unload_orphans()
+        if (loaded := self._loaded.get(library)) is None:
+            handle, addresses = _request(self._process, "load", library, exports)
+            self._loaded[library] = loaded = LoadedLibrary(handle, addresses, weakref.WeakSet())
+        if owner not in loaded.owners:
+            loaded.owners.add(owner)
+            weakref.finalize(owner, setattr, self, "_has_orphans", True).atexit = False
+        return loaded.addresses
+
+    def _unload_orphans(self) -> None:
+        self._has_orphans = False
+        orphans = [library for library, loaded in self._loaded.items() if not list(loaded.owners)]
+        try:
+            self._process.request("unload", [self._loaded.pop(library).handle for library in orphans])
+        except WorkerDied as error:
+            raise error.outside_a_kernel() from None
 
 
 def _request(process: WorkerProcess, method: str, library: bytes, argument: object) -> Any:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-from typing import NamedTuple
 
-from nbgpu.backends.device import Call, Geometry
+from nbgpu.backends.device import Call, Geometry, Plan
 from nbgpu.engine import build
-from nbgpu.engine.lanes.target import LONGEST_AXIS, Code, Request
+from nbgpu.engine.lower.lanes.target import LONGEST_AXIS, LanesLibrary, LanesRequest
 from nbgpu.engine.program import Program
-from nbgpu.languages.options import checked_lowering
+from nbgpu.frontends.options import checked_lowering
 
 # Lanes take a compile for each shape of block, which a launch smaller than these would not repay.
 _FEWEST_THREADS = 16384
@@ -18,25 +17,15 @@ _FEWEST_WITH_A_LOOP = 512
 _SMALLEST_BLOCK = 8
 
 
-class Plan(NamedTuple):
-    reason: str
-    code: Code | None = None
-    """None for threads."""
-
-
 class Planner:
     def __init__(self, program: Program, warp_size: int, lowering: str) -> None:
         self._program, self._warp_size, self._lowering = program, warp_size, lowering
-        self._built: dict[Request, Code | str] = {}
+        self._built: dict[LanesRequest, LanesLibrary | str] = {}
         self._threads = program.library
         self._latest: dict[str, tuple[Geometry, str, Plan]] = {}
-        self._last: tuple[Call | None, Plan] = None, Plan("")
 
     def plan(self, call: Call) -> Plan:
-        """Compiles whatever the launch still needs."""
-        asked, answer = self._last
-        if call is asked:  # A launch asks twice: to time the compile apart, and then to run.
-            return answer
+        """Compiles whatever the launch still needs. The plan's code is that of lanes, and None for threads."""
         wanted = (self._lowering == "auto" and os.environ.get("NBGPU_LOWERING")) or self._lowering
         latest = self._latest.get(call.kernel.symbol)
         if not (latest and latest[0] == call.geometry and latest[1] == wanted):
@@ -44,7 +33,6 @@ class Planner:
             if plan.code is None:
                 self.threads()
             self._latest[call.kernel.symbol] = latest = call.geometry, wanted, plan
-        self._last = call, latest[2]
         return latest[2]
 
     def threads(self) -> bytes:
@@ -54,17 +42,19 @@ class Planner:
     def _choose(self, call: Call, wanted: str) -> Plan:
         entry, (grid, block, *_) = self._program.entries[call.kernel.symbol], call.geometry
         if self._program.observer:
-            return Plan(f"the {self._program.observer} watches one thread at a time")
+            return Plan("threads", f"the {self._program.observer} watches one thread at a time")
         if entry.obstacle or wanted == "threads":
-            return Plan(entry.obstacle or "they were asked for")
+            return Plan("threads", entry.obstacle or "they were asked for")
         if wanted == "auto" and call.geometry.threads < (_FEWEST_WITH_A_LOOP if entry.loops else _FEWEST_THREADS):
-            return Plan("the launch is small")
+            return Plan("threads", "the launch is small")
         if wanted == "auto" and math.prod(block) < _SMALLEST_BLOCK:
-            return Plan("its blocks would leave most lanes empty")
+            return Plan("threads", "its blocks would leave most lanes empty")
         huge = any(blocks * threads > LONGEST_AXIS for blocks, threads in zip(grid, block, strict=True))
-        request = Request(call.kernel.symbol, block, self._warp_size, huge, wanted == "lanes")
+        request = LanesRequest(call.kernel.symbol, block, self._warp_size, huge, wanted == "lanes")
         if request not in self._built:
             self._built[request] = build.lanes(self._program, request)
         if isinstance(result := self._built[request], str):
-            return Plan(result)
-        return Plan("they were asked for" if request.forced else "they suit this kernel and this launch", result)
+            return Plan("threads", result)
+        return Plan(
+            "lanes", "they were asked for" if request.forced else "they suit this kernel and this launch", result
+        )

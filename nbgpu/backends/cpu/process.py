@@ -119,8 +119,8 @@ def _spawn(theirs: socket, file: int) -> subprocess.Popen[bytes]:
 
     with contextlib.ExitStack() as cleanup:
         # In a process whose standard streams are closed, ours may have taken their numbers.
-        passed = [fcntl.fcntl(item, fcntl.F_DUPFD_CLOEXEC, 3) for item in (theirs.fileno(), file)]
-        for item in passed:
-            cleanup.callback(os.close, item)
+        passed = [fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3) for descriptor in (theirs.fileno(), file)]
+        for duplicate in passed:
+            cleanup.callback(os.close, duplicate)
         command = [sys.executable, *arguments, *map(str, passed)]
         return subprocess.Popen(command, pass_fds=passed, start_new_session=True, **streams)

@@ -5,23 +5,30 @@ from __future__ import annotations
 import atexit
 import collections
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbgpu.backends.cpu import machine
+from nbgpu.backends.cpu import machine, segments
 from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
-from nbgpu.backends.cpu.segments import GRANULARITY, Segment, SegmentFile
+from nbgpu.backends.cpu.segments import GRANULARITY, Mapping, Segment, SegmentFile
 from nbgpu.backends.device import Buffer, HostArray, Memory
 from nbgpu.diagnostics import format_bytes
 from nbgpu.errors import DeviceError
 
+if TYPE_CHECKING:
+    from nbgpu.backends.cpu.libraries import Libraries
+
 _LARGE = 64 << 20
 _MOST_SPARE_BYTES = 512 << 20
 _MOST_SPARE_SEGMENTS = 64
+# A process may have about 65,000 mappings, and Python needs some. Beyond these many, allocations share theirs.
+_MOST_UNSHARED = 2048
+_LARGEST_SHARED_MAPPING, _MOST_SHARERS = 256 << 20, 1024
 _MOST_POISONED_BYTES = 256 << 20
 _POISON = 0x7FFAFEA5
 """A NaN at every width, which the checker takes for memory that nothing wrote."""
@@ -40,7 +47,10 @@ class Session(Memory):
         self._file: SegmentFile | None = None
         self._process: WorkerProcess | None = None
         self._ready = False
-        self._loaded: dict[bytes, dict[str, int]] = {}
+        self._libraries: Libraries | None = None
+        self._mappings: set[Mapping] = set()
+        self._with_room: dict[int, Mapping] = {}
+        """By the size of their segments."""
         self._live: dict[int, tuple[Segment, int | None]] = {}
         """By address, with the size that kernels may use; None for the engine's own memory."""
         self._spare: list[Segment] = []
@@ -59,7 +69,7 @@ class Session(Memory):
         """A `fresh` buffer is at an address that no stale pointer holds."""
         with self.exclusively():
             size = _capacity(nbytes)
-            spare = next((item for item in reversed(self._spare) if item.size == size), None)
+            spare = next((segment for segment in reversed(self._spare) if segment.size == size), None)
             if spare and not fresh and not (zeroed and size > _LARGE):
                 self._spare.remove(spare)
                 segment = spare
@@ -83,7 +93,7 @@ class Session(Memory):
 
     def write(self, buffer: Buffer, source: HostArray) -> None:
         np.copyto(self._view(buffer, source), source, casting="no")
-        if source.nbytes == buffer.nbytes:
+        if buffer.base in self.poisoned and source.nbytes == self._live[buffer.base][1]:
             self.poisoned.discard(buffer.address)
 
     def mark_unwritten(self, buffer: Buffer) -> None:
@@ -97,7 +107,7 @@ class Session(Memory):
     def own_memory(self, name: str, size: int) -> Segment:
         """Memory of the engine's own, which no kernel's pointer is taken to belong to."""
         if name not in self._own:
-            self._own[name] = segment = self._create(size, size)
+            self._own[name] = segment = self._create(size, size, may_share=False)
             self._live[segment.address] = segment, None
         return self._own[name]
 
@@ -118,35 +128,57 @@ class Session(Memory):
         return self._own["heap"].address if "heap" in self._own else 0
 
     def _view(self, buffer: Buffer, like: HostArray) -> HostArray:
-        return np.ndarray(like.shape, like.dtype, self.segment(buffer).bytes)
+        return np.ndarray(like.shape, like.dtype, self.segment(buffer).bytes, buffer.offset)
 
     def segment(self, buffer: Buffer) -> Segment:
-        segment, _ = self._live.get(buffer.address, (None, None))
-        if segment is None or segment is not buffer.handle:
+        segment, _ = self._live.get(buffer.base, (None, None))
+        if segment is None or segment is not buffer.allocation:
             raise DeviceError(
                 "this device memory is lost: it belongs to the process that this one was forked from",
                 "make the array, or compile the module, in the process that uses it",
+                code="lost",
             )
         return segment
 
-    def _create(self, size: int, wanted: int) -> Segment:
+    def _create(self, size: int, wanted: int, may_share: bool = True) -> Segment:
         self._unchecked_bytes += size
         if self._unchecked_bytes >= _LARGE:
             self._check_room(wanted)
             self._unchecked_bytes = 0
+        sharers = min(_LARGEST_SHARED_MAPPING // (2 * size), _MOST_SHARERS)
+        if not may_share or sharers < 2 or len(self._mappings) < _MOST_UNSHARED:
+            return Segment(self._map(size, wanted), size, size)
+        # Each is followed by a gap of its own size, so that a stored pointer which strays a little is still its own.
+        shared = self._with_room.get(size)
+        if shared is None or shared.taken == shared.size:
+            self._with_room[size] = shared = self._map(2 * size * sharers, wanted)
+        return Segment(shared, size, 2 * size)
+
+    def _map(self, size: int, wanted: int) -> Mapping:
         self._file = self._file or SegmentFile()
         try:
-            segment = self._file.create(size)
+            mapping = self._file.create(size)
         except (OSError, OverflowError) as error:
             raise _out_of_memory(wanted, f"the system says: {error}") from None
         try:
             self.ready()
             unmapped, self._unmapped = self._unmapped, []
-            [segment.address] = self.request("map", [(segment.offset, size, segment.address)], unmapped)
+            [mapping.address] = self.request("map", [(mapping.offset, size, mapping.address)], unmapped)
         except BaseException:
-            self._file.destroy(segment)
+            segments.unmap(mapping)
             raise
-        return segment
+        self._mappings.add(mapping)
+        return mapping
+
+    def _discard(self, segment: Segment) -> None:
+        assert self._file
+        self._file.discard(segment)
+        if not (mapping := segment.mapping).segments:
+            self._mappings.remove(mapping)
+            self._unmapped.append((mapping.address, mapping.size))
+            if self._with_room.get(segment.size) is mapping:
+                del self._with_room[segment.size]
+            segments.unmap(mapping)
 
     def _check_room(self, wanted: int) -> None:
         """Pages are taken only when touched, and by then running out would kill the notebook."""
@@ -160,11 +192,8 @@ class Session(Memory):
 
     def _trim(self, most_bytes: int) -> None:
         spare = self._spare
-        while spare and (len(spare) > _MOST_SPARE_SEGMENTS or sum(item.size for item in spare) > most_bytes):
-            assert self._file
-            segment = spare.pop(0)
-            self._unmapped.append((segment.address, segment.size))
-            self._file.destroy(segment)
+        while spare and (len(spare) > _MOST_SPARE_SEGMENTS or sum(segment.size for segment in spare) > most_bytes):
+            self._discard(spare.pop(0))
 
     @contextlib.contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -208,33 +237,32 @@ class Session(Memory):
         process = self.warm_up()
         from nbgpu.backends.cpu import libraries  # Imported while the worker starts.
 
-        segments = [segment for segment, _ in self._live.values()] + self._spare
+        mappings = list(self._mappings)
         try:
             libraries.start_runtime(process)
-            moved = self.request("map", [(item.offset, item.size, item.address) for item in segments], [])
-            if moved != [item.address for item in segments]:
+            moved = self.request("map", [(mapping.offset, mapping.size, mapping.address) for mapping in mappings], [])
+            if moved != [mapping.address for mapping in mappings]:
                 raise DeviceError("the cpu device's memory could not be mapped where it was", "try again")
         except BaseException:
             process.stop()
             raise
-        self._loaded, self._unmapped = {}, []
+        self._libraries, self._unmapped = libraries.Libraries(process), []
         self._resized = {address: size for address, (_, size) in self._live.items()}
         self._ready = True
 
-    def load(self, library: bytes, exports: list[str]) -> dict[str, int]:
-        """The addresses of `exports` in the worker."""
-        if library not in self._loaded:
-            from nbgpu.backends.cpu import libraries
-
-            self._loaded[library] = libraries.load(self._worker(), library, exports)
-        return self._loaded[library]
+    def load(self, library: bytes, exports: list[str], owner: object) -> dict[str, int]:
+        """The addresses of `exports` in the worker, which keeps the library for as long as `owner` lives."""
+        assert self._libraries
+        return self._libraries.load(library, exports, owner)
 
     def launch(
-        self, order: int, stacks: int, protected: list[tuple[int, int, int]], on_tick: Callable[[], None]
+        self, descriptor: int, stacks: int, protected: list[tuple[int, int, int]], on_tick: Callable[[], None]
     ) -> float:
         """Raises WorkerDied if the kernel takes the worker with it."""
         try:
-            seconds: float = self._worker().request("launch", self._resized, order, stacks, protected, on_tick=on_tick)
+            seconds: float = self._worker().request(
+                "launch", self._resized, descriptor, stacks, protected, on_tick=on_tick
+            )
         except WorkerRefused as error:
             raise DeviceError(f"there is no memory for the threads' stacks: {error}", "use smaller blocks") from None
         self._resized = {}
@@ -243,15 +271,17 @@ class Session(Memory):
     def reachable_ranges(self) -> list[tuple[int, int, int]]:
         """The offset, the size and the address of all that a kernel can write."""
         heap = self._own.get("heap")
-        segments = [item for item, size in self._live.values() if size is not None or item is heap]
-        return [(item.offset, item.size, item.address) for item in segments]
+        mappings = {segment.mapping for segment, size in self._live.values() if size is not None or segment is heap}
+        return [(mapping.offset, mapping.size, mapping.address) for mapping in mappings]
 
     def request(self, method: str, *arguments: Any) -> Any:
         try:
             return self._worker().request(method, *arguments)
         except WorkerRefused as error:
             raise DeviceError(
-                f"the cpu device is out of memory: {error}", "delete arrays that you no longer need"
+                f"the cpu device is out of memory: {error}",
+                "delete arrays that you no longer need",
+                code="out-of-memory",
             ) from None
         except WorkerDied as error:
             raise error.outside_a_kernel() from None
@@ -277,8 +307,15 @@ def _capacity(nbytes: int) -> int:
     return (nbytes // step + 1) * step
 
 
+@functools.cache
+def shared() -> Session:
+    """A process has one, since it owns a worker and a share of the address space."""
+    return Session()
+
+
 def _out_of_memory(wanted: int, reason: str) -> DeviceError:
     return DeviceError(
         f"the cpu device is out of memory: {format_bytes(wanted)} is wanted, and {reason}",
         "use a smaller array, or delete ones that you no longer need",
+        code="out-of-memory",
     )

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import re
 
-from nbgpu.languages import includes
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
-from nbgpu.languages.vendor import device_code, standard
+from nbgpu.frontends import includes
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
+from nbgpu.frontends.vendor import device_code, standard
 from nbgpu.porting import draft as drafts
 from nbgpu.porting import edits, syntax, types
 from nbgpu.porting.cuda_hip import operators, rewriter
@@ -18,41 +18,69 @@ from nbgpu.porting.draft import Draft
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
 from nbgpu.porting.result import Ported
+from nbgpu.toolchain import passes
 
 _NEEDS_TYPES = rf"\b({operators.VECTOR.pattern}|(unsafeA|a)tomic(Min|Max|Sub|CAS|Exch))\b"
 
 
-def port(unit: Unit, target: str) -> Ported:
-    sources, code = device_code.sources(unit), device_code.whole(unit)
-    files = {path: edits.unchanged(source) for path, source in sources.items()}
-    files[""] = drafts.with_macros(unit, files[""])
-    parts = {path: Draft(unit, file) for path, file in files.items()}
-    own, main = rewriter.own_names(list(parts.values())), parts[""]
-    words = {word for draft in parts.values() for word in draft.tokens.places}
-    helpers, kind = Helpers(f"to_{target}.cu", words), ToHip if target == "hip" else ToCuda
-    rewriters: dict[str, rewriter.Rewriter] = {}
-    for path, draft in parts.items():
-        device_text = draft.text[: len(draft.text) - len(sources[path].text)] + code.texts[path]
-        rewriters[path] = kind(draft, sources[path], device_text, own, helpers)
-    if target == "cuda" and unit.mentions(_NEEDS_TYPES):
-        _supply_overloads(_device_tree(unit, code), rewriters, helpers)
-    for item in rewriters.values():
-        item.rewrite()
+class CudaHipState:
+    """What the passes work on: a draft of the source and of each header, by path. The source's is empty."""
 
-    # The user's headers may call the helpers, and need the runtime's header, so both come first.
-    rows = []
-    if target == "hip" and unit.mentions(rf"\b({TAKES_MASK.pattern}|__activemask)\b"):
+    def __init__(self, unit: Unit, target: str) -> None:
+        self.unit, self.target, self.code = unit, target, device_code.whole(unit)
+        sources = device_code.sources(unit)
+        files = {path: edits.unchanged(source) for path, source in sources.items()}
+        files[""] = drafts.with_macros(unit, files[""])
+        self.drafts = {path: Draft(unit, file) for path, file in files.items()}
+        own = rewriter.own_names(list(self.drafts.values()))
+        self.helpers = Helpers(
+            f"to_{target}.cu", {word for draft in self.drafts.values() for word in draft.tokens.places}
+        )
+        kind = ToHip if target == "hip" else ToCuda
+        self.rewriters: dict[str, rewriter.Rewriter] = {}
+        for path, draft in self.drafts.items():
+            device_text = draft.text[: len(draft.text) - len(sources[path].text)] + self.code.texts[path]
+            self.rewriters[path] = kind(draft, sources[path], device_text, own, self.helpers)
+
+    def __str__(self) -> str:
+        return "\n".join(f"// {path}\n" * bool(path) + draft.text for path, draft in self.drafts.items())
+
+
+def supply_overloads(state: CudaHipState) -> None:
+    if state.target == "cuda" and state.unit.mentions(_NEEDS_TYPES):
+        _supply_overloads(_device_tree(state.unit, state.code), state.rewriters, state.helpers)
+
+
+def rewrite_tokens(state: CudaHipState) -> None:
+    for file_rewriter in state.rewriters.values():
+        file_rewriter.rewrite()
+
+
+def add_helpers(state: CudaHipState) -> None:
+    """The user's headers may call the helpers, and need the runtime's header, so both come first."""
+    main, helpers, is_hip, rows = state.drafts[""], state.helpers, state.target == "hip", []
+    if is_hip and state.unit.mentions(rf"\b({TAKES_MASK.pattern}|__activemask)\b"):
         rows.append(Helpers("to_hip.cu").alone("sync_builtins"))
-    own_header_is_first = bool(unit.headers) and bool(helpers.text)
-    if (target == "hip" and not rewriters[""].has_runtime) or own_header_is_first:
-        rows.append(f"#include <{kind.runtime}>")
+    own_header_is_first = bool(state.unit.headers) and bool(helpers.text)
+    if (is_hip and not state.rewriters[""].has_runtime) or own_header_is_first:
+        rows.append(f"#include <{state.rewriters[''].runtime}>")
     rows += ["", helpers.text] if own_header_is_first else []
     if rows:
         start = drafts.start(main.tokens)
         main.edit([edits.put(start, start, edits.added("\n".join([*rows, ""])))])
     drafts.insert_at_top(main, "" if own_header_is_first else helpers.text)
-    notes = tuple(note for draft in parts.values() for note in draft.notes)
-    return Ported(main.file, notes, headers={path: draft.file for path, draft in parts.items() if path})
+
+
+PASSES = supply_overloads, rewrite_tokens, add_helpers
+
+
+def port(unit: Unit, target: str) -> Ported:
+    state = CudaHipState(unit, target)
+    passes.run(PASSES, state, passes.Dump(f"port-{unit.language}-to-{target}", ".txt"), str)
+    notes = tuple(note for draft in state.drafts.values() for note in draft.notes)
+    return Ported(
+        state.drafts[""].file, notes, headers={path: draft.file for path, draft in state.drafts.items() if path}
+    )
 
 
 def _device_tree(unit: Unit, code: device_code.DeviceCode) -> syntax.Tree:
@@ -79,7 +107,7 @@ def _supply_overloads(tree: syntax.Tree, rewriters: dict[str, rewriter.Rewriter]
         offset = place - file.start + len(owner.draft.text) - len(file.source.text)
         callee = node.children[0].bare if node.kind in ("CallExpr", "CXXOperatorCallExpr") else None
         name = callee.target.name if callee and callee.target and not tree.named(callee) else ""
-        operands = [types.parse(item.type).base for item in node.children[1:]]
+        operands = [types.parse(child.type).base for child in node.children[1:]]
         vector = next(filter(None, map(types.vector, operands)), None)
         if name.startswith("operator") and vector and name != "operator=":
             sign = name.removeprefix("operator")
@@ -87,7 +115,7 @@ def _supply_overloads(tree: syntax.Tree, rewriters: dict[str, rewriter.Rewriter]
                 help = "name the members, as in `v.x`"
                 owner.manual("vector-operator", f"CUDA's vector types have no such `{sign}`", offset, help)
                 continue
-            spelled = [vector.name if types.vector(item) else types.C_NAMES[vector.element] for item in operands]
+            spelled = [vector.name if types.vector(operand) else types.C_NAMES[vector.element] for operand in operands]
             helpers.add(operators.definition(sign, spelled, vector.name, list("xyzw"[: vector.count])))
             owner.draft.info(
                 "vector-operator", "CUDA's vector types have no operators, so the port has its own", offset

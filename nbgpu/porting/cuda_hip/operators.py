@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from nbgpu.languages.source import blank
-from nbgpu.languages.vendor import outline
+from nbgpu.frontends.cxx import outline
+from nbgpu.frontends.cxx.lexer import blank
 from nbgpu.porting import edits
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edits import Edit
@@ -25,8 +25,8 @@ def remove_clashing(draft: Draft) -> Iterator[Edit]:
         declarations = outline.declarations(code, ())
     except outline.Unbalanced:
         return
-    for item in declarations:
-        head = _HEAD.search(code, item.start, item.end) if item.function == "operator" else None
+    for declaration in declarations:
+        head = _HEAD.search(code, declaration.start, declaration.end) if declaration.function == "operator" else None
         if not head:
             continue
         sign = head[1]
@@ -41,8 +41,8 @@ def remove_clashing(draft: Draft) -> Iterator[Edit]:
         scalars = ["".join(words[:-1]).replace("unsigned", "u") for words in parameters if words[0] != vectors[0][0]]
         if scalars not in ([], [element]) or (sign.endswith("=") and parameters[0][0] != vectors[0][0]):
             continue
-        if _is_element_wise(sign, parameters, int(vectors[0][2]), code[head.end() : item.end]):
-            yield Edit(*edits.whole_lines(draft.text, item.start, item.end), "")
+        if _is_element_wise(sign, parameters, int(vectors[0][2]), code[head.end() : declaration.end]):
+            yield Edit(*edits.whole_lines(draft.text, declaration.start, declaration.end), "")
             message = f"HIP's `{vectors[0][0]}` has this `{sign}` already, and two would be ambiguous"
             draft.info("vector-operator", message, head.start())
         else:

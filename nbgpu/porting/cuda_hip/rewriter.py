@@ -6,15 +6,15 @@ import abc
 import re
 from collections.abc import Sequence
 
-from nbgpu.languages import includes
-from nbgpu.languages.dialects import TITLES
-from nbgpu.languages.source import Source
-from nbgpu.porting import edits, lanes
+from nbgpu.frontends import includes
+from nbgpu.frontends.cxx.lexer import Token
+from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.source import Source
+from nbgpu.porting import edits, warp_assumptions
 from nbgpu.porting.cuda_hip import names
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
-from nbgpu.porting.tokens import Token
 
 _ASSEMBLY = ("asm", "__asm__", "__asm")
 _NOT_TYPES = {"return", "else", "case", "do", "struct", "enum", "const", "sizeof"}
@@ -94,7 +94,7 @@ class Rewriter(abc.ABC):
         self.has_runtime = self.runtime in seen
 
     def _is_conditional(self, offset: int) -> bool:
-        before = [item.name for item in self.tokens.directives if item.start < offset]
+        before = [directive.name for directive in self.tokens.directives if directive.start < offset]
         return sum(name.startswith("if") for name in before) > before.count("endif")
 
     def _library(self, name: str, offset: int, host: bool) -> bool:
@@ -152,7 +152,7 @@ def own_names(drafts: Sequence[Draft]) -> set[str]:
                 )
                 if is_defined or is_declared or (before.text == "}" and after == ";"):
                     own.add(name)
-    return {name for name in own if not lanes.WARP_OPERATION.fullmatch(name)}
+    return {name for name in own if not warp_assumptions.WARP_OPERATION.fullmatch(name)}
 
 
 def _is_type(token: Token) -> bool:

@@ -6,12 +6,12 @@ import functools
 import re
 from collections.abc import Sequence
 
-from nbgpu.porting import lanes
+from nbgpu.frontends.cxx.lexer import Token
+from nbgpu.porting import warp_assumptions
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
 from nbgpu.porting.cuda_hip.to_hip import TAKES_MASK
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
-from nbgpu.porting.tokens import Token
 
 INDEX_MACRO = re.compile(r"hip(ThreadIdx|BlockIdx|BlockDim|GridDim)_([xyz])")
 
@@ -45,8 +45,10 @@ class ToCuda(Rewriter):
             if (start := self.draft.text.find(text)) >= 0:
                 self.dropped.append(range(start, start + len(text)))
                 self.edits.append(Edit(start, start + len(text), ""))
-        lanes.warn_of_width(self.draft, 64, self.is_device, "NVIDIA's GPUs have 32")
-        lanes.warn_of_lockstep(self.draft, self.is_device, "NVIDIA's warps have 32 lanes, which may drift apart")
+        warp_assumptions.warn_of_width(self.draft, 64, self.is_device, "NVIDIA's GPUs have 32")
+        warp_assumptions.warn_of_lockstep(
+            self.draft, self.is_device, "NVIDIA's warps have 32 lanes, which may drift apart"
+        )
 
     def word(self, index: int) -> bool:
         tokens, token = self.tokens, self.tokens[index]
@@ -90,7 +92,7 @@ class ToCuda(Rewriter):
                 help = "take the mask with `__ballot_sync` before the branch; if all lanes get here, write 0xffffffff"
                 self.draft.warn("warp-mask", message, token.start, help)
             return self.replace(token, f"__{match[1]}_sync", "warp-mask", "CUDA's warp functions name their lanes")
-        if TAKES_MASK.fullmatch(name) and _FULL_MASK.fullmatch("".join(item.text for item in mask)):
+        if TAKES_MASK.fullmatch(name) and _FULL_MASK.fullmatch("".join(token.text for token in mask)):
             self.edits.append(Edit(mask[0].start, mask[-1].end, "0xffffffff"))
             self.draft.info("mask-width", "CUDA's masks have 32 bits", mask[0].start)
         elif name == "abort" and not self.tokens.directive_at(token.start):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from nbgpu.porting import lanes
+from nbgpu.frontends.cxx.lexer import Token
+from nbgpu.porting import warp_assumptions
 from nbgpu.porting.cuda_hip import operators
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.tokens import Token
 
 TAKES_MASK = re.compile(r"__(shfl(_up|_down|_xor)?|ballot|any|all|uni|match_any|match_all|reduce_\w+)_sync|__syncwarp")
 
@@ -32,9 +32,9 @@ class ToHip(Rewriter):
 
     def prepare(self) -> None:
         elsewhere = "AMD's data-centre GPUs have 64"
-        lanes.warn_of_width(self.draft, 32, self.is_device, elsewhere)
-        lanes.warn_of_narrow_ballots(self.draft)
-        lanes.warn_of_lockstep(self.draft, self.is_device, f"it may assume 32 lanes, and {elsewhere}")
+        warp_assumptions.warn_of_width(self.draft, 32, self.is_device, elsewhere)
+        warp_assumptions.warn_of_narrow_ballots(self.draft)
+        warp_assumptions.warn_of_lockstep(self.draft, self.is_device, f"it may assume 32 lanes, and {elsewhere}")
         self.edits += operators.remove_clashing(self.draft)
         self._widened: set[str] = set()
 
@@ -107,7 +107,9 @@ class ToHip(Rewriter):
             self.replace(first, first.text.rstrip("uUlL") + "ull")
             message = f"the mask {first.text} names lanes among the first 32 only"
             self.draft.warn("warp-size", message, first.start, "build the mask with `__ballot_sync`")
-        elif lanes.BALLOT.fullmatch(first.text) or (len(mask) == 1 and lanes.is_wide(self.tokens, text)):
+        elif warp_assumptions.BALLOT.fullmatch(first.text) or (
+            len(mask) == 1 and warp_assumptions.is_wide(self.tokens, text)
+        ):
             return
         elif len(mask) > 1 or not self._widen_constant(text):
             self.edits.append(Edit(first.start, first.start, f"{self.helpers.need('wide_mask')}("))

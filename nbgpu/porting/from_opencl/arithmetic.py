@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from nbgpu.porting import types
+from nbgpu.porting.edit_buffer import InMacro, is_tight
 from nbgpu.porting.from_opencl import vectors
 from nbgpu.porting.from_opencl.builtins import COMPARISONS
-from nbgpu.porting.from_opencl.expressions import Expressions
+from nbgpu.porting.from_opencl.expressions import ExpressionEditor
 from nbgpu.porting.from_opencl.vectors import SCALARS
-from nbgpu.porting.sheets import InMacro, is_tight
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.types import Vector
 
@@ -15,44 +15,48 @@ _NAMED_OPERATORS = {sign: name for name, sign in COMPARISONS.items()} | {"&&": "
 _NAMED_OPERATORS |= {"<<": "shift_left", ">>": "shift_right"}
 
 
-class Arithmetic(Expressions):
+class Arithmetic(ExpressionEditor):
     def _explain(self, node: Node, message: str) -> None:
         self.draft.info("vector", message, node.begin.expansion)
 
     def _literal(self, node: Node, vector: Vector, parts: list[Node]) -> None:
-        first, last = self.sheet.token(node), self.sheet.token(node, last=True) if node.end.spelling >= 0 else -1
+        first, last = self.buffer.token(node), self.buffer.token(node, last=True) if node.end.spelling >= 0 else -1
         closing = self.tokens.closer(first)
         start, opening = self.tokens[first].start, self.tokens[closing + 1]
-        is_static = not any(item.kind == "FunctionDecl" for item in node.ancestors())
-        if is_static and not any(vectors.of(item.type) for item in parts):
-            texts = [self.sheet.text(item.bare if len(parts) == 1 else item, node) for item in parts]
-            self.sheet.set(node, f"{{{', '.join(texts * (vector.count // len(texts)))}}}")
+        is_static = not any(ancestor.kind == "FunctionDecl" for ancestor in node.ancestors())
+        if is_static and not any(vectors.of(part.type) for part in parts):
+            texts = [self.buffer.text(part.bare if len(parts) == 1 else part, node) for part in parts]
+            self.buffer.set(node, f"{{{', '.join(texts * (vector.count // len(texts)))}}}")
             return
-        maker = self.vectors.maker(vector, [item.type for item in parts])
+        maker = self.vectors.maker(vector, [part.type for part in parts])
         if opening.text in "({" and self.tokens.closer(closing + 1) == last:
-            self.sheet.replace(node, start, opening.end, f"{maker}(")
-            self.sheet.replace(node, self.tokens[last].start, self.tokens[last].end, ")")
+            self.buffer.replace(node, start, opening.end, f"{maker}(")
+            self.buffer.replace(node, self.tokens[last].start, self.tokens[last].end, ")")
         else:
-            self.sheet.set(node, f"{maker}({self.sheet.text(parts[0], node)})")
+            self.buffer.set(node, f"{maker}({self.buffer.text(parts[0], node)})")
         self._explain(node, f"a vector literal is a call of `{maker}`")
 
     def _CompoundLiteralExpr(self, node: Node) -> None:
         if vector := vectors.of(node.type):
             self._literal(
-                node, vector, [item for item in node.children[0].children if item.kind != "ImplicitValueInitExpr"]
+                node, vector, [child for child in node.children[0].children if child.kind != "ImplicitValueInitExpr"]
             )
 
     def _CStyleCastExpr(self, node: Node) -> None:
         vector, [child] = vectors.of(node.type), node.children
-        splat = next((item for item in (node, child) if item["castKind"] == "VectorSplat"), None)
+        splat = next((other for other in (node, child) if other["castKind"] == "VectorSplat"), None)
         if vector and splat:
             self._literal(node, vector, splat.children)
 
     def _InitListExpr(self, node: Node) -> None:
         vector = vectors.of(node.type)
-        if vector and node.user.kind != "CompoundLiteralExpr" and any(vectors.of(item.type) for item in node.children):
-            texts = ", ".join(self.sheet.text(item, node) for item in node.children)
-            self.sheet.set(node, f"{self.vectors.maker(vector, [item.type for item in node.children])}({texts})")
+        if (
+            vector
+            and node.user.kind != "CompoundLiteralExpr"
+            and any(vectors.of(child.type) for child in node.children)
+        ):
+            texts = ", ".join(self.buffer.text(child, node) for child in node.children)
+            self.buffer.set(node, f"{self.vectors.maker(vector, [child.type for child in node.children])}({texts})")
 
     def _swizzled(self, node: Node) -> tuple[Node, Vector, list[int]]:
         """The vector under a chain of swizzles, and its elements that they come to."""
@@ -67,7 +71,7 @@ class Arithmetic(Expressions):
         return base, vector, [inner[index] for index in indices]
 
     def _owner(self, base: Node, within: Node) -> str:
-        return "*" * bool(types.parse(base.type).pointers) + self.sheet.text(base, within)
+        return "*" * bool(types.parse(base.type).pointers) + self.buffer.text(base, within)
 
     def _ExtVectorElementExpr(self, node: Node) -> None:
         user = node.user
@@ -77,18 +81,18 @@ class Arithmetic(Expressions):
         if user.kind == "ExtVectorElementExpr" or (is_target and len(indices) > 1):
             return
         if len(indices) > 1:
-            self.sheet.set(node, f"{self.vectors.reader(vector, indices)}({self._owner(base, node)})")
+            self.buffer.set(node, f"{self.vectors.reader(vector, indices)}({self._owner(base, node)})")
             self._explain(node, "there are no swizzles here, so a function picks the elements")
         elif base is not node.children[0]:
-            self.sheet.set(
-                node, self.sheet.text(base, node) + ("->" if types.parse(base.type).pointers else ".") + member
+            self.buffer.set(
+                node, self.buffer.text(base, node) + ("->" if types.parse(base.type).pointers else ".") + member
             )
         elif (token := self.tokens.after(node.end.spelling)).text != member:
-            self.sheet.replace(node, token.start, token.end, member)
+            self.buffer.replace(node, token.start, token.end, member)
 
     def _ArraySubscriptExpr(self, node: Node) -> None:
         if vector := vectors.of(node.children[0].type):
-            self.sheet.wrap(node.children[0], f"(({SCALARS[vector.element]}*)&", ")")
+            self.buffer.wrap(node.children[0], f"(({SCALARS[vector.element]}*)&", ")")
 
     def _BinaryOperator(self, node: Node) -> None:
         sign, [left, right] = node["opcode"], node.children
@@ -102,11 +106,13 @@ class Arithmetic(Expressions):
             return
         is_swizzle = left.bare.kind == "ExtVectorElementExpr" and sign != plain
         are_vectors = [
-            bool(vectors.of(item.type)) and (item.kind, item["castKind"]) != ("ImplicitCastExpr", "VectorSplat")
-            for item in node.children
+            bool(vectors.of(child.type)) and (child.kind, child["castKind"]) != ("ImplicitCastExpr", "VectorSplat")
+            for child in node.children
         ]
         if plain in _NAMED_OPERATORS:
-            call = f"{self._named_operator(node, plain)}({self.sheet.text(left, node)}, {self.sheet.text(right, node)})"
+            call = (
+                f"{self._named_operator(node, plain)}({self.buffer.text(left, node)}, {self.buffer.text(right, node)})"
+            )
         elif plain and self.vectors.operator(plain if is_swizzle else sign, vector, are_vectors):
             self._explain(node, "these vector types have no operators, so the port has its own")
         if sign != plain and plain and (is_swizzle or plain in _NAMED_OPERATORS) and _has_effects(left):
@@ -115,7 +121,7 @@ class Arithmetic(Expressions):
             )
         if is_swizzle:
             base, whole, indices = self._swizzled(left.bare)
-            owner, value = self._owner(base, node), self.sheet.text(right, node)
+            owner, value = self._owner(base, node), self.buffer.text(right, node)
             old = f"{self.vectors.reader(whole, indices)}({owner})" if plain else ""
             value = (
                 f"{_NAMED_OPERATORS[plain]}({old}, {value})"
@@ -124,15 +130,15 @@ class Arithmetic(Expressions):
                 if plain
                 else value
             )
-            self.sheet.set(node, f"{self.vectors.writer(whole, indices)}({owner}, {value})")
+            self.buffer.set(node, f"{self.vectors.writer(whole, indices)}({owner}, {value})")
             self._explain(node, "there are no swizzles here, so a function sets the elements")
         elif plain in _NAMED_OPERATORS:
-            self.sheet.set(node, f"{self.sheet.text(left, node)} = " * (sign != plain) + call)
+            self.buffer.set(node, f"{self.buffer.text(left, node)} = " * (sign != plain) + call)
 
     _CompoundAssignOperator = _BinaryOperator
 
     def _named_operator(self, node: Node, sign: str) -> str:
-        operands, vector = [item.type for item in node.children], vectors.of(node.type)
+        operands, vector = [child.type for child in node.children], vectors.of(node.type)
         if sign in ("<<", ">>") and vector:
             form = f"{{}} {sign} ({{}} & {8 * types.SIZES[vector.element] - 1})"
         else:
@@ -144,11 +150,13 @@ class Arithmetic(Expressions):
         """OpenCL takes the count modulo the width, and CUDA does not."""
         bits, inner = max(32, 8 * types.SIZES.get(types.scalar(node.type) or "", 4)), count.bare
         limit = inner.children[1].bare if inner["opcode"] in ("&", "%") and inner.kind == "BinaryOperator" else inner
-        is_constant = not any(item.target and item.target.kind != "EnumConstantDecl" for item in count.walk())
+        is_constant = not any(
+            descendant.target and descendant.target.kind != "EnumConstantDecl" for descendant in count.walk()
+        )
         if limit.kind == "IntegerLiteral" and int(limit["value"]) < bits + (inner["opcode"] == "%"):
             return
         if not is_constant or inner.kind == "IntegerLiteral":
-            self.sheet.wrap(count, *(("(", f" & {bits - 1})") if is_tight(count) else ("((", f") & {bits - 1})")))
+            self.buffer.wrap(count, *(("(", f" & {bits - 1})") if is_tight(count) else ("((", f") & {bits - 1})")))
             self.draft.info(
                 "shift", f"OpenCL takes a shift's count modulo {bits}, so the port says so", node.begin.expansion
             )
@@ -157,7 +165,7 @@ class Arithmetic(Expressions):
         sign, vector, [operand] = node["opcode"], vectors.of(node.children[0].type), node.children
         if vector and sign == "!":
             name = self.vectors.each("is_zero", node.type, [operand.type], lambda row: f"-!{row[0]}")
-            self.sheet.set(node, f"{name}({self.sheet.text(operand, node)})")
+            self.buffer.set(node, f"{name}({self.buffer.text(operand, node)})")
         elif (
             vector
             and sign in ("++", "--")
@@ -166,7 +174,7 @@ class Arithmetic(Expressions):
             and node.user.kind != "ReturnStmt"
         ):
             self.vectors.operator(sign, vector, [True])
-            self.sheet.set(node, sign + self.sheet.text(operand, node))
+            self.buffer.set(node, sign + self.buffer.text(operand, node))
         elif vector and sign in ("-", "+", "~", "++", "--"):
             self.vectors.operator(sign, vector, [True])
 
@@ -174,15 +182,18 @@ class Arithmetic(Expressions):
         test, chosen, other = node.children
         if vectors.of(test.type):
             name = self._builtins.function("select", node.type, [node.type, node.type, test.type])
-            texts = [self.sheet.text(item, node) for item in (other, chosen, test)]
+            texts = [self.buffer.text(child, node) for child in (other, chosen, test)]
             if vector := vectors.of(node.type):
                 texts[:2] = [
-                    text if vectors.of(item.type) else f"{self.vectors.maker(vector, [item.type])}({text})"
-                    for text, item in zip(texts, (other, chosen), strict=False)
+                    text if vectors.of(child.type) else f"{self.vectors.maker(vector, [child.type])}({text})"
+                    for text, child in zip(texts, (other, chosen), strict=False)
                 ]
-            self.sheet.set(node, f"{name}({', '.join(texts)})")
+            self.buffer.set(node, f"{name}({', '.join(texts)})")
             self._explain(node, "`?:` on vectors chooses each element by itself, which takes a function here")
 
 
 def _has_effects(node: Node) -> bool:
-    return any(item.kind == "CompoundAssignOperator" or item["opcode"] in ("=", "++", "--") for item in node.walk())
+    return any(
+        descendant.kind == "CompoundAssignOperator" or descendant["opcode"] in ("=", "++", "--")
+        for descendant in node.walk()
+    )

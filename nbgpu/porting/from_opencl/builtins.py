@@ -35,7 +35,7 @@ class Unknown(Exception):
     """A built-in function that has no translation."""
 
 
-class Builtins:
+class OpenClBuiltins:
     """Gives the name to call for an overload, and defines it if need be. Types are as clang prints them."""
 
     def __init__(self, helpers: Helpers, made: Vectors) -> None:
@@ -56,7 +56,7 @@ class Builtins:
             or "shuffle" in name
         ):
             return self._across(name.removeprefix("fast_"), result, parameters)
-        elements = [_element(item) for item in parameters]
+        elements = [_element(parameter) for parameter in parameters]
         if not vector:
             return self._scalar(name, _element(result), elements)
         if name == "select":
@@ -160,7 +160,7 @@ class Builtins:
         operation, aligned, half, digits, rounding = match.groups()
         made, count = self._vectors, int(digits or 1)
         stride = 4 if aligned and count == 3 else count
-        spelled = [made.spell(item) if "size_t" not in item else "size_t" for item in parameters]
+        spelled = [made.spell(parameter) if "size_t" not in parameter else "size_t" for parameter in parameters]
         spelled[-2] = "size_t"
         if operation == "load":
             places = [f"b[{stride} * a + {index}]" for index in range(count)]

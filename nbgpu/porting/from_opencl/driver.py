@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 
-from nbgpu.languages.dialects import TITLES
-from nbgpu.languages.source import Source
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends.cxx.lexer import Tokens
+from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 from nbgpu.porting import draft as drafts
-from nbgpu.porting import edits, sheets, standalone, syntax, types
+from nbgpu.porting import edit_buffer, edits, standalone, syntax, types
 from nbgpu.porting.draft import Draft
+from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.from_opencl import declarations, vectors
 from nbgpu.porting.from_opencl.vectors import SCALARS, Vectors
 from nbgpu.porting.library import FOLDER, Helpers
-from nbgpu.porting.result import Calling, Ported
-from nbgpu.porting.sheets import Editor
-from nbgpu.porting.tokens import Tokens
+from nbgpu.porting.result import Calling, Passed, Ported
+from nbgpu.toolchain import passes
 
 _KEYWORDS = frozenset(
     [
@@ -85,37 +87,75 @@ _HALF_HEADERS = {"cuda": "cuda_fp16.h", "hip": "hip/hip_fp16.h"}
 _HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable")
 
 
-def port(unit: Unit, target: str) -> Ported:
-    draft = standalone.flattened(unit, {}, lambda _: edits.added(""))
-    programs: list[declarations.Program] = []
-    renamed: dict[str, str] = {}
+class FromOpenClState:
+    """What the passes work on."""
 
-    def rewrite(editor: Editor) -> list[Edit]:
-        programs.append(declarations.Program(editor, target))
-        return programs[-1].edits()
+    def __init__(self, unit: Unit, target: str) -> None:
+        self.target, self.draft = target, standalone.flattened(unit, {}, lambda _: edits.added(""))
+        self.is_stuck = False
+        """clang cannot read the text, and a manual note says why."""
+        self.renamed: dict[str, str] = {}
+        self.helpers = Helpers("from_opencl.cu")
+        self.kernels: dict[str, tuple[Passed, ...]] = {}
 
+
+def read(state: FromOpenClState) -> None:
+    draft = state.draft
     draft.preamble = "".join(_as_functions(draft.tokens))
-    if _is_readable(draft):
-        standalone.warn_of_unread_branches(draft)
-        _warn_of_lockstep(draft)
-        renamed = _rename_reserved(draft, target)
-        sheets.run(draft, rewrite)
-    helpers = programs[-1].helpers if programs else Helpers("from_opencl.cu")
-    draft.edit(list(_respell(draft, helpers, target)))
-    standalone.tidy(draft, lambda _: False)
-    headers = ["hip/hip_runtime.h"] * (target == "hip")
+    image = next((token for token in draft.tokens if re.fullmatch(r"image[123]d\w*_t", token.text)), None)
+    if image:
+        help = "pass the pixels as a pointer, and do the clamping and interpolation in the kernel"
+        draft.manual("unsupported", "images and samplers are not translated", image.start, help)
+    state.is_stuck = bool(image) or not standalone.read(draft)
+
+
+def warn_of_assumptions(state: FromOpenClState) -> None:
+    standalone.warn_of_unread_branches(state.draft)
+    _warn_of_lockstep(state.draft)
+
+
+def rename_reserved_words(state: FromOpenClState) -> None:
+    state.renamed = _rename_reserved(state.draft, state.target)
+
+
+def rewrite_by_types(state: FromOpenClState) -> None:
+    def rewrite(editor: Editor) -> list[Edit]:
+        program = declarations.DeclarationEditor(editor, state.target)
+        state.helpers, state.kernels = program.helpers, program.kernels  # Both fill as it edits.
+        return program.edits()
+
+    edit_buffer.run(state.draft, rewrite)
+
+
+def respell(state: FromOpenClState) -> None:
+    state.draft.edit(list(_respell(state.draft, state.helpers, state.target)))
+    standalone.tidy(state.draft, lambda _: False)
+
+
+def add_helpers(state: FromOpenClState) -> None:
+    draft, helpers = state.draft, state.helpers
+    headers = ["hip/hip_runtime.h"] * (state.target == "hip")
     if re.search(r"\b(__)?half2?\b|__float2half", helpers.text + " ".join(draft.tokens.places)):
-        headers.append(_HALF_HEADERS[target])
-    drafts.insert_at_top(
-        draft, "\n\n".join(filter(None, ["\n".join(f"#include <{name}>" for name in headers), helpers.text]))
-    )
-    standalone.verify(draft, target)
-    originals = {new: old for old, new in renamed.items()}
-    kernels = programs[-1].kernels if programs else {}
+        headers.append(_HALF_HEADERS[state.target])
+    includes = "\n".join(f"#include <{name}>" for name in headers)
+    drafts.insert_at_top(draft, "\n\n".join(filter(None, [includes, helpers.text])))
+    standalone.verify(draft, state.target)
+
+
+LOWERING = read, warn_of_assumptions, rename_reserved_words, rewrite_by_types
+FINISHING = respell, add_helpers
+
+
+def port(unit: Unit, target: str) -> Ported:
+    state = FromOpenClState(unit, target)
+    steps = itertools.chain(itertools.takewhile(lambda _: not state.is_stuck, LOWERING), FINISHING)
+    passes.run(steps, state, passes.Dump(f"port-opencl-to-{target}", ".txt"), lambda _: state.draft.text)
+    originals = {new: old for old, new in state.renamed.items()}
     callings = (
-        Calling(originals.get(name, name), originals.get(name, name), name, passed) for name, passed in kernels.items()
+        Calling(originals.get(name, name), originals.get(name, name), name, passed)
+        for name, passed in state.kernels.items()
     )
-    return Ported(draft.file, draft.notes, tuple(callings))
+    return Ported(state.draft.file, state.draft.notes, tuple(callings))
 
 
 def _as_functions(tokens: Tokens) -> Iterator[str]:
@@ -130,14 +170,6 @@ def _as_functions(tokens: Tokens) -> Iterator[str]:
         yield f"#undef {name}\n"
         givens = (type for type, size in sizes.items() if size == sizes[name[3:]])
         yield from (f"{name[3:]} __attribute__((overloadable)) {name}({given});\n" for given in givens)
-
-
-def _is_readable(draft: Draft) -> bool:
-    image = next((token for token in draft.tokens if re.fullmatch(r"image[123]d\w*_t", token.text)), None)
-    if image:
-        help = "pass the pixels as a pointer, and do the clamping and interpolation in the kernel"
-        draft.manual("unsupported", "images and samplers are not translated", image.start, help)
-    return not image and standalone.read(draft)
 
 
 def _warn_of_lockstep(draft: Draft) -> None:

@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 
 from nbgpu.porting import types, widths
+from nbgpu.porting.edit_buffer import EditBuffer, Editor, is_tight
 from nbgpu.porting.from_opencl import vectors
-from nbgpu.porting.from_opencl.builtins import ATOMICS, INDICES, Builtins, Unknown
+from nbgpu.porting.from_opencl.builtins import ATOMICS, INDICES, OpenClBuiltins, Unknown
 from nbgpu.porting.from_opencl.vectors import SCALARS, Vectors
 from nbgpu.porting.library import Helpers
-from nbgpu.porting.sheets import Editor, Sheet, is_tight
 from nbgpu.porting.syntax import Node
 
 _PLAIN_VALUES = ("DeclRefExpr", "ArraySubscriptExpr", "MemberExpr", "ExtVectorElementExpr", "FloatingLiteral")
 _VECTOR_FORMAT = re.compile(r"%%|%([-+ #0-9.]*)(?:v(\d+))?(hh|hl|h|l)?([a-zA-Z])")
 
 
-class Expressions:
-    def __init__(self, editor: Editor, sheet: Sheet, helpers: Helpers, target: str) -> None:
-        self.editor, self.sheet, self.helpers = editor, sheet, helpers
+class ExpressionEditor:
+    def __init__(self, editor: Editor, buffer: EditBuffer, helpers: Helpers, target: str) -> None:
+        self.editor, self.buffer, self.helpers = editor, buffer, helpers
         self.draft, self.tokens, self.tree = editor.draft, editor.tokens, editor.tree
         self.vectors = Vectors(helpers, target)
-        self._builtins = Builtins(helpers, self.vectors)
+        self._builtins = OpenClBuiltins(helpers, self.vectors)
         self.renamed: dict[str, str] = {}
         """Kernels that are called as functions, with the names of their copies."""
 
@@ -45,12 +45,12 @@ class Expressions:
             return  # It comes from one of our macros, such as INFINITY.
         if declared:
             if name in self.renamed:
-                self.sheet.set(callee, self.renamed[name], in_definition=True)
+                self.buffer.set(callee, self.renamed[name], in_definition=True)
         elif name in INDICES:
             self._index(node, name, arguments[0].bare)
         elif name == "barrier" or name.endswith("mem_fence"):
             new = "__syncthreads" if name == "barrier" else "__threadfence"
-            self.sheet.set(node, f"{new}()", in_definition=True)
+            self.buffer.set(node, f"{new}()", in_definition=True)
             self.draft.info("barrier", f"`{name}` is `{new}`, which covers both shared and global memory", offset)
         elif name == "get_work_dim":
             self.helpers.need(name)
@@ -60,7 +60,7 @@ class Expressions:
             self.draft.warn("work-dim", message, offset, "pass the number as an argument")
         elif name.startswith("as_"):
             if (given := types.scalar(arguments[0].type)) and arguments[0].bare.kind not in _PLAIN_VALUES:
-                self.sheet.prefix(arguments[0], f"({SCALARS[given]})")  # In C++ a comparison is a `bool`, of one byte.
+                self.buffer.prefix(arguments[0], f"({SCALARS[given]})")  # In C++ a comparison is a `bool`, of one byte.
         elif name == "printf":
             self._printf(node, arguments)
         elif match := re.fullmatch(r"atom(?:ic)?_(\w+)", name):
@@ -71,7 +71,7 @@ class Expressions:
     def _built_in(self, node: Node, callee: Node, name: str) -> None:
         arguments = node.children[1:]
         try:
-            new = self._builtins.function(name, node.type, [item.type for item in arguments])
+            new = self._builtins.function(name, node.type, [argument.type for argument in arguments])
         except (Unknown, KeyError):
             help = "write it out with the functions that there are"
             self.draft.manual("no-twin", f"`{name}` is not translated for these types", node.begin.expansion, help)
@@ -81,14 +81,14 @@ class Expressions:
             wanted, inner = types.scalar(argument.type), argument.bare
             is_size = "size_t" in inner.written_type or inner.kind == "UnaryExprOrTypeTraitExpr"
             is_size |= "long" in inner.type and any(
-                item.target and item.target.name in INDICES for item in inner.walk()
+                descendant.target and descendant.target.name in INDICES for descendant in inner.walk()
             )
             if wanted and (
                 types.scalar(inner.type) != wanted or is_size or (types.SIZES[wanted] < 4 and inner.kind == "CallExpr")
             ):
-                self.sheet.prefix(argument, f"({SCALARS[wanted]})")
+                self.buffer.prefix(argument, f"({SCALARS[wanted]})")
         if new != name:
-            self.sheet.set(callee, new, in_definition=True)
+            self.buffer.set(callee, new, in_definition=True)
         why = (
             f"`{name}` is `{new}` here"
             if new != name
@@ -109,7 +109,7 @@ class Expressions:
         if widths.matters(node, is_narrowed=True) or is_stored_wide or self.tokens.directive_at(node.begin.spelling):
             text = f"(size_t){text}"
         is_in_brackets = node.parent is not None and any(
-            item.kind == "ParenExpr" and item.bare is node for item in node.ancestors()
+            ancestor.kind == "ParenExpr" and ancestor.bare is node for ancestor in node.ancestors()
         )
         is_alone = user.kind in ("VarDecl", "CallExpr", "ReturnStmt") or (
             user.children[-1].bare is node
@@ -118,7 +118,7 @@ class Expressions:
         needs_brackets = (
             "*" in text and not is_in_brackets and (not is_alone or node.begin.in_macro or self._is_cast_later(node))
         )
-        self.sheet.set(node, f"({text})" if needs_brackets else text, in_definition=True)
+        self.buffer.set(node, f"({text})" if needs_brackets else text, in_definition=True)
         self.draft.info("thread-index", f"`{name}({axis['value']})` is `{text}`", node.begin.expansion)
 
     def _is_cast_later(self, node: Node) -> bool:
@@ -134,19 +134,19 @@ class Expressions:
                 function=f"atomic{ATOMICS[operation]}",
                 sign="-" * (operation in ("sub", "dec")),
             )
-            self.sheet.set(callee, f"atom_{operation}", in_definition=True)
+            self.buffer.set(callee, f"atom_{operation}", in_definition=True)
             return
         if (
             "volatile" in types.parse(address.bare.type).qualifiers
             or types.scalar(types.parse(address.bare.type).base) != type
         ):
-            self.sheet.prefix(address, f"({SCALARS[type]}*)")
-        for value in (item for item in values if types.scalar(item.bare.type) != type):
-            self.sheet.prefix(value, f"({SCALARS[type]})")
+            self.buffer.prefix(address, f"({SCALARS[type]}*)")
+        for value in (value for value in values if types.scalar(value.bare.type) != type):
+            self.buffer.prefix(value, f"({SCALARS[type]})")
         if not values:
-            closing = self.tokens[self.sheet.token(node, last=True)].start
-            self.sheet.replace(node, closing, closing, ", 1u" if type == "uint" else ", 1")
-        self.sheet.set(callee, f"atomic{ATOMICS[operation]}", in_definition=True)
+            closing = self.tokens[self.buffer.token(node, last=True)].start
+            self.buffer.replace(node, closing, closing, ", 1u" if type == "uint" else ", 1")
+        self.buffer.set(callee, f"atomic{ATOMICS[operation]}", in_definition=True)
         self.draft.info("atomic", f"this atomic is `atomic{ATOMICS[operation]}`", node.begin.expansion)
 
     def _printf(self, node: Node, arguments: list[Node]) -> None:
@@ -159,12 +159,12 @@ class Expressions:
             argument = next(rest, None) if match[4] else None
             length = {"hl": "", "l": "ll" * (match[4] in "diouxX" if match[4] else 0)}.get(match[3], match[3] or "")
             if argument and match[2]:
-                text = self.sheet.text(argument, node)
+                text = self.buffer.text(argument, node)
                 text = text if is_tight(argument) and argument.bare.kind != "UnaryOperator" else f"({text})"
-                self.sheet.set(argument, ", ".join(f"{text}.{member}" for member in vectors.members(int(match[2]))))
+                self.buffer.set(argument, ", ".join(f"{text}.{member}" for member in vectors.members(int(match[2]))))
             return ",".join([f"%{match[1]}{length}{match[4]}"] * int(match[2] or 1)) if match[4] else match[0]
 
-        self.sheet.set(literal, _VECTOR_FORMAT.sub(plain, self.sheet.text(literal)))
+        self.buffer.set(literal, _VECTOR_FORMAT.sub(plain, self.buffer.text(literal)))
 
     def _ImplicitCastExpr(self, node: Node) -> None:
         kind, [child], user = node["castKind"], node.children, node.user
@@ -175,7 +175,7 @@ class Expressions:
         )
         if kind == "VectorSplat" and (vector := vectors.of(node.type)):
             if user.kind != "CStyleCastExpr" and not self._takes_scalar(user):
-                self.sheet.wrap(node, f"{self.vectors.maker(vector, [child.type])}(", ")")
+                self.buffer.wrap(node, f"{self.vectors.maker(vector, [child.type])}(", ")")
         elif kind == "BitCast" and types.parse(node.type).pointers and not self._is_library_argument(user):
             wanted, given = types.parse(node.type), types.parse(child.type)
             if wanted.base != "void" and (wanted.base, wanted.declarator.count("*")) != (
@@ -195,9 +195,11 @@ class Expressions:
         ):
             self._cast(node)
         elif is_listed and kind in ("IntegralCast", "IntegralToFloating", "FloatingToIntegral", "FloatingCast"):
-            literals = [item for item in child.walk() if item.kind.endswith("Literal")]
-            is_constant = not any(item.target and item.target.kind != "EnumConstantDecl" for item in child.walk())
-            is_small = all(item.kind != "IntegerLiteral" or int(item["value"]) < 128 for item in literals)
+            literals = [descendant for descendant in child.walk() if descendant.kind.endswith("Literal")]
+            is_constant = not any(
+                descendant.target and descendant.target.kind != "EnumConstantDecl" for descendant in child.walk()
+            )
+            is_small = all(literal.kind != "IntegerLiteral" or int(literal["value"]) < 128 for literal in literals)
             if (
                 not is_constant
                 or kind == "FloatingToIntegral"
@@ -219,12 +221,12 @@ class Expressions:
         type = types.parse(node.written_type)
         qualifiers = tuple(
             dict.fromkeys(
-                "const" if item == "__constant" else item
-                for item in type.qualifiers
-                if item in ("const", "volatile", "__constant")
+                "const" if qualifier == "__constant" else qualifier
+                for qualifier in type.qualifiers
+                if qualifier in ("const", "volatile", "__constant")
             )
         )
-        self.sheet.prefix(node, f"({type._replace(qualifiers=qualifiers if type.pointers else ()).declare()})")
+        self.buffer.prefix(node, f"({type._replace(qualifiers=qualifiers if type.pointers else ()).declare()})")
         self.draft.info("c++", "C++ wants a cast where C converts without one", node.begin.expansion)
 
     def _takes_scalar(self, user: Node) -> bool:

@@ -1,1 +1,1 @@
-"""CUDA and HIP to OpenCL C 1.2. `driver` lists the passes."""
+"""CUDA and HIP to OpenCL C 1.2. `passes` lists the passes."""

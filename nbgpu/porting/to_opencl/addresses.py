@@ -6,8 +6,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from nbgpu.porting import macros, standalone, types
+from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.sheets import Editor
 from nbgpu.porting.syntax import Node, Tree
 
 
@@ -35,27 +35,33 @@ def _is_read(node: Node) -> bool:
 def write_in(editor: Editor, settable: Collection[str], gone: set[str]) -> list[Edit]:
     """Puts a pointer's value where it is read. Its name is added to `gone`."""
     tree, tokens, draft = editor.tree, editor.tokens, editor.draft
-    sheet = editor.sheet(*tree.declarations)
+    buffer = editor.buffer(*tree.declarations)
     values: dict[str, tuple[Node, str]] = {}
     for top in tree.declarations:
         for use in (node for node in top.walk() if node.target and node.target.id in values):
             assert use.target is not None
             with editor.attempt():
                 name, value = values[use.target.id]
-                hiding = {item.name for item in top.walk() if item.kind.endswith("VarDecl") and item is not top}
-                if hidden := hiding & {item.target.name for item in name.walk() if item.target}:
+                hiding = {
+                    descendant.name
+                    for descendant in top.walk()
+                    if descendant.kind.endswith("VarDecl") and descendant is not top
+                }
+                if hidden := hiding & {descendant.target.name for descendant in name.walk() if descendant.target}:
                     message = f"`{name.name}` stands for the address of `{hidden.pop()}`, a name that is hidden here"
                     draft.manual("pointer-in-memory", message, use.begin.expansion, "rename the local variable")
-                sheet.set(use, value)
+                buffer.set(use, value)
         type = types.parse(top.type)
         is_pointer = top.kind == "VarDecl" and type.pointers > 0 and not type.is_array and not top.has("CUDAShared")
-        is_alone = sum(item.begin == top.begin for item in tree.declarations) == 1 if is_pointer else False
+        is_alone = (
+            sum(declaration.begin == top.begin for declaration in tree.declarations) == 1 if is_pointer else False
+        )
         if is_alone and top.value and top.value["castKind"] != "NullToPointer" and never_changes(tree, top, settable):
             with editor.attempt():
-                values[top.id] = top, f"({sheet.text(top.value)})"
+                values[top.id] = top, f"({buffer.text(top.value)})"
                 end = tokens.after(macros.use_end(tokens, top.end.expansion)).end
-                sheet.replace(top, *standalone.deletion(draft.text, top.begin.expansion, end)[:2], "")
+                buffer.replace(top, *standalone.deletion(draft.text, top.begin.expansion, end)[:2], "")
                 message = f"`{top.name}` never changes, so its value is written where it is read"
                 draft.info("variable", message, top.place.expansion)
                 gone.add(top.name)
-    return sheet.outside_macros()
+    return buffer.outside_macros()

@@ -8,8 +8,8 @@ import re
 from typing import NamedTuple
 
 from nbgpu.porting import edits, standalone, types
+from nbgpu.porting.edit_buffer import Editor, is_tight
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.sheets import Editor, is_tight
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.calls import has_effects
 from nbgpu.porting.to_opencl.uniformity import is_discarded
@@ -17,7 +17,7 @@ from nbgpu.porting.to_opencl.uniformity import is_discarded
 _WORDS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "unsigned long"}
 
 
-class _Unknown(Exception):
+class _UnknownLayout(Exception):
     """A struct whose bytes we cannot be sure of."""
 
 
@@ -45,7 +45,7 @@ class _Bits(NamedTuple):
 class Packing:
     def __init__(self, editor: Editor) -> None:
         self._editor, self._draft, self._tokens, self._tree = editor, editor.draft, editor.tokens, editor.tree
-        self._sheet = editor.sheet(*self._tree.declarations)
+        self._buffer = editor.buffer(*self._tree.declarations)
         self._bits: dict[Node, _Bits] = {}
         self._functions: dict[str, str] = {}
         self._records: dict[str, Node] = {}
@@ -55,10 +55,14 @@ class Packing:
     def edits(self) -> list[Edit]:
         for top in self._tree.declarations:
             self._visit(top)
-        changes = self._sheet.outside_macros()
+        changes = self._buffer.outside_macros()
         if self._functions:
-            holders = (item for item in self._tree.declarations if any(node in self._bits for node in item.walk()))
-            first = min(item.begin.expansion for item in self._around(next(holders)))
+            holders = (
+                declaration
+                for declaration in self._tree.declarations
+                if any(node in self._bits for node in declaration.walk())
+            )
+            first = min(node.begin.expansion for node in self._around(next(holders)))
             start, _ = standalone.with_comments(self._tokens, first, first)
             changes.insert(0, edits.put(start, start, edits.added("\n".join(self._functions.values()) + "\n\n")))
         return changes
@@ -66,7 +70,11 @@ class Packing:
     def _around(self, node: Node) -> list[Node]:
         """A declaration, and a typedef that it stands in."""
         at = node.begin.expansion
-        return [item for item in self._tree.declarations if item.begin.expansion <= at <= item.end.expansion]
+        return [
+            declaration
+            for declaration in self._tree.declarations
+            if declaration.begin.expansion <= at <= declaration.end.expansion
+        ]
 
     def _visit(self, node: Node) -> None:
         if node["isImplicit"] and node.kind.endswith("Decl"):
@@ -81,7 +89,7 @@ class Packing:
             elif node.kind == "InitListExpr":
                 self._values(node)
             elif node["castKind"] == "LValueToRValue" and (field := self._field(node.children[0])):
-                self._sheet.set(node.children[0].bare, self._read(node.children[0].bare, field))
+                self._buffer.set(node.children[0].bare, self._read(node.children[0].bare, field))
             elif node.kind == "CompoundAssignOperator" or node["opcode"] in ("=", "++", "--"):
                 self._store(node)
 
@@ -91,18 +99,20 @@ class Packing:
 
     def _record(self, node: Node) -> None:
         aliases = (
-            item.name for item in self._around(node) if item.kind == "TypedefDecl" and node in self._tree.declarations
+            child.name
+            for child in self._around(node)
+            if child.kind == "TypedefDecl" and node in self._tree.declarations
         )
         self._names[node] = node.name or next(aliases, "")
         self._records[self._names[node] or f"{self._tree.span(node.begin.expansion).line}"] = node
         fields = node.members
-        if not any(item["isBitfield"] for item in fields):
+        if not any(field["isBitfield"] for field in fields):
             return
         try:
             self._pack(node, fields)
-        except _Unknown:
+        except _UnknownLayout:
             message = "OpenCL C has no bit-fields, and these do not fit into whole words of their own"
-            offset = next(item for item in fields if item["isBitfield"]).begin.expansion
+            offset = next(field for field in fields if field["isBitfield"]).begin.expansion
             self._draft.manual("bit-field", message, offset, "use shifts and masks")
 
     def _pack(self, record: Node, fields: list[Node]) -> None:
@@ -110,7 +120,7 @@ class Packing:
         is_union = record["tagUsed"] == "union"
         taken = {*self._tokens.places, *(bits.word for bits in self._bits.values() if not record.name)}
         names = (name for number in itertools.count() if (name := f"bits{number or ''}") not in taken)
-        for is_run, group in itertools.groupby(fields, lambda item: item["isBitfield"] and (item if is_union else 1)):
+        for is_run, group in itertools.groupby(fields, lambda node: node["isBitfield"] and (node if is_union else 1)):
             if not is_run:
                 continue
             run = list(group)
@@ -118,28 +128,30 @@ class Packing:
             start = sum(places[before[-1]]) if before and not is_union else 0
             limit = places[after[0]][0] if after and not is_union else size * 8
             end = sum(places[run[-1]])
-            width = _word_width([places[item] for item in run if item.name], start, end, limit)
+            width = _word_width([places[node] for node in run if node.name], start, end, limit)
             first = math.ceil(start / width)
             words = [next(names) for _ in range(first, math.ceil(end / width))]
-            for item in (item for item in run if item.name):
-                at, count = places[item]
-                self._bits[item] = _Bits(words[at // width - first], width // 8, at % width, count)
-            listed = ", ".join(f"{item.name}: {places[item][1]}" for item in run if item.name)
+            for node in (node for node in run if node.name):
+                at, count = places[node]
+                self._bits[node] = _Bits(words[at // width - first], width // 8, at % width, count)
+            listed = ", ".join(f"{node.name}: {places[node][1]}" for node in run if node.name)
             text = f"{_WORDS[width // 8]} {', '.join(words)}; /* {listed} */" * bool(words)
-            stop = self._tokens.after(self._sheet.span(run[-1])[1]).end
-            self._sheet.replace(run[0], run[0].begin.expansion, stop, text)
+            stop = self._tokens.after(self._buffer.span(run[-1])[1]).end
+            self._buffer.replace(run[0], run[0].begin.expansion, stop, text)
             message = "OpenCL C has no bit-fields, so functions get and set these bits of a word"
             self._draft.info("bit-field", message, run[0].begin.expansion)
-        own = [self._bits[item].size if item in self._bits else self._measure(item)[1] for item in fields if item.name]
+        own = [
+            self._bits[field].size if field in self._bits else self._measure(field)[1] for field in fields if field.name
+        ]
         if max(own, default=1) < alignment:
             keyword = self._tokens.after(record.begin.expansion)
-            self._sheet.append(record, keyword.end, f" __align__({alignment})")
+            self._buffer.append(record, keyword.end, f" __align__({alignment})")
 
     def _layout(self, record: Node) -> tuple[dict[Node, tuple[int, int]], int, int]:
         """As every vendor has it: each field's first bit and count of bits, then the size and the alignment."""
-        is_packed = any(item.kind.endswith("Attr") for node in (record, *record.members) for item in node.children)
+        is_packed = any(child.kind.endswith("Attr") for node in (record, *record.members) for child in node.children)
         if is_packed:
-            raise _Unknown
+            raise _UnknownLayout
         places, end, alignment = {}, 0, 1
         for field in record.members:
             size, aligned = self._measure(field)
@@ -157,14 +169,16 @@ class Packing:
         count = math.prod(map(int, re.findall(r"\[(\d+)\]", type.declarator)))
         base = types.parse(self._aliases.get(type.base, type.base))
         if type.pointers or base.declarator:
-            raise _Unknown
+            raise _UnknownLayout
         if name := types.scalar(base.base):
             return types.SIZES[name] * count, types.SIZES[name]
         if vector := types.native_vector(base.base):
-            item = types.SIZES[vector.element.replace("longlong", "long")]
-            return item * vector.count * count, item if vector.count == 3 else min(item * vector.count, 16)
+            element_size = types.SIZES[vector.element.replace("longlong", "long")]
+            return element_size * vector.count * count, element_size if vector.count == 3 else min(
+                element_size * vector.count, 16
+            )
         if (record := self._record_of(base.base)) is None:
-            raise _Unknown
+            raise _UnknownLayout
         _, size, alignment = self._layout(record)
         return size * count, alignment
 
@@ -195,7 +209,7 @@ class Packing:
         return name
 
     def _word(self, member: Node, field: Node) -> str:
-        return self._sheet.text(member).removesuffix(field.name) + self._bits[field].word
+        return self._buffer.text(member).removesuffix(field.name) + self._bits[field].word
 
     def _read(self, member: Node, field: Node) -> str:
         return f"{self._function(field, 'get')}({self._word(member, field)})"
@@ -208,11 +222,11 @@ class Packing:
         if sign != "=" and (has_effects(member) or (node["isPostfix"] and not is_unused)):
             message = f"this `{sign}` of a bit-field is not translated"
             self._draft.manual("bit-field", message, node.begin.expansion, "make it a statement of its own")
-        value = self._sheet.text(node.children[1], node) if len(node.children) > 1 else "1"
+        value = self._buffer.text(node.children[1], node) if len(node.children) > 1 else "1"
         if sign != "=":
             value = value if is_tight(node.children[-1]) else f"({value})"
             value = f"{self._read(member, field)} {sign[:-1]} {value}"
-        self._sheet.set(node, f"{self._function(field, 'set')}(&{self._word(member, field)}, {value})")
+        self._buffer.set(node, f"{self._function(field, 'set')}(&{self._word(member, field)}, {value})")
 
     def _values(self, node: Node) -> None:
         type = types.parse(node.type)
@@ -220,15 +234,15 @@ class Packing:
         if not (record or type.declarator or types.scalar(type.base) or types.native_vector(type.base)):
             message = "the source has bit-fields, and it is not clear whether this list sets any"
             self._draft.manual("bit-field", message, node.begin.expansion, "give the struct a name")
-        fields = [item for item in record.members if item.name or not item["isBitfield"]] if record else []
+        fields = [member for member in record.members if member.name or not member["isBitfield"]] if record else []
         if node["field"]:  # Of a union.
-            fields = [item for item in fields if item.id == node["field"].id]
-        if not any(item in self._bits for item in fields):
+            fields = [field for field in fields if field.id == node["field"].id]
+        if not any(field in self._bits for field in fields):
             return
         parts: dict[str, list[str]] = {}
         for field, value in zip(fields, node.children, strict=False):
-            if any(item.kind not in ("ImplicitValueInitExpr", "InitListExpr") for item in value.walk()):
-                text = self._sheet.text(value, node)
+            if any(descendant.kind not in ("ImplicitValueInitExpr", "InitListExpr") for descendant in value.walk()):
+                text = self._buffer.text(value, node)
                 if bits := self._bits.get(field):
                     is_number = types.is_integer(types.scalar(value.bare.type)) and field.type != "bool"
                     text = text if is_tight(value) else f"({text})"
@@ -238,7 +252,7 @@ class Packing:
                 parts.setdefault(bits.word if bits else field.name, []).append(text)
         listed = ", ".join(f".{name} = " * bool(name) + " | ".join(texts) for name, texts in parts.items())
         if self._tokens.after(node.begin.expansion).text == "{" or parts:
-            self._sheet.set(node, f"{{{listed}}}")
+            self._buffer.set(node, f"{{{listed}}}")
 
 
 def _word_width(places: list[tuple[int, int]], start: int, end: int, limit: int) -> int:
@@ -247,4 +261,4 @@ def _word_width(places: list[tuple[int, int]], start: int, end: int, limit: int)
         is_whole = all(at // width == (at + count - 1) // width >= start / width for at, count in places)
         if is_whole and math.ceil(end / width) * width <= limit:
             return width
-    raise _Unknown
+    raise _UnknownLayout

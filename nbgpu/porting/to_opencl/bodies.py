@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from nbgpu.porting import edits, macros, types
+from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.result import PortedFile
-from nbgpu.porting.sheets import InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import reserved
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, RECORDS, VARIABLES, Unresolved
@@ -16,7 +16,7 @@ from nbgpu.porting.to_opencl.destructors import Destructors
 from nbgpu.porting.to_opencl.references import returned_type
 
 
-class Lowering(Destructors):
+class BodyLowering(Destructors):
     def render(self) -> PortedFile:
         """The entity's declaration in C, with CUDA's keywords."""
         node, tokens = self.entity.node, self.tokens
@@ -32,7 +32,7 @@ class Lowering(Destructors):
         self._first = first
         self.visit(node)
         start, end = tokens[first].start, macros.use_end(tokens, tokens[last].start)
-        piece = self.sheet.piece(start, end)
+        piece = self.buffer.piece(start, end)
         piece = edits.reindented(piece, edits.indentation(self.draft.text, start), "")
         return piece if node.kind in FUNCTIONS else edits.joined([piece, edits.added(";")])
 
@@ -97,19 +97,19 @@ class Lowering(Destructors):
             qualifiers = "".join(re.findall(r"const |volatile ", node.type.rpartition(")")[2] + " "))
             own = f"{qualifiers}{entity.owner.name}* {self.self_name}{', ' * bool(node.parameters)}"
             if opening == brace:
-                self.sheet.append(node, tokens[name].end, f"{own})")
+                self.buffer.append(node, tokens[name].end, f"{own})")
             else:
-                self.sheet.replace(
+                self.buffer.replace(
                     node, tokens[opening].end, tokens[opening + 1 if node.parameters else closing].start, own
                 )
         if node.kind == "CXXConstructorDecl":
             self._construct(node, body)
         if closing + 1 < brace and not tokens.directive_at(tokens[closing + 1].start):
-            self.sheet.replace(node, tokens[closing].end, tokens[brace - 1].end, "")
+            self.buffer.replace(node, tokens[closing].end, tokens[brace - 1].end, "")
         for directive in tokens.directives if entity.is_instance else ():
             is_inside = tokens[brace].start < directive.start < body.end.expansion and directive.name == "pragma"
             if is_inside and macros.words(tokens, directive.tokens) & self.template_words:
-                self.sheet.replace(node, directive.tokens[0].end, directive.tokens[-1].end, "")
+                self.buffer.replace(node, directive.tokens[0].end, directive.tokens[-1].end, "")
 
     _CXXMethodDecl = _CXXConstructorDecl = _CXXConversionDecl = _CXXDestructorDecl = _FunctionDecl
 
@@ -117,7 +117,9 @@ class Lowering(Destructors):
         entity = self.entity
         if entity.arguments:
             given = ", ".join(
-                item.type or str(item["value"]) for item in entity.arguments if item.type or item["value"] is not None
+                argument.type or str(argument["value"])
+                for argument in entity.arguments
+                if argument.type or argument["value"] is not None
             )
             self.draft.info(
                 "template", f"C has no templates: `{entity.name}` is this one for <{given}>", node.place.expansion
@@ -148,7 +150,7 @@ class Lowering(Destructors):
         """A constructor makes a value and returns it."""
         assert self.entity.owner is not None
         own, rows = self.self_name, [f"{self.entity.owner.name} {self.self_name};"]
-        for step in (item for item in node.children if item.kind == "CXXCtorInitializer"):
+        for step in (child for child in node.children if child.kind == "CXXCtorInitializer"):
             member = self.tree.by_id.get(step["anyInit"].id) if step["anyInit"] else None
             place = f"{own}.{member.name}" if member else f"{own}.base" if step["baseInit"] else own
             value = step.children[0]
@@ -157,22 +159,22 @@ class Lowering(Destructors):
                 array = self.type_of(member)._replace(qualifiers=())
                 count, given = int(re.findall(r"\d+", array.declarator)[0]), value.bare.children
                 if value.bare.kind == "InitListExpr" and len(given) == count and array.declarator.count("[") == 1:
-                    rows += [f"{place}[{index}] = {self.text(item)};" for index, item in enumerate(given)]
+                    rows += [f"{place}[{index}] = {self.text(child)};" for index, child in enumerate(given)]
                 else:
                     rows.append(f"{{ {array.declare('values')} = {text}; memcpy({place}, values, sizeof(values)); }}")
             elif text:
                 rows.append(f"{place} = {f'({self.type_of(value).base})' * text.startswith('{')}{text};")
-        start, end = self.sheet.span(body)
+        start, end = self.buffer.span(body)
         indent = edits.indentation(self.draft.text, node.begin.expansion)
         inside = self.draft.text[start + 1 : end - 1]
         gap = f"\n{indent}    "
-        self.sheet.replace(
+        self.buffer.replace(
             body,
             start + 1,
             start + 1 + (len(inside) - len(inside.lstrip())),
             "".join(gap + row for row in rows) + gap * bool(inside.strip()),
         )
-        self.sheet.replace(
+        self.buffer.replace(
             body, start + 1 + (len(inside.rstrip()) or len(inside)), end, f"{gap}return {own};\n{indent}}}"
         )
 
@@ -181,9 +183,9 @@ class Lowering(Destructors):
             self.visit(child)
             (self.as_address if self.references.returns_pointer(self.entity) else self.as_value)(child)
             if child in self.composed:
-                self.sheet.set(node, f"return {self.composed[child]}")
+                self.buffer.set(node, f"return {self.composed[child]}")
         if self.entity.node.kind == "CXXConstructorDecl":
-            self.sheet.set(node, f"return {self.self_name}")
+            self.buffer.set(node, f"return {self.self_name}")
         self.leave(node, self._returned(self.entity.node) if self.catalog.destructors else None)
 
     def _IfStmt(self, node: Node) -> None:
@@ -194,13 +196,13 @@ class Lowering(Destructors):
         taken = branches[condition["value"] in ("false", "0") :][:1]
         for branch in taken:
             self.visit(branch)
-        start, end = self.sheet.span(node)
+        start, end = self.buffer.span(node)
         tokens = self.tokens
         # In an instance, the tree ends where the branch that was taken does.
         last = tokens.statement_end(tokens.closer(tokens.index(start) + 2) + 1)
         while tokens[last + 1].text == "else":
             last = tokens.statement_end(last + 2)
-        text = self.sheet.text(taken[0], node) if taken and taken[0].kind != "NullStmt" else ""
+        text = self.buffer.text(taken[0], node) if taken and taken[0].kind != "NullStmt" else ""
         if (
             (text and not text.endswith((";", "}")))
             or (taken and "Stmt" not in taken[0].kind)
@@ -211,9 +213,9 @@ class Lowering(Destructors):
         if not text and node.parent and node.parent.kind == "CompoundStmt":
             self._delete(node, start, end)
         elif node.parent and node.parent.kind == "IfStmt" and node.parent["isConstexpr"]:
-            self.sheet.set(node, text)
+            self.buffer.set(node, text)
         else:
-            self.sheet.replace(node, start, end, text or "{}")
+            self.buffer.replace(node, start, end, text or "{}")
         self.explain(node, "C has no `if constexpr`, so only the branch that holds is kept")
 
     def _CXXForRangeStmt(self, node: Node) -> None:
@@ -226,10 +228,10 @@ class Lowering(Destructors):
         index, array = f"{variable.name}_index", self.value_text(sequence, node)
         array = f"({array})" if array.startswith("*") else array
         element = f"{self.type_of(variable).declare(variable.name)} = {'&' * ('&' in variable.type)}{array}[{index}];"
-        first = self.tokens.index(self.sheet.span(node)[0]) + 1
+        first = self.tokens.index(self.buffer.span(node)[0]) + 1
         closing = self.tokens.closer(first)
         self._swap(node, first, closing + 1, f"(int {index} = 0; {index} < {count[1]}; ++{index}) {{ {element}")
-        self.sheet.append(node, self.tokens[self.tokens.statement_end(closing + 1)].end, " }")
+        self.buffer.append(node, self.tokens[self.tokens.statement_end(closing + 1)].end, " }")
 
 
 def _returned_values(node: Node) -> Iterator[Node]:

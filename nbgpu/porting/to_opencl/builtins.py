@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from nbgpu.porting import lanes, types, widths
+from nbgpu.porting import types, warp_assumptions, widths
+from nbgpu.porting.edit_buffer import EditBuffer, Editor, is_tight
 from nbgpu.porting.library import MATHS_IN_COMMON, Helpers
-from nbgpu.porting.sheets import Editor, Sheet, is_tight
 from nbgpu.porting.syntax import Node
-from nbgpu.porting.to_opencl.spaces import Instance, Spaces, library_name, padded, space_of
+from nbgpu.porting.to_opencl.spaces import FunctionCopy, Spaces, library_name, padded, space_of
 from nbgpu.porting.to_opencl.uniformity import is_collective
 
 INDICES = {
@@ -57,12 +57,14 @@ _IMPOSSIBLE = {
 }
 
 
-class Builtins:
+class CudaBuiltins:
     """Edits the uses of the language's own names in one instance of a function."""
 
-    def __init__(self, editor: Editor, sheet: Sheet, helpers: Helpers, spaces: Spaces, instance: Instance) -> None:
+    def __init__(
+        self, editor: Editor, buffer: EditBuffer, helpers: Helpers, spaces: Spaces, instance: FunctionCopy
+    ) -> None:
         self._draft, self._tokens, self._tree = editor.draft, editor.tokens, editor.tree
-        self._sheet, self._helpers, self._spaces, self._instance = sheet, helpers, spaces, instance
+        self._buffer, self._helpers, self._spaces, self._instance = buffer, helpers, spaces, instance
         self.scratch = ""
         self.fences = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
 
@@ -77,7 +79,7 @@ class Builtins:
             or bool(self._tokens.directive_at(node.begin.spelling))
             or bool(library_name(self._tree, node.user))
         )
-        self._sheet.set(node, f"(uint){text}" if is_cast else text, in_definition=True)
+        self._buffer.set(node, f"(uint){text}" if is_cast else text, in_definition=True)
         self._draft.info(
             "thread-index", f"`{text}` is OpenCL's name for `{_spelled(name, axis)}`", node.begin.expansion
         )
@@ -93,7 +95,7 @@ class Builtins:
         ):
             return
         if inner.kind in ("IntegerLiteral", "FloatingLiteral") and not inner.begin.in_macro:
-            text = self._sheet.text(inner)
+            text = self._buffer.text(inner)
             suffix = {"float": "f", "double": "", "uint": "u"}.get(type)
             is_exact = inner.kind == "IntegerLiteral" or (type == "float" and text[-1].isdigit())
             if (
@@ -102,9 +104,9 @@ class Builtins:
                 and re.fullmatch(r"0|[1-9]\d{0,6}|\d*\.\d*(e-?\d+)?", text)
                 and (text.isdigit() or type != "uint")
             ):
-                self._sheet.set(inner, text + ".0" * (text.isdigit() and type != "uint") + suffix)
+                self._buffer.set(inner, text + ".0" * (text.isdigit() and type != "uint") + suffix)
                 return
-        self._sheet.prefix(argument, f"({type})")
+        self._buffer.prefix(argument, f"({type})")
 
     def call(self, node: Node, name: str) -> None:
         arguments = node.children[1:]
@@ -126,18 +128,18 @@ class Builtins:
             why = f"`{name}` drops the top 8 bits of its arguments, which OpenCL's `mul24` need not do"
             self._rename(node, self._helpers.need(f"{name.removeprefix('__')}_low"), why=why)
         elif name in RENAMED:
-            self._built_in(node, RENAMED[name], [types.scalar(item.type) for item in arguments])
+            self._built_in(node, RENAMED[name], [types.scalar(argument.type) for argument in arguments])
         elif match := re.fullmatch(r"__(?:float|double|u?int|u?ll)2(float|double|u?int|u?ll)_(r[nzud])", name):
             saturated = "_sat" * types.is_integer(result)
             self._built_in(node, f"convert_{result}{saturated}_{ROUNDINGS[match[2]]}", [first])
         elif re.fullmatch(r"__ld(g|ca|cg|cs|lu|cv)", name):
-            self._sheet.set(node.children[0].bare, "*", in_definition=True)
-            self._sheet.wrap(node, "(", ")")
+            self._buffer.set(node.children[0].bare, "*", in_definition=True)
+            self._buffer.wrap(node, "(", ")")
             self._draft.info("intrinsic", f"`{name}` only chose a cache, so this is a plain load", node.begin.expansion)
         elif name.startswith("make_"):
             self._vector(node, name.removeprefix("make_").replace("longlong", "long"))
         elif name.startswith("__threadfence"):
-            self._sheet.set(node, "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", in_definition=True)
+            self._buffer.set(node, "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", in_definition=True)
             if name != "__threadfence_block":
                 message = "OpenCL 1.2 orders memory within a work-group only; most devices do so across groups too"
                 self._draft.warn("fence", message, node.begin.expansion, "pass data between groups in a second launch")
@@ -153,7 +155,7 @@ class Builtins:
     def _rename(self, node: Node, name: str, code: str = "intrinsic", why: str = "") -> None:
         callee = node.children[0].bare
         if callee.target and callee.target.name != name:
-            self._sheet.set(callee, name, in_definition=True)
+            self._buffer.set(callee, name, in_definition=True)
             self._draft.info(code, why or f"`{callee.target.name}` is `{name}` in OpenCL C", node.begin.expansion)
 
     def _built_in(self, node: Node, name: str, wanted: list[str | None]) -> None:
@@ -162,11 +164,11 @@ class Builtins:
         self._rename(node, name)
         result = types.scalar(node.type)
         if name == "abs" or (name in ("popcount", "clz") and result != wanted[0]):
-            self._sheet.prefix(node, f"({result})")
+            self._buffer.prefix(node, f"({result})")
 
     def _shapes(self, node: Node) -> list[str]:
-        pointers = [item for item in node.children[1:] if "*" in item.type]
-        return [padded(self._spaces.value(item, self._instance), 1)[0] for item in pointers]
+        pointers = [child for child in node.children[1:] if "*" in child.type]
+        return [padded(self._spaces.value(pointer, self._instance), 1)[0] for pointer in pointers]
 
     def _helper(self, node: Node, name: str, type: str | None) -> None:
         """One with a section of its own, or one that serves both `float` and `double`."""
@@ -189,7 +191,7 @@ class Builtins:
 
     def _primitive(self, node: Node, name: str) -> bool:
         """What helpers/half.cu is written in terms of."""
-        self._sheet.set(node.children[0].bare, self._helpers.need(name.removeprefix("primitive_")))
+        self._buffer.set(node.children[0].bare, self._helpers.need(name.removeprefix("primitive_")))
         return True
 
     def _atomic(self, node: Node, operation: str) -> None:
@@ -220,10 +222,10 @@ class Builtins:
     def _collective(self, node: Node, name: str) -> None:
         offset, arguments = (
             node.begin.expansion,
-            [item for item in node.children[1:] if item.kind != "CXXDefaultArgExpr"],
+            [child for child in node.children[1:] if child.kind != "CXXDefaultArgExpr"],
         )
         if name in ("__syncthreads", "__syncwarp"):
-            self._sheet.set(node, f"barrier({self.fences})", in_definition=True)
+            self._buffer.set(node, f"barrier({self.fences})", in_definition=True)
             why = (
                 "OpenCL has no warps, so this waits for the whole work-group"
                 if name == "__syncwarp"
@@ -234,15 +236,15 @@ class Builtins:
         has_mask, stem = name.endswith("_sync"), name.removeprefix("__").removesuffix("_sync").removesuffix("64")
         leading = [self.scratch]
         value = arguments[has_mask] if len(arguments) > has_mask else None
-        type = types.scalar(node.type if lanes.SHUFFLE.fullmatch(name) or not value else value.type)
-        if lanes.SHUFFLE.fullmatch(name):
+        type = types.scalar(node.type if warp_assumptions.SHUFFLE.fullmatch(name) or not value else value.type)
+        if warp_assumptions.SHUFFLE.fullmatch(name):
             helper = f"{stem.replace('shfl', 'shuffle')}_{type}"
             if has_mask:
-                self._sheet.set(arguments[0], self.scratch)
+                self._buffer.set(arguments[0], self.scratch)
                 leading = []
             if len(arguments) < 3 + has_mask:
-                closing = self._tokens[self._sheet.token(node, last=True)].start
-                self._sheet.replace(node, closing, closing, ", warpSize")
+                closing = self._tokens[self._buffer.token(node, last=True)].start
+                self._buffer.replace(node, closing, closing, ", warpSize")
         elif stem.startswith("syncthreads"):
             helper = stem.replace("syncthreads", "group")
         else:
@@ -253,86 +255,89 @@ class Builtins:
             self._draft.manual("warp", f"`{name}` is not translated for this type", offset, "pass it a number")
             return
         helper = self._helpers.need(helper, step=_REDUCTIONS.get(stem.removeprefix("reduce_")))
-        opening = self._tokens[self._tokens.opener(self._sheet.token(node, last=True))].end
-        self._sheet.append(node, opening, ", ".join(leading + [""] * bool(arguments and leading)))
+        opening = self._tokens[self._tokens.opener(self._buffer.token(node, last=True))].end
+        self._buffer.append(node, opening, ", ".join(leading + [""] * bool(arguments and leading)))
         self._rename(
             node, helper, "warp", "OpenCL 1.2 has no warps, so groups of 32 work-items do this through local memory"
         )
-        if node.type.count("long") and lanes.BALLOT.fullmatch(name):
-            self._sheet.prefix(node, "(ulong)")
+        if node.type.count("long") and warp_assumptions.BALLOT.fullmatch(name):
+            self._buffer.prefix(node, "(ulong)")
 
     def _vector(self, node: Node, name: str) -> None:
         vector = types.native_vector(name)
         if vector is None:
             self._helper(node, f"make_{name}", None)
         elif vector.count in (1, 3):
-            closing = self._tokens[self._sheet.token(node, last=True)]
+            closing = self._tokens[self._buffer.token(node, last=True)]
             opening = self._tokens[self._tokens.opener(self._tokens.index(closing.start))]
-            self._sheet.replace(node, self._sheet.span(node.children[0].bare, True)[0], opening.end, f"({name}){{")
-            self._sheet.replace(node, closing.start, closing.end, "}")
+            self._buffer.replace(node, self._buffer.span(node.children[0].bare, True)[0], opening.end, f"({name}){{")
+            self._buffer.replace(node, closing.start, closing.end, "}")
         else:
             self._rename(node, f"({name})", "vector-type")
 
     def operator(self, node: Node, sign: str) -> None:
         """One of HIP's, on a vector type."""
         operands = node.children[1:]
-        vector = next(filter(None, (types.native_vector(types.parse(item.type).base) for item in operands)), None)
+        vector = next(filter(None, (types.native_vector(types.parse(operand.type).base) for operand in operands)), None)
         if vector is None or sign == "=":
             return
         element = vector.element.replace("longlong", "long")
         if sign == "[]":
             space = padded(self._spaces.place(operands[0], self._instance), 1)[0]
-            self._sheet.wrap(operands[0], f"((__{space} {element}*)&", ")")
+            self._buffer.wrap(operands[0], f"((__{space} {element}*)&", ")")
         elif vector.count == 3:
-            texts = [self._sheet.text(item, node) for item in operands]
+            texts = [self._buffer.text(operand, node) for operand in operands]
             wide = [
                 f"{self._helpers.need(f'unpack_{element}3')}({text})"
-                if not types.scalar(item.type)
+                if not types.scalar(operand.type)
                 else f"({element})({text})"
-                for item, text in zip(operands, texts, strict=True)
+                for operand, text in zip(operands, texts, strict=True)
             ]
             plain = sign if sign in ("==", "!=") else sign.removesuffix("=")
             value = f" {plain} ".join(wide) if len(wide) > 1 else sign + wide[0]
             packer = {"==": "all", "!=": "any"}.get(sign) or self._helpers.need(f"pack_{element}3")
             if sign in ("++", "--") or (
                 plain != sign
-                and any(item["opcode"] in ("++", "--") or item.kind == "CallExpr" for item in operands[0].walk())
+                and any(
+                    descendant["opcode"] in ("++", "--") or descendant.kind == "CallExpr"
+                    for descendant in operands[0].walk()
+                )
             ):
                 self._draft.manual(
                     "vector-operator", f"this `{sign}` is not translated", node.begin.expansion, "work on the members"
                 )
-            self._sheet.set(node, f"{texts[0]} = " * (plain != sign) + f"{packer}({value})")
+            self._buffer.set(node, f"{texts[0]} = " * (plain != sign) + f"{packer}({value})")
         else:
-            for operand in (item for item in operands if types.scalar(item.type) and sign not in ("++", "--")):
+            for operand in (operand for operand in operands if types.scalar(operand.type) and sign not in ("++", "--")):
                 self.cast(operand, element)
             if sign in ("==", "!="):
-                self._sheet.wrap(node, "all(" if sign == "==" else "any(", ")")
+                self._buffer.wrap(node, "all(" if sign == "==" else "any(", ")")
 
     def _printf(self, format: Node) -> None:
         if format.kind == "StringLiteral" and re.search(
             pattern := r"(%%)|(%[-+ #0-9.*]*)(?:ll|z|j|t)([diuoxX])|(%[-+ #0-9.*]*)l([feg])", format["value"]
         ):
-            start, end = self._sheet.span(format, in_definition=True)
+            start, end = self._buffer.span(format, in_definition=True)
             text = re.sub(
                 pattern, lambda m: m[1] or (f"{m[2]}l{m[3]}" if m[2] else m[4] + m[5]), self._draft.text[start:end]
             )
-            self._sheet.set(format, text, in_definition=True)
+            self._buffer.set(format, text, in_definition=True)
 
     def saturate(self, cast: Node) -> None:
         """C leaves it open what a negative number becomes as an unsigned one. GPUs give 0, and kernels count on it."""
         type, [value] = types.scalar(cast.type), cast.children
-        names = (self._tree.named(item) for item in value.walk() if item.target)
-        varies = any(not item or (item.kind.endswith("VarDecl") and space_of(item) != "constant") for item in names)
+        names = (self._tree.named(descendant) for descendant in value.walk() if descendant.target)
+        varies = any(not node or (node.kind.endswith("VarDecl") and space_of(node) != "constant") for node in names)
         if type in ("uint", "ulong") and varies:
             bare = value.kind != "ParenExpr" or value.begin.in_macro
-            self._sheet.wrap(value, f"convert_{type}_sat" + "(" * bare, ")" * bare)
+            self._buffer.wrap(value, f"convert_{type}_sat" + "(" * bare, ")" * bare)
             message = f"`convert_{type}_sat` turns a negative number into 0, as the cast does on a GPU"
             self._draft.info("conversion", message, value.begin.expansion)
 
     def condition(self, test: Node) -> None:
         """OpenCL takes no floating-point value before a `?`."""
         if types.scalar(test.bare.type) in ("float", "double"):
-            self._sheet.wrap(test, *(("", " != 0") if is_tight(test) else ("(", ") != 0")))
+            self._buffer.wrap(test, *(("", " != 0") if is_tight(test) else ("(", ") != 0")))
 
 
 def _member(node: Node) -> tuple[str, str]:
@@ -348,7 +353,7 @@ def _global(node: Node) -> tuple[str, str]:
         return INDICES.get(name, ""), axis
     if node.kind != "BinaryOperator" or node.begin.in_macro != node.end.in_macro:
         return "", ""
-    left, right = sorted(node.children, key=lambda item: item.bare.kind)
+    left, right = sorted(node.children, key=lambda child: child.bare.kind)
     (one, axis), (other, other_axis) = sorted(map(_member, node.children))
     if node["opcode"] == "*" and axis == other_axis and (one, other) == ("blockDim", "gridDim"):
         return "get_global_size", axis

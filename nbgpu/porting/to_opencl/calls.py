@@ -9,16 +9,18 @@ from nbgpu.porting import types
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import constants
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, Entity, Unresolved
-from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES, Expressions
+from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES, ExpressionLowering
 
 _LIMITS = {"float": "FLT", "double": "DBL", "int": "INT", "uint": "UINT", "long": "LONG", "ulong": "ULONG"}
 _LIMITS |= {"short": "SHRT", "ushort": "USHRT", "char": "SCHAR", "uchar": "UCHAR"}
 
 
-class Calls(Expressions):
+class Calls(ExpressionLowering):
     def _CallExpr(self, node: Node) -> None:
         callee, *arguments = node.children
-        named = next((item for item in callee.walk() if item.target or item.kind == "MemberExpr"), callee)
+        named = next(
+            (descendant for descendant in callee.walk() if descendant.target or descendant.kind == "MemberExpr"), callee
+        )
         is_direct = callee.bare is named or callee.bare.kind == "SubstNonTypeTemplateParmExpr"
         declared = named.target or self.tree.named(named)
         if not is_direct or (declared and declared.kind not in FUNCTIONS) or callee.bare.kind.endswith("CallExpr"):
@@ -34,10 +36,10 @@ class Calls(Expressions):
             or named.begin != named.end
             or callee.bare is not named
         ):
-            self.sheet.set(callee.bare, function.name, in_definition=True)
-        if defaults := [self.composed[item] for item in arguments if item.kind == "CXXDefaultArgExpr"]:
-            closing = self.tokens[self.sheet.token(node, last=True)].start
-            self.sheet.replace(node, closing, closing, ", " * (len(defaults) < len(arguments)) + ", ".join(defaults))
+            self.buffer.set(callee.bare, function.name, in_definition=True)
+        if defaults := [self.composed[argument] for argument in arguments if argument.kind == "CXXDefaultArgExpr"]:
+            closing = self.tokens[self.buffer.token(node, last=True)].start
+            self.buffer.replace(node, closing, closing, ", " * (len(defaults) < len(arguments)) + ", ".join(defaults))
         if self.references.returns_pointer(function):
             self.pointers.add(node)
 
@@ -50,7 +52,7 @@ class Calls(Expressions):
             (self.as_value if types.parse(owner.type).pointers else self.as_address)(owner)
         if example:
             self._arguments(example, arguments)
-        texts = [self.text(item, node) if example else self.value_text(item, node) for item in arguments]
+        texts = [self.text(argument, node) if example else self.value_text(argument, node) for argument in arguments]
         self._put(node, f"{caller.name}({', '.join([number, *([self.text(owner, node)] if owner else []), *texts])})")
         if example and self.references.returns_pointer(example):
             self.pointers.add(node)
@@ -73,27 +75,27 @@ class Calls(Expressions):
     def _library_call(self, node: Node, callee: Node, arguments: list[Node]) -> None:
         name = callee.target.name if callee.target else callee.name
         if name == constants.PROBE:
-            self.sheet.set(node, constants.value(node))
+            self.buffer.set(node, constants.value(node))
             self.explain(node, "C cannot call a function to get a constant, so this is the value")
             return
         if name in ("move", "forward") and len(arguments) == 1:
             self.visit(arguments[0])
-            self.sheet.set(callee, "")
+            self.buffer.set(callee, "")
             self._pass_on(node, arguments[0])
             return
         for argument in arguments:
             self.visit(argument)
             self.as_value(argument)
         if name == "swap" and len(arguments) == 2:
-            first, second = (self.text(item, node) for item in arguments)
+            first, second = (self.text(argument, node) for argument in arguments)
             if any(map(has_effects, arguments)):
                 raise Unresolved("std::swap")
             held = self.type_of(arguments[0]).declare("held")
-            self.sheet.set(node, f"do {{ {held} = {first}; {first} = {second}; {second} = held; }} while (0)")
+            self.buffer.set(node, f"do {{ {held} = {first}; {first} = {second}; {second} = held; }} while (0)")
         elif not arguments and callee.target and callee.target.kind == "CXXMethodDecl":
-            self.sheet.set(node, _limit(name, types.scalar(node.type) or ""), in_definition=True)
+            self.buffer.set(node, _limit(name, types.scalar(node.type) or ""), in_definition=True)
         elif callee.begin != callee.end and not self.tree.named(callee):
-            self.sheet.set(callee, name, in_definition=True)
+            self.buffer.set(callee, name, in_definition=True)
 
     def _CXXMemberCallExpr(self, node: Node) -> None:
         callee, *arguments = node.children
@@ -106,7 +108,7 @@ class Calls(Expressions):
             self.visit(owner)
             self._pass_on(node, owner)
             if owner.bare.target and owner.bare.target.name in INDICES:
-                self.sheet.set(node, f"make_uint3({', '.join(f'{owner.bare.target.name}.{axis}' for axis in 'xyz')})")
+                self.buffer.set(node, f"make_uint3({', '.join(f'{owner.bare.target.name}.{axis}' for axis in 'xyz')})")
         else:
             raise Unresolved(f"{types.parse(owner.type).base}::{callee.bare.name}")
 
@@ -130,7 +132,7 @@ class Calls(Expressions):
         is_postfix = function.node.name in ("operator++", "operator--") and len(arguments) + bool(owner) == 2
         if is_postfix:
             self.composed[arguments[-1]] = "0"
-        texts = [self.text(item, node) for item in ([owner] if owner else []) + arguments]
+        texts = [self.text(child, node) for child in ([owner] if owner else []) + arguments]
         texts[:1] = [re.sub(r"^\((&\w+)\)$", r"\1", text) for text in texts[:1]]
         self._put(node, f"{function.name}({', '.join(texts)})", owner)
         if self.references.returns_pointer(function):
@@ -147,13 +149,13 @@ class Calls(Expressions):
         if is_implicit or is_filler or (is_initial and node.kind in ("CXXConstructExpr", "InitListExpr")):
             self.composed[node] = text
         else:
-            self.sheet.set(node, text)
+            self.buffer.set(node, text)
 
 
 def has_effects(node: Node) -> bool:
     return any(
-        item.kind.endswith(("CallExpr", "CompoundAssignOperator")) or item["opcode"] in ("=", "++", "--")
-        for item in node.walk()
+        descendant.kind.endswith(("CallExpr", "CompoundAssignOperator")) or descendant["opcode"] in ("=", "++", "--")
+        for descendant in node.walk()
     )
 
 

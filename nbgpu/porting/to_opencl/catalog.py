@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.porting import types
-from nbgpu.porting.syntax import Node, Place, Tree
+from nbgpu.porting.syntax import Node, TokenPlace, Tree
 from nbgpu.porting.to_opencl import reserved
-from nbgpu.porting.tokens import Tokens
 
 FUNCTIONS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl", "CXXDestructorDecl")
 RECORDS = ("CXXRecordDecl", "ClassTemplateSpecializationDecl")
@@ -50,7 +50,7 @@ class Entity:
 
     @property
     def arguments(self) -> list[Node]:
-        return [item for item in self.node.children if item.kind == "TemplateArgument"]
+        return [child for child in self.node.children if child.kind == "TemplateArgument"]
 
     @property
     def is_kernel(self) -> bool:
@@ -79,7 +79,7 @@ class Catalog:
         for home in self.homes:
             self._collect(home, home, None)
         self._name_all()
-        self.destructors = [item for item in self.entities.values() if item.node.kind == "CXXDestructorDecl"]
+        self.destructors = [entity for entity in self.entities.values() if entity.node.kind == "CXXDestructorDecl"]
 
     def made_up(self, kind: str, name: str, text: str, uses: list[Entity], home: Node | None) -> Entity:
         """A declaration of the port's own. It goes after `home`, and after those that it uses."""
@@ -106,7 +106,7 @@ class Catalog:
                 return  # A member of a template, whose instances are listed in those of its class.
         if kind in TEMPLATES or kind == "FriendDecl":
             for child in node.children:
-                if kind == "FriendDecl" or any(item.kind == "TemplateArgument" for item in child.children):
+                if kind == "FriendDecl" or any(other.kind == "TemplateArgument" for other in child.children):
                     self._collect(child, home, owner if kind != "FriendDecl" else None)
         elif kind in FUNCTIONS and node.body and not (node["isImplicit"] or node["explicitlyDefaulted"]):
             self.entities[node.id] = Entity(node, home, owner)
@@ -124,16 +124,16 @@ class Catalog:
             self.entities[node.id] = Entity(node, home, owner)
             if kind == "EnumDecl" and owner and owner.is_instance and node.children:  # Its range stops at its name.
                 last = self._tokens[self._tokens.statement_end(self._tokens.index(node.begin.expansion))].start
-                node.end = Place(last, 1, last)
+                node.end = TokenPlace(last, 1, last)
             if kind not in VARIABLES:
                 self._types[node.name].append(self.entities[node.id])
 
     def _place_parameters(self, function: Node) -> None:
         """An instance of a template that is declared before it is defined has its parameters in the declaration."""
-        if any(item.begin.expansion < function.begin.expansion for item in function.parameters):
-            twins = (item for item in self.tree.by_id.values() if item.kind in FUNCTIONS and item.end == function.end)
+        if any(parameter.begin.expansion < function.begin.expansion for parameter in function.parameters):
+            twins = (node for node in self.tree.by_id.values() if node.kind in FUNCTIONS and node.end == function.end)
             for twin in (
-                item for item in twins if all(p.begin.expansion > item.begin.expansion for p in item.parameters)
+                node for node in twins if all(p.begin.expansion > node.begin.expansion for p in node.parameters)
             ):
                 for own, written in zip(function.parameters, twin.parameters, strict=False):
                     own.begin, own.place, own.end = written.begin, written.place, written.end
@@ -146,12 +146,14 @@ class Catalog:
             entity = self.entities[record.id] = Entity(record, home)
             self._types[types.parse(node.type).base].append(entity)
             for member, value in zip(record.members, values, strict=False):
-                target = next((item.target for item in value.walk() if item.target), None)
+                target = next((descendant.target for descendant in value.walk() if descendant.target), None)
                 entity.captures[target.id if target else "this"] = target.name if target else "outer", member
             for child in record.children:
                 if child.name == "operator()":
                     self._collect(child, home, entity)
-        elif node.kind in RECORDS and any(item.kind in FUNCTIONS and not item["isImplicit"] for item in node.children):
+        elif node.kind in RECORDS and any(
+            child.kind in FUNCTIONS and not child["isImplicit"] for child in node.children
+        ):
             self._collect(node, home, None)
         else:
             for child in node.children:
@@ -161,18 +163,18 @@ class Catalog:
         """The name that `typedef struct {...} Name` gives."""
         start = record.begin.expansion
         around = (
-            item for item in self.homes if item.kind in ALIASES and item.begin.expansion < start < item.end.expansion
+            node for node in self.homes if node.kind in ALIASES and node.begin.expansion < start < node.end.expansion
         )
-        return next((item.name for item in around), "")
+        return next((node.name for node in around), "")
 
     def _name_all(self) -> None:
         entities = list(self.entities.values())
         for group in (RECORDS, (*ALIASES, "EnumDecl"), (*VARIABLES, *FUNCTIONS)):
-            members = [item for item in entities if item.node.kind in group]
+            members = [entity for entity in entities if entity.node.kind in group]
             counts = collections.Counter(map(self._family, members))
             for entity in members:
                 entity.name = self.names[entity.node.id] = self._name(entity, counts[self._family(entity)] > 1)
-                for constant in (item for item in entity.node.children if item.kind == "EnumConstantDecl"):
+                for constant in (child for child in entity.node.children if child.kind == "EnumConstantDecl"):
                     scope = entity.name if entity.node["scopedEnumTag"] else entity.owner.name if entity.owner else ""
                     wanted = f"{scope}_{constant.name}" if scope else constant.name
                     self.names[constant.id] = self.fresh(wanted, is_own=not scope)
@@ -193,19 +195,19 @@ class Catalog:
         if not stem or node["previousDecl"] in self.names:
             return self.names.get(node["previousDecl"], "")
         if node.kind in ALIASES and any(
-            item.name == stem and item.node.kind not in ALIASES for item in self._types[stem]
+            other.name == stem and other.node.kind not in ALIASES for other in self._types[stem]
         ):
             return stem  # As in `typedef struct Node Node`.
         parts = [entity.owner.name, stem] if entity.owner and entity.owner.name else [stem]
         if has_namesakes and entity.arguments:
             parts += [
-                self._label(item.type) if item.type else str(item["value"]).replace("-", "m")
-                for item in entity.arguments
+                self._label(argument.type) if argument.type else str(argument["value"]).replace("-", "m")
+                for argument in entity.arguments
             ]
         elif node.kind in FUNCTIONS and (has_namesakes or (node.name.startswith("operator") and not entity.owner)):
-            parts += dict.fromkeys(self._label(item.type) for item in node.parameters)
+            parts += dict.fromkeys(self._label(parameter.type) for parameter in node.parameters)
         name = "_".join(part for part in parts if part and part != "None")
-        is_hidden = any(item.kind == "NamespaceDecl" for item in node.ancestors()) and name in self._locals
+        is_hidden = any(ancestor.kind == "NamespaceDecl" for ancestor in node.ancestors()) and name in self._locals
         return self.fresh(name, is_own=name == node.name and not is_hidden)
 
     @functools.cached_property
@@ -242,7 +244,7 @@ class Catalog:
 
     @functools.cached_property
     def _by_name(self) -> dict[str, Entity]:
-        return {item.name: item for item in self.entities.values() if item.node.kind in RECORDS and item.name}
+        return {entity.name: entity for entity in self.entities.values() if entity.node.kind in RECORDS and entity.name}
 
     def is_plain_alias(self, entity: Entity) -> bool:
         """Whether C can keep it. One for a pointer would hide the place where an address space has to go."""
@@ -254,8 +256,8 @@ class Catalog:
         return {"dim3"} | {
             name
             for name, found in self._types.items()
-            for item in found
-            if item.name != name or (item.node.kind in ALIASES and not self.is_plain_alias(item))
+            for entity in found
+            if entity.name != name or (entity.node.kind in ALIASES and not self.is_plain_alias(entity))
         }
 
     @functools.cached_property
@@ -264,7 +266,7 @@ class Catalog:
         found: dict[str, bool] = {}
         for node in self.tree.by_id.values():
             if node.kind in ("VarDecl", "EnumConstantDecl", "NonTypeTemplateParmDecl"):
-                is_plain = all(item.kind in _ARITHMETIC for child in node.children for item in child.walk())
+                is_plain = all(descendant.kind in _ARITHMETIC for child in node.children for descendant in child.walk())
                 is_plain &= self.names.get(node.id, node.name) == node.name and node.kind != "NonTypeTemplateParmDecl"
                 found[node.name] = found.get(node.name, True) and is_plain
         return {name for name, is_plain in found.items() if is_plain}
@@ -307,23 +309,27 @@ class Catalog:
         if base.startswith("(lambda"):
             found = self._types.get(base, [])
             return next(
-                (item for item in found if context and context.node in item.node.ancestors()),
+                (entity for entity in found if context and context.node in entity.node.ancestors()),
                 found[-1] if found else None,
             )
         *scopes, last = split(base, "::")
         name, _, listed = last.removeprefix("template ").partition("<")
         found = self._types.get(name.strip(), [])
-        records = [item for item in found if item.node.kind not in ALIASES]
-        found = records if records and not any(item.owner for item in found) else found
+        records = [entity for entity in found if entity.node.kind not in ALIASES]
+        found = records if records and not any(entity.owner for entity in found) else found
         if len(found) > 1 and listed:
             wanted = [self._argument(text, context) for text in split(listed[:-1], ",")]
-            found = [item for item in found if self._arguments(item)[: len(wanted)] == wanted]
+            found = [entity for entity in found if self._arguments(entity)[: len(wanted)] == wanted]
         if len(found) > 1:
             owner = self.record("::".join(scopes), context) if scopes else context and (context.owner or context)
             found = (
-                [item for item in found if owner and owner in (item.owner, item)]
-                or [item for item in found if scopes and item.node.parent and item.node.parent.name == scopes[-1]]
-                or [item for item in found if not item.owner and not item.arguments]
+                [entity for entity in found if owner and owner in (entity.owner, entity)]
+                or [
+                    entity
+                    for entity in found
+                    if scopes and entity.node.parent and entity.node.parent.name == scopes[-1]
+                ]
+                or [entity for entity in found if not entity.owner and not entity.arguments]
             )
         return found[0] if found else None
 
@@ -336,13 +342,15 @@ class Catalog:
 
     def _arguments(self, entity: Entity) -> list[str]:
         """clang gives `true` as the value of a signed bit."""
-        template = next((item for item in entity.node.ancestors() if item.kind in TEMPLATES), entity.node)
-        declared = [item.type for item in template.children if item.kind.endswith("ParmDecl")]
+        template = next((node for node in entity.node.ancestors() if node.kind in TEMPLATES), entity.node)
+        declared = [child.type for child in template.children if child.kind.endswith("ParmDecl")]
         return [
             self._argument(
-                item.type or str(abs(item["value"] or 0) if "bool" in declared[n : n + 1] else item["value"]), None
+                argument.type
+                or str(abs(argument["value"] or 0) if "bool" in declared[n : n + 1] else argument["value"]),
+                None,
             )
-            for n, item in enumerate(entity.arguments)
+            for n, argument in enumerate(entity.arguments)
         ]
 
 

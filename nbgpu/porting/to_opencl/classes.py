@@ -8,18 +8,18 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.porting import edits, macros, standalone
+from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.result import PortedFile
-from nbgpu.porting.sheets import Editor
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import tail_calls
-from nbgpu.porting.to_opencl.bodies import Lowering
+from nbgpu.porting.to_opencl.bodies import BodyLowering
 from nbgpu.porting.to_opencl.catalog import ALIASES, FUNCTIONS, RECORDS, SCOPES, VARIABLES, Catalog, Entity
 from nbgpu.porting.to_opencl.dispatch import Dispatch
-from nbgpu.porting.to_opencl.expressions import Whole
+from nbgpu.porting.to_opencl.expressions import LoweringContext
 from nbgpu.porting.to_opencl.references import References
-from nbgpu.porting.tokens import Token
 
 
 @dataclass
@@ -32,12 +32,14 @@ class Names:
     has_recursion: bool = False
 
 
-class Layout:
+class CxxLowering:
     def __init__(self, editor: Editor, keeps_unused: bool, names: Names, settable: Collection[str]) -> None:
         self._editor, self._draft, self._tokens = editor, editor.draft, editor.tokens
         self._catalog = Catalog(editor.tree, editor.tokens)
         dispatch = Dispatch(self._catalog)
-        self._whole = Whole(editor, self._catalog, References(self._catalog, dispatch.chosen), dispatch, settable)
+        self._whole = LoweringContext(
+            editor, self._catalog, References(self._catalog, dispatch.chosen), dispatch, settable
+        )
         self._keeps_unused, self._names = keeps_unused, names
         self._pieces: dict[Entity, PortedFile] = {}
         self._needs: dict[Entity, list[Entity]] = {}
@@ -51,7 +53,7 @@ class Layout:
             if following and entity.node.kind in (*RECORDS, "EnumDecl") and self._holds(following.node, entity.node):
                 self._holders[entity] = following
             if entity.node.kind not in FUNCTIONS:
-                constants = [item.id for item in entity.node.children if item.kind == "EnumConstantDecl"]
+                constants = [child.id for child in entity.node.children if child.kind == "EnumConstantDecl"]
                 for word in (entity.name, *(self._catalog.names[key] for key in constants)):
                     self._by_word[word].append(entity)
         pending = [entity for entity in entities if self._is_root(entity)]
@@ -61,11 +63,13 @@ class Layout:
                 self._render(entity)
                 pending += self._needs[entity]
         used = {entity.node.place for entity in self._needs}
-        functions = (item for item in entities if item.node.kind == "FunctionDecl" and item.node.has("CUDADevice"))
+        functions = (
+            entity for entity in entities if entity.node.kind == "FunctionDecl" and entity.node.has("CUDADevice")
+        )
         self._left_out = [
-            item
-            for item in functions
-            if item.node.place not in used and standalone.is_the_users(self._draft, item.node.place.expansion)
+            entity
+            for entity in functions
+            if entity.node.place not in used and standalone.is_the_users(self._draft, entity.node.place.expansion)
         ]
         self._refuse_recursion()
         return standalone.merged([*self._scopes(self._editor.tree.declarations), *self._slots()])
@@ -74,7 +78,7 @@ class Layout:
         """For each, the entity that is the next declaration at namespace scope."""
         homes = self._catalog.homes
         after = {first.id: second.id for first, second in itertools.pairwise(homes)}
-        return [self._catalog.entities.get(after.get(item.node.id, "")) for item in entities]
+        return [self._catalog.entities.get(after.get(entity.node.id, "")) for entity in entities]
 
     @staticmethod
     def _holds(outer: Node, inner: Node) -> bool:
@@ -103,23 +107,25 @@ class Layout:
         if holder := self._holders.get(entity):
             self._needs[entity] = [holder]
         elif not is_member_without_name and (not is_alias or self._catalog.is_plain_alias(entity)):
-            lowering = Lowering(self._whole, entity)
-            for inner in (item for item, holder in self._holders.items() if holder is entity):
+            lowering = BodyLowering(self._whole, entity)
+            for inner in (other for other, holder in self._holders.items() if holder is entity):
                 lowering.visit(inner.node)
             self._pieces[entity] = piece = edits.added(entity.text) if entity.text else lowering.render()
             used = macros.words(
                 self._tokens, (Token("", word, 0, 0) for word in re.findall(r"(?<![.\w])\w+", piece.text))
             )
-            named = [item for word in sorted(used) for item in self._by_word.get(word, ())]
+            named = [other for word in sorted(used) for other in self._by_word.get(word, ())]
             self._needs[entity] = [
                 *lowering.needs,
                 *entity.uses,
-                *(item for item in named if entity not in (item, self._holders.get(item))),
+                *(other for other in named if entity not in (other, self._holders.get(other))),
             ]
         if entity.is_kernel:
             self._names.kernels[entity.name] = node["mangledName"] or node.name, node.name
         elif node.kind in VARIABLES:
-            scopes = [item.name for item in node.ancestors() if item.kind == "NamespaceDecl" and item.name]
+            scopes = [
+                ancestor.name for ancestor in node.ancestors() if ancestor.kind == "NamespaceDecl" and ancestor.name
+            ]
             self._names.variables[entity.name] = "::".join([*reversed(scopes), node.name])
 
     def _refuse_recursion(self) -> None:
@@ -128,7 +134,7 @@ class Layout:
 
         def explore(entity: Entity) -> None:
             state[entity] = True
-            for callee in (item for item in self._needs[entity] if item.node.kind in FUNCTIONS):
+            for callee in (other for other in self._needs[entity] if other.node.kind in FUNCTIONS):
                 self._names.has_recursion |= bool(state.get(callee))
                 if state.get(callee) and callee is not entity:
                     named = entity if callee.text else callee
@@ -144,7 +150,7 @@ class Layout:
     def _scopes(self, declarations: list[Node]) -> Iterator[Edit]:
         """Takes away `namespace x {` and `extern "C" {` with their closing braces."""
         tokens, text = self._tokens, self._draft.text
-        for node in (item for item in declarations if item.kind in SCOPES):
+        for node in (declaration for declaration in declarations if declaration.kind in SCOPES):
             last = tokens.index(node.end.expansion)
             if node.begin.in_macro:
                 self._editor.to_write_out.add(node.begin.expansion)
@@ -165,7 +171,7 @@ class Layout:
         """Each entity goes where it was declared, or else just after the last thing that it needs."""
         slots: list[tuple[int, int, list[Entity]]] = []
         at_home = collections.defaultdict(list)
-        for entity in (item for item in self._catalog.entities.values() if item in self._needs):
+        for entity in (entity for entity in self._catalog.entities.values() if entity in self._needs):
             at_home[entity.home].append(entity)
         for home in sorted(self._catalog.homes, key=self._extent):
             start, end = self._extent(home)
@@ -187,17 +193,17 @@ class Layout:
 
     def _next(self, waiting: list[Entity], done: set[Entity], is_last: bool) -> Entity | None:
         def is_ready(entity: Entity) -> bool:
-            missing = [item for item in self._needs[entity] if item not in done and item is not entity]
+            missing = [other for other in self._needs[entity] if other not in done and other is not entity]
             # A struct may point to one that is declared later, or to a name that it is about to get.
             return not missing or all(
-                entity in self._needs[item] and item.node.kind not in FUNCTIONS for item in missing
+                entity in self._needs[other] and other.node.kind not in FUNCTIONS for other in missing
             )
 
         return next(filter(is_ready, waiting), waiting[0] if waiting and is_last else None)
 
     def _fill(self, start: int, end: int, entities: list[Entity], ready: list[Entity]) -> Edit:
         tokens, text = self._tokens, self._draft.text
-        for entity in (item for item in self._left_out if start <= item.node.place.expansion < end):
+        for entity in (entity for entity in self._left_out if start <= entity.node.place.expansion < end):
             self._draft.info(
                 "unused", f"no kernel uses `{entity.node.name}`, so it is left out", entity.node.place.expansion
             )

@@ -29,7 +29,7 @@ def _is_computed(node: Node) -> bool:
     if node.kind != "VarDecl" or node.value is None or not types.is_integer(types.scalar(node.type)):
         return False
     is_constant = node["constexpr"] or (node.parent is None and "const" in node.type and not node.has("CUDAConstant"))
-    return bool(is_constant) and any(item.kind == "CallExpr" for item in node.value.walk())
+    return bool(is_constant) and any(descendant.kind == "CallExpr" for descendant in node.value.walk())
 
 
 def value(call: Node) -> str:

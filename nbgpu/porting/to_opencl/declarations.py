@@ -5,24 +5,24 @@ from __future__ import annotations
 import re
 
 from nbgpu.porting import edits, macros, standalone, types
-from nbgpu.porting.sheets import InMacro
+from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import addresses, reserved
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, RECORDS, VARIABLES, Unresolved
-from nbgpu.porting.to_opencl.values import Values
+from nbgpu.porting.to_opencl.values import ValueLowering
 
 _SPACES = {"CUDAShared": "__shared__", "CUDAConstant": "__constant__", "CUDADevice": "__device__"}
 _ALIGNMENTS = ("__align__", "alignas", "__attribute__", "__builtin_align__")
 
 
-class Declarations(Values):
+class Declarations(ValueLowering):
     _first: int
     """The index of the entity's first token."""
 
     def _swap(self, node: Node, first: int, last: int, text: str) -> None:
         """Replaces the tokens from `first` up to `last`."""
         start = self.tokens[first].start
-        self.sheet.replace(node, start, self.tokens[last - 1].end if last > first else start, text)
+        self.buffer.replace(node, start, self.tokens[last - 1].end if last > first else start, text)
 
     def _DeclStmt(self, node: Node) -> None:
         kinds = {child.kind for child in node.children}
@@ -34,16 +34,16 @@ class Declarations(Values):
             "UsingShadowDecl",
             "NamespaceAliasDecl",
         } or (is_hoisted and len(node.children) == 1):
-            self._delete(node, *self.sheet.span(node))
+            self._delete(node, *self.buffer.span(node))
         elif is_hoisted:
-            self.sheet.set(node.children[0], self.catalog.names[node.children[0].id])
+            self.buffer.set(node.children[0], self.catalog.names[node.children[0].id])
             for variable in node.children[1:]:
                 self.visit(variable)
         else:
             self.plain(node)
 
     def _delete(self, node: Node, start: int, end: int) -> None:
-        self.sheet.replace(node, *standalone.deletion(self.draft.text, start, end)[:2], "")
+        self.buffer.replace(node, *standalone.deletion(self.draft.text, start, end)[:2], "")
 
     def _VarDecl(self, node: Node) -> None:
         tokens, value, is_top = self.tokens, node.value, node is self.entity.node
@@ -80,7 +80,7 @@ class Declarations(Values):
         if is_function := types.parse(node.written_type).is_function_pointer:
             bounds = end = self._function_pointer_end(node, first, end)
         siblings = (
-            [item for item in node.parent.children if item.begin == node.begin and item.kind == node.kind]
+            [child for child in node.parent.children if child.begin == node.begin and child.kind == node.kind]
             if node.parent
             else []
         )
@@ -112,13 +112,13 @@ class Declarations(Values):
         elif not has_simple_bounds:
             self._swap(node, bounds, end, "".join(re.findall(r"\[\d*\]", node.type)))
         elif not node.name and node.kind == "ParmVarDecl" and node.parent:
-            self.sheet.append(node, tokens[end - 1].end, f" unused{node.parent.parameters.index(node)}")
+            self.buffer.append(node, tokens[end - 1].end, f" unused{node.parent.parameters.index(node)}")
         if node.kind == "ParmVarDecl" and not value and tokens[end].text == "=":  # A default that no call uses.
-            self.sheet.replace(node, tokens[end - 1].end, macros.use_end(tokens, node.end.expansion), "")
+            self.buffer.replace(node, tokens[end - 1].end, macros.use_end(tokens, node.end.expansion), "")
         elif value and is_odd:
             stop = tokens.index(macros.use_end(tokens, node.end.expansion))
             text = self.text(value) if keeps_value else ""
-            self.sheet.replace(node, tokens[end - 1].end, tokens[max(stop, end) - 1].end, f" = {text}" if text else "")
+            self.buffer.replace(node, tokens[end - 1].end, tokens[max(stop, end) - 1].end, f" = {text}" if text else "")
 
     _ParmVarDecl = _FieldDecl = _VarTemplateSpecializationDecl = _VarDecl
 
@@ -130,15 +130,15 @@ class Declarations(Values):
         assert node.value is not None
         first, end = self.tokens.index(node.begin.expansion), macros.use_end(self.tokens, node.end.expansion)
         name = types.parse(node.type).base.rpartition("::")[2]
-        enums = (item for item in self.tree.by_id.values() if item.kind == "EnumDecl" and item.name == name)
+        enums = (child for child in self.tree.by_id.values() if child.kind == "EnumDecl" and child.name == name)
         is_unsigned = any(  # As GCC and clang have it, though the port makes the enum itself an `int`.
-            not item["fixedUnderlyingType"] and not any(str(part["value"]).startswith("-") for part in item.walk())
-            for item in enums
+            not enum["fixedUnderlyingType"] and not any(str(part["value"]).startswith("-") for part in enum.walk())
+            for enum in enums
         )
         text = f"{self.type_of(node).declare(node.name, 'unsigned' * is_unsigned)} : {node.value['value']}"
-        if next(item for item in node.parent.children if item.begin == node.begin) is not node:
+        if next(child for child in node.parent.children if child.begin == node.begin) is not node:
             first, text = self._declarator_start(first, self.tokens.index(node.value.begin.expansion)) - 1, f"; {text}"
-        self.sheet.replace(node, self.tokens[first].start, end, text)
+        self.buffer.replace(node, self.tokens[first].start, end, text)
 
     def _check_functions(self, node: Node) -> bool:
         """Gives whether it is a table of functions, which has to become a constant."""
@@ -220,21 +220,23 @@ class Declarations(Values):
         has_body = any(token.text == "{" for token in self.tokens.items[first:last])
         is_respelled = node.kind == "TypeAliasDecl" or types.parse(node.written_type).is_function_pointer
         if not has_body and (is_respelled or self.is_cpp(first, last) or name != node.name):
-            self.sheet.set(node, f"typedef {self.catalog.resolve(node.type, self.entity).declare(name)}")
+            self.buffer.set(node, f"typedef {self.catalog.resolve(node.type, self.entity).declare(name)}")
 
     _TypeAliasDecl = _TypedefDecl
 
     def _EnumDecl(self, node: Node) -> None:
         tokens, name = self.tokens, self.catalog.names.get(node.id, node.name)
-        for constant in (item for item in node.children if item.kind == "EnumConstantDecl"):
+        for constant in (child for child in node.children if child.kind == "EnumConstantDecl"):
             if (new := self.catalog.names.get(constant.id, constant.name)) != constant.name:
-                self.sheet.replace(constant, constant.place.spelling, constant.place.spelling + len(constant.name), new)
+                self.buffer.replace(
+                    constant, constant.place.spelling, constant.place.spelling + len(constant.name), new
+                )
             self.plain(constant)
         first, last = tokens.index(node.begin.expansion), tokens.index(node.end.expansion)
         if node.name and tokens[last].text == "}" and tokens[last + 1].text == ";":
             underlying = self.type_of(node, node["fixedUnderlyingType"]).base if node["fixedUnderlyingType"] else "int"
             self._swap(node, first, tokens.opener(last), "enum")
-            self.sheet.append(node, tokens[last].end, f";\ntypedef {underlying} {name}")
+            self.buffer.append(node, tokens[last].end, f";\ntypedef {underlying} {name}")
 
     def _CXXRecordDecl(self, node: Node) -> None:
         tokens, entity = self.tokens, self.catalog.entities.get(node.id)
@@ -258,14 +260,14 @@ class Declarations(Values):
             words = ["union" if node["tagUsed"] == "union" else "struct", tokens.spelled(aligned), entity.name]
             self._swap(node, first, opening, " ".join(filter(None, words)))
         is_one_line = "\n" not in self.draft.text[tokens[opening].start : tokens[closing].start]
-        self.sheet.append(
+        self.buffer.append(
             node, tokens[opening].end, "".join((" " if is_one_line else f"\n{indent}") + row for row in extra)
         )
         gone = []
         pattern = self.tree.by_id.get(node["TemplateInstantiationPattern"], node)
-        for member in (item for item in node.children if _is_field(item)):
+        for member in (child for child in node.children if _is_field(child)):
             self.visit(member)
-        for member in (item for item in pattern.children if item.kind.endswith("Decl") and not item["isImplicit"]):
+        for member in (child for child in pattern.children if child.kind.endswith("Decl") and not child["isImplicit"]):
             if not _is_field(member) and tokens[opening].start < member.begin.expansion < tokens[closing].start:
                 end = macros.use_end(tokens, member.end.expansion)
                 end = tokens.after(end).end if tokens.after(end).text == ";" else end
@@ -279,8 +281,8 @@ class Declarations(Values):
             start = edit.start
             if not self.draft.text[edit.end : tokens[closing].start].strip() and not is_one_line:
                 start = len(self.draft.text[:start].rstrip()) + 1 if self.draft.text[start - 1] == "\n" else start
-            self.sheet.replace(node, start, edit.end, "")
-        if entity and any(item.kind in FUNCTIONS and not item["isImplicit"] for item in node.children):
+            self.buffer.replace(node, start, edit.end, "")
+        if entity and any(child.kind in FUNCTIONS and not child["isImplicit"] for child in node.children):
             self.explain(node, f"the methods of `{node.name}` are functions that take it as `{self.self_name}`")
 
     _ClassTemplateSpecializationDecl = _CXXRecordDecl

@@ -7,7 +7,7 @@ import itertools
 import re
 
 from nbgpu.porting import edits, types
-from nbgpu.porting.sheets import InMacro
+from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.catalog import ALIASES, FUNCTIONS, Entity, Unresolved
 from nbgpu.porting.to_opencl.declarations import Declarations
@@ -21,14 +21,14 @@ class Destructors(Declarations):
     @functools.cached_property
     def _destructors(self) -> dict[Entity | None, Entity]:
         """By their classes, those that do something."""
-        found = (item for item in self.catalog.destructors if item.node.body and item.node.body.children)
-        return {item.owner: item for item in found}
+        found = (entity for entity in self.catalog.destructors if entity.node.body and entity.node.body.children)
+        return {entity.owner: entity for entity in found}
 
     @functools.cached_property
     def _own_aliases(self) -> dict[str, str]:
         """The function's typedefs, which the catalog does not list."""
-        found = (item for item in self.entity.node.walk() if item.kind in ALIASES)
-        return {item.name: item.type for item in found if types.parse(item.type).base != item.name}
+        found = (descendant for descendant in self.entity.node.walk() if descendant.kind in ALIASES)
+        return {node.name: node.type for node in found if types.parse(node.type).base != node.name}
 
     def _calls(self, text: str, place: str, context: Entity | None) -> list[str]:
         """The statements that destroy an object of that type."""
@@ -47,7 +47,7 @@ class Destructors(Declarations):
             calls.append(f"{own.name}({f'({record.name}*)' * ('const' in type.qualifiers)}&{place});")
         parts = [("base", base["type"]["qualType"]) for base in record.node["bases"] or ()]
         parts += [(name, member.type) for name, member in record.captures.values()]
-        parts += [(item.name, item.type) for item in record.node.members if item.name]
+        parts += [(member.name, member.type) for member in record.node.members if member.name]
         for name, part in reversed(parts) if record.node["tagUsed"] != "union" else ():
             calls += self._calls(" ".join([*type.qualifiers, part]), f"{place}.{name}", record)
         loops = "".join(f"for (int {i} = {n}; {i}--;) " for i, n in zip(indices, counts, strict=True))
@@ -62,12 +62,16 @@ class Destructors(Declarations):
         """Those that do not simply last from a declaration to the end of its block."""
         for node in function.walk() if self._destructors else ():
             if node.kind == "CXXBindTemporaryExpr" and self._calls(node.type, "", self.entity):
-                user = next(item for item in node.ancestors() if item.kind not in _KEEP_THE_OBJECT)
+                user = next(ancestor for ancestor in node.ancestors() if ancestor.kind not in _KEEP_THE_OBJECT)
                 if user.kind not in ("VarDecl", "ReturnStmt", "CXXCtorInitializer"):
                     self._refuse(node, "a temporary or an argument", "name it as a variable, and pass it by reference")
             elif node.parent and (block := node.parent.parent) and self._ending(node):
-                namesakes = [item for item in block.walk() if item.kind == "VarDecl" and item.name == node.name]
-                if block.kind != "CompoundStmt" or any(node.begin < item.begin for item in namesakes):
+                namesakes = [
+                    descendant
+                    for descendant in block.walk()
+                    if descendant.kind == "VarDecl" and descendant.name == node.name
+                ]
+                if block.kind != "CompoundStmt" or any(node.begin < namesake.begin for namesake in namesakes):
                     self._refuse(node, f"`{node.name}`", "declare it in a block, with a name that nothing there hides")
             elif node.kind == "GotoStmt" and self._alive(node):
                 self._refuse(node, "what this `goto` leaves", "use `break`, `continue` or `return`")
@@ -78,7 +82,7 @@ class Destructors(Declarations):
     def _alive(self, jump: Node) -> list[str]:
         """The statements that destroy what a jump leaves behind."""
         limits, calls = _LEFT_BY.get(jump.kind, FUNCTIONS), []
-        path = itertools.takewhile(lambda item: item.kind not in limits, jump.ancestors())
+        path = itertools.takewhile(lambda node: node.kind not in limits, jump.ancestors())
         for inner, block in itertools.pairwise([jump, *path]):
             if block.kind == "CompoundStmt":
                 calls += self._declared(block.children[: block.children.index(inner)], jump.kind == "ReturnStmt")
@@ -86,9 +90,9 @@ class Destructors(Declarations):
 
     def _declared(self, statements: list[Node], is_returning: bool = False) -> list[str]:
         """A variable that is returned in place lives on in the caller."""
-        variables = [item for node in statements if node.kind == "DeclStmt" for item in node.children]
-        kept = (item for item in reversed(variables) if not (is_returning and item["nrvo"]))
-        return [call for item in kept for call in self._ending(item)]
+        variables = [child for node in statements if node.kind == "DeclStmt" for child in node.children]
+        kept = (variable for variable in reversed(variables) if not (is_returning and variable["nrvo"]))
+        return [call for node in kept for call in self._ending(node)]
 
     def _CompoundStmt(self, node: Node) -> None:
         self.plain(node)
@@ -98,7 +102,7 @@ class Destructors(Declarations):
                 raise InMacro(node)
             text, start = self.draft.text, node.children[0].begin.expansion
             gap = "\n" + edits.indentation(text, start) if "\n" in text[node.begin.expansion : start] else " "
-            self.sheet.append(node, len(text[: node.end.expansion].rstrip()), "".join(gap + call for call in calls))
+            self.buffer.append(node, len(text[: node.end.expansion].rstrip()), "".join(gap + call for call in calls))
             self.explain(node.children[0], "C has no destructors, so they are called where their block is left")
 
     def _BreakStmt(self, node: Node) -> None:
@@ -113,15 +117,17 @@ class Destructors(Declarations):
             return
         if jump.begin.in_macro:
             raise InMacro(jump)
-        text, end = self.sheet.text(jump), self.tokens.after(self.sheet.span(jump)[1]).end
+        text, end = self.buffer.text(jump), self.tokens.after(self.buffer.span(jump)[1]).end
         if jump.children and returned == types.parse("void"):
             text = f"{text.removeprefix('return').strip()}; {calls} return"
         elif jump.children and returned:
-            name = next(item for n in itertools.count() if (item := "result" + "_" * n) not in self.tokens.places)
+            name = next(
+                candidate for n in itertools.count() if (candidate := "result" + "_" * n) not in self.tokens.places
+            )
             text = f"{returned.declare(name)} = {text.removeprefix('return').strip()}; {calls} return {name}"
         elif jump.children:
             raise Unresolved(jump.children[0].type)
         else:
             text = f"{calls} {text}"
-        self.sheet.set(jump, "{ " + text)
-        self.sheet.append(jump, end, " }")
+        self.buffer.set(jump, "{ " + text)
+        self.buffer.append(jump, end, " }")

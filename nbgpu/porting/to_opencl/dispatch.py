@@ -13,7 +13,7 @@ _RETYPING = {"BitCast", "PointerToIntegral", "IntegralToPointer", "ReinterpretMe
 _RETYPING |= {"BaseToDerivedMemberPointer", "DerivedToBaseMemberPointer"}
 
 
-class Signature(NamedTuple):
+class FunctionType(NamedTuple):
     """In C's types, without typedefs. A method's first parameter is its object."""
 
     returned: types.Type
@@ -32,16 +32,16 @@ class Dispatch:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._by_use: dict[Node, Choice] = {}
-        self._choices: dict[Signature, dict[str, Choice]] = {}
-        self._callers: dict[Signature, Entity] = {}
+        self._choices: dict[FunctionType, dict[str, Choice]] = {}
+        self._callers: dict[FunctionType, Entity] = {}
         for entity in list(catalog.entities.values()):
             for node in entity.node.walk() if entity.node.kind not in RECORDS or not entity.owner else ():
                 if node.kind == "DeclRefExpr" and node.target and node.target.kind in FUNCTIONS and _is_value(node):
                     self._add(node, entity)
-        numbers = dict.fromkeys(item.number for item in self._by_use.values())
+        numbers = dict.fromkeys(choice.number for choice in self._by_use.values())
         listed = ", ".join(f"{name} = {index}" for index, name in enumerate(numbers, 1))
-        self.chosen = [item.entity for item in self._by_use.values() if item.entity]
-        home = max((item.home for item in self.chosen), key=catalog.homes.index, default=None)
+        self.chosen = [choice.entity for choice in self._by_use.values() if choice.entity]
+        home = max((entity.home for entity in self.chosen), key=catalog.homes.index, default=None)
         self.numbers = catalog.made_up("EnumDecl", "", f"enum {{ {listed} }};", [], home) if numbers else None
 
     def _add(self, use: Node, context: Entity) -> None:
@@ -70,7 +70,7 @@ class Dispatch:
         choices = list(self._choices.get(signature, {}).values())
         if not choices or not self.numbers:
             raise Unresolved("void (*)()")
-        functions = [item.entity for item in choices if item.entity]
+        functions = [choice.entity for choice in choices if choice.entity]
         if signature not in self._callers:
             alias = types.parse(pointer.written_type).base
             name = self._catalog.fresh(f"call_{alias if alias.isidentifier() else 'function'}")
@@ -80,24 +80,26 @@ class Dispatch:
             )
         return self._callers[signature], next(iter(functions), None)
 
-    def _caller_text(self, name: str, signature: Signature, choices: list[Choice]) -> str:
-        taken = {item.name for item in choices}
+    def _caller_text(self, name: str, signature: FunctionType, choices: list[Choice]) -> str:
+        taken = {choice.name for choice in choices}
         chosen, *names = (
             word + "_" * (word in taken or word in self._catalog.tree.tokens.macros)
             for word in ("function", *(f"arg{index}" for index in range(len(signature.parameters))))
         )
         declared = [f"int {chosen}", *map(types.Type.declare, signature.parameters, names)]
         start = "return " * (signature.returned != types.parse("void"))
-        calls = [f"{start}{item.name}({', '.join(names)});" for item in choices]
-        rows = [f"if ({chosen} == {item.number}) {call}" for item, call in zip(choices[:-1], calls, strict=False)]
+        calls = [f"{start}{choice.name}({', '.join(names)});" for choice in choices]
+        rows = [f"if ({chosen} == {choice.number}) {call}" for choice, call in zip(choices[:-1], calls, strict=False)]
         body = "\n    else ".join([*rows, calls[-1]])
         return f"__device__ {signature.returned.declare(name)}({', '.join(declared)}) {{\n    {body}\n}}"
 
-    def _signature(self, text: str, context: Entity) -> Signature:
+    def _signature(self, text: str, context: Entity) -> FunctionType:
         returned, owner, listed, qualifiers = types.function_parts(text)
-        given = [item for item in split(listed, ",") if item.strip() not in ("", "void")]
+        given = [part for part in split(listed, ",") if part.strip() not in ("", "void")]
         own = [f"{'const ' * ('const' in qualifiers)}{owner} *"] if owner else []
-        return Signature(self._plain(returned, context), tuple(self._plain(item, context) for item in own + given))
+        return FunctionType(
+            self._plain(returned, context), tuple(self._plain(parameter, context) for parameter in own + given)
+        )
 
     def _plain(self, text: str, context: Entity) -> types.Type:
         """One spelling for each type, or a function could be missed among the choices."""
@@ -117,7 +119,11 @@ class Dispatch:
         if found is None or found in seen:
             return type.is_function_pointer
         node = found.node
-        parts = [item.type for item in node.walk() if item.kind == "FieldDecl"] if node.kind in RECORDS else [node.type]
+        parts = (
+            [descendant.type for descendant in node.walk() if descendant.kind == "FieldDecl"]
+            if node.kind in RECORDS
+            else [node.type]
+        )
         parts += [base["type"]["qualType"] for base in node["bases"] or ()]
         return any(self.is_in(part, found, seen | {found}) for part in parts if part)
 
@@ -131,10 +137,10 @@ class Dispatch:
 def is_retyped(node: Node) -> bool:
     """Whether it casts a pointer to a function to or from something else."""
     sides = (node, *node.children) if node["castKind"] in _RETYPING else ()
-    return any(types.parse(item.type).is_function_pointer for item in sides)
+    return any(types.parse(side.type).is_function_pointer for side in sides)
 
 
 def _is_value(use: Node) -> bool:
     user = use.user
     is_called = user.kind.endswith("CallExpr") and user.children[0].bare is use
-    return not is_called and all(item.kind != "SubstNonTypeTemplateParmExpr" for item in (user, user.user))
+    return not is_called and all(node.kind != "SubstNonTypeTemplateParmExpr" for node in (user, user.user))

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from nbgpu.porting import macros, sheets, types
-from nbgpu.porting.sheets import Editor
+from nbgpu.porting import edit_buffer, macros, types
+from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, Catalog, Entity, Unresolved
 from nbgpu.porting.to_opencl.dispatch import Dispatch, is_retyped
@@ -27,7 +27,7 @@ _NO_TRANSLATION = {
 _NO_NUMBER = "OpenCL C has no pointers to functions or members, and this one cannot be made a number"
 
 
-class Whole(NamedTuple):
+class LoweringContext(NamedTuple):
     """What is known of all of the source."""
 
     editor: Editor
@@ -38,28 +38,28 @@ class Whole(NamedTuple):
     """The variables that the host sets."""
 
 
-class Expressions:
+class ExpressionLowering:
     """Edits one entity. A node in `pointers` now reads as a pointer to its value, until its user deals with that."""
 
-    def __init__(self, whole: Whole, entity: Entity) -> None:
+    def __init__(self, whole: LoweringContext, entity: Entity) -> None:
         self.whole, self.entity, editor = whole, entity, whole.editor
         self.editor, self.draft, self.tokens, self.tree = editor, editor.draft, editor.tokens, editor.tree
         self.catalog, self.references, self.dispatch = whole.catalog, whole.references, whole.dispatch
-        self.sheet = editor.sheet(entity.node)
+        self.buffer = editor.buffer(entity.node)
         self.needs: list[Entity] = []
         self.pointers: set[Node] = set()
         self.composed: dict[Node, str] = {}
         """The text of nodes that have no place of their own in the source."""
         self.self_name = "self" if "self" not in self.tokens.places else "self_object"
-        scopes = (item for node in (entity.node, *entity.node.ancestors()) for item in node.children)
-        self.template_words = {item.name for item in scopes if item.kind.endswith("ParmDecl") and item.name}
+        scopes = (child for node in (entity.node, *entity.node.ancestors()) for child in node.children)
+        self.template_words = {node.name for node in scopes if node.kind.endswith("ParmDecl") and node.name}
         self.template_words |= self._declared_by_template(entity.node)
 
     def _declared_by_template(self, node: Node) -> set[str]:
         """A partial specialisation, or a method outside its class, has template parameters of its own."""
         start = node.place.expansion
         homes = (
-            [item for item in self.catalog.homes if item.begin.expansion <= start <= item.end.expansion]
+            [home for home in self.catalog.homes if home.begin.expansion <= start <= home.end.expansion]
             if self.entity.is_instance
             else []
         )
@@ -113,7 +113,7 @@ class Expressions:
     def as_value(self, node: Node) -> None:
         if node in self.pointers:
             self.pointers.remove(node)
-            outer = sheets.is_postfix_operand(node)
+            outer = edit_buffer.is_postfix_operand(node)
             self.around(node, "(" * outer + "*", ")" * outer)
 
     def as_address(self, node: Node) -> None:
@@ -121,23 +121,23 @@ class Expressions:
         if node in self.pointers:
             self.pointers.remove(node)
         elif (
-            any(item.kind == "MaterializeTemporaryExpr" for item in _wrappers(node))
+            any(wrapper.kind == "MaterializeTemporaryExpr" for wrapper in _wrappers(node))
             or inner["valueCategory"] == "prvalue"
         ):
             self.around(node, f"({self.type_of(node)._replace(qualifiers=()).declare()}[]){{", "}")
         elif inner.kind == "UnaryOperator" and inner["opcode"] == "*" and not inner.begin.in_macro:
-            self.sheet.replace(inner, inner.begin.spelling, inner.begin.spelling + 1, "")
+            self.buffer.replace(inner, inner.begin.spelling, inner.begin.spelling + 1, "")
         else:
-            self.around(node, *(("&", "") if sheets.is_tight(node) else ("&(", ")")))
+            self.around(node, *(("&", "") if edit_buffer.is_tight(node) else ("&(", ")")))
 
     def around(self, node: Node, prefix: str, suffix: str) -> None:
         if node in self.composed:
             self.composed[node] = prefix + self.composed[node] + suffix
         else:
-            self.sheet.wrap(node, prefix, suffix)
+            self.buffer.wrap(node, prefix, suffix)
 
     def text(self, node: Node, within: Node | None = None) -> str:
-        return self.composed[node] if node in self.composed else self.sheet.text(node, within)
+        return self.composed[node] if node in self.composed else self.buffer.text(node, within)
 
     def value_text(self, node: Node, within: Node | None = None, declared: Node | None = None) -> str:
         """The node as the initial value of `declared`."""
@@ -183,7 +183,7 @@ class Expressions:
         kind, [child] = node["castKind"], node.children
         self.visit(child)
         if kind.startswith("NullTo") and types.parse(node.type).is_function_pointer and child not in self.composed:
-            self.sheet.set(child, "0")
+            self.buffer.set(child, "0")
         elif kind.endswith("DerivedToBase") and "__nbgpu" in node.type:
             pass  # HIP's vector types have their members in a base class.
         elif kind.endswith("DerivedToBase"):
@@ -203,36 +203,36 @@ class Expressions:
             self.visit(child)
         self.as_value(node.children[0])
         is_read = node["valueCategory"] != "lvalue" or any(
-            item["castKind"] == "LValueToRValue" for item in _holders(node)
+            holder["castKind"] == "LValueToRValue" for holder in _holders(node)
         )
         is_read |= node.user.kind in CONSTRUCTIONS or types.parse(node.type).is_function
         is_read |= node.user.kind == "ReturnStmt" and not self.references.returns_pointer(self.entity)
         for arm in node.children[1:]:
             (self.as_value if is_read else self.as_address)(arm)
         if not is_read:
-            self.sheet.wrap(node, "(", ")")
+            self.buffer.wrap(node, "(", ")")
             self.pointers.add(node)
 
     def _UnaryOperator(self, node: Node) -> None:
         self.visit(child := node.children[0])
-        if node["opcode"] in ("&", "*") and any(types.parse(item.type).is_function for item in (node, child)):
-            self.sheet.set(node, self.text(child, node))
+        if node["opcode"] in ("&", "*") and any(types.parse(other.type).is_function for other in (node, child)):
+            self.buffer.set(node, self.text(child, node))
         elif node["opcode"] == "&" and child in self.pointers and not node.begin.in_macro:
-            self.sheet.replace(node, node.begin.spelling, node.begin.spelling + 1, "")
+            self.buffer.replace(node, node.begin.spelling, node.begin.spelling + 1, "")
         else:
             self.as_value(child)
 
     def _CXXNullPtrLiteralExpr(self, node: Node) -> None:
         if node.begin.spelling >= 0:
-            self.sheet.set(node, "0", in_definition=True)
+            self.buffer.set(node, "0", in_definition=True)
 
     def _SubstNonTypeTemplateParmExpr(self, node: Node) -> None:
-        literal = next((item for item in node.children[-1].walk() if item["value"] is not None), None)
+        literal = next((descendant for descendant in node.children[-1].walk() if descendant["value"] is not None), None)
         if literal is None:
             raise Unresolved(node.type)
         suffix = {"uint": "u", "long": "l", "ulong": "ul"}.get(types.scalar(node.type) or "", "")
         text = str(literal["value"]).lower() + suffix
-        self.sheet.set(node, f"({text})" if text.startswith("-") else text)
+        self.buffer.set(node, f"({text})" if text.startswith("-") else text)
 
     def variable(self, target: Node) -> tuple[str, bool]:
         """How a local variable is reached from here, and whether that gives a pointer to it."""
@@ -247,13 +247,13 @@ class Expressions:
         target, declared = node.target, self.tree.named(node)
         assert target is not None
         if target.kind in FUNCTIONS:
-            self.sheet.set(node, number := self.dispatch.number(node))
+            self.buffer.set(node, number := self.dispatch.number(node))
             self.needs += filter(None, [self.dispatch.numbers])
             message = f"OpenCL C has no pointers to functions, so the number `{number}` stands for this one"
             self.draft.info("function-pointer", message, node.begin.expansion)
             return
         if target.name in INDICES and not declared and node.user.kind != "MemberExpr":
-            self.sheet.set(node, f"make_uint3({', '.join(f'{target.name}.{axis}' for axis in 'xyz')})")
+            self.buffer.set(node, f"make_uint3({', '.join(f'{target.name}.{axis}' for axis in 'xyz')})")
             return
         name, is_pointer = self.variable(target)
         if entity := self.catalog.entity(node):
@@ -261,7 +261,7 @@ class Expressions:
         elif declared and declared.kind == "VarDecl" and name == target.name and self._is_outer_constant(declared):
             name = f"({self._borrowed(declared)})"
         if name != target.name or (declared and node.begin != node.end):
-            self.sheet.set(node, name, in_definition=True)
+            self.buffer.set(node, name, in_definition=True)
         if is_pointer:
             self.pointers.add(node)
 
@@ -275,7 +275,7 @@ class Expressions:
         return self._text_from(declared, declared.value, self.entity.owner)
 
     def _text_from(self, holder: Node, value: Node, owner: Entity | None) -> str:
-        """Lowers a value that is written outside this entity, on a sheet of its own."""
+        """Lowers a value that is written outside this entity, in a buffer of its own."""
         other = type(self)(self.whole, Entity(holder, self.entity.home, owner))
         text = other.value_text(value)
         self.needs += other.needs
@@ -284,7 +284,9 @@ class Expressions:
     def _CXXDefaultArgExpr(self, node: Node) -> None:
         self.composed[node] = ""
         if node.children and node.children[0].begin.expansion < 0:  # A library's, such as dim3's.
-            self.composed[node] = str(next((item["value"] for item in node.walk() if item["value"]), 0))
+            self.composed[node] = str(
+                next((descendant["value"] for descendant in node.walk() if descendant["value"]), 0)
+            )
         elif node.children:
             self.composed[node] = self._text_from(node, node.children[0], self.entity.owner)
 
@@ -300,7 +302,7 @@ class Expressions:
         return f"make_{vector.name}({', '.join('0' * vector.count)})" if vector else "{0}"
 
     def _CXXScalarValueInitExpr(self, node: Node) -> None:
-        self.sheet.set(node, f"({self.type_of(node).declare()})0")
+        self.buffer.set(node, f"({self.type_of(node).declare()})0")
 
     def this(self) -> str:
         owner = self.entity.owner
@@ -312,7 +314,7 @@ class Expressions:
         if node["implicit"]:
             self.composed[node] = self.this()
         else:
-            self.sheet.set(node, self.this())
+            self.buffer.set(node, self.this())
 
     def _MemberExpr(self, node: Node) -> None:
         [base], declared = node.children, self.tree.named(node)
@@ -320,26 +322,26 @@ class Expressions:
             if declared.kind in FUNCTIONS:
                 raise Unresolved("void (*)()")
             self.needs += filter(None, [self.catalog.entities.get(declared.id)])
-            self.sheet.set(node, self.catalog.names.get(declared.id, node.name))
+            self.buffer.set(node, self.catalog.names.get(declared.id, node.name))
             return
         self.visit(base)
         if not node.name:  # An anonymous union or struct, which C has too.
             self._pass_on(node, base)
             return
         is_arrow = any(
-            item["isArrow"]
-            for item in (node, base.bare)
-            if item is node or (item.kind == "MemberExpr" and not item.name)
+            child["isArrow"]
+            for child in (node, base.bare)
+            if child is node or (child.kind == "MemberExpr" and not child.name)
         )
         if is_arrow:
             self.as_value(base)
         if base in self.composed:
             is_arrow = is_arrow or base in self.pointers
             owner = self.composed.pop(base) + ("->" if is_arrow else ".")
-            self.sheet.set(node, re.sub(r"^\(&([\w.>-]+)\)->", r"\1.", owner) + node.name)
+            self.buffer.set(node, re.sub(r"^\(&([\w.>-]+)\)->", r"\1.", owner) + node.name)
         elif base in self.pointers and not (node.end.in_macro or node.begin.in_macro):
             dot = self.tokens.before(node.end.spelling)
-            self.sheet.replace(node, dot.start, dot.end, "->")
+            self.buffer.replace(node, dot.start, dot.end, "->")
         else:
             self.as_value(base)
         if declared and self.references.is_pointer(declared):

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from nbgpu.porting import edits, macros, standalone, types
+from nbgpu.porting.edit_buffer import EditBuffer, Editor, InMacro, is_postfix_operand
 from nbgpu.porting.result import DynamicShared, Given, Passed, Variable
-from nbgpu.porting.sheets import Editor, InMacro, Sheet, is_postfix_operand
 from nbgpu.porting.syntax import Node
-from nbgpu.porting.to_opencl.builtins import Builtins
+from nbgpu.porting.to_opencl.address_context import AddressContext
+from nbgpu.porting.to_opencl.builtins import CudaBuiltins
 from nbgpu.porting.to_opencl.references import returned_type
-from nbgpu.porting.to_opencl.spaces import Instance, Shape, library_name, padded, space_of, stores
+from nbgpu.porting.to_opencl.spaces import FunctionCopy, Shape, library_name, padded, space_of, stores
 from nbgpu.porting.to_opencl.uniformity import LOOPS, is_collective
 from nbgpu.porting.to_opencl.variables import Moved
 from nbgpu.porting.to_opencl.wide import Wide
-
-if TYPE_CHECKING:
-    from nbgpu.porting.to_opencl.program import Program
 
 _BEFORE_TYPE = {"static", "extern", "inline", "register", "__device__", "__host__", "__forceinline__", "__shared__"}
 _SIZED_BY_DEVICE = re.compile(r"size_t|u?intptr_t|ptrdiff_t")
@@ -26,13 +23,13 @@ _SIZED_BY_DEVICE = re.compile(r"size_t|u?intptr_t|ptrdiff_t")
 class Editing:
     """One instance of a function, or one other declaration."""
 
-    def __init__(self, program: Program, sheet: Sheet, instance: Instance) -> None:
-        self._program, self.sheet, self._instance = program, sheet, instance
+    def __init__(self, program: AddressContext, buffer: EditBuffer, instance: FunctionCopy) -> None:
+        self._program, self.buffer, self._instance = program, buffer, instance
         self._draft, self._tokens, self._tree = program.draft, program.tokens, program.tree
         self._spaces, self._variables = program.spaces, program.variables
-        self._builtins = Builtins(program.editor, sheet, program.helpers, program.spaces, instance)
+        self._builtins = CudaBuiltins(program.editor, buffer, program.helpers, program.spaces, instance)
         self._builtins.scratch = self._variables.scratch.name
-        self._wide = Wide(program.editor, sheet, program.helpers) if program.has_wide_integers else None
+        self._wide = Wide(program.editor, buffer, program.helpers) if program.has_wide_integers else None
         self._is_kernel = instance.function.has("CUDAGlobal")
 
     def function(self) -> None:
@@ -44,29 +41,29 @@ class Editing:
         first, name = tokens.index(node.begin.expansion), tokens.index(node.place.expansion)
         with self._program.editor.attempt():
             self._qualify(node, first, name, self._spaces.shape(node, self._instance), returned_type(node))
-        self.sheet.replace(node.children[0], tokens[name].start, tokens[name].end, self._instance.name)
+        self.buffer.replace(node.children[0], tokens[name].start, tokens[name].end, self._instance.name)
         words = macros.words(tokens, tokens.items[first:name])
         if self._is_kernel:
-            for token in (item for item in tokens.items[first:name] if item.text in ("static", "inline")):
-                self.sheet.replace(node.children[0], token.start, tokens.after(token.end).start, "")
+            for token in (token for token in tokens.items[first:name] if token.text in ("static", "inline")):
+                self.buffer.replace(node.children[0], token.start, tokens.after(token.end).start, "")
         elif words & {"inline", "__inline__", "__forceinline__"} and "static" not in words:
-            self.sheet.replace(
+            self.buffer.replace(
                 node.children[0], tokens[first].start, tokens[first].start, "static "
             )  # Or C99 may emit no code.
         needed = self._variables.needed(self._instance)
-        parameters = self._kernel(needed) if self._is_kernel else [item.parameter() for item in needed]
+        parameters = self._kernel(needed) if self._is_kernel else [moved.parameter() for moved in needed]
         closing = tokens.closer(name + 1)
         start = tokens[closing - 1].start if tokens[closing - 1].text == "void" else tokens[closing - 1].end
         if parameters or closing == name + 2:
             text = ", ".join([""] * bool(node.parameters) + parameters) or "void"
-            self.sheet.replace(node.children[0], start, tokens[closing].start, text)
+            self.buffer.replace(node.children[0], start, tokens[closing].start, text)
 
     def _kernel(self, needed: list[Moved]) -> list[str]:
         """Declares its shared memory, and gives its added parameters."""
         function = self._instance.function
         passed: list[Passed] = [Given(index) for index in range(len(function.parameters))]
         parameters, rows = [], []
-        dynamic = next((item for item in needed if item.is_dynamic), None)
+        dynamic = next((moved for moved in needed if moved.is_dynamic), None)
         for moved in needed:
             if moved.space != "local" or moved is dynamic:
                 parameters.append(moved.parameter())
@@ -85,7 +82,7 @@ class Editing:
                 if "\n" in self._draft.text[body.begin.expansion : start]
                 else " "
             )
-            self.sheet.append(body, body.begin.expansion + 1, "".join(gap + row for row in rows))
+            self.buffer.append(body, body.begin.expansion + 1, "".join(gap + row for row in rows))
         return parameters
 
     def _writes_global_before_barrier(self) -> bool:
@@ -95,19 +92,23 @@ class Editing:
             is_barrier = is_collective(name)
             if has_written and is_barrier:
                 return True
-            written = [self._spaces.place(item, self._instance) for item in stores(node)]
+            written = [self._spaces.place(store, self._instance) for store in stores(node)]
             if node.kind == "CallExpr":
                 written += [
-                    self._spaces.value(item, self._instance) for item in node.children[1:] if "const" not in item.type
+                    self._spaces.value(child, self._instance)
+                    for child in node.children[1:]
+                    if "const" not in child.type
                 ]
                 written += [("global",)] * (
                     node in self._instance.calls
-                    and any(item.space == "global" for item in self._variables.needed(self._instance.calls[node]))
+                    and any(moved.space == "global" for moved in self._variables.needed(self._instance.calls[node]))
                 )
             if any(shape[:1] == ("global",) for shape in written):
                 has_written = True
-                loops = [item for item in node.ancestors() if item.kind in LOOPS]
-                if loops and any(is_collective(library_name(self._tree, item)) for item in loops[-1].walk()):
+                loops = [ancestor for ancestor in node.ancestors() if ancestor.kind in LOOPS]
+                if loops and any(
+                    is_collective(library_name(self._tree, descendant)) for descendant in loops[-1].walk()
+                ):
                     return True
         return False
 
@@ -133,7 +134,7 @@ class Editing:
         tokens, offset = self._tokens, node.place.expansion
         is_top = node.parent is None or node.parent.kind != "DeclStmt"
         start, end = node.begin.expansion, tokens[tokens.statement_end(tokens.index(node.end.expansion) + 1)].end
-        self.sheet.replace(node, *standalone.deletion(self._draft.text, start, end)[:2], "")
+        self.buffer.replace(node, *standalone.deletion(self._draft.text, start, end)[:2], "")
         if moved.type.pointers and moved.space != "local":
             message = f"`{node.name}` would bring a pointer from the host, and OpenCL 1.2's buffers have no addresses"
             self._draft.manual("pointer-in-memory", message, offset, "pass the array as a parameter")
@@ -155,11 +156,11 @@ class Editing:
         """Puts address spaces into the type that is written in these tokens."""
         tokens, count = self._tokens, types.parse(type).pointers
         if variant := self._program.variant(type, shape):
-            written = [item for item in tokens.items[first:last] if self._spaces.carriers.record(item.text)]
+            written = [token for token in tokens.items[first:last] if self._spaces.pointer_structs.record(token.text)]
             if not written:
                 raise _written_out(self._program.editor, first, last)
             keyword = tokens.before(written[0].start)
-            self.sheet.replace(
+            self.buffer.replace(
                 node, (keyword if keyword.text == "struct" else written[0]).start, written[0].end, variant
             )
         if not count:
@@ -175,9 +176,9 @@ class Editing:
         while tokens[first].text in _BEFORE_TYPE:
             first += 1
         if (outermost, count) != ("private", 1):
-            self.sheet.replace(node, tokens[first].start, tokens[first].start, f"__{outermost} ")
+            self.buffer.replace(node, tokens[first].start, tokens[first].start, f"__{outermost} ")
         for star, space in zip(stars, reversed(inner), strict=False):
-            self.sheet.append(node, tokens[star].end, f" __{space}")
+            self.buffer.append(node, tokens[star].end, f" __{space}")
 
     def _VarDecl(self, node: Node) -> None:
         tokens, type = self._tokens, types.parse(node.type)
@@ -186,7 +187,7 @@ class Editing:
             (type.base == "bool" and not type.pointers) or _is_size(node)
         )
         is_static = node["storageClass"] == "static"
-        has_shape = self._spaces.carriers.depth(node.type) > 0
+        has_shape = self._spaces.pointer_structs.depth(node.type) > 0
         if not (has_shape or space != "private" or is_host_type or is_static or self._follows_pointer(node)):
             return
         if node.place.in_macro:
@@ -215,16 +216,20 @@ class Editing:
         """The variables before it in the same declaration."""
         siblings = node.parent.children if node.parent and node.kind != "ParmVarDecl" else [node]
         return [
-            item for item in siblings[: siblings.index(node)] if item.begin == node.begin and item.kind == node.kind
+            sibling
+            for sibling in siblings[: siblings.index(node)]
+            if sibling.begin == node.begin and sibling.kind == node.kind
         ]
 
     def _follows_pointer(self, node: Node) -> bool:
-        return any("*" in item.type for item in self._earlier(node))
+        return any("*" in child.type for child in self._earlier(node))
 
     def _split(self, node: Node, earlier: list[Node], name: int) -> None:
         """An address space would count for all the variables of a declaration."""
         tokens, type = self._tokens, types.parse(node.written_type)
-        shapes = {padded(self._shape(item), self._spaces.carriers.depth(item.type)) for item in (*earlier, node)}
+        shapes = {
+            padded(self._shape(child), self._spaces.pointer_structs.depth(child.type)) for child in (*earlier, node)
+        }
         type = type._replace(base=self._program.variant(node.type, self._shape(node)) or type.base)
         if len(shapes) > 1 or type.pointers > 1:
             comma = next(index for index in range(name, 0, -1) if tokens[index].text == ",")
@@ -232,10 +237,10 @@ class Editing:
             for star, space in zip(
                 (at for at in range(comma, name) if tokens[at].text == "*"), reversed(inner), strict=False
             ):
-                self.sheet.append(node, tokens[star].end, f" __{space}")
+                self.buffer.append(node, tokens[star].end, f" __{space}")
             gap = " " * (tokens[comma].end == tokens[comma + 1].start)
             start = f"__{outermost} " * (outermost != "private" or bool(inner))
-            self.sheet.replace(
+            self.buffer.replace(
                 node, tokens[comma].start, tokens[comma].end, f"; {start}{type._replace(declarator='').declare()}{gap}"
             )
 
@@ -244,9 +249,9 @@ class Editing:
         for token in tokens.items[first:name]:
             is_dropped = token.text == "static" or (space == "constant" and token.text in ("const", "__constant__"))
             if is_dropped:
-                self.sheet.replace(node, token.start, tokens.after(token.end).start, "")
+                self.buffer.replace(node, token.start, tokens.after(token.end).start, "")
         if space == "constant":
-            self.sheet.replace(node, tokens[first].start, tokens[first].start, "__constant ")
+            self.buffer.replace(node, tokens[first].start, tokens[first].start, "__constant ")
             self._draft.info("variable", "OpenCL keeps constants outside functions in `__constant` memory", offset)
         elif space == "local":
             self._draft.info("shared-memory", "`__shared__` is `__local` in OpenCL C", offset)
@@ -257,7 +262,7 @@ class Editing:
             )
             for token in tokens.items[first:name]:
                 if token.text == base or base in macros.words(tokens, [token]):
-                    self.sheet.replace(node, token.start, token.end, new)
+                    self.buffer.replace(node, token.start, token.end, new)
             self._draft.info(
                 "parameter-type", f"the size of `{base}` is up to the device, so the host passes a `{new}`", offset
             )
@@ -268,10 +273,10 @@ class Editing:
 
     def _CStyleCastExpr(self, node: Node) -> None:
         self._ImplicitCastExpr(node)
-        if self._spaces.carriers.depth(node.type):
+        if self._spaces.pointer_structs.depth(node.type):
             if node.begin.spelling < 0:
                 return
-            first = self.sheet.token(node)
+            first = self.buffer.token(node)
             shape = self._spaces.value(node, self._instance) or self._destination(node)
             self._qualify(node, first + 1, self._tokens.closer(first), shape, node.type)
 
@@ -279,9 +284,11 @@ class Editing:
         """clang gives one no address space unless it is told."""
         self._CStyleCastExpr(node)
         if types.parse(node.type).is_array:
-            first = self.sheet.token(node)
-            bracket = next(item for item in self._tokens.items[first : self._tokens.closer(first)] if item.text == "[")
-            self.sheet.replace(node, bracket.start, bracket.start, " __private")
+            first = self.buffer.token(node)
+            bracket = next(
+                token for token in self._tokens.items[first : self._tokens.closer(first)] if token.text == "["
+            )
+            self.buffer.replace(node, bracket.start, bracket.start, " __private")
 
     def _destination(self, node: Node) -> Shape:
         return self._spaces.shape(node.user, self._instance) if node.user.kind == "VarDecl" else ()
@@ -293,14 +300,14 @@ class Editing:
             return
         is_pointer = not self._is_kernel or moved.space != "local" or moved.is_dynamic
         if is_pointer and node.user.kind == "UnaryExprOrTypeTraitExpr":
-            self.sheet.set(
+            self.buffer.set(
                 node,
                 f"*({moved.type._replace(declarator='(*)' + moved.type.declarator).declare()})0"
                 if not moved.is_scalar
                 else f"*{moved.name}",
             )
         elif is_pointer and moved.is_scalar:
-            self.sheet.set(
+            self.buffer.set(
                 node,
                 f"(*{moved.name})"
                 if is_postfix_operand(node) or node.begin.in_macro or self._draft.text[node.begin.expansion - 1] == "/"
@@ -308,22 +315,22 @@ class Editing:
                 in_definition=True,
             )
         elif moved.name != declared.name:
-            self.sheet.set(node, moved.name, in_definition=True)
+            self.buffer.set(node, moved.name, in_definition=True)
 
     def _CallExpr(self, node: Node) -> None:
         if name := library_name(self._tree, node):
             self._builtins.call(node, name)
         elif callee := self._instance.calls.get(node):
             if callee.name != callee.function.name:
-                self.sheet.set(node.children[0].bare, callee.name, in_definition=True)
+                self.buffer.set(node.children[0].bare, callee.name, in_definition=True)
             is_own = self._is_kernel
             extra = [
-                "&" * (is_own and item.is_scalar and item.space == "local") + item.name
-                for item in self._variables.needed(callee)
+                "&" * (is_own and moved.is_scalar and moved.space == "local") + moved.name
+                for moved in self._variables.needed(callee)
             ]
             if extra:
-                closing = self._tokens[self.sheet.token(node, last=True)].start
-                self.sheet.replace(node, closing, closing, ", ".join([""] * (len(node.children) > 1) + extra))
+                closing = self._tokens[self.buffer.token(node, last=True)].start
+                self.buffer.replace(node, closing, closing, ", ".join([""] * (len(node.children) > 1) + extra))
 
     def _CXXOperatorCallExpr(self, node: Node) -> None:
         self._builtins.operator(node, library_name(self._tree, node).removeprefix("operator"))
@@ -334,7 +341,7 @@ class Editing:
     def _BinaryOperator(self, node: Node) -> None:
         declared = self._tree.named(node.children[0].bare) if node["opcode"] == "=" and node.type == "bool" else None
         if declared and declared.id in self._program.by_value and node.children[1].bare.type != "bool":
-            self.sheet.prefix(node.children[1], "(bool)")
+            self.buffer.prefix(node.children[1], "(bool)")
 
     def _UnaryOperator(self, node: Node) -> None:
         """OpenCL gives no address to a member of a vector."""
@@ -343,14 +350,14 @@ class Editing:
         vector = owner and types.native_vector(types.parse(owner.bare.type).base)
         if owner and vector and vector.count in (2, 4):
             space = padded(self._spaces.value(node, self._instance), 1)[0]
-            address = "&" * (not member["isArrow"]) + self.sheet.text(owner, node)
+            address = "&" * (not member["isArrow"]) + self.buffer.text(owner, node)
             pointer = f"(__{space} {types.parse(node.type).declare()}){address}"
-            self.sheet.set(node, f"({pointer} + {'xyzw'.index(member.name)})")
+            self.buffer.set(node, f"({pointer} + {'xyzw'.index(member.name)})")
 
     def _CXXRecordDecl(self, node: Node) -> None:
         is_local = node.parent is not None and node.parent.kind == "DeclStmt" and len(node.parent.children) == 1
         if is_local and node.name and node["completeDefinition"]:
-            self.sheet.wrap(node, "typedef ", f" {node.name}")
+            self.buffer.wrap(node, "typedef ", f" {node.name}")
 
 
 def _is_size(node: Node) -> bool:

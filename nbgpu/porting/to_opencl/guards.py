@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 
 from nbgpu.porting import edits, types
+from nbgpu.porting.edit_buffer import Editor, InMacro
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.sheets import Editor, InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.hoisting import Flags, Hoisting
 from nbgpu.porting.to_opencl.references import returned_type
@@ -18,11 +18,11 @@ def rewrite(editor: Editor) -> list[Edit]:
     facts = Uniformity(editor.tree)
     takes_flag: set[Node] = set()
     changes = []
-    for function in (item for item in facts.functions if item in facts.collective):
+    for function in (node for node in facts.functions if node in facts.collective):
         guards = _Guards(editor, facts, function, takes_flag)
         with editor.attempt():
             guards.rewrite()
-        changes += guards.sheet.edits(function.begin.expansion, function.end.expansion + 1)
+        changes += guards.buffer.edits(function.begin.expansion, function.end.expansion + 1)
     return changes
 
 
@@ -41,7 +41,7 @@ class _Guards(Hoisting):
                 message = f"OpenCL wants every work-item at every barrier, so {what} now runs along with a flag off"
                 self._draft.info("barrier-divergence", message, cause.begin.expansion)
         is_kernel = function.has("CUDAGlobal")
-        last = max(index for index, item in enumerate(body.children) if item in self._facts.collective)
+        last = max(index for index, child in enumerate(body.children) if child in self._facts.collective)
         flags = self._sequence(body.children[: last + 1], () if is_kernel else (self._active,))
         returned = types.parse(returned_type(function))
         returned = returned if returned.pointers else returned._replace(qualifiers=())
@@ -49,7 +49,7 @@ class _Guards(Hoisting):
         tail = body.children[last + 1 :]
         if (
             flags
-            and (self._has_returned or not all(self._facts.is_pure(item, True) for item in tail))
+            and (self._has_returned or not all(self._facts.is_pure(node, True) for node in tail))
             and (tail or not is_void)
         ):
             self._is_flag_read = True
@@ -58,7 +58,7 @@ class _Guards(Hoisting):
                 if tail:
                     self._before(tail[0], [row])
                 elif body.children[last].kind != "ReturnStmt":
-                    self.sheet.append(
+                    self.buffer.append(
                         body, self._end(body.children[last]), f"{self._gap(body.children[last])}return {self._result};"
                     )
                 self._has_returned |= not is_void
@@ -68,30 +68,34 @@ class _Guards(Hoisting):
             if self._has_returned and not is_void
             else []
         )
-        self.sheet.append(
-            body, self.sheet.span(body)[0] + 1, "".join(self._gap(body.children[0]) + row for row in rows)
+        self.buffer.append(
+            body, self.buffer.span(body)[0] + 1, "".join(self._gap(body.children[0]) + row for row in rows)
         )
         if not is_kernel and (self._is_flag_read or self._has_returned):
             self._takes_flag.add(function)
             closing = self._tokens.closer(self._tokens.index(function.place.expansion) + 1)
             start = self._tokens[closing - (self._tokens[closing - 1].text == "void")].start
-            self.sheet.replace(
+            self.buffer.replace(
                 body, start, self._tokens[closing].start, f"{', ' * bool(function.parameters)}bool {self._active}"
             )
 
     def _initialise(self) -> None:
         """A compiler may assume that no thread reads a variable which has no value, as a shuffle from one lane does."""
         is_guarded, calls = self._function in self._facts.guarded, self._facts.calls[self._function]
-        passed = {item.target.id for call in calls for item in call.walk() if item.target}
-        for node in (item for item in self._function.walk() if item.kind == "VarDecl" and item["init"] != "c"):
+        passed = {descendant.target.id for call in calls for descendant in call.walk() if descendant.target}
+        for node in (
+            descendant
+            for descendant in self._function.walk()
+            if descendant.kind == "VarDecl" and descendant["init"] != "c"
+        ):
             type = types.parse(node.type)
             if (is_guarded or node.id in passed) and not type.is_array and space_of(node) == "private":
                 if node.place.in_macro:
                     raise InMacro(node)
-                self.sheet.append(node, node.place.spelling + node.place.length, f" = {self._zero(type, True)}")
+                self.buffer.append(node, node.place.spelling + node.place.length, f" = {self._zero(type, True)}")
 
     def _gap(self, node: Node) -> str:
-        start = self.sheet.span(node)[0]
+        start = self.buffer.span(node)[0]
         return (
             "\n" + edits.indentation(self._draft.text, start)
             if not self._draft.text[self._draft.text.rfind("\n", 0, start) + 1 : start].strip()
@@ -101,14 +105,14 @@ class _Guards(Hoisting):
     def _start(self, node: Node) -> int:
         if node.begin.in_macro and node in self._facts.collective:
             raise InMacro(node)
-        start = self.sheet.span(node)[0]
+        start = self.buffer.span(node)[0]
         if node.begin.in_macro and start != node.begin.expansion:
             raise InMacro(node)
         return start
 
     def _end(self, node: Node) -> int:
         """With the semicolon."""
-        end = self.sheet.span(node)[1]
+        end = self.buffer.span(node)[1]
         following = self._tokens.after(end)
         return following.end if following.text == ";" and self._draft.text[end - 1] not in ";" else end
 
@@ -116,8 +120,8 @@ class _Guards(Hoisting):
         start = self._start(node)
         previous = self._tokens.directive_at(self._tokens.before(start).start)
         if previous and previous.name == "pragma" and rows:  # As `#pragma unroll`, which must stay with its loop.
-            self.sheet.replace(node, *edits.whole_lines(self._draft.text, previous.start, previous.end), "")
-        self.sheet.replace(node, start, start, "".join(row + self._gap(node) for row in rows))
+            self.buffer.replace(node, *edits.whole_lines(self._draft.text, previous.start, previous.end), "")
+        self.buffer.replace(node, start, start, "".join(row + self._gap(node) for row in rows))
 
     def _sequence(self, statements: list[Node], flags: Flags) -> Flags:
         for statement in statements:
@@ -129,11 +133,11 @@ class _Guards(Hoisting):
         if node.kind == "CompoundStmt":
             return self._sequence(node.children, flags)
         start, end = self._start(node), self._end(node)
-        before = self.sheet.piece(start, end).text
+        before = self.buffer.piece(start, end).text
         flags = self._statement(node, flags)
-        if self.sheet.piece(start, end).text != before:
-            self.sheet.replace(node, start, start, "{ ")
-            self.sheet.append(node, end, " }")
+        if self.buffer.piece(start, end).text != before:
+            self.buffer.replace(node, start, start, "{ ")
+            self.buffer.append(node, end, " }")
         return flags
 
     def _statement(self, node: Node, flags: Flags) -> Flags:
@@ -144,7 +148,7 @@ class _Guards(Hoisting):
             return self._statement(node.children[-1], flags)
         if node in self._facts.collective and node.kind in LOOPS:
             return self._loop(node, flags)
-        if node.kind == "IfStmt" and any(item in self._facts.collective for item in node.children[1:]):
+        if node.kind == "IfStmt" and any(child in self._facts.collective for child in node.children[1:]):
             return self._branch(node, flags)
         if node.kind in ("SwitchStmt", "LabelStmt") and node in self._facts.collective:
             help = "write it with `if` and loops"
@@ -188,16 +192,16 @@ class _Guards(Hoisting):
             start = self._start(node)
             previous = self._tokens.directive_at(self._tokens.before(start).start)
             if previous and previous.name == "pragma":
-                self.sheet.replace(node, previous.start, previous.start, f"if ({self._test(flags)})\n")
+                self.buffer.replace(node, previous.start, previous.start, f"if ({self._test(flags)})\n")
             else:
-                self.sheet.replace(node, start, start, f"if ({self._test(flags)}) ")
+                self.buffer.replace(node, start, start, f"if ({self._test(flags)}) ")
 
     def _jumps(self, node: Node, flags: Flags) -> Flags:
         """A jump out of the statement clears a flag, and leaves only the statement."""
         label = ""
-        for jump in (item for item in node.walk() if item.kind in JUMPS):
+        for jump in (descendant for descendant in node.walk() if descendant.kind in JUMPS):
             if jump.kind == "GotoStmt":
-                if not any(item["declId"] == jump["targetLabelDeclId"] for item in node.walk()):
+                if not any(descendant["declId"] == jump["targetLabelDeclId"] for descendant in node.walk()):
                     self._draft.manual(
                         "barrier-divergence",
                         "this `goto` may skip a barrier",
@@ -210,12 +214,12 @@ class _Guards(Hoisting):
                 continue
             flag = self._active if jump.kind == "ReturnStmt" else self._loops[left][jump.kind]
             self._has_returned |= jump.kind == "ReturnStmt"
-            steps = [f"{self._result} = {self.sheet.text(jump.children[0], jump)}"] if jump.children else []
+            steps = [f"{self._result} = {self.buffer.text(jump.children[0], jump)}"] if jump.children else []
             steps.append(f"{flag} = false")
             if not _is_last(jump, node):
                 label = label or self._fresh("skip")
                 steps.append(f"goto {label}")
-            self.sheet.replace(
+            self.buffer.replace(
                 jump,
                 self._start(jump),
                 self._end(jump),
@@ -223,7 +227,7 @@ class _Guards(Hoisting):
             )
             flags += (flag,) * (flag not in flags)
         if label:
-            self.sheet.append(node, self._end(node), f"{self._gap(node)}{label}:;")
+            self.buffer.append(node, self._end(node), f"{self._gap(node)}{label}:;")
         return flags
 
     def _declaration(self, node: Node, flags: Flags) -> None:
@@ -240,7 +244,7 @@ class _Guards(Hoisting):
                 name = self._tokens.index(variable.place.expansion)
                 comma = next(self._tokens[at] for at in range(name, 0, -1) if self._tokens[at].text == ",")
                 type = types.parse(variable.written_type)._replace(declarator="").declare()
-                self.sheet.replace(node, comma.start, comma.end, self._gap(node).join([";", *rows, type]))
+                self.buffer.replace(node, comma.start, comma.end, self._gap(node).join([";", *rows, type]))
             elif rows:
                 self._before(node, rows)
 
@@ -261,10 +265,10 @@ class _Guards(Hoisting):
             else self._sequence(arm.children, (*flags, flag))
             for arm, flag in zip(arms, own, strict=False)
         ]
-        self.sheet.replace(node, start, self._tokens[opening].end, f"const bool {taken} = ")
-        self.sheet.replace(node, closing.start, self._start(arms[0]), f";{self._gap(node)}")
+        self.buffer.replace(node, start, self._tokens[opening].end, f"const bool {taken} = ")
+        self.buffer.replace(node, closing.start, self._start(arms[0]), f";{self._gap(node)}")
         if len(arms) > 1:
-            self.sheet.replace(node, self._end(arms[0]), self._start(arms[1]), self._gap(node))
+            self.buffer.replace(node, self._end(arms[0]), self._start(arms[1]), self._gap(node))
         self._before(node, rows)
         return tuple(flag for flag in _merged(flags, after) if flag not in own)
 
@@ -273,9 +277,9 @@ class _Guards(Hoisting):
         body = node.children[0 if node.kind == "DoStmt" else -1]
         first, step = (node.children[0], node.children[3]) if is_for else (None, None)
         kinds = {
-            item.kind
-            for item in body.walk()
-            if item.kind in JUMPS and (target(item) is node or item.kind == "ReturnStmt")
+            descendant.kind
+            for descendant in body.walk()
+            if descendant.kind in JUMPS and (target(descendant) is node or descendant.kind == "ReturnStmt")
         }
         rows = []
         if first and first.kind == "DeclStmt" and first not in self._facts.collective:
@@ -283,7 +287,9 @@ class _Guards(Hoisting):
         elif first and first.kind:
             self._header(first, flags)
         is_counted = (
-            test is not None and self._facts.is_uniform(test, True) and any(item.target for item in test.walk())
+            test is not None
+            and self._facts.is_uniform(test, True)
+            and any(descendant.target for descendant in test.walk())
         )
         is_uniform = is_counted and (is_for or not kinds & {"BreakStmt", "ReturnStmt"})
         is_uniform |= test is not None and test.bare["value"] in ("0", False)  # As in a macro's `do ... while (0)`.
@@ -300,7 +306,7 @@ class _Guards(Hoisting):
             if test:
                 self._hoist(test, outer)
                 self._conjoin(test, outer)
-            value = self.sheet.text(test) if test else self._test(outer)
+            value = self.buffer.text(test) if test else self._test(outer)
             check = [
                 *self._rows,
                 f"{own['BreakStmt']} = {value};",
@@ -308,7 +314,7 @@ class _Guards(Hoisting):
             ]
             self._rows = []
             if test:
-                self.sheet.set(test, "" if is_for else "true")
+                self.buffer.set(test, "" if is_for else "true")
         if step and step.kind:
             self._header(step, outer)
         rows += [f"bool {own['BreakStmt']} = true;"] if "BreakStmt" in own else []
@@ -321,13 +327,13 @@ class _Guards(Hoisting):
         if body.kind == "CompoundStmt":
             self._sequence(body.children, inner)
             gap = self._gap(body.children[0]) if body.children else " "
-            start, end = self.sheet.span(body)
-            self.sheet.append(body, start + 1, "".join(gap + row for row in opening))
-            self.sheet.append(body, self._tokens.before(end - 1).end, "".join(gap + row for row in closing))
+            start, end = self.buffer.span(body)
+            self.buffer.append(body, start + 1, "".join(gap + row for row in opening))
+            self.buffer.append(body, self._tokens.before(end - 1).end, "".join(gap + row for row in closing))
         elif opening or closing:
             self._statement(body, inner)
-            self.sheet.replace(body, self._start(body), self._start(body), " ".join(["{", *opening, ""]))
-            self.sheet.append(body, self._end(body), " ".join(["", *closing, "}"]))
+            self.buffer.replace(body, self._start(body), self._start(body), " ".join(["{", *opening, ""]))
+            self.buffer.append(body, self._end(body), " ".join(["", *closing, "}"]))
         else:
             self._block(body, inner)
         self._before(node, rows)
@@ -338,7 +344,7 @@ class _Guards(Hoisting):
             message = "only some threads may reach the warp operation in this loop's header"
             self._draft.manual("barrier-divergence", message, part.begin.expansion, "move it into the loop's body")
         elif flags and not self._is_harmless(part, flags):
-            self.sheet.wrap(part, f"{self._test(flags)} ? (void)(", ") : (void)0")
+            self.buffer.wrap(part, f"{self._test(flags)} ? (void)(", ") : (void)0")
 
 
 def _merged(flags: Flags, others: list[Flags]) -> Flags:

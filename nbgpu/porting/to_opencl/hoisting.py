@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from nbgpu.porting import lanes, types
-from nbgpu.porting.sheets import Editor, InMacro, is_tight
+from nbgpu.porting import types, warp_assumptions
+from nbgpu.porting.edit_buffer import Editor, InMacro, is_tight
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.spaces import library_name, stores
 from nbgpu.porting.to_opencl.uniformity import JUMPS, Uniformity, condition, is_collective, root
@@ -19,7 +19,7 @@ class Hoisting:
     def __init__(self, editor: Editor, facts: Uniformity, function: Node, takes_flag: set[Node]) -> None:
         self._draft, self._tokens, self._tree = editor.draft, editor.tokens, editor.tree
         self._facts, self._function, self._takes_flag = facts, function, takes_flag
-        self.sheet = editor.sheet(function)
+        self.buffer = editor.buffer(function)
         self._taken: set[str] = set()
         self._active, self._result = self._fresh("active"), self._fresh("result")
         self._is_flag_read = self._has_returned = False
@@ -32,7 +32,7 @@ class Hoisting:
 
     def _fresh(self, stem: str) -> str:
         names = (f"{stem}{number if number > 1 else ''}" for number in itertools.count(1))
-        name = next(item for item in names if item not in self._taken and item not in self._tokens.places)
+        name = next(name for name in names if name not in self._taken and name not in self._tokens.places)
         self._taken.add(name)
         return name
 
@@ -44,9 +44,9 @@ class Hoisting:
         """Whether a thread that takes no part can run it too. With `whole`, with its warp operations in place."""
         calls = (
             [
-                item
-                for item in node.walk()
-                if item in self._facts.collective and item in self._facts.calls[self._function]
+                descendant
+                for descendant in node.walk()
+                if descendant in self._facts.collective and descendant in self._facts.calls[self._function]
             ]
             if whole
             else []
@@ -54,33 +54,33 @@ class Hoisting:
         if any(
             condition(outer)
             for call in calls
-            for outer in itertools.takewhile(lambda item: item is not node.parent, call.ancestors())
+            for outer in itertools.takewhile(lambda child: child is not node.parent, call.ancestors())
         ):
             return False
         if not flags:
-            return not any(item.kind in JUMPS for item in node.walk()) or not calls
-        if any(item.kind in JUMPS for item in node.walk()) or not self._facts.is_pure(
+            return not any(descendant.kind in JUMPS for descendant in node.walk()) or not calls
+        if any(descendant.kind in JUMPS for descendant in node.walk()) or not self._facts.is_pure(
             node, True, frozenset([*self._moved, *calls])
         ):
             return False
-        own = {item.id for item in node.walk() if item.kind == "VarDecl"}
-        targets = [root(lvalue).target for item in node.walk() for lvalue in stores(item)]
+        own = {descendant.id for descendant in node.walk() if descendant.kind == "VarDecl"}
+        targets = [root(lvalue).target for descendant in node.walk() for lvalue in stores(descendant)]
         lasting = set(flags) - {self._active}
         return all(
-            item
+            target
             and (
-                item.id in own
-                or item.id not in self._facts.varying
-                or lasting <= set(self._declared_under.get(item.id, ()))
+                target.id in own
+                or target.id not in self._facts.varying
+                or lasting <= set(self._declared_under.get(target.id, ()))
             )
-            for item in targets
+            for target in targets
         )
 
     def _conjoin(self, value: Node, flags: Flags, negated: bool = False) -> None:
         if flags:
             is_loose = not is_tight(value) and value.bare["opcode"] in ("||", ",", "=", None)
             test = f"!({self._test(flags)}) || " if negated else self._test(flags, "")
-            self.sheet.wrap(value, test + "(" * is_loose, ")" * is_loose)
+            self.buffer.wrap(value, test + "(" * is_loose, ")" * is_loose)
 
     def _zero(self, type: types.Type, is_initial: bool = False) -> str:
         if type.declarator or types.scalar(type.base):
@@ -94,19 +94,19 @@ class Hoisting:
 
     def _make_safe(self, value: Node, flags: Flags) -> None:
         if value.bare.kind == "InitListExpr":
-            for item in value.bare.children:
-                self._make_safe(item, flags)
+            for child in value.bare.children:
+                self._make_safe(child, flags)
         elif flags and not self._is_harmless(value, flags):
             is_nested = value.bare.kind == "ConditionalOperator" and not is_tight(value)
             zero = self._zero(types.parse(value.type))
-            self.sheet.wrap(value, f"{self._test(flags)} ? {'(' * is_nested}", f"{')' * is_nested} : {zero}")
+            self.buffer.wrap(value, f"{self._test(flags)} ? {'(' * is_nested}", f"{')' * is_nested} : {zero}")
 
     def _in_place(self, node: Node, flags: Flags) -> None:
         if node in self._facts.calls[self._function]:
             self._arguments(node, flags)
             self._moved.add(node)
         else:
-            for child in (item for item in node.children if item in self._facts.collective):
+            for child in (child for child in node.children if child in self._facts.collective):
                 self._in_place(child, flags)
 
     def _hoist(self, node: Node, flags: Flags) -> None:
@@ -114,7 +114,7 @@ class Hoisting:
         if node not in self._facts.collective:
             return
         test = condition(node) if not node.kind.endswith("Stmt") else None
-        if test and any(item in self._facts.collective for item in node.children[1:]):
+        if test and any(child in self._facts.collective for child in node.children[1:]):
             self._hoist(test, flags)
             self._conjoin(test, flags)
             taken = self._keep(test, "bool", "taken")
@@ -123,8 +123,8 @@ class Hoisting:
         elif node in self._facts.calls[self._function]:
             self._arguments(node, flags)
             if node.type == "void":
-                self._rows.append(f"{self.sheet.text(node)};")
-                self.sheet.set(node, "(void)0")
+                self._rows.append(f"{self.buffer.text(node)};")
+                self.buffer.set(node, "(void)0")
             else:
                 self._keep(node, types.parse(node.type).declare(), "value")
         else:
@@ -135,8 +135,8 @@ class Hoisting:
         if node.begin.in_macro:
             raise InMacro(node)
         name = self._fresh(stem)
-        self._rows.append(f"{type} {name} = {self.sheet.text(node)};")
-        self.sheet.set(node, name)
+        self._rows.append(f"{type} {name} = {self.buffer.text(node)};")
+        self.buffer.set(node, name)
         self._moved.add(node)
         return name
 
@@ -144,7 +144,7 @@ class Hoisting:
         """Of a call that all threads make."""
         name, arguments = (
             library_name(self._tree, call),
-            [item for item in call.children[1:] if item.kind != "CXXDefaultArgExpr"],
+            [child for child in call.children[1:] if child.kind != "CXXDefaultArgExpr"],
         )
         is_vote = re.fullmatch(r"__(ballot(64)?|any|all|syncthreads_\w+)(_sync)?", name) is not None
         for argument in arguments:
@@ -154,20 +154,26 @@ class Hoisting:
             else:
                 self._make_safe(argument, flags)
         self._pass_flag(call, flags)
-        if not flags or is_vote or not is_collective(name) or lanes.SHUFFLE.fullmatch(name) or "sync" in name[:6]:
+        if (
+            not flags
+            or is_vote
+            or not is_collective(name)
+            or warp_assumptions.SHUFFLE.fullmatch(name)
+            or "sync" in name[:6]
+        ):
             return
         present = f"__ballot_sync(~0ull, {self._test(flags)})"
         if name == "__activemask":
-            self.sheet.set(call, present)
+            self.buffer.set(call, present)
         elif name.endswith("_sync"):
-            self.sheet.wrap(arguments[0], f"{present} & (", ")")
+            self.buffer.wrap(arguments[0], f"{present} & (", ")")
         else:
-            self.sheet.set(call.children[0].bare, f"{name}_sync")
-            self.sheet.wrap(arguments[0], f"{present}, ")
+            self.buffer.set(call.children[0].bare, f"{name}_sync")
+            self.buffer.wrap(arguments[0], f"{present}, ")
         if name.startswith("__match_all"):
-            self.sheet.wrap(arguments[-1], f"{self._test(flags)} ? ", " : 0")
+            self.buffer.wrap(arguments[-1], f"{self._test(flags)} ? ", " : 0")
 
     def _pass_flag(self, call: Node, flags: Flags) -> None:
         if self._facts.callee(call) in self._takes_flag:
-            closing = self._tokens[self.sheet.token(call, last=True)].start
-            self.sheet.replace(call, closing, closing, ", " * (len(call.children) > 1) + self._test(flags))
+            closing = self._tokens[self.buffer.token(call, last=True)].start
+            self.buffer.replace(call, closing, closing, ", " * (len(call.children) > 1) + self._test(flags))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from nbgpu.languages.unit import Unit
+from nbgpu.frontends.unit import Unit
 from nbgpu.porting import edits, syntax
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.syntax import Node
@@ -24,11 +24,11 @@ def supply(draft: Draft, unit: Unit) -> bool:
     known = [f"{_name(node)}<{arguments}>" for node in bare for arguments in launched.get(_name(node), ())]
     if known and not _try(draft, known):
         launched = {}
-    for node in (item for item in bare if not launched.get(_name(item))):
+    for node in (node for node in bare if not launched.get(_name(node))):
         name, offset = _name(node), node.place.expansion
         examples = dict.fromkeys(f"{name}<{', '.join(_example(node, *pair))}>" for pair in _EXAMPLES)
         help = f"port `{node.name}.specialize(...)`, or instantiate the template in the source"
-        if chosen := next((item for item in examples if _try(draft, [item])), None):
+        if chosen := next((example for example in examples if _try(draft, [example])), None):
             message = f"C has no templates, and nothing gives this one its arguments, so the text shows `{chosen}`"
             draft.warn("template", message, offset, f"{help}; the compiled port takes any arguments")
         else:
@@ -38,38 +38,38 @@ def supply(draft: Draft, unit: Unit) -> bool:
 
 def _templates(tree: syntax.Tree) -> list[Node]:
     found = {}
-    for node in (item for item in tree.by_id.values() if item.kind == "FunctionTemplateDecl"):
-        pattern = next((item for item in node.children if item.kind == "FunctionDecl"), None)
+    for node in (node for node in tree.by_id.values() if node.kind == "FunctionTemplateDecl"):
+        pattern = next((child for child in node.children if child.kind == "FunctionDecl"), None)
         if pattern and pattern.has("CUDAGlobal") and pattern.body:
             found[node.place.expansion] = node
     return [found[offset] for offset in sorted(found)]
 
 
 def _name(template: Node) -> str:
-    scopes = [item.name for item in template.ancestors() if item.kind == "NamespaceDecl" and item.name]
+    scopes = [node.name for node in template.ancestors() if node.kind == "NamespaceDecl" and node.name]
     return "::".join([*reversed(scopes), template.name])
 
 
 def _instances(template: Node) -> list[str]:
     """The arguments of each."""
-    declared = [item for item in template.children if item.kind.endswith("ParmDecl")]
+    declared = [child for child in template.children if child.kind.endswith("ParmDecl")]
     found = []
-    for function in (item for item in template.children if item.kind == "FunctionDecl"):
-        given = [item for item in function.children if item.kind == "TemplateArgument"]
-        texts = [item.type or f"({kind.type}){item['value']}" for item, kind in zip(given, declared, strict=False)]
+    for function in (child for child in template.children if child.kind == "FunctionDecl"):
+        given = [child for child in function.children if child.kind == "TemplateArgument"]
+        texts = [node.type or f"({kind.type}){node['value']}" for node, kind in zip(given, declared, strict=False)]
         found += [", ".join(texts)] if texts else []
     return found
 
 
 def _example(template: Node, type: str, number: str) -> Iterator[str]:
-    declared = (item for item in template.children if item.kind.endswith("ParmDecl"))
-    for item in itertools.takewhile(lambda item: not item["defaultArg"], declared):
+    declared = (child for child in template.children if child.kind.endswith("ParmDecl"))
+    for node in itertools.takewhile(lambda node: not node["defaultArg"], declared):
         yield (
             type
-            if item.kind == "TemplateTypeParmDecl"
+            if node.kind == "TemplateTypeParmDecl"
             else "true"
-            if item.type == "bool"
-            else f"({item.type}){number}".removeprefix("(int)").removeprefix("(unsigned int)")
+            if node.type == "bool"
+            else f"({node.type}){number}".removeprefix("(int)").removeprefix("(unsigned int)")
         )
 
 
@@ -77,7 +77,8 @@ def _try(draft: Draft, instances: list[str]) -> bool:
     """Taking a kernel's address instantiates it. The first pass drops the line again, as no kernel uses it."""
     before = draft.file
     rows = "".join(
-        f"\n__device__ auto instance_{len(before.text)}_{number} = &{item};" for number, item in enumerate(instances)
+        f"\n__device__ auto instance_{len(before.text)}_{number} = &{instance};"
+        for number, instance in enumerate(instances)
     )
     draft.become(edits.joined([before, edits.added(rows + "\n")]))
     if draft.tree().errors:

@@ -23,7 +23,7 @@ class References:
         if not type.is_reference:
             return False
         if declared.kind == "VarDecl" and declared.value:
-            return not any(item.kind == "MaterializeTemporaryExpr" for item in _chain(declared.value))
+            return not any(node.kind == "MaterializeTemporaryExpr" for node in _chain(declared.value))
         function = self._catalog.entities.get(declared.parent.id) if declared.parent else None
         return not (function and function not in self._behind_pointers and self._can_be_copied(declared, function))
 
@@ -31,8 +31,10 @@ class References:
         returned = types.parse(returned_type(function.node))
         if not returned.is_reference:
             return False
-        references = [item for item in function.node.parameters if item.type.rstrip("&") != item.type]
-        has_pointers = function.has_self or any("*" in item.type for item in function.node.parameters)
+        references = [
+            parameter for parameter in function.node.parameters if parameter.type.rstrip("&") != parameter.type
+        ]
+        has_pointers = function.has_self or any("*" in parameter.type for parameter in function.node.parameters)
         return (
             "const" not in returned.qualifiers
             or has_pointers
@@ -47,17 +49,19 @@ class References:
             return False
         record = self._catalog.record(type.base, function)
         fields = record.node.members if record else []
-        if len(fields) > _LARGEST_COPY or any(types.parse(item.type).is_array for item in fields):
+        if len(fields) > _LARGEST_COPY or any(types.parse(field.type).is_array for field in fields):
             return False
         returned = types.parse(returned_type(function.node))
         may_escape = returned.declarator or function.node.kind == "CXXConstructorDecl"
-        takes_address = any(item["opcode"] == "&" and item.kind == "UnaryOperator" for item in function.node.walk())
+        takes_address = any(
+            descendant["opcode"] == "&" and descendant.kind == "UnaryOperator" for descendant in function.node.walk()
+        )
         is_simple = (
             not function.has_self
             and not returned.pointers
-            and all("*" not in item.type for item in function.node.parameters)
+            and all("*" not in node.type for node in function.node.parameters)
         )
-        keeps = function.owner and any("&" in item.type for item in function.owner.node.members)
+        keeps = function.owner and any("&" in member.type for member in function.owner.node.members)
         return (
             not takes_address
             and not keeps
@@ -87,7 +91,7 @@ class References:
         ):
             return callee.kind == "MemberExpr" and node.kind == "CXXMemberCallExpr"
         if callee:
-            return "sync" not in name and not any("*" in item.type for item in node.children[1:])
+            return "sync" not in name and not any("*" in child.type for child in node.children[1:])
         if node.kind == "VarDecl" and self._catalog.destructors and self._catalog.record(node.type, function):
             return False
         changes = node.kind == "CompoundAssignOperator" or node["opcode"] in ("=", "++", "--")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from nbgpu.porting import types
 from nbgpu.porting.syntax import Node, Tree
-from nbgpu.porting.to_opencl.carriers import Carriers
+from nbgpu.porting.to_opencl.pointer_structs import PointerStructs
 
 Shape = tuple[str, ...]
 """For a pointer: the space that it points into, then the one that the pointer there points into, and so on."""
@@ -20,17 +20,17 @@ _MOST_ROUNDS = 20
 
 
 @dataclass(eq=False)
-class Instance:
+class FunctionCopy:
     function: Node
     given: tuple[Shape, ...]
     shapes: dict[str, Shape] = field(default_factory=dict)
     """By the id of each variable, and of the function for what it returns."""
-    calls: dict[Node, Instance] = field(default_factory=dict)
+    calls: dict[Node, FunctionCopy] = field(default_factory=dict)
     name: str = ""
 
-    def reached(self) -> list[Instance]:
+    def reached(self) -> list[FunctionCopy]:
         """Itself and all that it calls, those first."""
-        found: dict[Instance, None] = {}
+        found: dict[FunctionCopy, None] = {}
         for callee in dict.fromkeys(self.calls.values()):
             found.update(dict.fromkeys(callee.reached()))
         return [*found, self]
@@ -53,18 +53,18 @@ def padded(shape: Shape, count: int) -> Shape:
 class Spaces:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._infer(Carriers(tree))
+        self._infer(PointerStructs(tree))
         if mixed := [node for node in self.conflicts if node.kind == "FieldDecl"]:
-            self._infer(Carriers(tree, mixed))
+            self._infer(PointerStructs(tree, mixed))
 
-    def _infer(self, carriers: Carriers) -> None:
-        tree, self.carriers, self._depth = self._tree, carriers, carriers.depth
-        self._instances: dict[tuple[str, tuple[Shape, ...]], Instance] = {}
+    def _infer(self, pointer_structs: PointerStructs) -> None:
+        tree, self.pointer_structs, self._depth = self._tree, pointer_structs, pointer_structs.depth
+        self._instances: dict[tuple[str, tuple[Shape, ...]], FunctionCopy] = {}
         self.fields: dict[str, Shape] = {}
         self.conflicts: dict[Node, tuple[str, str]] = {}
         """Declarations and conditional expressions that would need two spaces."""
         self._nodes = {
-            node: [item for item in node.walk() if item.kind in _FLOWS]
+            node: [descendant for descendant in node.walk() if descendant.kind in _FLOWS]
             for node in tree.declarations
             if node.kind == "FunctionDecl" and node.body
         }
@@ -77,36 +77,36 @@ class Spaces:
         self.roots = self._solve([root.function for root in self.roots])
 
     def _uncalled(self) -> list[Node]:
-        reached = {item.function for item in self.instances}
+        reached = {instance.function for instance in self.instances}
         rest = [node for node in self._nodes if node not in reached]
         called = {
-            self._tree.named(item.children[0].bare)
+            self._tree.named(child.children[0].bare)
             for node in rest
-            for item in self._nodes[node]
-            if item.kind == "CallExpr"
+            for child in self._nodes[node]
+            if child.kind == "CallExpr"
         }
         return [node for node in rest if node not in called]
 
     @property
-    def instances(self) -> list[Instance]:
-        return list(dict.fromkeys(item for root in self.roots for item in root.reached()))
+    def instances(self) -> list[FunctionCopy]:
+        return list(dict.fromkeys(copy for root in self.roots for copy in root.reached()))
 
-    def _solve(self, functions: list[Node]) -> list[Instance]:
+    def _solve(self, functions: list[Node]) -> list[FunctionCopy]:
         roots = []
         for _ in range(_MOST_ROUNDS):
             self._changed = False
-            self._visited: set[Instance] = set()
-            given = ([padded((), self._depth(item.type)) for item in node.parameters] for node in functions)
+            self._visited: set[FunctionCopy] = set()
+            given = ([padded((), self._depth(parameter.type)) for parameter in node.parameters] for node in functions)
             roots = [self._instance(node, shapes) for node, shapes in zip(functions, given, strict=True)]
             if not self._changed:
                 break
         return roots
 
-    def _instance(self, function: Node, given: list[Shape]) -> Instance:
+    def _instance(self, function: Node, given: list[Shape]) -> FunctionCopy:
         key = function.id, tuple(given)
         if key not in self._instances:
-            shapes = {item.id: shape for item, shape in zip(function.parameters, given, strict=False)}
-            self._instances[key] = Instance(function, tuple(given), shapes)
+            shapes = {parameter.id: shape for parameter, shape in zip(function.parameters, given, strict=False)}
+            self._instances[key] = FunctionCopy(function, tuple(given), shapes)
         instance = self._instances[key]
         if instance not in self._visited:
             self._visited.add(instance)
@@ -114,22 +114,22 @@ class Spaces:
                 self._flow(node, instance)
         return instance
 
-    def _flow(self, node: Node, instance: Instance) -> None:
+    def _flow(self, node: Node, instance: FunctionCopy) -> None:
         if node.kind == "CallExpr":
             callee = self._tree.named(node.children[0].bare)
             if callee in self._nodes:
                 pairs = zip(callee.parameters, node.children[1:], strict=False)
-                given = [self.value(argument, instance)[: self._depth(item.type)] for item, argument in pairs]
+                given = [self.value(argument, instance)[: self._depth(child.type)] for child, argument in pairs]
                 if self._is_final:
                     given = [
-                        padded(shape, self._depth(item.type))
-                        for shape, item in zip(given, callee.parameters, strict=True)
+                        padded(shape, self._depth(parameter.type))
+                        for shape, parameter in zip(given, callee.parameters, strict=True)
                     ]
                 called = self._instance(callee, given)
                 self._changed |= instance.calls.get(node) is not called
                 instance.calls[node] = called
                 self._flow_back(node, instance)
-        elif node.kind == "InitListExpr" and not self.carriers.record(node.type):
+        elif node.kind == "InitListExpr" and not self.pointer_structs.record(node.type):
             for member, child in zip(self._fields_of(node), node.children, strict=False):
                 self._merge(member, self.value(child, instance), instance)
         elif node.kind != "ReturnStmt" and not self._has_shape(node):
@@ -144,9 +144,9 @@ class Spaces:
             self._store(node.children[1], self.value(node.children[2], instance), instance)
 
     def _has_shape(self, node: Node) -> bool:
-        return "*" in node.type or self.carriers.record(node.type) is not None
+        return "*" in node.type or self.pointer_structs.record(node.type) is not None
 
-    def _flow_back(self, call: Node, instance: Instance) -> None:
+    def _flow_back(self, call: Node, instance: FunctionCopy) -> None:
         """The callee may set a pointer of the caller's."""
         callee = instance.calls[call]
         for parameter, argument in zip(callee.function.parameters, call.children[1:], strict=False):
@@ -155,14 +155,14 @@ class Spaces:
 
     def _fields_of(self, values: Node) -> list[Node]:
         type = types.parse(values.type)
-        record = self.carriers.named.get(type.base)
+        record = self.pointer_structs.named.get(type.base)
         return record.members if record and not type.declarator else []
 
-    def _store(self, target: Node, shape: Shape, instance: Instance) -> None:
+    def _store(self, target: Node, shape: Shape, instance: FunctionCopy) -> None:
         node = target.bare
         declared = self._tree.named(node)
         is_decayed = types.parse(node.type).is_array and not types.parse(target.type).is_array
-        if declared and (part := self.carriers.part(declared)):
+        if declared and (part := self.pointer_structs.part(declared)):
             before = ("",) * (part.start + bool(node["isArrow"]))
             self._store(node.children[0], (*before, *shape[is_decayed:]), instance)
         elif declared:
@@ -174,7 +174,7 @@ class Spaces:
         elif node.kind == "ArraySubscriptExpr" or node["opcode"] == "*":
             self._store(node.children[0], ("", *shape), instance)
 
-    def _merge(self, declared: Node, shape: Shape, instance: Instance) -> None:
+    def _merge(self, declared: Node, shape: Shape, instance: FunctionCopy) -> None:
         table = self.fields if declared.kind == "FieldDecl" else instance.shapes
         old = table.get(declared.id, ())
         new = self._joined(declared, old, shape)
@@ -188,18 +188,18 @@ class Spaces:
                 self.conflicts[node] = one, other
         return tuple(one or other for one, other in pairs)
 
-    def shape(self, declared: Node, instance: Instance | None) -> Shape:
+    def shape(self, declared: Node, instance: FunctionCopy | None) -> Shape:
         table = self.fields if declared.kind == "FieldDecl" or instance is None else instance.shapes
         return table.get(declared.id, ())
 
-    def place(self, node: Node, instance: Instance) -> Shape:
+    def place(self, node: Node, instance: FunctionCopy) -> Shape:
         """The space that an lvalue is in, followed by the shape of what it holds."""
         if node.kind == "DeclRefExpr":
             declared = self._tree.named(node)
             return (space_of(declared), *self.shape(declared, instance)) if declared else ("private",)
         if node.kind == "MemberExpr":
             owner = (self.value if node["isArrow"] else self.place)(node.children[0], instance)
-            part = (declared := self._tree.named(node)) and self.carriers.part(declared)
+            part = (declared := self._tree.named(node)) and self.pointer_structs.part(declared)
             held = owner[1:][part] if part else self.fields.get(node["referencedMemberDecl"], ())
             return (*(owner[:1] or ("",)), *held)
         if node.kind == "ArraySubscriptExpr" or (node.kind == "UnaryOperator" and node["opcode"] == "*"):
@@ -214,7 +214,7 @@ class Spaces:
             return self.place(node.children[1], instance)
         return self.place(node.children[-(node["opcode"] == ",")], instance) if node.children else ()
 
-    def value(self, node: Node, instance: Instance) -> Shape:
+    def value(self, node: Node, instance: FunctionCopy) -> Shape:
         if not self._has_shape(node):
             return ()
         kind = node["castKind"]
@@ -223,12 +223,14 @@ class Spaces:
         if kind == "ArrayToPointerDecay" or (node.kind == "UnaryOperator" and node["opcode"] == "&"):
             return self.place(node.children[0], instance)
         if kind == "IntegralToPointer":
-            pointers = (item.children[0] for item in node.walk() if item["castKind"] == "PointerToIntegral")
+            pointers = (
+                descendant.children[0] for descendant in node.walk() if descendant["castKind"] == "PointerToIntegral"
+            )
             return self._first_pointer(list(pointers), instance)[:1]
         if node.kind == "CallExpr" and not library_name(self._tree, node):
             return self.shape(called.function, called) if (called := instance.calls.get(node)) else ()
-        if node.kind == "InitListExpr" and (record := self.carriers.record(node.type)) and "[" not in node.type:
-            if len(node.children) == 1 and self.carriers.record(node.children[0].type) is record:
+        if node.kind == "InitListExpr" and (record := self.pointer_structs.record(node.type)) and "[" not in node.type:
+            if len(node.children) == 1 and self.pointer_structs.record(node.children[0].type) is record:
                 return self.value(node.children[0], instance)
             parts = zip(record.members, node.children, strict=False)
             return tuple(
@@ -246,7 +248,7 @@ class Spaces:
         children = node.children[1:] if node.kind == "CallExpr" or node["opcode"] == "," else node.children
         return self._first_pointer(children, instance)[: self._depth(node.type)]
 
-    def _first_pointer(self, nodes: list[Node], instance: Instance) -> Shape:
+    def _first_pointer(self, nodes: list[Node], instance: FunctionCopy) -> Shape:
         return next(filter(None, (self.value(node, instance) for node in nodes)), ())
 
 

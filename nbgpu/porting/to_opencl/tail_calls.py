@@ -6,8 +6,8 @@ import itertools
 
 from nbgpu.porting import edits, types
 from nbgpu.porting.draft import Draft
+from nbgpu.porting.edit_buffer import Editor, InMacro
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.sheets import Editor, InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.uniformity import LOOPS, root
 
@@ -44,7 +44,7 @@ def _statement(call: Node) -> Node:
 
 def _is_last(call: Node) -> bool:
     node = _statement(call)
-    if any(item.kind in LOOPS for item in node.ancestors()):
+    if any(ancestor.kind in LOOPS for ancestor in node.ancestors()):
         return False
     if node.kind == "ReturnStmt" or call.type != "void" or node is not call:
         return node.kind == "ReturnStmt"
@@ -76,7 +76,7 @@ class _Loop:
     def __init__(self, editor: Editor, function: Node, calls: list[Node]) -> None:
         self._draft, self._tokens, self._tree = editor.draft, editor.tokens, editor.tree
         self._function, self._calls = function, calls
-        self._sheet = editor.sheet(function)
+        self._buffer = editor.buffer(function)
 
     def edit(self) -> Edit:
         function, tokens, text = self._function, self._tokens, self._draft.text
@@ -84,18 +84,18 @@ class _Loop:
         for node in dict.fromkeys(map(_statement, self._calls)):
             if node.begin.in_macro or node.end.in_macro:
                 raise InMacro(node)
-            start, end = self._sheet.span(node)
+            start, end = self._buffer.span(node)
             rows = self._rows(node.children[0] if node.kind == "ReturnStmt" else node)
             rows = rows[: -1 if node is function.body.children[-1] and rows[-1] == "continue;" else None]
             is_in_block = node.parent is not None and node.parent.kind == "CompoundStmt"
             is_first = not text[text.rfind("\n", 0, start) + 1 : start].strip()
             gap = "\n" + edits.indentation(text, start) if is_in_block and is_first else " "
             joined = gap.join(rows)
-            self._sheet.replace(node, start, tokens.after(end).end, joined if is_in_block else f"{{ {joined} }}")
+            self._buffer.replace(node, start, tokens.after(end).end, joined if is_in_block else f"{{ {joined} }}")
         for parameter in function.parameters:
             self._make_variable(parameter)
-        start, end = self._sheet.span(function.body)
-        inside = self._sheet.piece(start + 1, end - 1)
+        start, end = self._buffer.span(function.body)
+        inside = self._buffer.piece(start + 1, end - 1)
         is_one_line = "\n" not in inside.text
         last = function.body.children[-1]
         ends = last.kind == "ReturnStmt" or last in self._calls or not function.type.startswith("void (")
@@ -105,27 +105,27 @@ class _Loop:
             first, rest = "{\n    while (true) {", "        return;\n" * (not ends) + "    }\n}"
         message = f"OpenCL C has no recursion, but `{function.name}` calls itself last of all, so it is a loop"
         self._draft.info("recursion", message, function.place.expansion)
-        head = self._sheet.piece(function.begin.expansion, start)
+        head = self._buffer.piece(function.begin.expansion, start)
         whole = edits.joined([head, edits.added(first), inside, edits.added(rest)])
         return edits.put(function.begin.expansion, end, whole)
 
     def _make_variable(self, parameter: Node) -> None:
         """Takes away the `const` of the parameter itself."""
         part = self._tokens.between(parameter.begin.expansion, parameter.place.expansion)
-        for token in itertools.takewhile(lambda item: item.text != "*", reversed(part)):
+        for token in itertools.takewhile(lambda token: token.text != "*", reversed(part)):
             if token.text == "const" and self._tokens.after(parameter.place.expansion + 1).text != "[":
-                self._sheet.replace(parameter, token.start, self._tokens.after(token.end).start, "")
+                self._buffer.replace(parameter, token.start, self._tokens.after(token.end).start, "")
 
     def _rows(self, value: Node) -> list[str]:
         node = value.bare
         if node in self._calls:
             return [*self._assignments(node), "continue;"]
-        if not any(item in self._calls for item in node.walk()):
-            return [f"return {self._sheet.text(value)};"]
+        if not any(descendant in self._calls for descendant in node.walk()):
+            return [f"return {self._buffer.text(value)};"]
         test, *arms = node.children
         first, second = map(self._rows, arms)
         branch = first[0] if len(first) == 1 else f"{{ {' '.join(first)} }}"
-        return [f"if ({self._sheet.text(test.children[0] if test.kind == 'ParenExpr' else test)}) {branch}", *second]
+        return [f"if ({self._buffer.text(test.children[0] if test.kind == 'ParenExpr' else test)}) {branch}", *second]
 
     def _assignments(self, call: Node) -> list[str]:
         """A parameter that a later argument reads keeps its value until they are all worked out."""
@@ -138,8 +138,8 @@ class _Loop:
                 n for k in itertools.count(1) if (n := f"next{'_' * k}{parameter.name}") not in self._tokens.places
             )
             if parameter in read:
-                rows.append(f"{types.parse(parameter.written_type).declare(name)} = {self._sheet.text(value)};")
+                rows.append(f"{types.parse(parameter.written_type).declare(name)} = {self._buffer.text(value)};")
                 late.append(f"{parameter.name} = {name};")
             else:
-                rows.append(f"{parameter.name} = {self._sheet.text(value)};")
+                rows.append(f"{parameter.name} = {self._buffer.text(value)};")
         return rows + late

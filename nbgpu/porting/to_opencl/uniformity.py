@@ -9,7 +9,7 @@ import collections
 import itertools
 from collections.abc import Iterator
 
-from nbgpu.porting import lanes, types
+from nbgpu.porting import types, warp_assumptions
 from nbgpu.porting.syntax import Node, Tree
 from nbgpu.porting.to_opencl.spaces import library_name, space_of, stores
 
@@ -18,7 +18,11 @@ JUMPS = ("ReturnStmt", "BreakStmt", "ContinueStmt", "GotoStmt")
 
 
 def is_collective(name: str) -> bool:
-    return name.startswith("__syncthreads") or name == "__ballot64" or bool(lanes.WARP_OPERATION.fullmatch(name))
+    return (
+        name.startswith("__syncthreads")
+        or name == "__ballot64"
+        or bool(warp_assumptions.WARP_OPERATION.fullmatch(name))
+    )
 
 
 def condition(node: Node) -> Node | None:
@@ -40,7 +44,7 @@ def is_discarded(node: Node) -> bool:
 def target(jump: Node) -> Node:
     """The function, loop or switch that a jump leaves."""
     kinds = {"BreakStmt": (*LOOPS, "SwitchStmt"), "ContinueStmt": LOOPS}.get(jump.kind, ("FunctionDecl",))
-    return next(item for item in jump.ancestors() if item.kind in kinds)
+    return next(node for node in jump.ancestors() if node.kind in kinds)
 
 
 def root(lvalue: Node) -> Node:
@@ -54,7 +58,7 @@ def root(lvalue: Node) -> Node:
 def is_read(node: Node) -> bool:
     is_copy = node.kind in ("CXXConstructExpr", "CXXOperatorCallExpr")
     return node["castKind"] == "LValueToRValue" or (
-        is_copy and any(item["valueCategory"] == "lvalue" for item in node.children)
+        is_copy and any(child["valueCategory"] == "lvalue" for child in node.children)
     )
 
 
@@ -110,7 +114,7 @@ class Uniformity:
                 if function in self.guarded:
                     self.guarded.add(callee)
                 pairs = zip(callee.parameters, call.children[1:], strict=False)
-                self.varying.update(item.id for item, value in pairs if not self.is_uniform(value, is_strict))
+                self.varying.update(node.id for node, value in pairs if not self.is_uniform(value, is_strict))
 
     def _assignments(self, node: Node) -> Iterator[tuple[Node, list[Node] | None]]:
         """A variable that the node sets, and from what; None if that cannot be followed."""
@@ -126,7 +130,7 @@ class Uniformity:
         if node is variable:
             return True
         scope = variable.parent.parent if variable.kind == "VarDecl" and variable.parent else variable.parent
-        between = list(itertools.takewhile(lambda item: item is not scope, node.ancestors()))
+        between = list(itertools.takewhile(lambda child: child is not scope, node.ancestors()))
         for inner, outer in zip([node, *between], between, strict=False):
             test = condition(outer)
             if test and not (test is inner and outer.kind not in LOOPS) and not self.is_uniform(test, is_strict):
@@ -140,7 +144,7 @@ class Uniformity:
 
     def _control(self, node: Node, within: Node) -> Node | None:
         """A condition inside `within` that only some threads pass on their way to the node."""
-        is_strict = any(item in self.guarded for item in (within, *within.ancestors()))
+        is_strict = any(child in self.guarded for child in (within, *within.ancestors()))
         for outer in node.ancestors():
             if outer is within:
                 return None
@@ -156,8 +160,8 @@ class Uniformity:
     def divergence(self, call: Node) -> Node | None:
         """The branch or jump that keeps some threads from a call."""
         around = list(call.ancestors())
-        function = next(item for item in around if item.kind == "FunctionDecl")
-        loops = [item for item in around if item.kind in LOOPS]
+        function = next(node for node in around if node.kind == "FunctionDecl")
+        loops = [node for node in around if node.kind in LOOPS]
         start = loops[-1] if loops else call
         returns = [jump for jump in self._jumps[function] if _comes_first(jump, start) or start in jump.ancestors()]
         jumps = [(jump, function) for jump in returns] + [(jump, loop) for loop in loops for jump in self._jumps[loop]]
@@ -166,8 +170,8 @@ class Uniformity:
     def is_uniform(self, node: Node, is_strict: bool) -> bool:
         if is_strict and not self.is_pure(node, allows_stores=False):
             return False
-        for item in node.walk():
-            declared = self.tree.named(item) if item.kind == "DeclRefExpr" else None
+        for descendant in node.walk():
+            declared = self.tree.named(descendant) if descendant.kind == "DeclRefExpr" else None
             if declared and declared.kind == "FunctionDecl":
                 if not self._is_steady(declared):
                     return False
@@ -175,19 +179,19 @@ class Uniformity:
                 is_shared = declared.kind == "VarDecl" and space_of(declared) in ("local", "global")
                 if declared.id in self.varying or (is_strict and is_shared and not types.parse(declared.type).is_array):
                     return False
-            elif item.target and _varies(item.target.name):
+            elif descendant.target and _varies(descendant.target.name):
                 return False
         return True
 
     def _is_steady(self, function: Node) -> bool:
         """Given the same arguments, it gives all threads the same result."""
         if function not in self._steady:
-            named = (item for item in self._nodes.get(function, ()) if item.target)
+            named = (node for node in self._nodes.get(function, ()) if node.target)
             self._steady[function] = all(
                 self._is_steady(callee)
-                if (callee := self.tree.named(item)) in self._nodes
-                else not _varies(item.target.name if item.target else "")
-                for item in named
+                if (callee := self.tree.named(node)) in self._nodes
+                else not _varies(node.target.name if node.target else "")
+                for node in named
             )
         return self._steady[function]
 
@@ -199,17 +203,17 @@ class Uniformity:
         touched = [
             *stores(node),
             *(
-                item
-                for item in node.children
-                if is_read(node) and item["valueCategory"] == "lvalue" and "(" not in item.type
+                child
+                for child in node.children
+                if is_read(node) and child["valueCategory"] == "lvalue" and "(" not in child.type
             ),
         ]
         if (
             node.kind in LOOPS
             or node.kind == "GotoStmt"
             or any(
-                root(item).kind in ("ArraySubscriptExpr", "UnaryOperator", "MemberExpr") and item.bare not in done
-                for item in touched
+                root(child).kind in ("ArraySubscriptExpr", "UnaryOperator", "MemberExpr") and child.bare not in done
+                for child in touched
             )
         ):
             return False
@@ -221,7 +225,7 @@ class Uniformity:
             if not (allows_stores and declared and space_of(declared) == "private"):
                 return False
         if name and (
-            name in ("printf", "assert", "__trap", "abort") or any("*" in item.type for item in node.children[1:])
+            name in ("printf", "assert", "__trap", "abort") or any("*" in child.type for child in node.children[1:])
         ):
             return False
         if name and is_collective(name) and not allows_stores:
@@ -234,7 +238,7 @@ class Uniformity:
 
     def _is_never_zero(self, divisor: Node) -> bool:
         """Or it is zero for the threads that take part as well: it is made of constants and the launch's sizes."""
-        named = (self.tree.named(item) for item in divisor.walk() if item.kind == "DeclRefExpr")
+        named = (self.tree.named(descendant) for descendant in divisor.walk() if descendant.kind == "DeclRefExpr")
         return all(
             declared is None
             or declared.kind == "EnumConstantDecl"
@@ -245,7 +249,9 @@ class Uniformity:
                 and self._is_never_zero(declared.value)
             )
             for declared in named
-        ) and not any(item.target and item.target.name in ("threadIdx", "blockIdx") for item in divisor.walk())
+        ) and not any(
+            descendant.target and descendant.target.name in ("threadIdx", "blockIdx") for descendant in divisor.walk()
+        )
 
 
 def _varies(name: str) -> bool:

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import re
 
-from nbgpu.porting import sheets, types
-from nbgpu.porting.sheets import InMacro
+from nbgpu.porting import edit_buffer, types
+from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.calls import Calls, has_effects
 from nbgpu.porting.to_opencl.catalog import Entity, Unresolved
 from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS
 
 
-class Values(Calls):
+class ValueLowering(Calls):
     def _CXXConstructExpr(self, node: Node) -> None:
         type, arguments = self.type_of(node), node.children
         record = self.catalog.record(node.type, self.entity)
         members = record.node.walk() if record else ()
         made = (
-            item for item in members if item.kind == "CXXConstructorDecl" and item.type == node["ctorType"]["qualType"]
+            member
+            for member in members
+            if member.kind == "CXXConstructorDecl" and member.type == node["ctorType"]["qualType"]
         )
-        found = (self.catalog.entities.get(self.tree.definition(item).id) for item in made)
+        found = (self.catalog.entities.get(self.tree.definition(child).id) for child in made)
         if function := next(filter(None, found), None):
             self.needs.append(function)
             self._arguments(function, arguments)
-            text = f"{function.name}({', '.join(self.text(item, node) for item in arguments)})"
+            text = f"{function.name}({', '.join(self.text(argument, node) for argument in arguments)})"
         elif not arguments:
             text = self.default_value(node, record) or (
                 self.zeros(node) if node["zeroing"] or node.user.kind == "InitListExpr" else ""
@@ -38,7 +40,7 @@ class Values(Calls):
                 return
             text = self.text(arguments[0], node)
         elif vector := types.native_vector(self.catalog.resolve(node.type).base):
-            texts = [self.value_text(item, node) for item in arguments]
+            texts = [self.value_text(argument, node) for argument in arguments]
             if len(texts) < vector.count and has_effects(node):
                 raise Unresolved(node.type)
             text = f"make_{vector.name}({', '.join(texts * (vector.count // len(texts)))})"
@@ -54,10 +56,10 @@ class Values(Calls):
     def default_value(self, node: Node, record: Entity | None) -> str:
         """What a class's implicit constructor gives it, if that is anything."""
         members = record.node.children if record else []
-        implicit = (item for item in members if item.kind == "CXXConstructorDecl" and not item.parameters)
-        steps = [item for made in implicit for item in made.children if item.kind == "CXXCtorInitializer"]
-        if record and not steps and any(item["hasInClassInitializer"] for item in members):
-            values = {item.name: self._borrowed(item) for item in record.node.members if item.value}
+        implicit = (member for member in members if member.kind == "CXXConstructorDecl" and not member.parameters)
+        steps = [child for made in implicit for child in made.children if child.kind == "CXXCtorInitializer"]
+        if record and not steps and any(member["hasInClassInitializer"] for member in members):
+            values = {member.name: self._borrowed(member) for member in record.node.members if member.value}
         else:
             values = {}
             for step in steps:
@@ -85,7 +87,7 @@ class Values(Calls):
         needs_call = vector is not None and (is_literal or len(given) < vector.count)
         if is_aggregate and given and not needs_call and not any(child in self.composed for child in given):
             if is_literal and has_braces:
-                self.sheet.wrap(node, f"({type._replace(qualifiers=()).declare()})")
+                self.buffer.wrap(node, f"({type._replace(qualifiers=()).declare()})")
             return
         texts = [
             self.text(child, node) or "{0}"
@@ -112,9 +114,9 @@ class Values(Calls):
         self.visit(child)
         self.as_value(child)
         if child.bare.kind in (*CONSTRUCTIONS, "InitListExpr") and not types.scalar(node.type):
-            self.sheet.set(node, self.text(child, node))
+            self.buffer.set(node, self.text(child, node))
             return
-        first, last = self.sheet.token(node), self.sheet.token(node, last=True)
+        first, last = self.buffer.token(node), self.buffer.token(node, last=True)
         opening = self.tokens.opener(last)
         if not first < opening < last:
             raise InMacro(node)
@@ -128,7 +130,7 @@ class Values(Calls):
     def _CXXStaticCastExpr(self, node: Node) -> None:
         self.visit(node.children[0])
         self.as_value(node.children[0])
-        first, last = self.sheet.token(node), self.sheet.token(node, last=True)
+        first, last = self.buffer.token(node), self.buffer.token(node, last=True)
         opening = self.tokens.opener(last)
         if not first < opening < last:
             raise InMacro(node)
@@ -141,49 +143,49 @@ class Values(Calls):
     def _cast(self, node: Node, first: int, opening: int, name: str) -> None:
         start, end = self.tokens[first].start, self.tokens[opening].start
         if node["valueCategory"] != "prvalue":
-            self.sheet.replace(node, start, end, f"(({name}*)&")
-            self.sheet.append(node, self.tokens[self.tokens.closer(opening)].end, ")")
+            self.buffer.replace(node, start, end, f"(({name}*)&")
+            self.buffer.append(node, self.tokens[self.tokens.closer(opening)].end, ")")
             self.pointers.add(node)
         elif self.catalog.record(node.type, self.entity) and not types.parse(node.type).declarator:
-            self.sheet.replace(node, start, end, "")
-        elif sheets.is_postfix_operand(node) or node.end.in_macro:
-            self.sheet.replace(node, start, end, f"(({name})")
-            self.sheet.append(node, self.tokens[self.tokens.closer(opening)].end, ")")
+            self.buffer.replace(node, start, end, "")
+        elif edit_buffer.is_postfix_operand(node) or node.end.in_macro:
+            self.buffer.replace(node, start, end, f"(({name})")
+            self.buffer.append(node, self.tokens[self.tokens.closer(opening)].end, ")")
         else:
-            self.sheet.replace(node, start, end, f"({name})")
+            self.buffer.replace(node, start, end, f"({name})")
 
     def _CStyleCastExpr(self, node: Node) -> None:
         self.plain(node)
-        first = self.sheet.token(node) if node.begin.spelling >= 0 else None
+        first = self.buffer.token(node) if node.begin.spelling >= 0 else None
         if first is None or not self.is_cpp(first + 1, last := self.tokens.closer(first)):
             return
         is_reference = node["valueCategory"] != "prvalue"
         text = f"({self.type_of(node).declare()}{'*)&' if is_reference else ')'}"
         if self.catalog.record(node.type, self.entity) and not types.parse(node.type).declarator and not is_reference:
             text = ""
-        self.sheet.replace(node, self.tokens[first].start, self.tokens[last].end, text)
+        self.buffer.replace(node, self.tokens[first].start, self.tokens[last].end, text)
         if is_reference:
-            self.sheet.wrap(node, "(", ")")
+            self.buffer.wrap(node, "(", ")")
             self.pointers.add(node)
 
     def _UnaryExprOrTypeTraitExpr(self, node: Node) -> None:
         self.plain(node)
         if node["argType"] and node.begin.spelling >= 0:
-            first = self.sheet.token(node) + 1
+            first = self.buffer.token(node) + 1
             if self.is_cpp(first + 1, last := self.tokens.closer(first)):
                 name = self.type_of(node, node["argType"]).declare()
-                self.sheet.replace(node, self.tokens[first].end, self.tokens[last].start, name)
+                self.buffer.replace(node, self.tokens[first].end, self.tokens[last].start, name)
 
     def _LambdaExpr(self, node: Node) -> None:
         closure, values = self.catalog.entities[node.children[0].id], []
         self.needs.append(closure)
         for (key, (_, member)), value in zip(closure.captures.items(), node.children[1:], strict=False):
-            target = next((item.target for item in value.walk() if item.target), None)
+            target = next((descendant.target for descendant in value.walk() if descendant.target), None)
             text, is_pointer = self.variable(target) if target else (self.this(), False)
             if key != "this" and (
                 types.parse(member.type).is_array or value.bare.kind not in ("DeclRefExpr", *CONSTRUCTIONS)
             ):
                 raise Unresolved(member.type)
             values.append(("" if is_pointer else "&") + text if "&" in member.type else "*" * is_pointer + text)
-        self.sheet.set(node, f"({closure.name}){{{', '.join(values) or '0'}}}")
+        self.buffer.set(node, f"({closure.name}){{{', '.join(values) or '0'}}}")
         self.explain(node, f"the lambda is a struct of what it captures, `{closure.name}`, and a function")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from nbgpu.porting import types
 from nbgpu.porting.syntax import Node, Tree
-from nbgpu.porting.to_opencl.spaces import Instance, library_name, space_of
+from nbgpu.porting.to_opencl.spaces import FunctionCopy, library_name, space_of
 from nbgpu.porting.to_opencl.uniformity import is_collective
 
 MOST_THREADS = 1024
@@ -39,9 +39,9 @@ class Moved:
         return f"__{self.space} {self.pointer.declare(self.name)}"
 
 
-class Variables:
+class MovedVariables:
     def __init__(
-        self, tree: Tree, instances: list[Instance], settable: Collection[str], words: Collection[str]
+        self, tree: Tree, instances: list[FunctionCopy], settable: Collection[str], words: Collection[str]
     ) -> None:
         self._tree, self._settable = tree, settable
         self.moved: dict[str, Moved] = {}
@@ -69,8 +69,8 @@ class Variables:
             elif is_collective(name := library_name(self._tree, node)) and name not in ("__syncthreads", "__syncwarp"):
                 found.append(self.scratch)
                 if any(
-                    types.SIZES.get(types.scalar(item.type) or "", 8) == 8
-                    for item in node.children[1 + name.endswith("_sync") :]
+                    types.SIZES.get(types.scalar(child.type) or "", 8) == 8
+                    for child in node.children[1 + name.endswith("_sync") :]
                 ):
                     self.scratch.type = self.scratch.type._replace(base="ulong")
         return found
@@ -92,19 +92,19 @@ class Variables:
         self.moved[node.id] = Moved(node.name, types.parse(written), space, node)
         return self.moved[node.id]
 
-    def needed(self, instance: Instance) -> list[Moved]:
+    def needed(self, instance: FunctionCopy) -> list[Moved]:
         """By a function and all that it calls: the host's variables, then dynamic and static shared memory."""
-        found = dict.fromkeys(item for reached in instance.reached() for item in self._own[reached.function])
+        found = dict.fromkeys(moved for reached in instance.reached() for moved in self._own[reached.function])
         return sorted(
             found,
-            key=lambda item: (
-                item.space == "local",
-                not item.is_dynamic,
-                item.node.place.expansion if item.node else 1 << 60,
+            key=lambda moved: (
+                moved.space == "local",
+                not moved.is_dynamic,
+                moved.node.place.expansion if moved.node else 1 << 60,
             ),
         )
 
-    def _rename(self, instances: list[Instance], words: Collection[str]) -> None:
+    def _rename(self, instances: list[FunctionCopy], words: Collection[str]) -> None:
         """One that has moved must not meet another of its name."""
         taken = set(words)
         for instance in instances:

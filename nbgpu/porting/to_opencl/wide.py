@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.porting import types
+from nbgpu.porting.edit_buffer import EditBuffer, Editor
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
-from nbgpu.porting.sheets import Editor, Sheet
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.calls import has_effects
 from nbgpu.porting.to_opencl.uniformity import is_discarded
-from nbgpu.porting.tokens import Tokens
 
 NAMES = ("__int128", "__int128_t", "__uint128_t")
 
@@ -35,22 +35,22 @@ def _kind(text: str) -> str:
 class Wide:
     """What it leaves alone does not compile, as C has no operators for a struct."""
 
-    def __init__(self, editor: Editor, sheet: Sheet, helpers: Helpers) -> None:
-        self._draft, self._sheet, self._helpers = editor.draft, sheet, helpers
+    def __init__(self, editor: Editor, buffer: EditBuffer, helpers: Helpers) -> None:
+        self._draft, self._buffer, self._helpers = editor.draft, buffer, helpers
 
     def visit(self, node: Node) -> None:
         """After its children."""
-        if not any(_kind(item.type) for item in (node, *node.children)) or node.kind.endswith(("Decl", "Stmt")):
+        if not any(_kind(child.type) for child in (node, *node.children)) or node.kind.endswith(("Decl", "Stmt")):
             return
-        sign, texts = node["opcode"], (self._sheet.text(item, node) for item in node.children)
+        sign, texts = node["opcode"], (self._buffer.text(child, node) for child in node.children)
         if node["castKind"]:
             self._cast(node)
         elif node.kind == "BinaryOperator" and sign not in ("=", ","):
-            self._sheet.set(node, self._operation(sign, _kind(node.children[0].type), *texts))
+            self._buffer.set(node, self._operation(sign, _kind(node.children[0].type), *texts))
         elif node.kind == "CompoundAssignOperator" or sign in ("++", "--"):
             self._update(node, *texts)
         elif sign in ("-", "~"):
-            self._sheet.set(node, self._call("bits128_negate" if sign == "-" else "bits128_invert", *texts))
+            self._buffer.set(node, self._call("bits128_negate" if sign == "-" else "bits128_invert", *texts))
 
     def _call(self, name: str, *arguments: str) -> str:
         return f"{self._helpers.need(name)}({', '.join(arguments)})"
@@ -70,14 +70,14 @@ class Wide:
     def _cast(self, node: Node) -> None:
         [child] = node.children
         if bool(_kind(node.type)) != bool(_kind(child.type)) and node.type != "void":
-            text = self._converted(self._sheet.text(child, node), child.type, node.type)
+            text = self._converted(self._buffer.text(child, node), child.type, node.type)
             narrow = types.scalar(node.type)
             is_cut = types.is_integer(narrow) and narrow not in ("ulong", "bool")
-            self._sheet.set(child, f"({narrow})" * is_cut + text)
+            self._buffer.set(child, f"({narrow})" * is_cut + text)
             message = "OpenCL C has no `__int128`, so functions work on its two halves"
             self._draft.info("integer-type", message, node.begin.expansion)
         if node.kind == "CStyleCastExpr" and _kind(node.type):
-            self._sheet.set(node, self._sheet.text(child, node))
+            self._buffer.set(node, self._buffer.text(child, node))
 
     def _operation(self, sign: str, kind: str, left: str, right: str) -> str:
         if sign in _COMPARISONS:
@@ -98,4 +98,4 @@ class Wide:
         left = self._converted(place, target.type, working)
         result = self._operation(sign[:-1], _kind(working), left, value or self._call("bits128_from_long", "1"))
         text = f"{place} = {self._converted(result, working, target.type)}"
-        self._sheet.set(node, text if is_unused else f"({text})")
+        self._buffer.set(node, text if is_unused else f"({text})")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _ctypes
 import _socket
 import _thread
 import bisect
@@ -11,16 +12,16 @@ import sys
 from array import array
 
 from . import mapping
+from .abi import LaunchDescriptor, Region
 from .channel import Channel
-from .runners import Launch, Pool
+from .runners import RunnerPool
 
-_REGION_WORDS = 3
+_REGION_WORDS = ctypes.sizeof(Region) // 8
 
 
 class Worker:
     def __init__(self, file: int) -> None:
         self._file = file
-        self._libraries: dict[int, ctypes.CDLL] = {}
         self._bases: list[int] = []
         self._regions = array("Q")
 
@@ -30,28 +31,32 @@ class Worker:
                 ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
             except OSError:  # musl keeps it in the C library.
                 pass
-        self._pool = Pool(ctypes.CDLL(runtime), cores)
+        self._pool = RunnerPool(ctypes.CDLL(runtime), cores)
 
-    def load(self, path: str, exports: list[str]) -> dict[str, int | None]:
+    def load(self, path: str, exports: list[str]) -> tuple[int, dict[str, int | None]]:
+        """Gives the library's handle, and the addresses."""
         library = ctypes.CDLL(path)
-        self._libraries[library._handle] = library
-        return {name: ctypes.cast(library[name], ctypes.c_void_p).value for name in exports}
+        return library._handle, {name: ctypes.cast(library[name], ctypes.c_void_p).value for name in exports}
+
+    def unload(self, handles: list[int]) -> None:
+        for handle in handles:
+            getattr(_ctypes, "FreeLibrary" if sys.platform == "win32" else "dlclose")(handle)
 
     def map(self, ranges: list[tuple[int, int, int]], unmapped: list[tuple[int, int]]) -> list[int]:
         for address, size in unmapped:
             mapping.unmap(address, size)
-        return [mapping.map_range(self._file, *item) for item in ranges]
+        return [mapping.map_range(self._file, *span) for span in ranges]
 
     def launch(
-        self, sizes: dict[int, int | None], order: int, stacks: int, protected: list[tuple[int, int, int]]
+        self, sizes: dict[int, int | None], descriptor: int, stacks: int, protected: list[tuple[int, int, int]]
     ) -> float:
-        """`sizes` updates the table of allocations; `order` is the address of a Launch.
+        """`sizes` updates the table of allocations; `descriptor` is the address of a LaunchDescriptor.
 
         What the kernel writes to the `protected` ranges goes to copies of their pages, and is thrown away.
         """
         for address, size in sizes.items():
             self._resize(address, size)
-        launch = Launch.from_address(order)
+        launch = LaunchDescriptor.from_address(descriptor)
         launch.allocations, launch.allocation_count = self._regions.buffer_info()[0], len(self._bases)
         if not launch.observer:
             return self._pool.run(launch, stacks)
@@ -77,7 +82,7 @@ class Worker:
         index = bisect.bisect_left(self._bases, address)
         end = index + (self._bases[index : index + 1] == [address])
         self._bases[index:end] = [] if size is None else [address]
-        region = array("Q", [] if size is None else [address, size, address])
+        region = array("Q", b"" if size is None else bytes(Region(base=address, size=size, id=address)))
         self._regions[index * _REGION_WORDS : end * _REGION_WORDS] = region
 
 

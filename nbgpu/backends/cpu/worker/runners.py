@@ -8,6 +8,7 @@ import time
 from ctypes import c_uint64, c_void_p
 
 from . import mapping
+from .abi import LaunchDescriptor
 
 # Blocks that wait for each other must all be running, as on a GPU, however few the cores.
 MOST_RUNNERS = 512
@@ -16,20 +17,6 @@ _STALL_IS_RECENT = 0.25
 _LARGEST_STACKS_KEPT = 64 << 20
 
 Stalled = ctypes.CFUNCTYPE(None, c_uint64, c_uint64)
-
-
-class Launch(ctypes.Structure):
-    """As in engine/runtime/engine.h."""
-
-    _fields_ = tuple(
-        (name, c_uint64)
-        for name in (  # noqa: SIM905
-            "grid_x grid_y grid_z block_x block_y block_z dimensions warp_size "
-            "chunk stack_size stack_reserve slot_count slot_stride slot_start print_capacity heap_size "
-            "entry arguments symbols slots constants allocations allocation_count control heap stalled "
-            "next_block lock observer results traits scratch scratch_size"
-        ).split()
-    )
 
 
 class _Area:
@@ -55,7 +42,7 @@ class _Runner:
         self.stalled_at = 0.0
 
 
-class Pool:
+class RunnerPool:
     """Runner 0 is the calling thread. The others are woken in a tree, and only while blocks remain."""
 
     def __init__(self, runtime: ctypes.CDLL, cores: int) -> None:
@@ -68,16 +55,17 @@ class Pool:
         self._finished.acquire()
         self._turn = _thread.allocate_lock()
         """Under an observer, held by the one runner that may run."""
-        self._launch: Launch | None = None
+        self._launch: LaunchDescriptor | None = None
         self._active: set[_Runner] = set()
         self._blocks = self._enlisted = self._shared_size = self._stacks_size = 0
         self._callback = Stalled(self._stalled)
         self._callback_address = ctypes.cast(self._callback, c_void_p).value
 
-    def run(self, launch: Launch, stacks: int) -> float:
+    def run(self, launch: LaunchDescriptor, stacks: int) -> float:
         """Gives the seconds that it took."""
         start = time.perf_counter()
-        self._blocks = launch.grid_x * launch.grid_y * launch.grid_z
+        grid = launch.grid
+        self._blocks = grid[0] * grid[1] * grid[2]
         self._shared_size, self._stacks_size = launch.slot_count * launch.slot_stride, stacks * launch.stack_size
         launch.stalled = self._callback_address
         main = self._prepare(0)
@@ -134,7 +122,7 @@ class Pool:
                 self._enlist(2, 1 if launch.observer else self._cores)
             self._work(runner, launch)
 
-    def _work(self, runner: _Runner, launch: Launch) -> None:
+    def _work(self, runner: _Runner, launch: LaunchDescriptor) -> None:
         if launch.observer:
             self._turn.acquire()
         self._run_blocks(ctypes.addressof(launch), runner.number, *runner.areas, self._stacks_size)

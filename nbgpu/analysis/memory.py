@@ -1,0 +1,46 @@
+"""`nbgpu.memory()`: the device arrays that are alive, under the names of the variables that hold them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nbgpu.analysis.memory_use import LiveArray, MemoryUse, Pool
+from nbgpu.runtime import context
+from nbgpu.runtime.arrays import DeviceArray
+
+_LONGEST_CONTAINER = 1000
+_MOST_NAMES = 3
+
+
+def memory() -> MemoryUse:
+    """The device arrays that are alive, and the memory that they take. A view is listed with its array."""
+    ledger, variables = context.current().ledger, context.current().variables
+    names: dict[int, list[str]] = {}
+    for name, value in _named_values(vars(sys.modules["__main__"]) if variables is None else variables):
+        if issubclass(type(value), DeviceArray):  # Not `isinstance`, which may run code of the value's own.
+            names.setdefault(id(value._storage), []).append(name)
+    with ledger.settled():
+        arrays = [
+            LiveArray(
+                ", ".join(names.get(key, [])[:_MOST_NAMES]), kept.device.id, kept.shape, str(kept.dtype), kept.nbytes
+            )
+            for key, kept in ledger.storages.items()
+        ]
+        pools = [Pool(name, used, ledger.peaks[name], ledger.capacity[name]) for name, used in ledger.used.items()]
+        arrays.sort(key=lambda array: -array.nbytes)
+        return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples))
+
+
+def _named_values(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Also the arrays one step into lists and dicts. IPython's `_` and `Out` come last: they keep arrays alive too."""
+    for name, value in sorted(
+        dict(variables).items(), key=lambda pair: (str(pair[0]).startswith(("_", "Out")), str(pair[0]))
+    ):
+        yield name, value
+        if type(value) in (list, tuple, dict) and len(value) <= _LONGEST_CONTAINER and name != "_oh":
+            members = value.copy().items() if isinstance(value, dict) else enumerate(tuple(value))
+            yield from (
+                (f"{name}[{key!r}]", member) for key, member in members if issubclass(type(member), DeviceArray)
+            )

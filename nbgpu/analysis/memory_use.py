@@ -1,0 +1,123 @@
+"""What `nbgpu.memory()` gives, and how that looks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nbgpu.diagnostics import format_bytes
+from nbgpu.display import pictures, tables
+from nbgpu.display.markup import (
+    Html,
+    View,
+    block,
+    heading,
+    remark,
+)
+from nbgpu.display.pictures import INK, Picture
+from nbgpu.display.tables import Cell, Table
+from nbgpu.runtime import activity
+from nbgpu.runtime.ledger import Sample
+
+COLOUR = "#3d8fd1"
+_MOST_ROWS = 10
+_FEWEST_COLUMNS, _COLUMNS = 20, 60
+_NOTHING = "No device arrays yet. nbgpu.to_device, nbgpu.zeros and nbgpu.empty make them."
+
+
+class LiveArray(NamedTuple):
+    name: str
+    """Of the variables that hold it; empty if there are none."""
+    device: str
+    shape: tuple[int, ...]
+    dtype: str
+    nbytes: int
+
+
+class Pool(NamedTuple):
+    device: str
+    used_bytes: int
+    peak_bytes: int
+    capacity_bytes: int
+
+
+@dataclass(frozen=True, repr=False)
+class MemoryUse(View):
+    """Of device arrays. The passing copies of a launch's NumPy arguments are not counted."""
+
+    total_bytes: int
+    peak_bytes: int
+    arrays: list[LiveArray]
+    """Largest first."""
+    devices: list[Pool]
+    samples: list[Sample]
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [array._asdict() for array in self.arrays]
+
+    def plot(self) -> Picture:
+        return _plot(self)
+
+    def _text(self) -> str:
+        return _text(self)
+
+    def _html(self) -> Html:
+        return _html(self)
+
+
+def _summary(pool: Pool) -> str:
+    used, peak, capacity = map(format_bytes, pool[1:])
+    return f"{used} used, peak {peak}, of {capacity}"
+
+
+def _arrays(use: MemoryUse) -> Table:
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(array.name or "(no variable)", f"{array.device} · {array.dtype[:40]}"),
+            str(array.shape),
+            format_bytes(array.nbytes),
+        ]
+        for array in use.arrays[:_MOST_ROWS]
+    ]
+    if rest := use.arrays[_MOST_ROWS:]:
+        rows.append([f"and {len(rest):,} more", "", format_bytes(sum(array.nbytes for array in rest))])
+    return Table(["array", "shape", "size"], rows)
+
+
+def _over_time(use: MemoryUse, pool: Pool) -> Html:
+    """A column for each change, or for the highest of several."""
+    sizes = [sample.used_bytes for sample in use.samples if sample.device == pool.device]
+    sizes = [0] * (_FEWEST_COLUMNS - len(sizes)) + sizes
+    step = -(-len(sizes) // _COLUMNS)
+    heights = [max(sizes[start : start + step]) for start in range(0, len(sizes), step)]
+    heights += [pool.used_bytes] * (step > 1)
+    return tables.columns((size / (pool.peak_bytes or 1) for size in heights), COLOUR)
+
+
+def _html(use: MemoryUse) -> Html:
+    if not use.devices:
+        return block(remark(_NOTHING))
+    parts = [heading(pool.device, _summary(pool)) + _over_time(use, pool) for pool in use.devices]
+    parts.append(remark("Each step is an array made or freed; the top is the peak."))
+    return block(*parts, _arrays(use).html() if use.arrays else "")
+
+
+def _text(use: MemoryUse) -> str:
+    rows = [f"{pool.device}: {_summary(pool)}" for pool in use.devices] or [_NOTHING]
+    return "\n".join(rows + (["", _arrays(use).text()] if use.arrays else []))
+
+
+def _plot(use: MemoryUse) -> Picture:
+    figure = pictures.figure(2.6, 6.5)
+    axes = figure.subplots()
+    for pool in use.devices:
+        samples = [sample for sample in use.samples if sample.device == pool.device]
+        times, sizes = [sample.time for sample in samples], [sample.used_bytes for sample in samples]
+        mebibytes = [size / 2**20 for size in (*sizes, pool.used_bytes)]
+        axes.step([*times, activity.now()], mebibytes, where="post", label=pool.device)
+    if use.devices:
+        axes.legend(frameon=False, fontsize=8, labelcolor=INK)
+    axes.set_ylim(bottom=0)
+    pictures.tidy(axes, "Memory of device arrays", "seconds since nbgpu was imported", "MiB")
+    return Picture(figure, "the memory of device arrays over time")

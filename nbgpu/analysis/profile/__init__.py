@@ -1,0 +1,1 @@
+"""`.profile()`: its counts, its advice and its pictures."""

@@ -1,0 +1,1 @@
+"""What users hold: modules, kernels, launchers, symbols and ports."""

@@ -1,0 +1,248 @@
+"""A program of the engine's, loaded on a cpu device."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from nbgpu.backends.cpu import launch_descriptor
+from nbgpu.backends.cpu.control import ControlReader
+from nbgpu.backends.cpu.launch_descriptor import DescriptorWriter
+from nbgpu.backends.cpu.planning import Planner
+from nbgpu.backends.cpu.printf import Printer
+from nbgpu.backends.cpu.process import WorkerDied
+from nbgpu.backends.cpu.session import Session
+from nbgpu.backends.device import Buffer, Build, Call, Geometry, Plan, Resources
+from nbgpu.backends.specs import DeviceSpec
+from nbgpu.engine.lower.lanes.target import EXPORT, LanesLibrary
+from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Program
+from nbgpu.errors import KernelFault, KernelTimeout
+from nbgpu.frontends.ctype import Signature, Symbol
+
+if TYPE_CHECKING:
+    from nbgpu.backends.cpu.fault_messages import FaultExplainer
+    from nbgpu.backends.cpu.observation import Observation
+HEAP_SIZE = 32 << 20
+
+_LANES_EXPORTS = [CONSTANTS_EXPORT, EXPORT]
+_STREAM_AFTER = 0.5
+# After a fault, other threads go on for this long to be counted; then blocks get as long again to end.
+_COUNTING_TIME = 0.5
+
+
+class Habit:
+    """Whether a device's latest launch took lanes.
+
+    An edit is likely to be launched as the kernel before it was, and then compiling it as threads would be wasted.
+    """
+
+    takes_lanes = False
+
+
+class _Abandoned(Exception):
+    """A launch that has faulted is taking too long to end."""
+
+
+class _Kept(NamedTuple):
+    """A kernel's latest descriptor, and what that depends on."""
+
+    addresses: dict[str, int]
+    geometry: Geometry
+    heap: int
+    descriptor: DescriptorWriter
+    control: ControlReader
+
+
+class CpuBuild(Build):
+    def __init__(
+        self,
+        session: Session,
+        spec: DeviceSpec,
+        cores: int,
+        habit: Habit,
+        program: Program,
+        cached: bool,
+        lowering: str,
+    ) -> None:
+        self._session, self._warp_size, self._cores = session, spec.warp_size, cores
+        self._habit, self._program = habit, program
+        self.kernels, self.templates, self.symbols = program.kernels, program.templates, program.symbols
+        self.warnings, self.cached = program.warnings, cached
+        entries = [*program.entries.values(), *filter(None, [program.initializer])]
+        self._exports = [CONSTANTS_EXPORT, *(entry.export for entry in entries)]
+        self._storage: list[Buffer] | None = None
+        self._descriptors: dict[str, _Kept] = {}
+        most = spec.limits.threads
+        self._resources = {symbol: Resources(entry.static_shared, most) for symbol, entry in program.entries.items()}
+        self._planner = Planner(program, spec.warp_size, lowering)
+
+    def resources(self, kernel: Signature) -> Resources:
+        return self._resources[kernel.symbol]
+
+    def symbol(self, symbol: Symbol) -> Buffer:
+        with self._session.exclusively():
+            return self._symbol_storage()[self.symbols.index(symbol)]
+
+    def plan(self, call: Call) -> Plan:
+        return self._planner.plan(call)
+
+    def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
+        return self.run(call, plan, output)
+
+    @contextlib.contextmanager
+    def observing(self, call: Call, discard_writes: bool) -> Iterator[Observation]:
+        """What to `run` an observed program with. Its results are good until the `with` statement ends."""
+        from nbgpu.backends.cpu.observation import Observation
+
+        session = self._session
+        with session.exclusively():
+            storage, warp_size = self._symbol_storage(), self._warp_size
+            observation = Observation(session, self._program, call, storage, warp_size, discard_writes)
+            with contextlib.closing(observation):
+                yield observation
+
+    def explainer(self, call: Call, counted_all: bool) -> FaultExplainer:
+        from nbgpu.backends.cpu import fault_messages  # Slow to import, and seldom needed.
+
+        names = {
+            bound.buffer.address: Array(bound.name, "argument", bound.item_size)
+            for bound in call.buffers
+            if not bound.buffer.offset
+        }
+        names.update(zip((buffer.address for buffer in self._storage or ()), self._program.symbol_arrays, strict=False))
+        return fault_messages.FaultExplainer(self._program, call, names, counted_all)
+
+    def run(
+        self, call: Call, plan: Plan, output: Callable[[str], None], observation: Observation | None = None
+    ) -> float:
+        entry = self._program.entries[call.kernel.symbol]
+        if entry.variable_bytes > STACK_LIMIT:
+            from nbgpu.backends.cpu import fault_messages
+
+            raise KernelFault([fault_messages.oversized_stack(call, entry)])
+        with self._session.exclusively():
+            return self._run(entry, call, plan, self._symbol_storage(), output, observation)
+
+    def _symbol_storage(self) -> list[Buffer]:
+        if self._storage is None:
+            storage = []
+            for symbol in self.symbols:
+                storage.append(self._session.allocate(symbol.type.size, zeroed=True))
+                weakref.finalize(self, self._session.free, storage[-1]).atexit = False
+            if entry := self._program.initializer:
+                call = Call(Signature("", "", ()), Geometry((1, 1, 1), (1, 1, 1)), (), (), None)
+                self._run(entry, call, Plan(), storage, print)
+            self._storage = storage
+        return self._storage
+
+    def _run(
+        self,
+        entry: Entry,
+        call: Call,
+        plan: Plan,
+        storage: list[Buffer],
+        output: Callable[[str], None],
+        observation: Observation | None = None,
+    ) -> float:
+        session = self._session
+        session.ready()
+        for buffer in storage:
+            session.segment(buffer)
+        for bound in call.buffers:
+            session.segment(bound.buffer)
+        descriptor, control = self._descriptor(entry, call, plan.code, storage, observation)
+        descriptor.write(call)
+        control.clear()
+        watch = _Watch(call, control, output, observation)
+        protected = session.reachable_ranges() if observation and observation.discards_writes else []
+        seconds, status = 0.0, None
+        try:
+            seconds = session.launch(descriptor.address, descriptor.stacks, protected, watch.tick)
+        except WorkerDied as death:
+            status = death.status
+        except _Abandoned:
+            pass
+        finally:
+            if not (is_quiet := control.is_clear):
+                watch.printer.finish()
+        if status is not None or (not is_quiet and control.faults()):
+            explainer = self.explainer(call, not watch.stopped and status is None)
+            raise KernelFault(list(map(explainer.explain, control.faults())) or [explainer.crash(status or 0)])
+        return seconds
+
+    def _descriptor(
+        self,
+        entry: Entry,
+        call: Call,
+        lanes: LanesLibrary | None,
+        storage: list[Buffer],
+        observation: Observation | None,
+    ) -> tuple[DescriptorWriter, ControlReader]:
+        session, geometry, name = self._session, call.geometry, entry.export
+        if lanes:
+            addresses = session.load(lanes.library, _LANES_EXPORTS, self)
+        else:
+            addresses = session.load(self._planner.threads(), self._exports, self)
+        self._habit.takes_lanes = lanes is not None
+        heap = session.own_memory("heap", HEAP_SIZE).address if entry.allocates else session.heap_address
+        kept = self._descriptors.get(name)
+        # A new worker has a new dictionary of addresses.
+        if kept and kept.addresses is addresses and kept.geometry == geometry and kept.heap == heap and not observation:
+            return kept.descriptor, kept.control
+        if lanes:
+            entry = entry._replace(export=EXPORT, stack_reserve=lanes.stack_bytes, waits=False, polls=False)
+        fields = launch_descriptor.schedule(entry, geometry, self._cores) | {
+            "warp_size": self._warp_size,
+            "slot_count": self._program.slot_count,
+            "entry": addresses[entry.export],
+            "constants": addresses[CONSTANTS_EXPORT],
+            "heap": heap,
+            "heap_size": HEAP_SIZE,
+            **(observation.fields if observation else {}),
+        }
+        segment = session.own_memory("control", launch_descriptor.SEGMENT_SIZE)
+        descriptor = DescriptorWriter(
+            segment, entry, geometry, fields, storage, observation.data if observation else {}
+        )
+        self._descriptors[name] = kept = _Kept(addresses, geometry, heap, descriptor, ControlReader(segment))
+        return descriptor, kept.control
+
+
+class _Watch:
+    """Looks in on a launch that has not ended yet."""
+
+    def __init__(
+        self, call: Call, control: ControlReader, output: Callable[[str], None], observation: Observation | None
+    ) -> None:
+        self._call, self._control, self._output, self._observation = call, control, output, observation
+        self._start = time.monotonic()
+        self._faulted_at = math.inf
+        self.stopped = False
+
+    @functools.cached_property
+    def printer(self) -> Printer:
+        return Printer(self._control, self._output)
+
+    def tick(self) -> None:
+        elapsed, timeout = time.monotonic() - self._start, self._call.timeout or math.inf
+        if self._control.faults():
+            self._faulted_at = min(self._faulted_at, elapsed)
+            if elapsed > min(self._faulted_at + _COUNTING_TIME, timeout):
+                self.stopped = True
+                self._control.stop()
+            if elapsed > min(self._faulted_at + 2 * _COUNTING_TIME, timeout):
+                raise _Abandoned
+        elif elapsed > timeout:
+            raise KernelTimeout(
+                f"`{self._call.kernel.name}` was stopped at its timeout of {timeout:g} s",
+                "look for a loop that never ends, or a lock that is never released; or raise the timeout",
+            )
+        if elapsed > _STREAM_AFTER:
+            self.printer.drain()
+        if self._observation:
+            self._observation.show_progress()

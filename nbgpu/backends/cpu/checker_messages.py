@@ -1,0 +1,248 @@
+"""Puts the checker's records into words."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+from nbgpu.backends.cpu.fault_messages import FaultExplainer, subscripts, title, unravel
+from nbgpu.diagnostics import Finding, Index3, Severity, Span
+from nbgpu.engine.abi import CheckerProblem, CheckerRecord, Hint
+from nbgpu.engine.program import Array
+from nbgpu.frontends.languages import LANGUAGES, Spelling
+
+_VERBS = ("reads", "writes", "atomically updates")
+_SHARED_SPACES = ("shared", "dynamic", "local")
+
+
+class _RaceSide(NamedTuple):
+    span: Span | None
+    block: Index3
+    thread: Index3
+    kind: int
+
+
+class CheckerExplainer:
+    def __init__(self, explainer: FaultExplainer, warp_size: int) -> None:
+        self._explainer, self._warp_size = explainer, warp_size
+        self._language, self._geometry = LANGUAGES[explainer.program.language], explainer.call.geometry
+        self._kernel = f"`{explainer.call.kernel.name}`"
+
+    def explain(self, record: CheckerRecord) -> Finding:
+        span, notes = self._explainer.place(record.where)
+        problem = CheckerProblem(record.problem)
+        if problem <= CheckerProblem.RACE_UNFENCED:
+            finding = self._race(record, span)
+        elif problem == CheckerProblem.UNWRITTEN:
+            finding = self._unwritten(record, span)
+        elif problem == CheckerProblem.MISALIGNED:
+            finding = self._misaligned(record, span)
+        elif problem <= CheckerProblem.BARRIER_CALLERS:
+            finding = self._barrier(record, span)
+        else:
+            finding = self._mask(record, span)
+        return dataclasses.replace(
+            finding,
+            block=finding.block or unravel(record.block, self._geometry.grid),
+            thread=finding.thread or unravel(record.thread, self._geometry.block),
+            threads=record.count,
+            counted_all=self._explainer.counted_all,
+            notes=(*finding.notes, *(notes if finding.span == span else ())),
+        )
+
+    def _spelling(self, array: Array) -> Spelling:
+        flag = "CLK_LOCAL_MEM_FENCE" if array.space in _SHARED_SPACES else "CLK_GLOBAL_MEM_FENCE"
+        return Spelling(*(text.format(flag) for text in self._language.spelling))
+
+    def _element(self, array: Array, offset: int) -> tuple[str, int | None]:
+        """How the source would write it, and its index."""
+        index = offset // array.item_size
+        if not array.name:
+            return "an element", None
+        if not array.shape and array.space in ("shared", "device"):
+            return f"`{array.name}`", 0
+        if not self._language.has_python_arrays:
+            return f"`{array.name}{subscripts(index, array.shape)}`", index
+        shape = next((bound.shape for bound in self._explainer.call.buffers if bound.name == array.name), array.shape)
+        return f"`{array.name}{subscripts(index, shape).replace('][', ', ')}`", index
+
+    def _race(self, record: CheckerRecord, span: Span | None) -> Finding:
+        grid, block = self._geometry.grid, self._geometry.block
+        array, offset = self._explainer.locate(record.id, record.offset, span)
+        other_span, _ = self._explainer.place(record.other_where)
+        own = _RaceSide(span, unravel(record.block, grid), unravel(record.thread, block), record.kind)
+        other = _RaceSide(
+            other_span, unravel(record.other_block, grid), unravel(record.other_thread, block), record.other_kind
+        )
+        # Which came first is the schedule's luck. The later line is the one that needs a barrier before it.
+        if span and other_span and other_span.line > span.line:
+            own, other = other, own
+        element, index = self._element(array, offset)
+
+        def label(side: _RaceSide, what: str) -> str:
+            where = f" of block {side.block}" if own.block != other.block else ""
+            return f"thread {side.thread}{where} {_VERBS[side.kind]} {what}"
+
+        headline, help = self._race_words(record, array, own, other)
+        return Finding(
+            "race",
+            headline,
+            own.span,
+            label(own, element),
+            "error" if record.problem == CheckerProblem.RACE else "warning",
+            own.block,
+            own.thread,
+            array=array.name or None,
+            index=index,
+            other_line=other.span.line if other.span else None,
+            other_span=other.span,
+            other_detail=label(other, element),
+            other_block=other.block,
+            other_thread=other.thread,
+            help=help,
+        )
+
+    def _race_words(self, record: CheckerRecord, array: Array, own: _RaceSide, other: _RaceSide) -> tuple[str, str]:
+        name, words, hints = title(array), self._spelling(array), record.hints
+        if record.problem == CheckerProblem.RACE_SAME_VALUE:
+            help = "today's GPUs keep the value, but no language promises it; let one thread store it"
+            return f"several threads of {self._kernel} store the same value in {name}", help
+        if record.problem == CheckerProblem.RACE_LOCKSTEP:
+            help = (
+                "NVIDIA's GPUs since Volta do not promise lockstep, and other GPUs have other warp sizes; "
+                f"put {words.warp_barrier} between each write and the reads around it"
+            )
+            return f"{self._kernel} counts on a warp running in lockstep over `volatile` accesses to {name}", help
+        if record.problem == CheckerProblem.RACE_WARP_OPERATION:
+            help = f"these line the lanes up, but promise nothing about memory; add {words.warp_barrier}"
+            return f"{self._kernel} counts on a shuffle or a vote to order accesses to {name}", help
+        if record.problem == CheckerProblem.RACE_UNFENCED:
+            help = f"within a block today's GPUs keep the order; put {words.fence} before the lock or the flag is set"
+            return f"{self._kernel} hands on {name} through a lock or a flag, with no fence", help
+
+        same_block = own.block == other.block
+        same_place = own.span == other.span
+        is_update = own.kind != other.kind and (same_place or _writes_back(own, other) or _writes_back(other, own))
+        if hints & Hint.BLOCK_SCOPE:
+            help = "a fence or an atomic that ends in `_block` does not reach other blocks; use the plain one"
+        elif hints & Hint.BARRIER_FLAG:
+            help = f"the barrier between them does not cover this memory; it needs the flag in {words.barrier}"
+        elif is_update:
+            help = f"the threads overwrite each other's updates; use an atomic such as {words.atomic}, or a reduction"
+        elif same_place:
+            help = "which value stays is luck; give each thread an element of its own, or let only one of them write"
+        elif not same_block:
+            help = "blocks run in any order, and no barrier joins them; write to a second array, or use two launches"
+        elif own.span and other.span and own.span.line == other.span.line:
+            help = f"read into a variable, put {words.barrier} after that, and then write; or write to a second array"
+        else:
+            help = f"put {words.barrier} between the two; in a loop, each pass needs one before the next as well"
+        if hints & Hint.ATOMICS and not hints & (Hint.BLOCK_SCOPE | Hint.BARRIER_FLAG):
+            help += f". If a lock or a flag is meant to order them, put {words.fence} before it is released or set"
+        between = "threads of one block" if same_block else "different blocks"
+        return f"{self._kernel} has a race on {name}, between {between}", help
+
+    def _unwritten(self, record: CheckerRecord, span: Span | None) -> Finding:
+        array, offset = self._explainer.locate(record.id, record.offset, span)
+        element, index = self._element(array, offset)
+        if array.space in _SHARED_SPACES:
+            barrier = self._spelling(array).barrier
+            help = f"it starts with anything in it, in each block; write every element that is read, then {barrier}"
+        elif array.space == "heap":
+            help = "memory from `malloc` or `new` starts with anything in it; write it first"
+        else:
+            help = "`nbgpu.empty` and `cudaMalloc` give no values; use `nbgpu.zeros` or `cudaMemset`, or fill it first"
+        headline = f"{self._kernel} {'updated' if record.kind else 'read'} a part of {title(array)} that nothing wrote"
+        return Finding(
+            "uninitialized",
+            headline,
+            span,
+            f"{element} has no value yet",
+            array=array.name or None,
+            index=index,
+            help=help,
+        )
+
+    def _misaligned(self, record: CheckerRecord, span: Span | None) -> Finding:
+        array, offset = self._explainer.locate(record.id, record.offset, span)
+        element, index = self._element(array, offset)
+        whole = " of the whole array" if offset != record.offset else ""
+        steps = record.mask // array.item_size if record.mask % array.item_size == 0 else 0
+        start = f"at an index that is a multiple of {steps}" if steps > 1 else f"on a multiple of {record.mask} bytes"
+        return Finding(
+            "misaligned",
+            f"{self._kernel} made a misaligned access to {title(array)}",
+            span,
+            f"it starts at byte {record.offset}{whole} ({element}), and its type needs a multiple of {record.mask}",
+            array=array.name or None,
+            index=index,
+            help=f"an NVIDIA GPU stops at this; start {start}, or access the elements one by one",
+        )
+
+    def _barrier(self, record: CheckerRecord, span: Span | None) -> Finding:
+        waiter = unravel(record.other_thread, self._geometry.block)
+        finding = Finding(
+            "barrier-divergence",
+            f"some threads of {self._kernel} skip a barrier",
+            span,
+            f"thread {waiter} waits here for threads that never come",
+            help="every thread of a block must reach the same barrier: move it out of the branch or the loop",
+        )
+        if record.problem == CheckerProblem.BARRIER_CALLERS:
+            _, callers = self._explainer.place(record.other_where)
+            headline = f"threads of one block of {self._kernel} reach a barrier through different calls"
+            detail = f"thread {waiter} waits here too, {callers[-1] if callers else 'from another call'}"
+            return dataclasses.replace(finding, headline=headline, detail=detail)
+        if record.problem == CheckerProblem.BARRIER_SKIPPED:
+            return finding
+        is_allowed = self._language.allows_return_before_barrier
+        verdict = "NVIDIA's and AMD's GPUs allow this, but OpenCL does not" if is_allowed else "some devices hang"
+        return dataclasses.replace(
+            finding,
+            headline=f"some threads of {self._kernel} return before a barrier",
+            severity="warning" if is_allowed else "error",
+            help=f"{verdict}; keep every thread to the last barrier, and guard only the work between barriers",
+        )
+
+    def _mask(self, record: CheckerRecord, span: Span | None) -> Finding:
+        size = self._warp_size
+        mask = f"{record.mask & (1 << size) - 1:#0{2 + size // 4}x}"
+        detail = f"the mask is {mask}, and the lanes here are {_lanes(record.lanes)}"
+        ballot = "work out the mask with a ballot before the branch, or let every lane take part"
+        severity: Severity = "error"
+        if record.problem == CheckerProblem.MASK_OMITS_CALLER:
+            headline = f"a lane of {self._kernel} is not in the mask of its own warp operation"
+            help = "the mask must name every lane that makes the call"
+            help += "; on 64 lanes it needs 64 bits, which `unsigned` does not have" * (
+                size == 64 and record.mask < 2**32
+            )
+        elif record.problem == CheckerProblem.MASK_ABSENT:
+            headline, help = f"a warp operation in {self._kernel} names lanes that do not take part", ballot
+        elif record.problem == CheckerProblem.MASK_RETURNED:
+            headline, severity = f"a warp operation in {self._kernel} names lanes that have returned", "warning"
+            help = f"CUDA allows this, but HIP wants a mask of exactly the active lanes; {ballot}"
+        else:
+            headline = f"{self._kernel} stored a value that it shuffled from a lane that did not take part"
+            severity = "warning" if record.problem == CheckerProblem.MASK_STRAY_ZERO else "error"
+            help = "the value is undefined, if often zero; let every lane take part, padding with a neutral value"
+        other, _ = self._explainer.place(record.other_where)
+        notes = (f"the value is stored at {other}",) if other else ()
+        return Finding("warp-mask", headline, span, detail, severity, notes=notes, help=help)
+
+
+def _writes_back(write: _RaceSide, read: _RaceSide) -> bool:
+    """As in `a[0] = a[0] + 1`, on one line or on several."""
+    if not (write.span and read.span and write.kind == 1 and read.kind == 0):
+        return False
+    return read.span.line <= write.span.line and read.span.marked.lstrip("*") == write.span.marked.lstrip("*")
+
+
+def _lanes(mask: int) -> str:
+    runs = []
+    while mask:
+        first = (mask & -mask).bit_length() - 1
+        rest = mask & mask + (1 << first)
+        last = (mask ^ rest).bit_length() - 1
+        runs.append(f"{first} to {last}" if last > first else str(first))
+        mask = rest
+    return ", ".join(runs[:4]) + ", ..." * (len(runs) > 4)

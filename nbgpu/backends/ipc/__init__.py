@@ -1,0 +1,1 @@
+"""Reaching a driver that runs in another process, or in this one."""

@@ -1,0 +1,100 @@
+"""Which devices there are. A vendor's backend is looked at only when an answer depends on it."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from nbgpu.backends import hardware
+from nbgpu.backends.device import Device
+from nbgpu.errors import ArgumentError, DeviceError
+
+if TYPE_CHECKING:
+    from nbgpu.backends.vendor.remedies import Problem
+
+VENDORS = ("cuda", "hip", "opencl")
+"""In the order of preference."""
+TITLES = {"cuda": "CUDA", "hip": "HIP", "opencl": "OpenCL", "cpu": "CPU engine"}
+"""Of the built-in backends."""
+
+_KINDS = {"gpu": ("gpu", "integrated"), "cpu": ("cpu",)}
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._added: dict[str, Device] = {}
+
+    @functools.cached_property
+    def _engines(self) -> dict[str, Device]:
+        from nbgpu.backends.cpu.device import CpuDevice
+
+        return {device.id: device for device in (CpuDevice("cpu", 32), CpuDevice("cpu:wave64", 64))}
+
+    def add(self, device: Device) -> None:
+        """It takes the place of an earlier one with its id."""
+        if not isinstance(device, Device) or not hasattr(device, "spec"):
+            help = "derive it from `nbgpu.Device`, and have it call `super().__init__(spec, memory)`"
+            raise ArgumentError(f"a {type(device).__name__} is not a device", help)
+        if _is_built_in(device.id) or not device.id or device.id != device.id.strip().lower():
+            help = f"choose one in lower case, that does not start with any of {', '.join(TITLES)} as its first part"
+            raise ArgumentError(f"a device cannot have the id {device.id!r}", help)
+        self._added[device.id] = device
+
+    def remove(self, device: Device) -> None:
+        if self._added.pop(device.id, None) is None:
+            raise ArgumentError(f"{device.id} was not registered, and cannot be taken away")
+
+    def knows(self, id: str) -> bool:
+        """Whether it is for `find` to say if there is such a device."""
+        return _is_built_in(id) or id in self._added
+
+    def devices(self) -> list[Device]:
+        found = (device for backend in VENDORS for device in _devices_of(backend))
+        return [*self._engines.values(), *found, *self._added.values()]
+
+    def find(self, device: str | Device, origin: str = "") -> Device:
+        """By its id, or by a backend and a kind. A device from outside is registered by being named."""
+        if isinstance(device, Device):
+            if not _is_built_in(getattr(device, "id", "")):
+                self.add(device)
+            return device
+        id = device.strip().lower() if isinstance(device, str) else ""
+        if found := self._engines.get(id) or self._added.get(id):
+            return found
+        backend, _, which = id.partition(":")
+        candidates = _devices_of(backend) if backend in VENDORS else []
+        candidates += [added for added in self._added.values() if added.id.partition(":")[0] == backend]
+        matches = [candidate for candidate in candidates if candidate.id == id or not which]
+        matches += [candidate for kind in _KINDS.get(which, ()) for candidate in candidates if candidate.kind == kind]
+        if matches:
+            return matches[0]
+        message = f"there is no device {device!r}{origin}"
+        help = f"choose one of {', '.join(known.id for known in self.devices())}"
+        for problem in self.problems(backend)[:1]:
+            message, help = f"{message}: {problem.reason}", "\n".join(filter(None, [help, problem.advice]))
+        raise DeviceError(message, help, code="no-device")
+
+    def problems(self, backend: str) -> list[Problem]:
+        """Why a vendor's backend has no device, or why some of its devices cannot be used."""
+        if backend not in VENDORS:
+            return []
+        from nbgpu.backends.vendor import probe
+
+        return probe.problems(backend)
+
+    @functools.cached_property
+    def best(self) -> str:
+        """An integrated GPU is never picked: it often lacks doubles, and drives the display."""
+        worth_asking = ["cuda", "hip"] * hardware.is_installed("cupy") + ["opencl"] * hardware.may_have_a_discrete_gpu()
+        found = (device for backend in worth_asking for device in _devices_of(backend))
+        return next((device.id for device in found if device.kind == "gpu"), "cpu")
+
+
+def _is_built_in(id: str) -> bool:
+    return id.partition(":")[0] in TITLES
+
+
+def _devices_of(backend: str) -> list[Device]:
+    from nbgpu.backends.vendor import probe
+
+    return list(map(probe.device, probe.usable(backend)))

@@ -1,0 +1,445 @@
+"""The structs and numbers that Python shares with the C runtime.
+
+Written by `make abi` from the C in engine/native/, which explains each part. Do not edit.
+"""
+
+from ctypes import Structure, c_char, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
+from enum import IntEnum
+
+MOST_THREADS = 1024
+MOST_FAULTS = 8
+SITE_BITS = 20
+BUFFERS = 4
+TRAILS = 16
+ALIGNMENT_SHIFT = 20
+
+
+class RegionId(IntEnum):
+    NONE = 0
+    HEAP = 1
+    FREED = 2
+    STACK = 3
+    FIRST_ADDRESS_ID = 1048576
+
+
+class FaultKind(IntEnum):
+    READ = 0
+    WRITE = 1
+    UPDATE = 2
+    ASSERT = 3
+    TRAP = 4
+    UNREACHABLE = 5
+    STACK = 6
+    DIVIDE = 7
+    CALL = 8
+    FREE = 9
+    BARRIER = 10
+
+
+class WarpOperation(IntEnum):
+    SHUFFLE = 0
+    BALLOT = 1
+    MATCH = 2
+    ADD = 3
+    MIN = 4
+    MAX = 5
+    AND = 6
+    OR = 7
+    XOR = 8
+
+
+class Region(Structure):
+    _fields_ = (
+        ("base", c_uint64),
+        ("size", c_uint64),
+        ("id", c_uint64),
+    )
+
+
+class Local(Structure):
+    _fields_ = (
+        ("outer", c_uint64),
+        ("region", Region),
+    )
+
+
+class FiberContext(Structure):
+    _fields_ = (
+        ("resume", c_uint64),
+        ("stack", c_uint64),
+        ("frame", c_uint64),
+    )
+
+
+class Thread(Structure):
+    _fields_ = (
+        ("index", c_uint32 * 3),
+        ("lane", c_uint32),
+        ("context", FiberContext),
+        ("state", c_uint32),
+        ("operation", c_uint32),
+        ("value", c_uint64),
+        ("key", c_uint64),
+        ("order", c_uint64),
+        ("source_lane", c_uint32),
+        ("repeats", c_uint8),
+        ("idle_atomics", c_uint8),
+        ("repeats_block", c_uint64),
+        ("polls", c_uint64 * 4),
+        ("locals", c_uint64),
+    )
+
+
+class FaultRecord(Structure):
+    _fields_ = (
+        ("kind", c_uint64),
+        ("where", c_uint64),
+        ("block", c_uint64),
+        ("sequence", c_uint64),
+        ("thread", c_uint64),
+        ("count", c_uint64),
+        ("offset", c_int64),
+        ("length", c_uint64),
+        ("size", c_uint64),
+        ("id", c_uint64),
+        ("text", c_char * 432),
+    )
+
+
+class Control(Structure):
+    _fields_ = (
+        ("stop", c_uint64),
+        ("fault_count", c_uint64),
+        ("printed_bytes", c_uint64),
+        ("dropped_prints", c_uint64),
+        ("has_unsettled", c_uint64),
+        ("faults", FaultRecord * 8),
+        ("unsettled", FaultRecord),
+        ("printed", c_char * 0),
+    )
+
+
+class PrintHeader(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("block", c_uint64),
+        ("turn", c_uint64),
+        ("count", c_uint64),
+    )
+
+
+class LaunchDescriptor(Structure):
+    _fields_ = (
+        ("grid", c_uint64 * 3),
+        ("block", c_uint64 * 3),
+        ("dimensions", c_uint64),
+        ("warp_size", c_uint64),
+        ("chunk", c_uint64),
+        ("stack_size", c_uint64),
+        ("stack_reserve", c_uint64),
+        ("slot_count", c_uint64),
+        ("slot_stride", c_uint64),
+        ("slot_start", c_uint64),
+        ("print_capacity", c_uint64),
+        ("heap_size", c_uint64),
+        ("entry", c_uint64),
+        ("arguments", c_uint64),
+        ("symbols", c_uint64),
+        ("slots", c_uint64),
+        ("constants", c_uint64),
+        ("allocations", c_uint64),
+        ("allocation_count", c_uint64),
+        ("control", c_uint64),
+        ("heap", c_uint64),
+        ("stalled", c_uint64),
+        ("next_block", c_uint64),
+        ("lock", c_uint64),
+        ("observer", c_uint64),
+        ("results", c_uint64),
+        ("traits", c_uint64),
+        ("scratch", c_uint64),
+        ("scratch_size", c_uint64),
+    )
+
+
+class Tally(Structure):
+    _fields_ = (
+        ("key", c_uint64),
+        ("sum", c_uint64),
+    )
+
+
+class Services(Structure):
+    _fields_ = (
+        ("fail", c_uint64),
+        ("barrier", c_uint64),
+        ("masked", c_uint64),
+        ("converged", c_uint64),
+        ("step", c_uint64),
+        ("poll", c_uint64),
+        ("look_up", c_uint64),
+        ("enter_local", c_uint64),
+        ("exit_local", c_uint64),
+        ("print", c_uint64),
+        ("allocate", c_uint64),
+        ("release", c_uint64),
+        ("clock", c_uint64),
+        ("access", c_uint64),
+        ("note", c_uint64),
+    )
+
+
+class Block(Structure):
+    _fields_ = (
+        ("index", c_uint32 * 3),
+        ("size", c_uint32 * 3),
+        ("grid", c_uint32 * 3),
+        ("dimensions", c_uint32),
+        ("unstarted", c_uint64),
+        ("end", c_uint64),
+        ("shared", c_uint64),
+        ("arguments", c_uint64),
+        ("stack_limit", c_uint64),
+        ("symbols", c_uint64),
+        ("slots", c_uint64),
+        ("services", Services),
+        ("launch", c_uint64),
+        ("runner", c_uint64),
+        ("number", c_uint64),
+        ("idle_polls", c_uint64),
+        ("stalls", c_uint64),
+        ("faults", c_uint64),
+        ("warp_waiters", c_uint64),
+        ("rounds", c_uint64),
+        ("observed", c_uint64),
+        ("stacks", c_uint64),
+        ("stacks_size", c_uint64),
+        ("cursor", c_uint64),
+        ("queue", c_uint64 * 1025),
+        ("held", c_uint64 * 32),
+        ("scheduler", Thread),
+        ("threads", Thread * 1024),
+        ("has_tallies", c_uint64),
+        ("tallies", Tally * 4096),
+    )
+
+
+class AddressForm(IntEnum):
+    ROWS = 0
+    INDEXED = 1
+    SCATTERED = 2
+
+
+class Failure(Structure):
+    _fields_ = (
+        ("where", c_uint64),
+        ("kind", c_uint64),
+        ("offset", c_uint64),
+        ("length", c_uint64),
+        ("size", c_uint64),
+        ("id", c_uint64),
+        ("round", c_uint64),
+    )
+
+
+class Parked(Structure):
+    _fields_ = (
+        ("warp", c_uint32),
+        ("barrier", c_uint32),
+        ("lanes", c_uint64),
+    )
+
+
+class Team(Structure):
+    _fields_ = (
+        ("buffers", c_uint64 * 64 * 4),
+        ("block", c_uint64),
+        ("first", c_uint64),
+        ("failed", c_uint64),
+        ("level", c_uint64),
+        ("round", c_uint64),
+        ("ragged", c_uint64),
+        ("displaced", c_uint64),
+        ("array", c_uint64),
+        ("parked", c_uint64 * 64),
+        ("resume", c_uint64 * 64),
+        ("trails", c_uint64 * 16 * 64),
+        ("passes", c_uint64),
+        ("lockstep_round", c_uint64),
+        ("earliest_failure", c_uint64),
+        ("rounds", c_uint64 * 64),
+        ("has_failed", c_uint8 * 1024),
+        ("others", Parked * 1024),
+        ("failures", Failure * 1024),
+    )
+
+
+class AccessSite(Structure):
+    _fields_ = (
+        ("form", c_int64),
+        ("stride", c_int64),
+        ("scale", c_int64),
+        ("step", c_int64),
+        ("is_signed", c_int64),
+        ("keep", c_int64),
+        ("width", c_int64),
+        ("row", c_int64),
+        ("length", c_int64),
+        ("kind", c_int64),
+        ("where", c_int64),
+    )
+
+
+class AccessFlag(IntEnum):
+    READ = 0
+    WRITE = 1
+    UPDATE = 2
+    FRESH = 3
+    KINDS = 3
+    VOLATILE = 4
+    ATOMIC = 8
+    COMPOSITE = 16
+    EXCHANGE = 32
+    RELEASE = 64
+    USED = 128
+    SIGNAL = 256
+    GUESS = 512
+    BLOCK_SCOPE = 1024
+    SYNC = 2048
+    CONSUMED = 4096
+    SKIPS_SHARED = 8192
+    SKIPS_GLOBAL = 16384
+    MUTED = 32768
+    SUMMED = 65536
+    TESTED = 131072
+
+
+class NoteKind(IntEnum):
+    MARK = 0
+    UNMARK = 1
+    ARRIVE = 2
+    RETURN = 3
+    FENCE = 4
+    BRANCH = 5
+    FLOPS = 6
+
+
+class Trait(IntEnum):
+    READ_ONLY = 1
+    CONSTANT = 2
+    POISONED = 4
+
+
+class CheckerProblem(IntEnum):
+    RACE = 0
+    RACE_SAME_VALUE = 1
+    RACE_LOCKSTEP = 2
+    RACE_WARP_OPERATION = 3
+    RACE_UNFENCED = 4
+    UNWRITTEN = 5
+    MISALIGNED = 6
+    BARRIER_SKIPPED = 7
+    BARRIER_RETURNED = 8
+    BARRIER_CALLERS = 9
+    MASK_OMITS_CALLER = 10
+    MASK_ABSENT = 11
+    MASK_RETURNED = 12
+    MASK_STRAY_VALUE = 13
+    MASK_STRAY_ZERO = 14
+
+
+class Hint(IntEnum):
+    BARRIER_FLAG = 1
+    ATOMICS = 2
+    BLOCK_SCOPE = 4
+
+
+class ObserverHeader(Structure):
+    _fields_ = (
+        ("blocks", c_uint64),
+        ("exhausted", c_uint64),
+        ("count", c_uint64),
+        ("scratch_used", c_uint64),
+    )
+
+
+class CheckerRecord(Structure):
+    _fields_ = (
+        ("problem", c_uint64),
+        ("where", c_uint64),
+        ("other_where", c_uint64),
+        ("id", c_uint64),
+        ("block", c_uint64),
+        ("thread", c_uint64),
+        ("other_block", c_uint64),
+        ("other_thread", c_uint64),
+        ("count", c_uint64),
+        ("offset", c_uint64),
+        ("length", c_uint64),
+        ("kind", c_uint64),
+        ("other_kind", c_uint64),
+        ("hints", c_uint64),
+        ("mask", c_uint64),
+        ("lanes", c_uint64),
+    )
+
+
+class RequestSample(Structure):
+    _fields_ = (
+        ("waste", c_uint64),
+        ("cost", c_uint64),
+        ("id", c_uint64),
+        ("kind", c_uint64),
+        ("length", c_uint64),
+        ("lanes", c_uint64),
+        ("block", c_uint64),
+        ("warp", c_uint64),
+        ("offsets", c_int64 * 64),
+    )
+
+
+class SiteCounts(Structure):
+    _fields_ = (
+        ("loads", c_uint64),
+        ("stores", c_uint64),
+        ("sectors", c_uint64),
+        ("fewest_sectors", c_uint64),
+        ("bytes", c_uint64),
+        ("shared_requests", c_uint64),
+        ("passes", c_uint64),
+        ("conflicts", c_uint64),
+        ("branches", c_uint64),
+        ("divergent", c_uint64),
+        ("flops", c_uint64),
+        ("double_flops", c_uint64),
+        ("collisions", c_uint64),
+        ("lanes", c_uint64),
+        ("touches", c_uint64),
+        ("samples", RequestSample * 2),
+    )
+
+
+class Touch(Structure):
+    _fields_ = (
+        ("id", c_uint64),
+        ("offset", c_uint64),
+        ("block", c_uint32),
+        ("thread", c_uint16),
+        ("kind", c_uint8),
+        ("length", c_uint8),
+    )
+
+
+class ProfilerResults(Structure):
+    _fields_ = (
+        ("header", ObserverHeader),
+        ("site_count", c_uint64),
+        ("touch_capacity", c_uint64),
+        ("stride", c_uint64),
+        ("budget", c_uint64),
+        ("may_spin", c_uint64),
+        ("events", c_uint64),
+        ("next", c_uint64),
+        ("dropped_touches", c_uint64),
+        ("sites", SiteCounts * 0),
+    )

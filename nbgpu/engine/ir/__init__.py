@@ -1,0 +1,41 @@
+"""LLVM IR as objects: the model, its reader, its printer and its verifier."""
+
+from nbgpu.engine.ir.model import (
+    BINARY,
+    CASTS,
+    GLOBAL_NAME,
+    Block,
+    Builder,
+    Declaration,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Value,
+    address,
+    fresh,
+    i32,
+    i64,
+    names_in,
+    root,
+)
+
+__all__ = [
+    "BINARY",
+    "CASTS",
+    "GLOBAL_NAME",
+    "Block",
+    "Builder",
+    "Declaration",
+    "Function",
+    "Global",
+    "Instruction",
+    "Module",
+    "Value",
+    "address",
+    "fresh",
+    "i32",
+    "i64",
+    "names_in",
+    "root",
+]

@@ -1,0 +1,1 @@
+"""From checked IR to native code, as threads or as lanes."""

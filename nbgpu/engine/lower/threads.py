@@ -1,0 +1,41 @@
+"""The threads lowering: each GPU thread runs the kernel as an ordinary function."""
+
+from __future__ import annotations
+
+import pickle
+
+from nbgpu.engine import libc
+from nbgpu.engine.ir import Block, Builder, Function, Instruction, Value, printer
+from nbgpu.engine.lower.entries import CheckedModule
+from nbgpu.engine.lower.hidden_arguments import ATTRIBUTES, BLOCK, THREAD
+from nbgpu.engine.native import libraries, preludes
+from nbgpu.engine.program import Program
+from nbgpu.toolchain import native, passes
+
+
+def compile_program(program: Program, target: native.Target) -> bytes:
+    """A library with every kernel."""
+    checked: CheckedModule = pickle.loads(program.ir)
+    module = checked.module
+    for export, call in checked.calls.items():
+        module.functions[f"@{export}"] = _thread_loop(f"@{export}", call, target.export)
+    text = "\n".join([preludes.for_threads(), *libc.declarations(module), printer.module_text(module)])
+    passes.Dump(f"threads-{program.title}", ".ll").write("threads", lambda: text)
+    code = native.compile_object(text, target, ["-ffp-contract=on"])
+    return native.link([code, libraries.support_object(target)], target, libraries.IMPORTS | libc.MATHS)
+
+
+def _thread_loop(name: str, call: list[Instruction], linkage: str) -> Function:
+    """Calls the kernel for each thread of a block that has not started."""
+    start, take, run, done = Builder(), Builder(), Builder(), Builder()
+    start.instructions += call[:-1]
+    start.branch("%next")
+    take.call("ptr", "@nbgpu.next_thread", BLOCK, name=THREAD.text)
+    finished = take.add("icmp", "i1", THREAD, Value("ptr", "null"), flags="eq", name="%finished")
+    take.branch("%done", "%run", condition=finished)
+    run.keep(call[-1])
+    run.branch("%next")
+    done.add("ret", "void")
+    parts = {"%entry": start, "%next": take, "%run": run, "%done": done}
+    blocks = [Block(label, builder.instructions) for label, builder in parts.items()]
+    return Function(name, "void", [BLOCK], blocks, attributes=ATTRIBUTES, linkage=linkage)

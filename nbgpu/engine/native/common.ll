@@ -1,0 +1,52 @@
+; The primitives that are the same in both lowerings. threads.ll and lanes.ll each have all the others.
+; Most take the hidden arguments last: the thread, its block, the place in the source, and the program order.
+; A name in braces after a dollar sign is an offset or a number from abi.py.
+
+%nbgpu.bounds = type ${type.Region}
+
+define internal void @__nbgpu_assertion_failed(ptr %condition, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %text = ptrtoint ptr %condition to i64
+  call void @nbgpu.fail(i64 ${FaultKind.ASSERT}, i64 %text, i64 0, i64 0, i64 0, ptr %t, ptr %b, i64 %where)
+  unreachable
+}
+
+define internal void @nbgpu.check_stack(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %place = getelementptr i8, ptr %b, i64 ${Block.stack_limit}
+  %limit = load ptr, ptr %place
+  %stack = call ptr @llvm.stacksave.p0()
+  %overflowed = icmp ult ptr %stack, %limit
+  call void @nbgpu.fail_if(i1 %overflowed, i64 ${FaultKind.STACK}, ptr %t, ptr %b, i64 %where, i64 %order)
+  ret void
+}
+
+define internal %nbgpu.bounds @nbgpu.bounds_of(ptr %pointer, i64 %size, i64 %id) alwaysinline {
+  %base = ptrtoint ptr %pointer to i64
+  %with.base = insertvalue %nbgpu.bounds poison, i64 %base, 0
+  %with.size = insertvalue %nbgpu.bounds %with.base, i64 %size, 1
+  %bounds = insertvalue %nbgpu.bounds %with.size, i64 %id, 2
+  ret %nbgpu.bounds %bounds
+}
+
+define internal %nbgpu.bounds @nbgpu.look_up(ptr %pointer, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %address = ptrtoint ptr %pointer to i64
+  %bounds = call %nbgpu.bounds @nbgpu.search(i64 %address, ptr %t, ptr %b)
+  ret %nbgpu.bounds %bounds
+}
+
+define internal void @nbgpu.observe(ptr %pointer, i64 %length, i32 %flags, ptr %value, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.access})
+  call void %service(ptr %t, ptr %b, i64 %where, i64 %order, ptr %pointer, i64 %length, i32 %flags, ptr %value)
+  ret void
+}
+
+define internal void @nbgpu.note(i32 %what, i64 %value, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.note})
+  call void %service(ptr %t, ptr %b, i64 %where, i64 %order, i32 %what, i64 %value)
+  ret void
+}
+
+define internal i64 @__nbgpu_clock(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.clock})
+  %result = call i64 %service()
+  ret i64 %result
+}

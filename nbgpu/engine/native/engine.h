@@ -1,0 +1,145 @@
+/* What the runtime's files share. The runtime calls nothing in the operating system: the worker gives it
+ * memory and threads, so the same source serves every platform.
+ *
+ * Python and the .ll files take their offsets and numbers from engine/abi.py, which `make abi` writes from these. */
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+
+enum { MOST_THREADS = 1024, MOST_FAULTS = 8, POLLS_REMEMBERED = 4, SITE_BITS = 20, TALLIES = 4096 };
+
+/* Some memory that a pointer may stay within. `id` is one of these, a number that the compiler gave to a
+ * variable, or the address of a device allocation. */
+typedef struct { u64 base, size, id; } Region;
+enum { REGION_NONE, REGION_HEAP, REGION_FREED, REGION_STACK, FIRST_ADDRESS_ID = 1 << 20 };
+
+/* A per-thread variable whose address has been stored in memory. */
+typedef struct Local { struct Local *outer; Region region; } Local;
+
+typedef struct { void *resume, *stack, *frame; } Context;
+
+enum { RUNNING, AT_BARRIER, AT_MASKED, AT_CONVERGED, AT_STEP };
+
+typedef struct {
+    u32 index[3], lane;
+    Context context;
+    u32 state, operation; /* a thread that is still RUNNING after its turn has exited */
+    u64 value;            /* what it brings to the place where it waits, and then what it takes away */
+    u64 key;              /* the mask at a masked operation, and the source position at a barrier */
+    u64 order;            /* grows along the program text, calls expanded */
+    u32 source_lane;
+    u8 repeats, idle_atomics; /* polls with no news: in a row, and all those with atomics */
+    u64 repeats_block;
+    u64 polls[POLLS_REMEMBERED];
+    Local *locals;
+} Thread;
+
+enum {
+    FAULT_READ, FAULT_WRITE, FAULT_UPDATE, FAULT_ASSERT, FAULT_TRAP, FAULT_UNREACHABLE,
+    FAULT_STACK, FAULT_DIVIDE, FAULT_CALL, FAULT_FREE, FAULT_BARRIER
+};
+
+typedef struct {
+    u64 kind, where, block, sequence, thread, count;
+    i64 offset;
+    u64 length, size, id;
+    char text[432];
+} Fault;
+
+/* Shared with the notebook's process, so that it outlasts a crash. */
+typedef struct {
+    u64 stop, fault_count, printed_bytes, dropped_prints, has_unsettled;
+    Fault faults[MOST_FAULTS];
+    Fault unsettled; /* from lanes, in a block that has not ended yet */
+    char printed[];
+} Control;
+
+typedef struct Block Block;
+
+/* The checker or the profiler, in observers/. An observed kernel calls the first two, and the scheduler the rest. */
+typedef struct {
+    void (*access)(Thread *, Block *, u64 where, u64 order, u64 address, u64 length, u32 flags, const char *value);
+    void (*note)(Thread *, Block *, u64 where, u64 order, u32 what, u64 value);
+    u64 (*begin)(Block *, u64 number); /* gives the block to run in that one's place, or NO_BLOCK to stop */
+    void (*end)(Block *);
+    void (*at_barrier)(Block *);
+    void (*at_warp_operation)(Block *, Thread *warp, u64 lanes);
+} Observer;
+#define NO_BLOCK (~0ull)
+
+typedef struct {
+    u64 grid[3], block[3], dimensions, warp_size;
+    u64 chunk, stack_size, stack_reserve, slot_count, slot_stride, slot_start;
+    u64 print_capacity, heap_size;
+    void (*entry)(Block *);
+    char *arguments;
+    char **symbols;
+    Region *slots;     /* shared variables; the bases are left out, as each runner has its own */
+    Region *constants; /* ends with a base of zero */
+    Region *allocations;
+    u64 allocation_count;
+    Control *control;
+    char *heap;
+    void (*stalled)(u64 runner, u64 streak);
+    u64 next_block, lock;
+    const Observer *observer;
+    void *results;
+    u64 *traits;
+    char *scratch;
+    u64 scratch_size;
+} Launch;
+
+typedef struct { u64 key, sum; } Tally;
+
+/* Starts each record in Control.printed. */
+typedef struct { u64 size, block, turn, count; } PrintHeader;
+
+/* The functions that the primitives call, in threads.ll. */
+typedef struct {
+    void *fail, *barrier, *masked, *converged, *step, *poll, *look_up, *enter_local, *exit_local;
+    void *print, *allocate, *release, *clock, *access, *note;
+} Services;
+
+/* One operating-system thread's state, which runs one block at a time. */
+struct Block {
+    u32 index[3], size[3], grid[3], dimensions;
+    Thread *unstarted, *end;
+    char *shared, *arguments, *stack_limit;
+    char **symbols;
+    Region *slots;
+    Services services;
+
+    Launch *launch;
+    u64 runner, number, idle_polls, stalls, faults, warp_waiters, rounds;
+    void *observed;
+    char *stacks;
+    u64 stacks_size;
+    Thread **cursor, *queue[MOST_THREADS + 1];
+    u64 held[MOST_THREADS / 32];
+    Thread scheduler, threads[MOST_THREADS];
+    u64 has_tallies;
+    Tally tallies[TALLIES];
+};
+
+#define EACH_LANE(lane, lanes) \
+    for (u64 rest_ = (lanes), lane; rest_ && (lane = __builtin_ctzll(rest_), 1); rest_ &= rest_ - 1)
+
+static inline void lock(Launch *launch) {
+    while (__atomic_exchange_n(&launch->lock, 1, __ATOMIC_ACQUIRE))
+        while (__atomic_load_n(&launch->lock, __ATOMIC_RELAXED)) {}
+}
+
+static inline void unlock(Launch *launch) { __atomic_store_n(&launch->lock, 0, __ATOMIC_RELEASE); }
+
+__attribute__((noreturn)) static void leave(Block *block);
+__attribute__((noreturn)) static void fail(Thread *, Block *, u64 where, u64 kind, i64 offset, u64 length, u64 size,
+                                           u64 id);

@@ -1,0 +1,131 @@
+/* The checker's state.
+ *
+ * Time is the number of the scheduler's round in a block. Every barrier, warp operation and fence ends a thread's
+ * turn, so an access and the synchronisation after it never share a round. A "time" below is the first round
+ * that it does not cover. */
+#pragma once
+
+#include "observer.h"
+
+enum { LAST_ROUND = (1 << 26) - 1, MOST_FINDINGS = 256, STORES_REMEMBERED = 8 };
+enum { CACHED_SHADOWS = 64, CACHED_TIMES = 1 << 16 };
+enum { SHARED, GLOBAL, SPACES };
+enum { DEVICE, BLOCK, SCOPES, UNFENCED = SCOPES }; /* the last: a fence that should have been there */
+
+typedef struct {
+    u32 block; /* counted from one, so that zero is no access */
+    u32 round : 26;
+    u32 is_volatile : 1, block_scope : 1;
+    u32 silent : 1;    /* a store of what another thread had just stored; a read that such a store cannot change */
+    u32 contested : 1; /* a store that raced with a read */
+    u32 is_atomic : 1;
+    u32 site : SITE_BITS, thread : 10, kind : 2;
+} Access;
+
+/* The part of a cell that only atomics and signals need. */
+typedef struct {
+    Access updates[2], polls[2];
+    u32 released; /* what a thread learns by reading here */
+} Traffic;
+
+/* What is remembered of up to four bytes. */
+typedef struct {
+    Access write, reads[2];
+    u32 traffic : 30, unwritten : 1, is_signal : 1;
+} Cell;
+
+typedef struct { u32 cells, block, shift; } Page;
+
+typedef struct {
+    Region region;
+    Page *pages;
+    u32 space, poisoned;
+    u32 dormant; /* passed as `const`, so not watched unless it is written after all */
+} Shadow;
+
+/* What a fence lets a later atomic or signal hand on. */
+typedef struct { u32 time, barrier_time, warp_time, known, facts; } Fence;
+
+typedef struct {
+    u32 marks;
+    u32 known;     /* accesses that atomics and signals have ordered before this thread's next */
+    u32 inherited; /* what its warp's fences let it release */
+    u32 warp_time, written_time;
+    u32 met_time; /* of its last warp operation, which lines lanes up and promises nothing about memory */
+    u32 has_read_atomic, has_volatile_data;
+    Fence fences[SCOPES + 1];
+    u64 met, where, order; /* the place at which it waits */
+    u64 access_order;      /* of its last access since the last barrier, unless it then returned */
+    u64 stray_where;       /* a shuffle that gave it, directly or not, the value of an absent lane */
+    u64 stray_mask, stray_lanes, stray_problem;
+    u32 stores[STORES_REMEMBERED];
+} Watched;
+
+/* One runner's block. */
+typedef struct {
+    Shadow *slots;
+    struct {
+        u32 id, barrier_times[SPACES], last_barrier_time, known, inherited[SCOPES], has_fenced, has_read_atomic;
+        u32 warp_times[MOST_THREADS / 32];
+        u8 split[MOST_THREADS / 32]; /* part of the warp has synchronised, so its rows of `lane_times` count */
+    } now;
+    Watched threads[MOST_THREADS];
+    u32 lane_times[MOST_THREADS][64];
+} Watch;
+
+/* At the start of the scratch memory. */
+typedef struct {
+    Shadow *cached[CACHED_SHADOWS], *allocations, heap;
+    u64 key_bits;
+    /* Of whole blocks, which a last block asks for again and again. */
+    struct { u32 facts, block, time; } times[CACHED_TIMES];
+    u64 counted_block[MOST_FINDINGS], counted[MOST_FINDINGS][MOST_THREADS / 64];
+} Checker;
+
+enum {
+    RACE, RACE_SAME_VALUE, RACE_LOCKSTEP, RACE_WARP_OPERATION, RACE_UNFENCED, UNWRITTEN, MISALIGNED,
+    BARRIER_SKIPPED, BARRIER_RETURNED, BARRIER_CALLERS,
+    MASK_OMITS_CALLER, MASK_ABSENT, MASK_RETURNED, MASK_STRAY_VALUE, MASK_STRAY_ZERO
+};
+enum { HINT_BARRIER_FLAG = 1, HINT_ATOMICS = 2, HINT_BLOCK_SCOPE = 4 };
+
+typedef struct {
+    u64 problem, where, other_where, id, block, thread, other_block, other_thread, count;
+    u64 offset, length, kind, other_kind, hints, mask, lanes;
+} Finding;
+
+typedef struct { Header header; Finding findings[MOST_FINDINGS]; } Results;
+
+static inline Checker *checker_of(Launch *launch) { return at(launch, 1); }
+static inline Watch *watch_of(Block *block) { return block->observed; }
+static inline u32 round_of(Block *block) { return block->rounds < LAST_ROUND ? block->rounds : LAST_ROUND; }
+static inline u32 warp_of(Block *block, u32 thread) { return thread >> __builtin_ctzll(block->launch->warp_size); }
+
+/* Keeps the first of each problem at each pair of places, and counts the threads that repeat it. */
+static __attribute__((noinline)) void report(Block *block, u32 thread, Finding finding) {
+    Results *results = block->launch->results;
+    if (results->header.exhausted) return;
+    u64 number = 0, count = results->header.count;
+    Finding *known = results->findings;
+    for (; number < count; ++number, ++known)
+        if (SITE(known->where) == SITE(finding.where) && SITE(known->other_where) == SITE(finding.other_where) &&
+            known->problem == finding.problem && known->id == finding.id)
+            break;
+    if (number == MOST_FINDINGS) return;
+    /* A race between blocks is the better example, since a barrier would not mend it. */
+    int wider = finding.problem == RACE && finding.other_block != block->number && known->other_block == known->block;
+    if (number == count || wider) {
+        finding.count = number == count ? 0 : known->count;
+        finding.block = block->number;
+        finding.thread = thread;
+        *known = finding;
+    }
+    if (number == count) __atomic_store_n(&results->header.count, count + 1, __ATOMIC_RELEASE);
+
+    Checker *checker = checker_of(block->launch);
+    u64 *counted = checker->counted[number], bit = 1ull << thread % 64;
+    if (checker->counted_block[number] != block->number) __builtin_memset(counted, 0, sizeof checker->counted[0]);
+    checker->counted_block[number] = block->number;
+    known->count += !(counted[thread / 64] & bit);
+    counted[thread / 64] |= bit;
+}

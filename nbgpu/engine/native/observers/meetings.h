@@ -1,0 +1,81 @@
+/* Checks who comes to a barrier or a warp operation. */
+#pragma once
+
+#include "../../../frontends/include/warp_operations.h"
+#include "ordering.h"
+
+/* A GPU does not wait for a thread that has exited. One that went on working past the place is another matter. */
+static inline int went_past(const Watched *exited, const Watched *waiting) {
+    return exited->access_order > waiting->order;
+}
+
+static void at_barrier(Block *block) {
+    Watched *threads = watch_of(block)->threads;
+    u32 count = block->end - block->threads, first = block->queue[0] - block->threads, skipped = 0;
+    Watched *leader = threads + first;
+    for (u32 thread = 0; thread < count; ++thread) {
+        Watched *item = threads + thread;
+        int came = block->threads[thread].state == AT_BARRIER;
+        if (came) skipped |= item->marks;
+        if (came && item->where == leader->where) continue;
+        Finding finding = {.problem = BARRIER_CALLERS, .where = item->where, .other_where = leader->where};
+        if (!came) finding = (Finding){went_past(item, leader) ? BARRIER_SKIPPED : BARRIER_RETURNED, leader->where};
+        finding.other_thread = first;
+        report(block, thread, finding);
+    }
+    order_block(block, skipped);
+}
+
+/* Reading an absent lane is common and harmless where the value is thrown away, as in a reduction's upper lanes.
+ * So the value is followed from lane to lane, and reported only if it is stored. */
+static void follow_strays(Thread *warp, Watched *lanes, u64 group, u64 exited) {
+    u64 first = __builtin_ctzll(group), strays = 0, tainted = 0;
+    int broadcast = 1;
+    EACH_LANE(lane, group) {
+        strays |= (u64)(lanes[lane].stray_where != 0) << lane;
+        broadcast &= warp[lane].source_lane == warp[first].source_lane;
+    }
+    EACH_LANE(lane, group) {
+        Watched *self = lanes + lane;
+        u32 source = warp[lane].source_lane & 63;
+        int absent = !(group >> source & 1);
+        if (!(absent || strays >> source & 1) || !(broadcast || self->marks & CONSUMED)) continue;
+        tainted |= 1ull << lane;
+        /* In practice it is zero, which NVIDIA's own samples count on in sums whose masks are right. */
+        int is_zero = absent ? self->marks & SUMMED && !(exited >> source & 1)
+                             : lanes[source].stray_problem == MASK_STRAY_ZERO;
+        if (!self->stray_where || !is_zero) self->stray_problem = is_zero ? MASK_STRAY_ZERO : MASK_STRAY_VALUE;
+        self->stray_where = absent ? self->where : lanes[source].stray_where;
+        self->stray_mask = warp[lane].state == AT_MASKED ? warp[lane].key : group;
+        self->stray_lanes = group;
+    }
+    if (broadcast) EACH_LANE(lane, group & ~tainted) lanes[lane].stray_where = 0;
+}
+
+static void check_mask(Block *block, Thread *warp, u64 group, u64 present, u64 exited) {
+    u32 first = warp - block->threads, leader = __builtin_ctzll(group);
+    Watched *lanes = watch_of(block)->threads + first;
+    u64 mask = warp[leader].key, missing = mask & present & ~group, absent = missing & ~exited;
+    EACH_LANE(lane, missing & exited) absent |= (u64)went_past(lanes + lane, lanes + leader) << lane;
+    EACH_LANE(lane, missing || group & ~mask ? group : 0) {
+        u64 problem = !(mask >> lane & 1) ? MASK_OMITS_CALLER : absent ? MASK_ABSENT : MASK_RETURNED;
+        if (missing || problem == MASK_OMITS_CALLER)
+            report(block, first + lane, (Finding){problem, lanes[lane].where, .mask = mask, .lanes = group});
+    }
+}
+
+static void at_warp_operation(Block *block, Thread *warp, u64 group) {
+    u32 first = warp - block->threads;
+    Thread *leader = warp + __builtin_ctzll(group);
+    Watched *lanes = watch_of(block)->threads + first;
+    u64 left = block->end - warp, count = left < block->launch->warp_size ? left : block->launch->warp_size;
+    u64 present = ~0ull >> (64 - count), exited = 0;
+    EACH_LANE(lane, present & ~group) exited |= (u64)(warp[lane].state == RUNNING) << lane;
+    int is_masked = leader->state == AT_MASKED;
+    if (is_masked) {
+        check_mask(block, warp, group, present, exited);
+        exited &= leader->key;
+    }
+    if (leader->operation == __NBGPU_SHUFFLE) follow_strays(warp, lanes, group, is_masked ? exited : 0);
+    order_lanes(block, first, group | exited, present, lanes[leader - warp].marks & SYNC);
+}

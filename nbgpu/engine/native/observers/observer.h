@@ -1,0 +1,84 @@
+/* What the checker and the profiler share. Each is a library of its own, which the scheduler and an observed
+ * kernel call through an Observer. Only one block runs at a time under them, so nothing here is locked. */
+#pragma once
+
+#include "../engine.h"
+
+#include "../regions.h"
+
+/* What an access is. */
+enum {
+    READ, WRITE, UPDATE, FRESH, KINDS = 3,
+    VOLATILE = 1 << 2,
+    ATOMIC = 1 << 3,
+    COMPOSITE = 1 << 4, /* a struct or a vector, parts of which may be padding */
+    EXCHANGE = 1 << 5,
+    RELEASE = 1 << 6,
+    /* These can also be marks, which hold for all that a call of one of our own functions does. */
+    USED = 1 << 7,          /* the thread looks at the result */
+    SIGNAL = 1 << 8,        /* the thread waits on the value, or decides by it whether data is ready */
+    GUESS = 1 << 9,         /* the value is a compare-and-swap's first try */
+    BLOCK_SCOPE = 1 << 10,
+    SYNC = 1 << 11,         /* a warp operation that orders memory */
+    CONSUMED = 1 << 12,     /* a shuffle whose result is used with no test first; a store of a shuffled value */
+    SKIPS_SHARED = 1 << 13, /* an OpenCL barrier without that memory's flag */
+    SKIPS_GLOBAL = 1 << 14,
+    MUTED = 1 << 15,        /* arithmetic inside a maths function */
+    SUMMED = 1 << 16,       /* a shuffle whose result is added to something */
+    TESTED = 1 << 17        /* an atomic whose result is compared with something */
+};
+enum { ALIGNMENT_SHIFT = 20 }; /* above it, the logarithm of the alignment that the access's type claims */
+
+enum { NOTE_MARK, NOTE_UNMARK, NOTE_ARRIVE, NOTE_RETURN, NOTE_FENCE, NOTE_BRANCH, NOTE_FLOPS };
+
+/* What the notebook's process knows about an allocation. Launch.traits lists address and traits, to a zero. */
+enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4 };
+
+/* Starts the results, which are shared with the notebook's process. */
+typedef struct { u64 blocks, exhausted, count, scratch_used; } Header;
+
+#define SITE(where) ((u32)(where) & ((1u << SITE_BITS) - 1))
+
+/* Scratch memory is named in units of this many bytes, so that 32 bits reach all of it. Zero is nothing. */
+enum { UNIT = 16 };
+
+static inline void *at(Launch *launch, u32 handle) { return launch->scratch + (u64)handle * UNIT; }
+
+/* Zeroed memory, for the length of the launch. When there is none left the launch stops. */
+static u32 take(Launch *launch, u64 size) {
+    Header *header = launch->results;
+    u64 start = header->scratch_used ? header->scratch_used : UNIT, end = start + (size + UNIT - 1) / UNIT * UNIT;
+    if (end > launch->scratch_size) {
+        header->exhausted = launch->control->stop = 1;
+        return 0;
+    }
+    header->scratch_used = end;
+    return start / UNIT;
+}
+
+static void *take_memory(Launch *launch, u64 size) {
+    u32 handle = take(launch, size);
+    return handle ? at(launch, handle) : 0;
+}
+
+static u64 traits_of(Launch *launch, u64 base) {
+    for (u64 *pair = launch->traits; *pair; pair += 2)
+        if (*pair == base) return pair[1];
+    return 0;
+}
+
+static inline int is_own_stack(Block *block, u64 address) { return address - (u64)block->stacks < block->stacks_size; }
+
+static inline int is_shared(Block *block, u64 address) {
+    return address - (u64)block->shared < block->launch->slot_count * block->launch->slot_stride;
+}
+
+/* The device allocation, or the whole heap, that holds an address. Its size is zero if there is none. */
+static Region global_region(Launch *launch, u64 address) {
+    u64 distance;
+    Region *allocation = nearest_allocation(launch, address, &distance);
+    if (distance == 0) return *allocation;
+    if (launch->heap && address - (u64)launch->heap < launch->heap_size)
+        return (Region){(u64)launch->heap, launch->heap_size, REGION_HEAP};
+    return (Region){0};
+}

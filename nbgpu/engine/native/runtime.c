@@ -1,0 +1,143 @@
+/* Runs a launch's blocks. A block runs in rounds: every thread that may go on gets a turn, in order,
+ * which lasts until it next has to wait. */
+
+#include "engine.h"
+
+#include "fibers.h"
+#include "memory.h"
+#include "reports.h"
+#include "tallies.h"
+#include "warps.h"
+
+enum { IDLE_POLLS_PER_STALL = 4096 };
+
+static u64 barrier(Thread *thread, Block *block, u64 where, u32 vote) {
+    thread->key = where;
+    thread->value = vote != 0;
+    thread->repeats = 0;
+    return suspend(thread, block, AT_BARRIER);
+}
+
+/* Every thread has exited or is at a barrier. */
+static void schedule_barrier(Block *block) {
+    Thread **queue = block->queue, **end = queue;
+    u64 votes = 0;
+    for (Thread *thread = block->threads; thread < block->end; ++thread) {
+        if (thread->state != AT_BARRIER) continue;
+        *end++ = thread;
+        votes += thread->value;
+        if ((thread->key ^ queue[0]->key) << (64 - SITE_BITS)) return report_divergence(block, queue[0], thread);
+    }
+    if (block->launch->observer && end > queue) block->launch->observer->at_barrier(block);
+    for (Thread **item = queue; item < end; ++item) {
+        (*item)->state = RUNNING;
+        (*item)->value = votes | (u64)(end - queue) << 32;
+    }
+    block->cursor = end;
+}
+
+static void schedule_warps(Block *block) {
+    u64 width = block->launch->warp_size, *held = block->held;
+    for (Thread *warp = block->threads; warp < block->end; warp += width) {
+        u64 left = block->end - warp;
+        schedule_warp(block, warp, left < width ? left : width, held++);
+    }
+}
+
+static void reset_threads(Block *block) {
+    Thread *thread = block->threads;
+    u32 lanes = block->launch->warp_size - 1;
+    for (u32 z = 0; z < block->size[2]; ++z)
+        for (u32 y = 0; y < block->size[1]; ++y)
+            for (u32 x = 0; x < block->size[0]; ++x, ++thread)
+                *thread = (Thread){.index = {x, y, z}, .lane = (thread - block->threads) & lanes};
+    block->end = thread;
+    block->warp_waiters = 0;
+}
+
+static void run_block(Block *block, u64 number) {
+    Launch *launch = block->launch;
+    if (number == block->number + 1 && block->index[0] + 1 < block->grid[0]) {
+        block->index[0]++; /* Dividing takes as long as a light block does. */
+    } else {
+        block->index[0] = number % block->grid[0];
+        block->index[1] = number / block->grid[0] % block->grid[1];
+        block->index[2] = number / block->grid[0] / block->grid[1];
+    }
+    block->number = number;
+    block->idle_polls = block->stalls = block->faults = block->rounds = 0;
+    /* A GPU leaves anything here. NaN and -1 are the same on every run, and hard to overlook. */
+    for (u64 slot = 0; slot < launch->slot_count; ++slot)
+        if (block->slots[slot].size) __builtin_memset((void *)slot_address(block, slot), 0xff, block->slots[slot].size);
+
+    char *stack = block->stacks;
+    for (block->unstarted = block->threads; block->unstarted < block->end;) {
+        start_fiber(block, stack);
+        if (block->unstarted[-1].state != RUNNING) stack += launch->stack_size;
+    }
+    if (stack != block->stacks) __builtin_memset(block->held, 0, sizeof block->held);
+
+    /* After a fault the rest of the block would only work on garbage, or wait for ever. */
+    while (stack != block->stacks && !block->faults) {
+        if (block->idle_polls >= IDLE_POLLS_PER_STALL) {
+            if (__atomic_load_n(&launch->control->fault_count, __ATOMIC_RELAXED)) return reset_threads(block);
+            block->idle_polls = 0;
+            launch->stalled(block->runner, ++block->stalls);
+        }
+        block->cursor = block->queue;
+        if (block->warp_waiters) schedule_warps(block);
+        else schedule_barrier(block);
+        if (block->cursor == block->queue) break;
+        block->rounds++;
+        run_queue(block);
+    }
+    if (block->faults) reset_threads(block);
+}
+
+static int run_observed(Block *block, u64 number) {
+    const Observer *observer = block->launch->observer;
+    if ((number = observer->begin(block, number)) == NO_BLOCK) return 0;
+    run_block(block, number);
+    observer->end(block);
+    return 1;
+}
+
+static void take_blocks(Launch *launch, Block *block) {
+    u64 total = launch->grid[0] * launch->grid[1] * launch->grid[2], first;
+    while ((first = __atomic_fetch_add(&launch->next_block, launch->chunk, __ATOMIC_RELAXED)) < total)
+        for (u64 number = first; number < first + launch->chunk && number < total; ++number) {
+            if (__atomic_load_n(&launch->control->stop, __ATOMIC_RELAXED)) return;
+            if (!launch->observer) run_block(block, number);
+            else if (!run_observed(block, number)) return;
+        }
+}
+
+EXPORT u64 nbgpu_runner_size(void) { return sizeof(Block); }
+
+/* Takes blocks in order until none is left. Each operating-system thread calls this with its own memory. */
+EXPORT void nbgpu_run(Launch *launch, u64 runner, Block *block, char *shared, char *stacks, u64 stacks_size) {
+    const Observer *observer = launch->observer;
+    block->services = (Services){
+        .fail = fail, .barrier = barrier, .masked = masked_operation, .converged = converged_operation,
+        .step = step, .poll = poll, .look_up = look_up, .enter_local = enter_local, .exit_local = exit_local,
+        .print = print, .allocate = allocate, .release = release, .clock = read_clock,
+        .access = observer ? observer->access : 0, .note = observer ? observer->note : 0};
+    for (int axis = 0; axis < 3; ++axis) {
+        block->size[axis] = launch->block[axis];
+        block->grid[axis] = launch->grid[axis];
+    }
+    block->dimensions = launch->dimensions;
+    block->shared = shared;
+    block->arguments = launch->arguments;
+    block->symbols = launch->symbols;
+    block->slots = launch->slots;
+    block->launch = launch;
+    block->runner = runner;
+    block->observed = 0;
+    block->stacks = stacks;
+    block->stacks_size = stacks_size;
+    block->number = NO_BLOCK - 1;
+    reset_threads(block);
+    take_blocks(launch, block);
+    hand_in_tallies(block);
+}

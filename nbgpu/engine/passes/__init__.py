@@ -1,0 +1,1 @@
+"""Changes to IR that both lowerings need. `engine.pipeline` has their order."""

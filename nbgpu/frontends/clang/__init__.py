@@ -1,0 +1,1 @@
+"""Running clang over a source, and reading what it gives."""

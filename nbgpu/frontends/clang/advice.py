@@ -1,0 +1,183 @@
+"""What the engine lacks, and the remedies for mistakes that a compiler words poorly."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import unicodedata
+
+from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.frontends.source import DASHES
+
+_NOT_SUPPORTED = "not supported on the cpu device"
+
+# Feature, the names that give it away in an error, and what to do instead.
+_FEATURES = {
+    "inline PTX": (None, "write it in C++: most instructions have an intrinsic, such as `__popc` for `popc`"),
+    "inline assembly": (
+        r"(invalid|unknown) (\w+ )?(constraint|register name) .* in asm",
+        "write it in C++, with the language's own intrinsics",
+    ),
+    "this built-in of a vendor's compiler": (
+        r"'(__builtin_amdgcn_|__nvvm_)\w+'",
+        "use the language's portable intrinsics, such as its shuffles and votes",
+    ),
+    "a tile larger than a warp": (
+        r"nbgpu: large tile|'block_tile_memory'",
+        "use tiles of at most `warpSize` threads, and combine their results through shared memory",
+    ),
+    "asynchronous copying": (
+        r"'(cuda_pipeline|cuda_awbarrier)\w*\.h'",
+        "copy with ordinary loads and stores, followed by `__syncthreads()`",
+    ),
+    "textures and surfaces": (
+        r"'(tex(1D|2D|3D|Cubemap)\w*|surf(1D|2D|3D)\w*|texture|surface|(cuda|hip)(Texture|Surface)\w+"
+        r"|(cuda|hip)(ResourceDesc|ChannelFormatDesc|Array|Array_t)|(texture|surface)_\w+\.h)'",
+        "pass the data as a pointer, and do the clamping and interpolation in the kernel; "
+        "only a whole program can create texture objects",
+    ),
+    "images and samplers": (
+        r"'((read|write)_image\w+|get_image_\w+|CLK_(NORMALIZED|ADDRESS|FILTER)_\w+)'",
+        "pass the pixels as a `__global` pointer, and do the clamping and interpolation in the kernel",
+    ),
+    "wmma (tensor cores)": (
+        r"'(mma\.h|nvcuda|wmma|rocwmma(/[\w./]+)?)'",
+        "multiply the tiles with ordinary loops over shared memory",
+    ),
+    "CUB": (
+        r"'((hip)?cub|rocprim)(/[\w./]+)?'",
+        "write the reduction or scan with shared memory and shuffles, or use `cooperative_groups::reduce`",
+    ),
+    "Thrust": (
+        r"'thrust(/[\w./]+)?'",
+        "keep only the kernels in the cell, and prepare their data with NumPy",
+    ),
+    "libcu++": (r"'cuda/[\w./]+'", "use the plain standard headers and the `atomicAdd` family"),
+    "this part of cuRAND": (
+        r"'(cu|hip)rand(Generat|Create|Set|Destroy|Get|Make|Status|State\w*(Sobol|Mtgp)|_mtgp)[\w./]*'|'(CU|HIP)RAND_\w+'",
+        "draw the numbers in a kernel, with `curand_kernel.h` and its default, Philox or MRG32k3a generator",
+    ),
+    "the driver API, or compiling at run time,": (
+        r"'(CU(device|context|module|function|deviceptr|result)|cu(Init|Device|Ctx|Module|Mem)\w*"
+        r"|(nv|hip/hip|hip)rtc[\w./]*|hipModule\w*)'",
+        "put the kernels in the source, and launch them with `<<<...>>>`",
+    ),
+    "MPI or NCCL": (r"'(mpi|nccl|rccl(/rccl)?)\.h'", "there is one device, and one process"),
+    "a vendor's library (cuBLAS, cuFFT, cuDNN and their kin)": (
+        r"'(cu|hip|roc)(blas|fft|sparse|solver|dnn|tensor)[\w./]*'",
+        "keep only the kernels in the cell; NumPy and SciPy do the same work on the host",
+    ),
+    "launching a kernel from a kernel (dynamic parallelism)": (
+        r"reference to __global__ function '[^']*' in (__global__|__device__) function"
+        r"|call to __global__ function from __(global|device)__ function|kernel launch from"
+        r"|'(cudaConfigureCall|__cudaPushCallConfiguration|enqueue_kernel)'",
+        "launch the second kernel from Python, or make it a `__device__` function",
+    ),
+    "grid-wide synchronisation": (
+        r"nbgpu: grid-wide sync|'this_multi_grid'",
+        "split the kernel in two at this point: a launch ends only when all its blocks have",
+    ),
+    "OpenCL sub-groups": (
+        r"'(get_\w*sub_group\w*|(intel_)?sub_group_\w+)'",
+        "they are no part of OpenCL C 1.2; use `__local` memory and `barrier`",
+    ),
+}
+_PLURAL_FEATURES = {"textures and surfaces", "images and samplers", "OpenCL sub-groups"}
+
+# The languages, a pattern in clang's message, and the remedy.
+_REMEDIES = (
+    (
+        "cuda",
+        r"undeclared identifier '(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)'",
+        r"CUDA dropped this form: write `\1_sync(0xffffffff, ...)`. If the code is HIP, say `%%kernel hip`",
+    ),
+    ("cuda", r"'(?:hip[A-Z]\w+|hip/[\w./]+)'", "this name is HIP's: say `%%kernel hip`"),
+    (
+        "hip",
+        r"'cuda\w+(?:\.h)?'",
+        "this name is CUDA's: say `%%kernel cuda`, or use the name that starts with `hip`",
+    ),
+    ("cuda", r"(?:type name|identifier) 'curand\w*'", "add `#include <curand_kernel.h>`"),
+    (
+        "cuda hip",
+        r"(?:type name|identifier) '((?:cuda|hip)[A-Z]\w+)'",
+        r"unless it is misspelt, `\1` is a part of the runtime API that the cpu device does not have",
+    ),
+    ("hip", r"mask must be a 64-bit", "write `~0ull` for all lanes, and keep masks in `unsigned long long`"),
+    ("cuda", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <cuda_fp16.h>`"),
+    ("hip", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <hip/hip_fp16.h>`"),
+    ("cuda", r"(?:type name|identifier) '(?:__)?nv_bfloat162?'", "add `#include <cuda_bf16.h>`"),
+    (
+        "cuda hip",
+        r"identifier '(?:get_(?:global|local|group)_\w+)'",
+        "this is OpenCL C: say `%%kernel opencl`",
+    ),
+    ("opencl", r"'(?:threadIdx|blockIdx|blockDim|__global__)'", "this is CUDA or HIP: say `%%kernel cuda`"),
+    (
+        "cuda hip",
+        r"call to __host__ function from|reference to __host__ function",
+        "a kernel can call only functions marked `__device__`",
+    ),
+    (
+        "cuda hip",
+        r"reference to __host__ variable",
+        "mark the variable `__device__`, `__constant__` or `constexpr`, or pass it as an argument",
+    ),
+    (
+        "cuda",
+        r"invalid operands to binary expression \('(?:const )?(?:float|double|u?int)[234]'",
+        "CUDA's vector types have no operators, unlike HIP's: define the operator, or work on .x, .y and so on",
+    ),
+    (
+        "cuda hip opencl",
+        r"^(unknown argument|unsupported option)",
+        "flags go to clang, not to a vendor's compiler; for `--use_fast_math` say `--fast-math`, and leave out `-arch`",
+    ),
+    ("cuda hip opencl", r"file not found", "headers are looked for beside the source, then in each `-I DIR`"),
+)
+
+
+def missing_feature(feature: str, span: Span | None) -> Diagnostic:
+    verb = "are" if feature in _PLURAL_FEATURES else "is"
+    return Diagnostic(f"{feature} {verb} {_NOT_SUPPORTED}", span, help=_FEATURES[feature][1])
+
+
+def is_missing_feature(diagnostic: Diagnostic) -> bool:
+    return diagnostic.message.endswith(_NOT_SUPPORTED)
+
+
+def without_device(message: str) -> str:
+    return message.replace(_NOT_SUPPORTED, "not supported")
+
+
+def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
+    if diagnostic.severity != "error":
+        return diagnostic
+    if diagnostic.span and diagnostic.span.text.lstrip().startswith("```"):
+        return Diagnostic("this line is Markdown, not code", diagnostic.span, help="delete it")
+    if stray := re.search(r"character <U\+(\w+)>", diagnostic.message):
+        return _stray_character(chr(int(stray[1], 16)), diagnostic.span)
+    text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
+    for feature, (pattern, _) in _FEATURES.items():
+        if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
+            return missing_feature(feature, diagnostic.span)
+    for languages, pattern, remedy in _REMEDIES:
+        if language in languages and (match := re.search(pattern, text)):
+            return dataclasses.replace(diagnostic, help=match.expand(remedy))
+    return diagnostic
+
+
+def _stray_character(character: str, span: Span | None) -> Diagnostic:
+    plain = unicodedata.normalize("NFKC", character)
+    fix = "`-` or `--`" if character in DASHES else f"`{plain}`" if plain.isascii() else "plain ASCII"
+    return Diagnostic(
+        f"the code has `{character}` (U+{ord(character):04X}, {unicodedata.name(character, 'unnamed').lower()})",
+        span,
+        help=f"retype it as {fix}; web pages and word processors swap such characters in",
+    )
+
+
+def _is_about_a_declared_name(text: str) -> bool:
+    """A user's own variable may well be called `texture` or `surface`."""
+    about_absence = r"undeclared|unknown|not found|no template named|nbgpu:|__global__|kernel launch|in asm|__host__"
+    return not re.search(about_absence, text)

@@ -1,0 +1,86 @@
+"""What a translation offers its caller: the signatures of its kernels, and its variables."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+
+from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.errors import CompileError
+from nbgpu.frontends.ctype import CType, Parameter, Signature, Symbol
+from nbgpu.frontends.debuginfo import DebugInfo
+
+PARAMETER_LIMIT = 4096
+
+_NAME = r'@(?:"[^"]+"|[\w.$]+)'
+_KERNEL = re.compile(rf"^define [^@\n]*\b(?:ptx|spir)_kernel [^@\n]*({_NAME})\((.*)\{{$", re.MULTILINE)
+_VARIABLE = re.compile(rf"^({_NAME}) = [\w ]*addrspace\([14]\) (.*), !dbg (!\d+)", re.MULTILINE)
+_OPENCL_SPACES = {"i32 1": "global", "i32 2": "constant", "i32 3": "local"}
+
+
+def read_kernels(ir: str, debug: DebugInfo) -> list[Signature]:
+    return [_signature(match[1], match[2], ir, debug) for match in _KERNEL.finditer(ir)]
+
+
+def read_symbols(ir: str, debug: DebugInfo) -> list[Symbol]:
+    """The variables that the host or a kernel can change. A function's `static` ones have no name."""
+    symbols = []
+    for symbol, definition, expression in _VARIABLE.findall(ir):
+        variable = debug.node(expression)["var"]
+        type = debug.type(debug.node(variable).get("type"))
+        if not type.const and "name" in debug.node(variable):
+            name = "" if debug.is_local(variable) else debug.qualified_name(variable)
+            symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'c"[^"]*"', "", definition)))
+    return symbols
+
+
+def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature:
+    attached = dict(re.findall(r"!(\w+) (!\d+)", header))
+    if "dbg" not in attached:
+        raise CompileError(
+            Diagnostic(
+                f"the kernel `{symbol[1:]}` has no debug information, which nbgpu reads its parameters from",
+                help="remove the flag or the `nodebug` attribute that turns it off",
+            )
+        )
+    function = debug.node(attached["dbg"])
+    types = [debug.type(reference) for reference in debug.items(debug.node(function["type"])["types"])[1:]]
+    for index, space in enumerate(debug.items(attached.get("kernel_arg_addr_space"))):
+        types[index] = _in_space(types[index], _OPENCL_SPACES.get(space, ""))
+    variables = map(debug.node, debug.items(function.get("retainedNodes")))
+    names = {
+        int(variable["arg"]): variable["name"] for variable in variables if "arg" in variable and "name" in variable
+    }
+    parameters = []
+    for number, type in enumerate(types, 1):
+        name = names.get(number, f"arg{number}")
+        repeated = list(names.values()).count(name) > 1  # A parameter pack.
+        parameters.append(Parameter(f"{name}{number}" if repeated else name, type))
+
+    name = debug.qualified_name(attached["dbg"])
+    span = _at_name(debug.span(attached["dbg"]), function["name"].partition("<")[0])
+    if (size := sum(type.size for type in types)) > PARAMETER_LIMIT:
+        message = f"the parameters of `{name}` take {size} bytes, and a GPU's limit is {PARAMETER_LIMIT}"
+        raise CompileError(Diagnostic(message, span, help="pass the large ones by pointer"))
+    sizes = [int(size.split()[1]) for size in debug.items(attached.get("reqd_work_group_size"))]
+    required = (sizes[0], sizes[1], sizes[2]) if sizes else None
+    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, ir), required)
+
+
+def _in_space(type: CType, space: str) -> CType:
+    if not space or type.element is None:
+        return type
+    element = type.element._replace(const=type.element.const or space == "constant")
+    return type._replace(element=element, space=space)
+
+
+def _max_threads(header: str, ir: str) -> int | None:
+    group = re.search(r"#\d+", header)
+    limit = group and re.search(rf'^attributes {group[0]} = .*"nvvm.maxntid"="([\d,]+)"', ir, re.MULTILINE)
+    return math.prod(map(int, limit[1].split(","))) if limit else None
+
+
+def _at_name(span: Span | None, name: str) -> Span | None:
+    match = span and re.search(rf"\b{re.escape(name)}\b", span.text)
+    return dataclasses.replace(span, column=match.start() + 1, length=len(name)) if span and match else span

@@ -1,0 +1,37 @@
+"""Precompiles the C++ standard headers that a source includes, which take far longer to read than the source."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbgpu.frontends import includes
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import cache, zig
+
+# These only wrap a header of C's, and are read in no time.
+_LIGHT = {"cassert", "cctype", "cerrno", "cfloat", "climits", "cstdarg", "cstdint", "cstdio", "cstring", "ctime"}
+
+
+def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
+    """`command`, reading a precompiled header in place of its `-include` flags if that helps, and that header."""
+    library = zig.home() / "lib" / "libcxx" / "include"
+    named = {name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)}
+    headers = sorted(name for name in named - _LIGHT if name.isidentifier() and (library / name).is_file())
+    headers += named & {"bits/stdc++.h"}
+    # Standard headers that come first would miss a macro that is meant for them.
+    is_configured = "-include" in unit.options.flags or unit.mentions(r"\b_LIBCPP_\w+")
+    if unit.language == "opencl" or is_configured or not (headers or unit.mentions(r"\bstd\b")):
+        return list(command), None
+
+    def make(output: Path) -> bool:
+        source = "".join(f"#include <{name}>\n" for name in headers)
+        flags = ["-S", "-fpch-instantiate-templates", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]
+        return zig.run([*command, *flags, "-", "-o", output], source.encode()).returncode == 0
+
+    path = cache.file(make, "precompiled", headers, command)
+    if path is None:
+        return list(command), None
+    rest = [word for before, word in itertools.pairwise(["", *command]) if "-include" not in (before, word)]
+    return [*rest, "-Xclang", "-fno-validate-pch", "-Xclang", "-include-pch", "-Xclang", str(path)], path

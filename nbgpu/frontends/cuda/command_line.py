@@ -1,0 +1,103 @@
+"""How clang is to read CUDA and HIP, which differ only in their headers."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from nbgpu.frontends import includes
+from nbgpu.frontends.includes import INCLUDE
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import zig
+
+_LIBCXX_SETTINGS = (
+    "ABI_VERSION=1",
+    "ABI_NAMESPACE=__1",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+    "DISABLE_VISIBILITY_ANNOTATIONS",
+    # GNU's library, which nvcc uses, has kept these.
+    *(f"ENABLE_CXX17_REMOVED_{name}" for name in ("AUTO_PTR", "BINDERS", "RANDOM_SHUFFLE", "UNARY_BINARY_FUNCTION")),
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "HAS_FILESYSTEM",
+    "HAS_LOCALIZATION",
+    "HAS_MONOTONIC_CLOCK",
+    "HAS_RANDOM_DEVICE",
+    "HAS_TERMINAL",
+    "HAS_THREADS",
+    "HAS_TIME_ZONE_DATABASE",
+    "HAS_UNICODE",
+    "HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0",
+    "HAS_WIDE_CHARACTERS",
+    "PSTL_BACKEND_SERIAL",
+)
+_SYSTEM_FOLDERS = (
+    "libcxx/include",
+    "libcxxabi/include",
+    "include",
+    "libc/include/x86_64-linux-musl",
+    "libc/include/generic-musl",
+    "libc/include/x86-linux-any",
+    "libc/include/any-linux-any",
+    "libc/include",
+)
+
+
+def flags(unit: Unit, warp_size: int) -> list[str]:
+    """The host is x86-64 Linux wherever we run, so types and headers are the same for every user."""
+    return [
+        *either_side(unit, warp_size),
+        *("--target=x86_64-linux-musl", "--cuda-device-only", "--cuda-noopt-device-debug"),
+        *library_flags(),
+        f"-ffp-contract={'fast-honor-pragmas' if unit.options.fma else 'off'}",
+    ]
+
+
+def either_side(unit: Unit, warp_size: int) -> list[str]:
+    """What the passes over device code and over host code share. The standard headers' folders must follow."""
+    folders = [INCLUDE / unit.language, INCLUDE / "cxx", INCLUDE]
+    return [
+        *("-x", "cuda", "-std=c++17", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx80"),
+        # A folder with no toolkit in it, so that one installed on the machine is never found.
+        *(f"--cuda-path={INCLUDE}", "-nocudainc", "-nocudalib", "-nostdinc"),
+        *(f"-isystem{folder}" for folder in folders),
+        f"-D__NBGPU_WARP_SIZE={warp_size}",
+        *(word for header in _read_first(unit) for word in ("-include", str(header))),
+        *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),
+        # nvcc only warns about these, and real code relies on it.
+        *(
+            "-Wno-c++11-narrowing",
+            "-Wno-register",
+            "-Wno-vla-cxx-extension",
+            "-Wno-writable-strings",
+            "-Wno-reserved-user-defined-literal",
+        ),
+    ]
+
+
+def library_folders() -> list[Path]:
+    """Where the C and C++ standard headers are."""
+    return [zig.home() / "lib" / folder for folder in _SYSTEM_FOLDERS]
+
+
+def library_flags() -> list[str]:
+    return [*(f"-isystem{folder}" for folder in library_folders()), *libcxx_settings(musl=True)]
+
+
+def libcxx_settings(musl: bool) -> list[str]:
+    return [f"-D_LIBCPP_{setting}" for setting in (*_LIBCXX_SETTINGS, f"HAS_MUSL_LIBC={musl:d}")]
+
+
+def _read_first(unit: Unit) -> list[Path]:
+    """Our headers are read before the source can define macros, such as `T` or `N`, that would wreck them."""
+    folder = INCLUDE / unit.language
+    included = [name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)]
+    names = [name for name in included if re.fullmatch(r"\w[\w/]*\.h", name)]  # No path out of our folder.
+    headers = [folder / name for name in ("nbgpu_prelude.h", *names) if (folder / name).is_file()]
+    if unit.mentions(r"\bstd\b"):
+        headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")
+    # Only host code can make a texture, so elsewhere they stay unknown, and are refused by name.
+    if unit.mentions(r"\b(cuda|hip)(Create(Texture|Surface)Object|Malloc(3D)?Array)\b|__NBGPU_TEXTURES"):
+        headers.append(folder / "nbgpu_textures.h")
+    if unit.mentions(r"\bmain\s*\("):
+        headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_host.h")
+    return list(dict.fromkeys(headers))

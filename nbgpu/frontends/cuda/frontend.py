@@ -1,0 +1,42 @@
+"""The frontend for CUDA and HIP."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.frontends.clang.driver import Clang, Dialect
+from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
+from nbgpu.frontends.ctype import Template
+from nbgpu.frontends.cuda import command_line, host_code, nvcc_fixups
+from nbgpu.frontends.cxx.templates import find_templates
+from nbgpu.frontends.unit import Unit
+
+
+def like_nvcc(flags: Sequence[str]) -> Dialect:
+    """For device code, and for a program's host code."""
+    return Dialect(flags, has_standard_headers=True, fixup=nvcc_fixups.mend)
+
+
+class CudaFrontend(ClangFrontend):
+    def dialect(self, unit: Unit, warp_size: int) -> Dialect:
+        return like_nvcc(command_line.flags(unit, warp_size))
+
+    def compile(self, unit: Unit, warp_size: int) -> ClangOutput:
+        """Host functions that do not compile are left out, with a warning."""
+        first: list[Diagnostic] = []
+        while True:
+            try:
+                return super().compile(unit, warp_size)._replace(warnings=list(map(host_code.warning, first[:1])))
+            except CompileError as failure:
+                errors = failure.diagnostics
+            if any(host_code.MARKER in error.message for error in errors):
+                raise CompileError(first or errors)
+            mended = host_code.set_aside(unit, errors)
+            if mended is None:
+                raise CompileError(errors)
+            unit, first = mended, first or errors
+
+    def templates(self, unit: Unit, clang: Clang) -> list[Template]:
+        return find_templates(clang.run(["-E"])[0]) if unit.mentions(r"\btemplate\b") else []

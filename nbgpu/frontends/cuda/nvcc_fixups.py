@@ -1,0 +1,54 @@
+"""Respells what nvcc accepts, with GNU's compiler and library behind it, and clang with LLVM's does not."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
+
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
+
+_ERROR = re.compile(r"(?m)^.*: error: (.*\n(?:(?!.*\berror: ).*\n)*)")
+_PLACE = re.compile(r"(?m)^(.+?):(\d+):(\d+):\S* (?:error:|note: expanded from macro)")
+
+# An error with its notes; the code around its place, with NAME for the one in the error; and what that code becomes.
+_MENDS = (
+    # LLVM's headers include more of each other, so `using namespace std` brings in `count` and its like.
+    (r"reference to '(\w+)' is ambiguous\n(?=(?s:.*) is '\1'\n)(?=(?s:.*) is 'std::)", r"(?<![\w:])NAME\b", r"::\g<0>"),
+    (
+        r"variable-sized object may not be initialized",
+        r"(\w+)((?:\s*\[[^;=]*\])+)\s*=?[\s{]*\{\s*(?:0\.?0?f?|false|NULL)?[\s}]*\}\s*;",
+        r"\1\2; __builtin_memset((void *)\1, 0, sizeof \1);",
+    ),
+    (r"a type specifier is required|no template named 'main'", r"^\s*main\s*\(", r"int \g<0>"),
+)
+
+
+def mend(unit: Unit, log: str, find: Callable[[str], Source | None]) -> Unit | None:
+    """`unit` with those errors of clang's `log` mended; None if there are none."""
+    edits = list(_edits(log, find))
+
+    def mended(source: Source) -> Source:
+        rows = source.text.split("\n")
+        for index, start, end, text in sorted({edit[1:] for edit in edits if edit[0] is source}, reverse=True):
+            rows[index] = rows[index][:start] + text + rows[index][end:]
+        text = "\n".join(rows)
+        return source if text == source.text else dataclasses.replace(source, original=text)
+
+    headers = {path: mended(header) for path, header in unit.headers.items()}
+    result = unit._replace(source=mended(unit.source), headers=headers)
+    return None if result == unit else result
+
+
+def _edits(log: str, find: Callable[[str], Source | None]) -> Iterator[tuple[Source, int, int, int, str]]:
+    """Each is a file, the index of a line, a stretch of it, and the new text. It may lie in a macro's definition."""
+    for error in _ERROR.finditer(log):
+        for pattern, code, replacement in _MENDS:
+            known = re.match(pattern, error[1])
+            for file, line, column in _PLACE.findall(error[0]):
+                if known and (source := find(file)):
+                    span = source.span(int(line), int(column))
+                    for match in re.finditer(code.replace("NAME", "".join(known.groups())), span.text):
+                        if match.start() < span.column <= match.end():
+                            yield source, span.line - source.first_line, *match.span(), match.expand(replacement)

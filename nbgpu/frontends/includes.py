@@ -1,0 +1,68 @@
+"""The user's own headers, found the way the compiler will find them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.frontends.source import Source
+
+INCLUDE = Path(__file__).parent / "include"
+"""Our own headers, which define each language in terms of the engine's primitives."""
+
+_DIRECTIVE = re.compile(r'^[ \t]*(#)[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+
+
+def local_headers(source: Source, include_dirs: Sequence[str]) -> dict[str, Source]:
+    """Every header that `source` may include from its own folder or `include_dirs`, by absolute path.
+
+    Conditions are not evaluated, so this can name more files than the compiler reads.
+    """
+    headers: dict[str, Source] = {}
+    pending = [source]
+    while pending:
+        current = pending.pop()
+        for match in _directives(current):
+            name, candidates = match[2] or match[3], _candidates(match, current, include_dirs)
+            found = (path for path in candidates if os.path.exists(path) and not os.path.isdir(path))
+            path = next(map(os.path.normpath, found), None)
+            if path is None or path in headers:
+                continue
+            if not os.path.isfile(path):  # A pipe or a device, which the compiler would read for ever.
+                where = current.span_at(current.text, match.start(1), match.end() - match.start(1))
+                raise CompileError(Diagnostic(f"cannot include {name}: it is not a file", where))
+            header = Source.from_file(path)
+            headers[path] = Source(header.original, header.folder, display_name(path, source.folder))
+            pending.append(headers[path])
+    return headers
+
+
+def resolved(
+    source: Source, include_dirs: Sequence[str], headers: Collection[str]
+) -> Iterator[tuple[re.Match[str], str | None]]:
+    """Each `#include`, with the one of `headers` that it means. The match has the name in group 2 or 3."""
+    for match in _directives(source):
+        paths = map(os.path.normpath, _candidates(match, source, include_dirs))
+        yield match, next((path for path in paths if path in headers), None)
+
+
+def _candidates(match: re.Match[str], source: Source, include_dirs: Sequence[str]) -> list[str]:
+    name, folders = match[2] or match[3], [source.folder, *include_dirs] if match[2] else include_dirs
+    return [name] if os.path.isabs(name) else [os.path.join(folder, name) for folder in folders]
+
+
+def included_names(source: Source) -> list[str]:
+    return [match[2] or match[3] for match in _directives(source)]
+
+
+def _directives(source: Source) -> list[re.Match[str]]:
+    """Those that are not inside a comment."""
+    return [match for match in _DIRECTIVE.finditer(source.text) if source.code[match.start(1)] == "#"]
+
+
+def display_name(path: str, folder: str) -> str:
+    return path.removeprefix(os.path.join(folder, ""))

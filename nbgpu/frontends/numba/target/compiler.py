@@ -1,0 +1,140 @@
+"""Numba's pipeline for the target: its usual passes, and a lowering that marks where each instruction came from."""
+
+from __future__ import annotations
+
+import dis
+import functools
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+from numba.core import compiler, cpu, descriptors, dispatcher, ir, lowering, target_extension, typed_passes
+from numba.core.compiler_machinery import register_pass
+
+from nbgpu.frontends.numba import messages
+from nbgpu.frontends.numba.target import context
+from nbgpu.frontends.numba.target.code import TARGET, describe
+
+_NUMBA_OFFSET = 2  # Numba puts a NOP ahead of the bytecode.
+_OPTIONS = {
+    "nopython": True,
+    "_nrt": False,
+    "error_model": "numpy",  # As on a GPU, dividing by zero raises nothing.
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+class _Lower(lowering.Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        function = self.func_ir.func_id.func
+        self._is_users = not messages.is_library(function.__code__.co_filename)
+        self.builder.assigned_name = self._assigned_name
+        if self._is_users:
+            self.library.function = function
+            self.function.set_metadata("place", describe(self.module, function.__code__.co_filename, self._first_line))
+
+    @property
+    def _first_line(self) -> int:
+        line: int = self.func_ir.func_id.func.__code__.co_firstlineno
+        return line
+
+    def lower_block(self, block: Any) -> None:
+        """Keeps the blocks in the source's order, which tells the engine how far along a thread is."""
+        blocks, first = self.function.blocks, self.builder.block
+        count = len(blocks)
+        super().lower_block(block)
+        after = blocks.index(first) + 1
+        blocks[after:] = blocks[count:] + blocks[after:count]
+
+    def lower_inst(self, statement: Any) -> None:
+        self._statement = statement
+        self.builder.place = statement.loc.filename, statement.loc.line
+        block, count = self.builder.block, len(self.function.blocks)
+        start = len(block.instructions)
+        super().lower_inst(statement)
+        if not self._is_users:
+            return
+        place = describe(self.module, *self.builder.place)
+        made = block.instructions[start:] + [
+            instruction for new in self.function.blocks[count:] for instruction in new.instructions
+        ]
+        for item in made:
+            # A branch inside one of Numba's own operations is none of the source's.
+            if item.opname != "br" or (item is self.builder.block.terminator and isinstance(statement, ir.Terminator)):
+                item.set_metadata("place", place)
+
+    def _assigned_name(self) -> str:
+        """The variable that the value now being made goes to."""
+        name: str = self._statement.target.name
+        for block in self.blocks.values():
+            for assignment in block.find_insts(ir.Assign):
+                if name.startswith("$") and isinstance(assignment.value, ir.Var) and assignment.value.name == name:
+                    name = assignment.target.name
+        return "" if name.startswith("$") else name.partition(".")[0]
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "nbgpu_lowering"
+    lowering_class = _Lower
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        if self.state.bc is not None and not messages.is_library(self.state.func_id.code.co_filename):
+            _add_columns(self.state.bc, self.state.func_id.code)
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, text) for step, text in manager.passes
+        ]
+        manager.finalize()
+        return [manager]
+
+
+def _add_columns(bytecode: Any, code: Any) -> None:
+    """Python has kept them since 3.11."""
+    for instruction in dis.get_instructions(code):
+        place, own = getattr(instruction, "positions", None), bytecode.table.get(instruction.offset + _NUMBA_OFFSET)
+        if own and place and place.lineno and place.lineno == place.end_lineno and place.col_offset is not None:
+            own.lineno = messages.pack_place(place.lineno, place.col_offset, place.end_col_offset)
+
+
+class _Hardware(target_extension.GPU):
+    """The engine."""
+
+
+class _Descriptor(descriptors.TargetDescriptor):
+    options = cpu.CPUTargetOptions
+
+    @functools.cached_property
+    def typing_context(self) -> Any:
+        return context.Typing()
+
+    @functools.cached_property
+    def target_context(self) -> Any:
+        return context.TargetContext(self.typing_context, TARGET)
+
+
+class _Dispatcher(dispatcher.Dispatcher):
+    targetdescr = _Descriptor(TARGET)
+
+
+def jit(function: FunctionType, signatures: Sequence[Any] = ()) -> Any:
+    made = _Dispatcher(function, targetoptions=dict(_OPTIONS), pipeline_class=_Pipeline)
+    for signature in signatures:
+        made.compile(signature)
+    if signatures:
+        made.disable_compile()
+    return made
+
+
+def _decorator(**options: Any) -> Callable[[FunctionType], Any]:
+    """For the functions of Numba's own that are written in Python."""
+    return jit
+
+
+target_extension.target_registry[TARGET] = _Hardware
+target_extension.dispatcher_registry[_Hardware] = _Dispatcher
+target_extension.jit_registry[_Hardware] = _decorator

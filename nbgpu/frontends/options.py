@@ -1,0 +1,170 @@
+"""How a source is to be compiled and its kernels run."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import math
+import numbers
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, get_args
+
+from nbgpu.errors import ArgumentError
+
+if TYPE_CHECKING:
+    import argparse
+
+Lowering = Literal["auto", "lanes", "threads"]
+Observer = Literal["checker", "profiler"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MACRO_NAME = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
+
+
+def _defines(defines: Mapping[str, object] | None) -> dict[str, str]:
+    if not isinstance(defines or {}, Mapping):
+        raise ArgumentError(f"`defines` wants a dict, but got {defines!r}", 'write defines={"TILE": 16}')
+    result = {}
+    for name, value in (defines or {}).items():
+        text = "1" if value is None else {"True": "1", "False": "0"}.get(str(value), str(value))
+        if not isinstance(name, str) or not _MACRO_NAME.fullmatch(name):
+            raise ArgumentError(f"{name!r} is not a name that a macro can have")
+        if "\n" in text:
+            raise ArgumentError(f"the value of the macro `{name}` has more than one line")
+        result[name] = text
+    return result
+
+
+def _several(values: Any) -> Iterable[Any]:
+    return (values,) if isinstance(values, str | os.PathLike) else values or ()
+
+
+def _timeout(seconds: Any) -> float | None:
+    if seconds is None or seconds == math.inf:
+        return None
+    if not isinstance(seconds, numbers.Real) or not float(seconds) > 0:
+        raise ArgumentError(f"`timeout` wants a number of seconds above zero, but got {seconds!r}")
+    return float(seconds)
+
+
+def checked_lowering(name: Any, setting: str = "`lowering`") -> Lowering:
+    if not isinstance(name, str) or name not in get_args(Lowering):
+        raise ArgumentError(f"{setting} wants auto, lanes or threads, but got {name!r}")
+    return cast(Lowering, name)
+
+
+def _folders(paths: Any) -> tuple[str, ...]:
+    return tuple(os.path.abspath(os.path.expanduser(path)) for path in _several(paths))
+
+
+def _words(words: Any) -> tuple[str, ...]:
+    return tuple(map(str, _several(words)))
+
+
+def _option(default: Any, normalise: Callable[[Any], Any], *flags: str, **on_a_line: Any) -> Any:
+    """`flags` and `on_a_line` are argparse's, for the magics and the command."""
+    metadata = {"normalise": normalise, "flags": flags, "on_a_line": on_a_line, "default": default}
+    return field(default_factory=lambda: normalise(default), metadata=metadata)
+
+
+def _switch(default: bool, flag: str, help: str) -> Any:
+    return _option(default, bool, flag, action="store_false" if default else "store_true", help=help)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Every option, defined once: for `compile`, `run`, `Kernel.options`, the magics and the command."""
+
+    defines: Mapping[str, str] = _option(
+        None, _defines, "-D", action="append", metavar="NAME[=VALUE]", help="define a macro"
+    )
+    include_dirs: tuple[str, ...] = _option(
+        (), _folders, "-I", action="append", metavar="DIR", help="also look for headers here"
+    )
+    flags: tuple[str, ...] = _option(
+        (), _words, "-X", "--flag", action="append", metavar="FLAG", help="pass a flag to the compiler"
+    )
+    device: str | None = _option(None, lambda device: device, "-d", "--device", help="run only on this device")
+    check: bool = _switch(False, "--check", "check every launch for races and unwritten memory")
+    bounds: bool = _switch(True, "--no-bounds", "leave out the bounds checks")
+    fast_math: bool = _switch(False, "--fast-math", "allow approximate division and maths functions")
+    fma: bool = _switch(True, "--no-fma", "do not fuse a multiply with an add")
+    timeout: float | None = _option(
+        None,
+        _timeout,
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="stop a launch or a program that runs for longer",
+    )
+    lowering: Lowering = _option(
+        "auto", checked_lowering, "--lowering", choices=get_args(Lowering), help="how the cpu device runs kernels"
+    )
+    _profile: bool = field(default=False, repr=False)
+
+    def changed(self, **changes: Any) -> Options:
+        for name in changes.keys() - _TABLE.keys():
+            message = f"there is no option `{name}`"
+            raise ArgumentError(message, f"the options are {', '.join(_TABLE)}", code="unknown-option")
+        return dataclasses.replace(self, **{name: _TABLE[name]["normalise"](value) for name, value in changes.items()})
+
+    def split_macros(self) -> tuple[list[str], list[str]]:
+        """The flags but for `-D`, and each macro as it would follow `#define`."""
+        flags, definitions = [], [f"{name} {value}" for name, value in self.defines.items()]
+        words = iter(self.flags)
+        for word in words:
+            if word.startswith("-D"):
+                name, equals, value = (word[2:] or next(words, "")).partition("=")
+                definitions.append(f"{name} {value if equals else 1}")
+            else:
+                flags.append(word)
+        return flags, definitions
+
+    @property
+    def observer(self) -> Observer | None:
+        """What the cpu engine's code reports to."""
+        return "profiler" if self._profile else "checker" if self.check else None
+
+    @functools.cached_property
+    def build_key(self) -> tuple[object, ...]:
+        """The options that change the compiled code."""
+        defines = tuple(self.defines.items())
+        return (
+            defines,
+            self.include_dirs,
+            self.flags,
+            self.bounds,
+            self.fast_math,
+            self.fma,
+            self.observer,
+            self.lowering,
+        )
+
+
+_TABLE = {option.name: option.metadata for option in dataclasses.fields(Options) if option.metadata}
+
+
+def takes_options(function: Function) -> Function:
+    """Spells out the `**options` of a function, for `help` and for completion."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    options = [inspect.Parameter(name, keyword, default=option["default"]) for name, option in _TABLE.items()]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *options])
+    return function
+
+
+def add_flags(parser: argparse.ArgumentParser, *only: str) -> None:
+    """For all options, or for those that are named."""
+    for name in only or _TABLE:
+        parser.add_argument(*_TABLE[name]["flags"], dest=name, default=None, **_TABLE[name]["on_a_line"])
+
+
+def from_flags(parsed: argparse.Namespace) -> Options:
+    given = {name: value for name, value in vars(parsed).items() if name in _TABLE and value is not None}
+    macros = (word.partition("=") for word in given.pop("defines", ()))
+    return Options().changed(defines={name: value if equals else None for name, equals, value in macros}, **given)

@@ -1,0 +1,33 @@
+"""What the engine asks of a language. `registry` has the frontend for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.frontends.ctype import Signature, Symbol, Template
+from nbgpu.frontends.debuginfo import DebugInfo
+from nbgpu.frontends.unit import Unit
+
+
+@dataclass(frozen=True)
+class Translation:
+    """Unoptimised IR with debug lines, in which all that a GPU does is a primitive of include/primitives.h."""
+
+    ir: str
+    library: str
+    """More IR, with no debug information, that defines functions which `ir` declares."""
+    debug: DebugInfo
+    kernels: list[Signature]
+    templates: list[Template]
+    symbols: list[Symbol]
+    warnings: list[Diagnostic]
+    files: list[str]
+    """Files of the user's that clang read besides the unit's known headers."""
+
+
+class Frontend(Protocol):
+    def translate(self, unit: Unit, warp_size: int) -> Translation:
+        """Raises CompileError, on the user's lines."""
+        ...

@@ -1,1 +1,0 @@
-"""From Python arguments to a finished launch, the same on every device."""

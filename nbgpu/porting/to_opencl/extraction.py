@@ -1,0 +1,79 @@
+"""Makes one text of a source's device code, its headers, and those of the toolkit that must be ported with it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from nbgpu.frontends.cxx.lexer import Tokens
+from nbgpu.frontends.vendor import device_code, standard
+from nbgpu.porting import draft as drafts
+from nbgpu.porting import edits, standalone
+from nbgpu.porting.edits import Edit
+from nbgpu.porting.library import FOLDER
+from nbgpu.porting.result import PortedFile
+from nbgpu.porting.to_opencl import (
+    respelling,
+)
+from nbgpu.porting.to_opencl.state import ToOpenClState
+
+_IN_SOURCE = {
+    r"(hip/hip_)?cooperative_groups\.h": "groups.cu",
+    r"(cuda|hip/hip)_fp16\.h": "half.cu",
+    r"(cuda|hip/hip)_bf16\.h|hip/hip_bfloat16\.h": "bfloat16.cu",
+    r"cuComplex\.h|hip/hip_complex\.h": "complex.cu",
+}
+"""Headers that are given to the passes as source, so that the port keeps just what it uses of them."""
+
+
+def extract_device_code(state: ToOpenClState) -> None:
+    unit = state.unit
+    changes = {path: list(_without_host_code(state, path)) for path in state.code.texts}
+    state.draft = draft = standalone.flattened(unit, changes, lambda name: _system_header(state, name))
+    draft.edit(respelling.plain_hip(draft.tokens))
+    headers = "".join(f"#include <{name}>\n" for name in ("float.h", *standard.headers_in_use(state.code)))
+    opening = "".join(f"{row}\n" for row in standard.opening(state.code, "std"))
+    draft.preamble = headers + opening + (FOLDER / "preamble.cu").read_text("utf-8")
+    for line in sorted(line for path, line in state.host_code if not path)[:1]:
+        message = "host code is left out: OpenCL builds a kernel from its text, and has a host API of its own"
+        draft.note_line("warning", "host-code", message, line, "launch the kernel from Python, or through PyOpenCL")
+
+
+def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
+    source, kept = device_code.sources(state.unit)[path], state.code.texts[path]
+    tokens, found = Tokens(source.text), []
+    for is_gone, group in itertools.groupby(tokens, lambda token: kept[token.start : token.end] != token.text):
+        run = list(group)
+        start, end = run[0].start, run[-1].end
+        if is_gone and (rest := "".join(kept[start:end].split())):
+            found.append(Edit(start, end, rest))
+        elif is_gone and len(run) > 1:
+            found.append(standalone.deletion(source.text, *standalone.with_comments(tokens, start, end)))
+            if any(token.text == "{" for token in run):
+                state.host_code.append((path, source.span_at(source.text, start, 1).line))
+    yield from standalone.merged(found)
+
+
+def _system_header(state: ToOpenClState, name: str) -> PortedFile | None:
+    for pattern, file in _IN_SOURCE.items():
+        if re.fullmatch(pattern, name) and file not in state.supplied:
+            state.supplied.add(file)
+            return edits.added(_supplied_text(file, state.unit.language))
+    is_known = standard.is_dropped(name) or drafts.is_ours(name, state.unit.language)
+    state.lacks_headers |= not is_known
+    return None
+
+
+def _supplied_text(file: str, language: str) -> str:
+    """Its first line describes it. `#include`s of its neighbours are read in, with macros as their parameters."""
+    _, _, text = (FOLDER / file).read_text("utf-8").partition("\n")
+    if file in ("half.cu", "bfloat16.cu"):
+        name, type = (
+            ("half", "__half")
+            if file == "half.cu"
+            else ("bfloat16", "__nv_bfloat16" if language == "cuda" else "__hip_bfloat16")
+        )
+        shared = _supplied_text("small_float.cu", language)
+        text = text.replace('#include "small_float.cu"', shared.replace("NAME", name).replace("TYPE", type))
+    return text.replace("PREFIX", "cu" if language == "cuda" else "hip").strip()

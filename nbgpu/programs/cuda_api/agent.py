@@ -1,0 +1,130 @@
+"""Our end of runtime/agent.c: takes a program's calls, and reaches into its memory."""
+
+from __future__ import annotations
+
+import enum
+import socket
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from nbgpu.programs.process import TICK
+
+_MOST_ARGUMENTS = 12
+_REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q24q")
+_ORDER = struct.Struct("7q")
+
+Site = tuple[int, ...]
+"""The chain of calls that led somewhere, as places in the executable."""
+
+
+class _Order(enum.IntEnum):
+    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL = range(11)
+
+
+class ApiCall(NamedTuple):
+    name: str
+    arguments: Sequence[int]
+    site: Site
+
+    @classmethod
+    def unpack(cls, data: bytes) -> ApiCall | None:
+        if len(data) != _REQUEST.size:
+            return None
+        name, count, *words = _REQUEST.unpack(data)
+        site = tuple(filter(None, words[_MOST_ARGUMENTS:]))
+        return cls(name.rstrip(b"\0").decode(errors="replace"), words[:count], site)
+
+
+class Rows(NamedTuple):
+    """Where each row of a copy starts: an address in the program, or an offset in the device's file."""
+
+    start: int
+    pitch: int
+
+
+class Ended(Exception):
+    """The program has closed its end."""
+
+
+class Agent:
+    def __init__(self, connection: socket.socket, tick: Callable[[], None]) -> None:
+        connection.settimeout(TICK)
+        self._connection, self._tick = connection, tick
+        self._unsent = bytearray()
+        """Orders wait here until one needs an answer, since each message costs a switch of processes."""
+
+    def next_request(self) -> ApiCall:
+        request = ApiCall.unpack(self._receive(_REQUEST.size))
+        assert request
+        self._tick()
+        return request
+
+    def finish(self, result: int, sticky_error: int) -> None:
+        self._order(_Order.RETURN, result, sticky_error)
+
+    def read(self, *ranges: tuple[int, int]) -> list[bytes]:
+        for address, size in ranges:
+            self._order(_Order.PEEK, address, size)
+        return [self._receive(size) for _, size in ranges]
+
+    def read_words(self, address: int, count: int) -> tuple[int, ...]:
+        return struct.unpack(f"{count}q", self.read((address, 8 * count))[0])
+
+    def write(self, address: int, data: bytes) -> None:
+        self._order(_Order.POKE, address, len(data))
+        self._unsent += data
+
+    def print(self, text: str) -> None:
+        """Through the program's own `stdout`, so that it keeps its place among what the host prints."""
+        data = text.encode()
+        self._order(_Order.PRINT, 0, len(data))
+        self._unsent += data
+        self.flush()
+
+    def flush(self) -> None:
+        self._ask(_Order.FLUSH)
+        self._tick()
+
+    # These three give an errno.
+
+    def load(self, host: Rows, file: Rows, width: int, count: int) -> int:
+        return self._ask(_Order.LOAD, *host, *file, width, count)
+
+    def store(self, host: Rows, file: Rows, width: int, count: int) -> int:
+        return self._ask(_Order.STORE, *host, *file, width, count)
+
+    def move(self, target: Rows, source: Rows, width: int, count: int) -> int:
+        return self._ask(_Order.MOVE, *target, *source, width, count)
+
+    def map(self, address: int, size: int, offset: int) -> bool:
+        return bool(self._ask(_Order.MAP, address, size, offset))
+
+    def unmap(self, address: int, size: int) -> None:
+        self._order(_Order.UNMAP, address, size)
+
+    def call(self, function: int, *arguments: int) -> None:
+        self._ask(_Order.CALL, function, *arguments)
+
+    def _order(self, kind: _Order, *words: int) -> None:
+        self._unsent += _ORDER.pack(kind, *words, *[0] * (6 - len(words)))
+
+    def _ask(self, kind: _Order, *words: int) -> int:
+        self._order(kind, *words)
+        return int(struct.unpack("q", self._receive(8))[0])
+
+    def _receive(self, size: int) -> bytes:
+        data = b""
+        while self._unsent or len(data) < size:
+            try:
+                if self._unsent:
+                    del self._unsent[: self._connection.send(self._unsent)]
+                elif more := self._connection.recv(size - len(data)):
+                    data += more
+                else:
+                    raise Ended
+            except TimeoutError:
+                self._tick()
+            except ConnectionError:
+                raise Ended from None
+        return data

@@ -1,0 +1,150 @@
+"""What the parts of the runtime share: the call being served, its errors, and the reports."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import struct
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from nbgpu.backends.cpu.device import CpuDevice
+from nbgpu.diagnostics import Finding, FindingKind
+from nbgpu.programs.building import Executable
+from nbgpu.programs.cuda_api.agent import Agent, ApiCall, Site
+from nbgpu.programs.lines import Lines
+from nbgpu.programs.process import Child
+from nbgpu.runtime import context
+from nbgpu.runtime.launch import Launch
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_FINDINGS = 20
+_MOST_CALLERS = 2
+_LONGEST_HELD = 1.0
+
+
+class ErrorCode(enum.IntEnum):
+    """Those of include/cxx/nbgpu/api/errors.h that the runtime gives."""
+
+    InvalidValue = 1
+    MemoryAllocation = 2
+    InvalidConfiguration = 9
+    InvalidPitchValue = 12
+    InvalidSymbol = 13
+    InvalidMemcpyDirection = 21
+    InvalidDeviceFunction = 98
+    InvalidDevice = 101
+    UnsupportedLimit = 215
+    InvalidResourceHandle = 400
+    IllegalState = 401
+    IllegalAddress = 700
+    Assert = 710
+    HostMemoryAlreadyRegistered = 712
+    HostMemoryNotRegistered = 713
+    MisalignedAddress = 716
+    LaunchFailure = 719
+    NotSupported = 801
+    StreamCaptureUnsupported = 900
+    StreamCaptureInvalidated = 901
+    StreamCaptureUnmatched = 903
+    StreamCaptureImplicit = 906
+
+
+_HIP_NAMES = {ErrorCode.MemoryAllocation: "OutOfMemory", ErrorCode.InvalidResourceHandle: "InvalidHandle"}
+
+
+class Refusal(Exception):
+    """A call fails. `what` goes on from the call's name, and with none the user is not told."""
+
+    def __init__(
+        self, code: ErrorCode, what: str = "", detail: str = "", help: str = "", kind: FindingKind = "call"
+    ) -> None:
+        self.code, self.what, self.detail, self.help, self.kind = code, what, detail, help, kind
+        self.subject = ""
+        """In place of the call's name."""
+
+
+def serves(*names: str) -> Callable[[F], F]:
+    """Marks the method that takes these calls, named without `cuda` or `hip`. It gets their arguments as integers."""
+
+    def mark(method: F) -> F:
+        method.served = (*getattr(method, "served", ()), *names)  # type: ignore[attr-defined]
+        return method
+
+    return mark
+
+
+class ProgramState:
+    def __init__(self, executable: Executable, device: CpuDevice, child: Child, agent: Agent) -> None:
+        self.executable, self.device, self.child, self.agent = executable, device, child, agent
+        self.prefix = executable.language
+        self.request = ApiCall("", (), ())
+        self.sticky_error = 0
+        """What a faulty kernel leaves. Every later call gives it, until the device is reset."""
+        self.lacks_input = False
+        """It has read to the end of its input."""
+        self.launches: list[Launch] = []
+        self.ledger = context.current().ledger
+        self.findings: list[Finding] = []
+        self.held_output: list[str] = []
+        self.last_printer: tuple[str, Site] = "", ()
+        self._held_since = 0.0
+        self._lines = Lines(executable.image, executable.sources)
+        self._reported: set[object] = set()
+
+    def give(self, address: int, format: str, *values: object) -> None:
+        """Sets a call's result, through the pointer that the program passed for it."""
+        if not address:
+            raise Refusal(
+                ErrorCode.InvalidValue, "was given a null pointer for its result", help="pass a variable's address"
+            )
+        self.agent.write(address, struct.pack(format, *values))
+
+    def code_name(self, code: ErrorCode) -> str:
+        return f"{self.prefix}Error{_HIP_NAMES.get(code, code.name) if self.prefix == 'hip' else code.name}"
+
+    # What kernels print. A GPU holds it until the host waits, so the host's own lines come first.
+
+    def hold_output(self, text: str) -> None:
+        self._held_since = self._held_since if self.held_output else time.monotonic()
+        self.held_output.append(text)
+        if time.monotonic() - self._held_since > _LONGEST_HELD:
+            self.release_output()
+
+    def release_output(self) -> None:
+        if self.held_output:
+            text, self.held_output = "".join(self.held_output), []
+            self.agent.print(text)
+
+    # Reports.
+
+    def place(self, site: Site) -> str:
+        spans = self._lines.spans(site)
+        return str(spans[0]) if spans else "a line that is not known"
+
+    def located(self, finding: Finding, site: Site) -> Finding:
+        spans = self._lines.spans(site)
+        callers = tuple(f"called from {span}" for span in spans[1 : 1 + _MOST_CALLERS])
+        return dataclasses.replace(finding, span=spans[0] if spans else None, notes=callers + finding.notes)
+
+    def refuse(self, refusal: Refusal) -> None:
+        """Tells the user why the current call fails, whether or not the program will look at its result."""
+        name, _, site = self.request
+        if refusal.what and self.is_news(refusal.code, site):
+            headline = f"{refusal.subject or f'`{self.prefix}{name}`'} {refusal.what}"
+            notes = (f"the error is {self.code_name(refusal.code)} ({refusal.code.value})",)
+            self.agent.flush()
+            finding = Finding(refusal.kind, headline, detail=refusal.detail, help=refusal.help, notes=notes)
+            self.report(self.located(finding, site))
+
+    def is_news(self, *identity: object) -> bool:
+        """A mistake in a loop is told once."""
+        is_new = identity not in self._reported and len(self.findings) < _MOST_FINDINGS
+        self._reported.add(identity)
+        return is_new
+
+    def report(self, finding: Finding, show: bool = True) -> None:
+        self.findings.append(finding)
+        self.child.stderr.add(f"{finding.severity}: {finding}\n\n", show)

@@ -1,0 +1,94 @@
+"""The kernels and variables that each file registers before `main`, by the addresses that the host knows them by."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from nbgpu.backends.device import Build
+from nbgpu.frontends.ctype import Signature, Symbol
+from nbgpu.programs import joining
+from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
+from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
+
+T = TypeVar("T", Signature, Symbol)
+
+
+class RegisteredKernel(NamedTuple):
+    build: Build
+    signature: Signature
+
+
+class SymbolTable:
+    def __init__(self, state: ProgramState, memory: Allocator) -> None:
+        self._state, self._memory = state, memory
+        self._kernels: dict[int, RegisteredKernel | str] = {}
+        """With the reason in place of a kernel that has no code."""
+        self._variables: dict[int, Allocation] = {}
+        self.managed: list[Mirror] = []
+
+    def _names(self, file: int, file_size: int, name: int, name_size: int) -> tuple[Build | None, list[str]]:
+        """The file's device code, and what the name may have become there."""
+        file_name, symbol = (raw.decode() for raw in self._state.agent.read((file, file_size), (name, name_size)))
+        names = [joining.private_name(symbol, file_name), symbol, f"{symbol}.user"]
+        return self._state.executable.builds.get(file_name), names
+
+    @serves("RegisterFunction")
+    def register_function(self, file: int, file_size: int, stub: int, name: int, name_size: int) -> None:
+        build, names = self._names(file, file_size, name, name_size)
+        signature = _first(build.kernels, names) if build else None
+        if build and signature:
+            self._kernels[stub] = RegisteredKernel(build, signature)
+        else:
+            left_out = (
+                [warning.message for warning in build.warnings if warning.code == "host-code-left-out"] if build else []
+            )
+            self._kernels.setdefault(stub, left_out[0] if left_out else "look for `#if` around it or its launch")
+
+    @serves("RegisterVariable")
+    def register_variable(self, *arguments: int) -> None:
+        file, file_size, stand_in, name, name_size, size, is_managed = arguments
+        build, names = self._names(file, file_size, name, name_size)
+        if build is None or (symbol := _first(build.symbols, names)) is None:
+            return
+        variable = self._memory.add(Allocation(build.symbol(symbol), "variable", name=symbol.name))
+        self._variables[stand_in] = variable
+        if is_managed:
+            self.managed.append(Mirror(stand_in, size, variable))
+            self._memory.mirrors.append(self.managed[-1])
+            self._memory.synchronise(self.managed[-1], to_device=False)
+
+    def kernel(self, stub: int) -> RegisteredKernel:
+        found = self._kernels.get(stub, "pass the name of a `__global__` function")
+        if isinstance(found, str):
+            raise Refusal(ErrorCode.InvalidDeviceFunction, "was given a function that has no device code", help=found)
+        return found
+
+    def variable_at(self, address: int) -> Allocation | None:
+        """The variable whose stand-in on the host `address` points into."""
+        return next(
+            (variable for at, variable in self._variables.items() if 0 <= address - at < variable.buffer.nbytes), None
+        )
+
+    def _variable(self, stand_in: int) -> Allocation:
+        if stand_in not in self._variables:
+            help = "pass a `__device__` or `__constant__` variable that is not `const`, with no `&` and no quotes"
+            raise Refusal(ErrorCode.InvalidSymbol, "was not given a device variable", help=help)
+        return self._variables[stand_in]
+
+    def address(self, stand_in: int) -> int:
+        """Where the host's calls reach it."""
+        variable = self._variable(stand_in)
+        return stand_in if self._memory.mirror_at(stand_in) else variable.buffer.address
+
+    @serves("GetSymbolAddress")
+    def get_address(self, result: int, stand_in: int) -> None:
+        self._state.give(result, "q", self.address(stand_in))
+
+    @serves("GetSymbolSize")
+    def get_size(self, result: int, stand_in: int) -> None:
+        self._state.give(result, "q", self._variable(stand_in).buffer.nbytes)
+
+
+def _first(items: Sequence[T], names: list[str]) -> T | None:
+    return next((declared for name in names for declared in items if declared.symbol.strip('@"') == name), None)

@@ -1,0 +1,123 @@
+"""The log of compiles, copies and launches. It holds numbers and names, and never an array."""
+
+from __future__ import annotations
+
+import collections
+import threading
+import time
+from typing import Literal, NamedTuple
+
+from nbgpu.diagnostics import Index3
+
+MOST_EVENTS = 10_000
+MOST_TOTALS = 1_000
+
+_ORIGIN = time.perf_counter()
+
+
+def now() -> float:
+    """Seconds since nbgpu was imported."""
+    return time.perf_counter() - _ORIGIN
+
+
+class Clock:
+    """Times events. Compiles that wait for a launch are left out, as on a GPU they would be over by then."""
+
+    def __init__(self) -> None:
+        self.compile_seconds = 0.0
+        self._latest = 0.0
+
+    def read(self) -> float:
+        """It never goes back, though one thread may have read it while another was compiling."""
+        self._latest = reading = max(self._latest, now() - self.compile_seconds)
+        return reading
+
+
+class Record(NamedTuple):
+    """Times are in seconds, and are zero for a phase that the event does not have."""
+
+    kind: Literal["compile", "copy", "launch"]
+    name: str
+    language: str
+    device: str
+    on_cpu: bool
+    start: float
+    compile_seconds: float = 0.0
+    """A launch carries the time of the compile whose code it is the first to run."""
+    copy_in_seconds: float = 0.0
+    kernel_seconds: float = 0.0
+    copy_out_seconds: float = 0.0
+    bytes_in: int = 0
+    bytes_out: int = 0
+    grid: Index3 | None = None
+    block: Index3 | None = None
+    shared_bytes: int = 0
+    """Static and dynamic, for each block."""
+    registers: int | None = None
+    error: str = ""
+    """The name of the exception that ended it."""
+    late_compile_seconds: float = 0.0
+    """The part of `compile_seconds` that waited for this launch's geometry, and ended at `start`."""
+
+    @property
+    def copy_seconds(self) -> float:
+        return self.copy_in_seconds + self.copy_out_seconds
+
+
+class Total(NamedTuple):
+    """All the launches of one kernel on one device, also those that the log no longer holds."""
+
+    name: str
+    language: str
+    device: str
+    on_cpu: bool
+    launches: int
+    compile_seconds: float
+    copy_in_seconds: float
+    kernel_seconds: float
+    copy_out_seconds: float
+    shared_bytes: int
+    registers: int | None
+
+    @property
+    def copy_seconds(self) -> float:
+        return self.copy_in_seconds + self.copy_out_seconds
+
+
+class Snapshot(NamedTuple):
+    """The log at one moment, latest last."""
+
+    records: list[Record]
+    totals: list[Total]
+    dropped: int
+
+
+class Log:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._events: collections.deque[Record] = collections.deque(maxlen=MOST_EVENTS)
+        self._sums: dict[tuple[str, str, str], tuple[Record, int, float, float, float, float]] = {}
+        self.count = 0
+        """Events since it was last cleared."""
+
+    def record(self, event: Record) -> None:
+        with self._lock:
+            self._events.append(event)
+            self.count += 1
+            if event.kind == "launch":
+                _, launches, a, b, c, d = self._sums.pop(event[1:4], (event, 0, 0.0, 0.0, 0.0, 0.0))
+                self._sums[event[1:4]] = event, launches + 1, a + event[6], b + event[7], c + event[8], d + event[9]
+                if len(self._sums) > MOST_TOTALS:
+                    del self._sums[next(iter(self._sums))]
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            events, sums, count = list(self._events), list(self._sums.values()), self.count
+        totals = [Total._make((*last[1:5], *summed, last.shared_bytes, last.registers)) for last, *summed in sums]
+        return Snapshot(events, totals, count - len(events))
+
+    def clear(self) -> None:
+        with self._lock:
+            self._events.clear()
+            self._sums.clear()
+            self.count = 0

@@ -1,0 +1,107 @@
+"""The commands that a stream takes: launches, copies and fills."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from nbgpu.backends.device import Buffer, Build, Call, Device, HostArray, Plan
+from nbgpu.runtime import activity
+from nbgpu.runtime.streams import Command, Stream, default_stream
+
+Direction = Literal["to the device", "to the host", "within the device"]
+
+
+class RunKernel(Command):
+    """A launch whose arrays are on the device."""
+
+    plan = Plan()
+    compile_seconds = 0.0
+    """Of what had to wait for the geometry."""
+    seconds = 0.0
+    """The kernel alone, by the device's clock."""
+
+    def __init__(self, build: Build, call: Call, output: Callable[[str], None]) -> None:
+        self.build, self.call, self.output = build, call, output
+
+    def run(self, stream: Stream) -> None:
+        start = activity.now()
+        self.plan = self.build.plan(self.call)
+        self.compile_seconds = activity.now() - start
+        stream._clock.compile_seconds += self.compile_seconds
+        self.execute()
+
+    def execute(self) -> None:
+        self.seconds = self.build.launch(self.call, self.plan, self.output)
+
+
+class Copy(Command):
+    """With a direction it is an entry of its own in the history. The copies around a launch are part of that."""
+
+    def __init__(self, device: Device, nbytes: int, direction: Direction | None, language: str = "") -> None:
+        self.device, self.nbytes, self.direction, self.language = device, nbytes, direction, language
+
+    @abc.abstractmethod
+    def transfer(self) -> None: ...
+
+    def run(self, stream: Stream) -> None:
+        start = activity.now()
+        self.transfer()
+        if self.direction:
+            device, seconds = self.device, activity.now() - start
+            record = activity.Record("copy", self.direction, self.language, device.id, device.kind == "cpu", start)
+            if self.direction == "to the host":
+                stream._log.record(record._replace(copy_out_seconds=seconds, bytes_out=self.nbytes))
+            else:
+                stream._log.record(record._replace(copy_in_seconds=seconds, bytes_in=self.nbytes))
+
+
+class Upload(Copy):
+    def __init__(self, device: Device, buffer: Buffer, source: HostArray, logged: bool = False) -> None:
+        super().__init__(device, source.nbytes, "to the device" if logged else None)
+        self.buffer, self.source = buffer, source
+
+    def transfer(self) -> None:
+        self.device.memory.write(self.buffer, self.source)
+
+
+class Download(Copy):
+    def __init__(self, device: Device, buffer: Buffer, target: HostArray, logged: bool = False) -> None:
+        super().__init__(device, target.nbytes, "to the host" if logged else None)
+        self.buffer, self.target = buffer, target
+
+    def transfer(self) -> None:
+        self.device.memory.read(self.buffer, self.target)
+
+
+class Fill(Command):
+    def __init__(self, device: Device, buffer: Buffer, element: HostArray) -> None:
+        """`element` has no dimensions."""
+        self.device, self.buffer, self.element = device, buffer, element
+
+    def run(self, stream: Stream) -> None:
+        count = self.buffer.nbytes // max(self.element.itemsize, 1)
+        self.device.memory.write(self.buffer, np.broadcast_to(self.element, (count,)))
+
+
+class HostWork(Command):
+    """Something that the host does in its turn."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work = work
+
+    def run(self, stream: Stream) -> None:
+        self.work()
+
+
+def read_bytes(device: Device, buffer: Buffer, logged: bool = False) -> HostArray:
+    content = np.empty(buffer.nbytes, np.uint8)
+    default_stream(device).submit(Download(device, buffer, content, logged))
+    return content
+
+
+def write_bytes(device: Device, buffer: Buffer, content: HostArray, logged: bool = False) -> None:
+    default_stream(device).submit(Upload(device, buffer, content, logged))

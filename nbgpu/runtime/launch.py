@@ -1,0 +1,164 @@
+"""One launch, from its arguments to its result."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nbgpu.backends.device import Build, Call, Device
+from nbgpu.backends.specs import Limits
+from nbgpu.diagnostics import Index3, format_bytes
+from nbgpu.display import markup
+from nbgpu.display.markup import Html, View
+from nbgpu.display.units import duration, extent
+from nbgpu.frontends.ctype import Signature
+from nbgpu.runtime import activity, geometry
+from nbgpu.runtime.arguments import Binding
+from nbgpu.runtime.commands import RunKernel
+from nbgpu.runtime.streams import Stream, default_stream
+
+_SHORTEST_COMPILE = 0.01
+_printing = contextvars.ContextVar("printing", default=True)
+
+
+@dataclass(frozen=True, repr=False)
+class Launch(View):
+    """A kernel that has run to its end."""
+
+    kernel: str
+    device: str
+    grid: Index3
+    block: Index3
+    shared_bytes: int
+    seconds: float
+    """The kernel alone, without compiling or copying."""
+    stdout: str
+    _on_cpu: bool = field(default=False, compare=False)
+    lowering: str = ""
+    """On the cpu device, "lanes" or "threads"."""
+    reason: str = ""
+    """Why that lowering ran."""
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [{name: value for name, value in vars(self).items() if not name.startswith("_")}]
+
+    def _facts(self) -> list[str]:
+        facts = [f"grid {extent(self.grid)}", f"block {extent(self.block)}"]
+        facts += [f"{format_bytes(self.shared_bytes)} shared"] if self.shared_bytes else []
+        return [*facts, duration(self.seconds) + (" on the CPU" if self._on_cpu else "")]
+
+    def _text(self) -> str:
+        return f"{self.kernel} on {self.device}: {', '.join(self._facts())}"
+
+    def _html(self) -> Html:
+        return markup.tag(
+            "div", markup.headline(self.kernel, self.device, *self._facts()), style="padding:3px 0 3px 8px"
+        )
+
+
+class LaunchRequest(NamedTuple):
+    """A launch whose kernel has been chosen and built."""
+
+    device: Device
+    build: Build
+    kernel: Signature
+    shape: geometry.Blocks | geometry.Threads
+    args: Sequence[Any]
+    language: str
+    timeout: float | None
+
+    @property
+    def stream(self) -> Stream:
+        return self.shape.stream or default_stream(self.device)
+
+    def bind(self, binding: Binding, limits: Limits) -> Call:
+        """Checks the arguments and the geometry. Nothing is copied yet."""
+        kernel, resources = self.kernel, self.build.resources(self.kernel)
+        most = resources.max_threads
+        resolved = self.shape.resolve(
+            kernel, self.language, limits._replace(threads=most) if most < limits.threads else limits
+        )
+        binding.bind(kernel.parameters, self.args)
+        geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
+        return Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
+
+
+def run(request: LaunchRequest) -> Launch:
+    """A launch from Python."""
+    device, stream = request.device, request.stream
+    binding = Binding(device, stream)
+    try:
+        call = request.bind(binding, device.limits)
+        output = _show if _printing.get() else None
+        return submit(stream, device, request.build, call, request.language, output, binding)
+    finally:
+        binding.close()
+
+
+def submit(
+    stream: Stream,
+    device: Device,
+    build: Build,
+    call: Call,
+    language: str,
+    output: Callable[[str], None] | None,
+    binding: Binding | None = None,
+) -> Launch:
+    """Submits a launch between the copies that `binding` needs, and enters all that in the history."""
+    printed: list[str] = []
+
+    def keep(text: str) -> None:
+        printed.append(text)
+        if output:
+            output(text)
+
+    command, staged = RunKernel(build, call, keep), binding if binding and binding.copies else None
+    bytes_in, bytes_out = staged.staged_bytes() if staged else (0, 0)
+    start, copy_in, copy_out, error = activity.now(), 0.0, 0.0, ""
+    (grid, block, shared_bytes, _), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
+    try:
+        if staged:
+            staged.copy_in()
+            copy_in = activity.now() - start if bytes_in else 0.0
+        stream.submit(command)
+        if staged:
+            ended = activity.now()
+            staged.copy_back()
+            copy_out = activity.now() - ended if bytes_out else 0.0
+    except BaseException as failure:
+        error = type(failure).__name__
+        raise
+    finally:
+        late = command.compile_seconds if command.compile_seconds > _SHORTEST_COMPILE else 0.0
+        compiling, build.unreported_seconds = late + build.unreported_seconds, 0.0
+        resources = build.resources(call.kernel)
+        all_shared = shared_bytes + resources.shared_bytes + (binding.local_bytes if binding else 0)
+        who, times = (name, language, device.id, on_cpu), (start + late, compiling, copy_in, command.seconds, copy_out)
+        sizes = bytes_in, bytes_out, grid, block, all_shared, resources.registers
+        stream._log.record(activity.Record._make(("launch", *who, *times, *sizes, error, late)))
+    lowering, reason, _ = command.plan
+    return Launch(
+        name, device.id, grid, block, shared_bytes, command.seconds, "".join(printed), on_cpu, lowering, reason
+    )
+
+
+@contextlib.contextmanager
+def unprinted() -> Iterator[None]:
+    """What kernels print meanwhile is kept in their `Launch`, and not shown."""
+    token = _printing.set(False)
+    try:
+        yield
+    finally:
+        _printing.reset(token)
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except UnicodeEncodeError:  # A terminal that lacks a character is no reason to lose the launch.
+        print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), end="", flush=True)

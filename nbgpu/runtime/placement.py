@@ -1,0 +1,40 @@
+"""Where work goes: to the device that was asked for, or to `cpu` if one that we picked ourselves refuses it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from nbgpu.backends.device import Device
+from nbgpu.errors import CompileError, LaunchError, PortError
+from nbgpu.runtime import context
+
+T = TypeVar("T")
+
+
+def attempt(work: Callable[[Device], T], requested: str | None, what: str, told: set[str]) -> T:
+    """`told` holds the reasons that the user has been given. If `cpu` refuses too, the fault is the work's own."""
+    device = context.find_device(requested)
+    if device.is_engine or not context.is_automatic(requested):
+        return work(device)
+    try:
+        return work(device)
+    except (CompileError, LaunchError, PortError) as error:
+        refusal = error
+    reason = refusal.notes[0].message if isinstance(refusal, PortError) else refusal.headline
+    is_news = reason not in told
+    try:
+        return work(context.find_device("cpu"))
+    except (CompileError, LaunchError, PortError):
+        is_news = False
+        raise refusal from None
+    finally:
+        if is_news:
+            told.add(reason)
+            line = refusal.diagnostics[0].span if isinstance(refusal, CompileError) else None
+            line = refusal.notes[0].span if isinstance(refusal, PortError) else line
+            print(
+                f"{what} runs on cpu, as {device.id} cannot take it: {reason}{f' ({line})' if line else ''}",
+                file=sys.stderr,
+            )

@@ -1,0 +1,222 @@
+"""A unit that runs through its port, and is called as it was written."""
+
+from __future__ import annotations
+
+import dataclasses
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Device, HostArray, Local, Plan, Resources
+from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.errors import CompileError, KernelFault, PortError
+from nbgpu.frontends.ctype import CType, Signature, Symbol, Template
+from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.registry import translate
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
+from nbgpu.frontends.vendor import device_code, interface
+from nbgpu.frontends.vendor.target import VendorTarget
+from nbgpu.porting import driver
+from nbgpu.porting.draft import original_span
+from nbgpu.porting.result import Calling, DynamicShared, Given, LocalOffset, Purpose, Variable
+from nbgpu.runtime import commands, context
+from nbgpu.toolchain import cache
+
+_LARGEST_CUDA_BLOCK = 1024
+_ALIGNMENT = 16
+
+
+def build_for(device: Device, unit: Unit) -> Build:
+    """Through a port, if the device lacks the unit's language."""
+    languages = device.spec.languages
+    if unit.language in languages:
+        return device.build(unit)
+    if unit.python:
+        message = f"{device.id} cannot run a Numba kernel, and only C kernels can be ported"
+        raise CompileError(Diagnostic(message, help="run it on `cpu`"))
+    return PortedBuild(device, unit, languages[0], device.build)
+
+
+class PortedBuild(Build):
+    """`build` builds the port. Errors and faults point to the lines that the user wrote."""
+
+    def __init__(self, device: Device, unit: Unit, target: str, build: Callable[[Unit], Build]) -> None:
+        self._device, self._unit, self._target = device, unit, target
+        self._build = build
+        self._purpose = Purpose(device.has_doubles, is_read=False)
+        self._make()
+        self.kernels, self.templates, self.symbols = _declared(unit, 32 if target == "opencl" else device.warp_size)
+        notes = [note for note in self._ported.notes if note.level == "warning" and not note.host]
+        self.warnings = [
+            Diagnostic(f"as {TITLES[target]}: {note.message}", note.span, "warning", note.help) for note in notes
+        ]
+        self.cached = self.inner.cached
+        self._buffers: dict[str, Buffer] = {}
+        self._first_values: dict[str, HostArray] = {}
+        for kernel in self.kernels:
+            self._check_layout(kernel, *self._twin(kernel))
+
+    def _make(self) -> None:
+        self._ported = driver.port_unit(self._unit, self._target, self._purpose)
+        if manual := [note for note in self._ported.notes if note.level == "manual" and not note.host]:
+            raise PortError(manual, TITLES[self._target])
+        self.port = driver.as_unit(self._unit, self._target, self._ported)
+        try:
+            self.inner = self._build(self.port)
+        except CompileError as error:
+            raise CompileError(
+                [dataclasses.replace(diagnostic, span=self._span(diagnostic.span)) for diagnostic in error.diagnostics]
+            ) from None
+        except PortError as error:
+            notes = [dataclasses.replace(note, span=self._span(note.span)) for note in error.notes]
+            raise PortError(notes, error._target) from None
+
+    def _span(self, span: Span | None) -> Span | None:
+        if span is None:
+            return span
+        named = {source.name: path for path, source in self.port.headers.items()}
+        file = self._ported.headers[named[span.file]] if span.file in named else self._ported.source
+        origin = file.origins[span.line - 1] if 0 < span.line <= len(file.origins) else None
+        return original_span(self._unit, origin, span.marked)
+
+    def _twin(self, kernel: Signature) -> tuple[Signature, Calling]:
+        """The kernel in the port, and how that is called."""
+        plain = kernel.name.partition("<")[0].rpartition("::")[2]
+        symbol = kernel.symbol.strip('@"').removesuffix(".user")
+        namesakes = [calling for calling in self._ported.kernels if calling.original == plain]
+        calling = next((calling for calling in namesakes if calling.symbol == symbol), None)
+        place = [signature.symbol for signature in self.kernels if signature.name == kernel.name].index(kernel.symbol)
+        if calling is None and place < len(namesakes):
+            calling = namesakes[place]
+        if calling:
+            found = [signature for signature in self.inner.kernels if signature.name == calling.name]
+        else:
+            calling = Calling(symbol, plain, kernel.name, tuple(map(Given, range(len(kernel.parameters)))))
+            found = [
+                signature for signature in self.inner.kernels if signature.name == kernel.name or self._unit.instance
+            ][place:]
+        if not found:
+            message = f"the port to {TITLES[self._target]} has no kernel `{kernel.name}`"
+            raise CompileError(
+                Diagnostic(message, kernel.span, help="look for an `#if` that hides it from that language")
+            )
+        return found[0], calling
+
+    def _check_layout(self, kernel: Signature, twin: Signature, calling: Calling) -> None:
+        for passed, new in zip(calling.arguments, twin.parameters, strict=True):
+            old = kernel.parameters[passed.index] if isinstance(passed, Given) else None
+            if old and not _are_alike(old.type, new.type):
+                message = f"`{old.name}` is laid out differently in {TITLES[self._target]}"
+                help = "give its fields types of the same size and alignment in both, or pass them one by one"
+                raise CompileError(Diagnostic(message, kernel.span, help=help))
+
+    def resources(self, kernel: Signature) -> Resources:
+        found = self.inner.resources(self._twin(kernel)[0])
+        if self._target == "opencl":  # The port's scratch memory has room for as many threads as CUDA allows.
+            return found._replace(max_threads=min(found.max_threads, _LARGEST_CUDA_BLOCK))
+        return found
+
+    def symbol(self, symbol: Symbol) -> Buffer:
+        if own := next((other for other in self.inner.symbols if other.name == symbol.name), None):
+            return self.inner.symbol(own)
+        if symbol.name not in self._buffers:
+            memory = self._device.memory
+            self._buffers[symbol.name] = buffer = memory.allocate(symbol.type.size, zeroed=True)
+            weakref.finalize(self, memory.free, buffer).atexit = False
+            if symbol.name in self._ported.initialised:
+                self._first_values[symbol.name] = _initial_value(self._unit, symbol)
+                commands.write_bytes(self._device, buffer, self._first_values[symbol.name])
+        return self._buffers[symbol.name]
+
+    def _unfix(self) -> None:
+        """A variable that the port keeps as a constant becomes a parameter once the host has changed it."""
+        changed = []
+        for name in self._ported.fixed & self._buffers.keys():
+            content = commands.read_bytes(self._device, self._buffers[name])
+            changed += [name.rpartition("::")[2]] * bool((content != self._first_values.get(name, 0)).any())
+        if changed:
+            self._purpose = self._purpose._replace(settable=tuple(sorted({*self._purpose.settable, *changed})))
+            self._make()
+
+    def plan(self, call: Call) -> Plan:
+        call = self._adapted(call)
+        plan = self.inner.plan(call)
+        return plan._replace(code=(call, plan))
+
+    def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
+        call, plan = plan.code
+        try:
+            return self.inner.launch(call, plan, output)
+        except KernelFault as fault:
+            raise KernelFault(
+                [dataclasses.replace(finding, span=self._span(finding.span)) for finding in fault.findings]
+            ) from None
+
+    def unwrapped(self, call: Call) -> tuple[Build, Call]:
+        call = self._adapted(call)
+        return self.inner.unwrapped(call)
+
+    @property
+    def ported_source(self) -> Source:
+        return self.inner.ported_source or self.port.source
+
+    def _adapted(self, call: Call) -> Call:
+        """The call as the port's own build takes it. That may be a new one afterwards."""
+        self._unfix()
+        twin, calling = self._twin(call.kernel)
+        geometry, buffers = call.geometry, list(call.buffers)
+        offsets, local_bytes = {}, 0
+        for index, value in enumerate(call.arguments):
+            if isinstance(value, Local) and Given(index) not in calling.arguments:
+                offsets[index] = -(-local_bytes // _ALIGNMENT) * _ALIGNMENT
+                local_bytes = offsets[index] + value.nbytes
+        arguments: list[Argument] = []
+        for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
+            if isinstance(passed, Given):
+                value = call.arguments[passed.index]
+                arguments.append(value.ljust(parameter.type.size, b"\0") if isinstance(value, bytes) else value)
+            elif isinstance(passed, LocalOffset):
+                arguments.append(np.uint32(offsets[passed.index]).tobytes())
+            elif isinstance(passed, DynamicShared):
+                arguments.append(Local(max(geometry.shared_bytes, 1)))  # OpenCL refuses a size of zero.
+            elif isinstance(passed, Variable):
+                symbol = next(symbol for symbol in self.symbols if symbol.name == passed.name)
+                arguments.append(buffer := self.symbol(symbol))
+                buffers.append(BoundBuffer(passed.name, max(symbol.type.item.size, 1), buffer))
+        if self._target == "opencl" or offsets:
+            geometry = geometry._replace(shared_bytes=local_bytes)
+        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers)
+
+
+def _declared(unit: Unit, warp_size: int) -> tuple[list[Signature], list[Template], list[Symbol]]:
+    """What the original offers its caller."""
+
+    def read() -> tuple[list[Signature], list[Template], list[Symbol]]:
+        if unit.language == "opencl":
+            return translate(unit, warp_size).kernels, [], []
+        target = VendorTarget(unit.language, "clang", warp_size, "sm_75" if unit.language == "cuda" else "gfx90a")
+        found = interface.read(unit, device_code.whole(unit), target)
+        if found.unread:
+            raise CompileError(found.unread)
+        return found.kernels, found.templates, found.symbols
+
+    return cache.remember(read, "declared", unit.key, warp_size)
+
+
+def _are_alike(old: CType, new: CType) -> bool:
+    if old.kind == "pointer":
+        return not (old.element and new.element and old.element.size) or _are_alike(old.element, new.element)
+    if old.fields and len(old.fields) == len(new.fields):
+        pairs = zip(old.fields, new.fields, strict=True)
+        return old.size == new.size and all(one.offset == other.offset for one, other in pairs)
+    return old.size == new.size
+
+
+def _initial_value(unit: Unit, symbol: Symbol) -> HostArray:
+    """The engine works it out."""
+    cpu = context.find_device("cpu")
+    build = cpu.build(unit)
+    own = next((other for other in build.symbols if other.name == symbol.name), None)
+    return commands.read_bytes(cpu, build.symbol(own)) if own else np.zeros(symbol.type.size, np.uint8)

@@ -1,0 +1,1 @@
+"""What uses kernels as a user would: `compare` and the doctor."""

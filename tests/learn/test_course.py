@@ -1,0 +1,143 @@
+"""The lessons in a real kernel, their exercises, and the grader."""
+
+import contextlib
+import os
+import re
+import threading
+
+import nbformat
+import numpy as np
+import psutil
+import pytest
+
+import nbgpu
+from nbgpu.learn import Exercise, exercises
+from tests.support import course
+from tests.support.helpers import ROOT, kernel, require
+
+EXERCISES = {name: texts for name, *texts in course.exercises()}
+# A typical slip in each solution, and what the grader should say about it.
+SLIPS = {
+    "square": ("if (i < n) ", "", "past the end"),
+    "mirror": ("width - 1 - column", "width - column", "past the end"),
+    "halve": ("gridDim.x * blockDim.x", "blockDim.x", "race|same"),
+    "brighten": ("column < width", "column < height", "past the end|never wrote"),
+    "transpose": ("[32][33]", "[32][32]", "bank conflicts"),
+    "clamp01": ("device, n * sizeof(float), hipMemcpyDeviceToHost", "device, n, hipMemcpyDeviceToHost", "should print"),
+    "count_positive": ("__popcll", "__popc", "warps of 64"),
+    "lengths": ("length(vload3(i, points))", "length(((__global const float3*)points)[i])", "past the end"),
+    "block_max": ("-INFINITY", "0", "is 0, and should be -"),
+    "row_sums": ("float sum = 0, excess", "double sum = 0, excess", "without `double`|should be"),
+    "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
+    "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
+}
+
+
+@contextlib.contextmanager
+def like_binder():
+    """On one core. Gives the most memory that the kernel and its children take."""
+    us, peak, done = psutil.Process(), [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.2):
+            with contextlib.suppress(psutil.Error):
+                peak[0] = max(peak[0], sum(child.memory_info().rss for child in set(us.children(True)) - before))
+
+    before, cores = set(us.children(True)), os.sched_getaffinity(0)
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    os.sched_setaffinity(0, {sorted(cores)[worker % len(cores)]})
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.course
+@pytest.mark.parametrize(
+    ("path", "device"),
+    [(path, "cpu") for path in course.LESSONS]
+    + [(path, "opencl:cpu") for path in course.LESSONS if re.search("opencl|capstone|playground", path.stem)],
+    ids=lambda value: getattr(value, "stem", value),
+)
+def test_a_lesson_runs_alone_with_no_error_or_warning(path, device, tmp_path, monkeypatch):
+    require(any(item.backend == "opencl" for item in nbgpu.devices()), "an OpenCL driver")
+    monkeypatch.setenv("NBGPU_DEVICE", device)
+    with like_binder() as peak:
+        notebook = course.execute(path, tmp_path)
+    assert 0 < peak[0] < 2 << 30
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert not [output for output in outputs if "Warning" in output.get("text", "")]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("path", course.LESSONS, ids=lambda path: path.stem)
+def test_a_stored_lesson_reads_well_in_a_static_viewer(path):
+    notebook, text = nbformat.read(path, 4), path.read_text("utf-8")
+    nbformat.validate(notebook)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    assert not [word for word in ("jupyter.widget", "<style", "<svg", str(ROOT), "/tmp/") if word in text]
+    assert all((path.parent / link).exists() for link in re.findall(r"\]\(([\w-]+\.ipynb)\)", text))
+
+
+def grade(name, cell):
+    magic, source = cell.split("\n", 1)
+    return getattr(exercises, name).grade(nbgpu.compile(source, "hip" if " hip" in magic else None)[name], seed=3)
+
+
+@pytest.mark.course
+@pytest.mark.parametrize("name", SLIPS)
+def test_the_solution_passes_and_the_starter_and_a_slip_do_not(name):
+    (starter, solution), (right, wrong, complaint) = EXERCISES[name], SLIPS[name]
+    assert grade(name, solution).problem == ""
+    assert not grade(name, starter)
+    assert right in solution
+    slipped = grade(name, solution.replace(right, wrong))
+    assert not slipped
+    assert re.search(complaint, repr(slipped))
+
+
+def test_no_lesson_has_an_output_widget():
+    """nbclient 0.11 answers one on the socket that it is waiting on, and then sometimes misses the cell's end."""
+    assert not [
+        path.name for path in course.LESSONS if re.search(r"ipywidgets\.(interact|Output)", path.read_text("utf-8"))
+    ]
+
+
+def test_every_exercise_is_in_a_lesson_and_has_a_slip():
+    assert (
+        {name for name, item in vars(exercises).items() if isinstance(item, Exercise)} == set(EXERCISES) == set(SLIPS)
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("if (i < n) b[i] = -a[i];", "Passed"),
+        ("", "left `y` as it was"),
+        ("if (i < n - 1) b[i] = -a[i];", r"`y\[999\]` is .* never wrote it"),
+        ("if (i < n) b[i] = a[i] = -a[i];", "changed `x`"),
+        ("if (i < n) b[i] = a[i] * warpSize / -32;", "warps of 64"),
+        ("while (*(volatile float*)a < 9) {}", "timeout"),
+    ],
+)
+def test_a_teachers_own_exercise(body, verdict):
+    negate = Exercise(
+        lambda rng, n: {"x": rng.random(n, np.float32), "y": rng.random(n, np.float32), "n": n},
+        lambda x, y, n: {"y": -x},
+        sizes=[1000],
+        timeout=1 if verdict == "timeout" else 60,
+    )
+    answer = kernel(
+        f"__global__ void k(float* a, float* b, int n) {{ int i = blockIdx.x * 256 + threadIdx.x; {body} }}"
+    )
+    result = negate.grade(answer)
+    assert re.search(verdict, repr(result))
+    assert result.ok == (verdict == "Passed")
+
+
+def test_the_wrong_parameters_are_the_students_mistake_and_a_wrong_reference_the_teachers():
+    assert "takes 1 argument" in exercises.square.grade(kernel("__global__ void k(int n) {}")).problem
+    with pytest.raises(nbgpu.ArgumentError, match="keys x"):
+        Exercise(lambda rng, n: {"x": np.zeros(n)}, lambda x: {"z": x}).grade(kernel("__global__ void k(double* x) {}"))

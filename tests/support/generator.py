@@ -1,0 +1,242 @@
+"""Seeded kernels with nested divergent control flow, barriers, warp operations and faults, but no race.
+
+`python -m tests.support.generator FIRST LAST` holds lanes against threads for that range of seeds.
+"""
+
+import collections
+import math
+import os
+import random
+import sys
+from unittest import mock
+
+import numpy as np
+
+import nbgpu
+from nbgpu.backends.cpu.planning import Planner
+
+BLOCKS = [(32,), (64,), (96,), (128,), (45,), (100,), (16, 4), (16, 3), (8, 8), (32, 3), (4, 8), (48, 2), (5, 7), (8, 4, 2), (3, 5, 4)]  # fmt: skip
+GRID, INPUTS, SLOTS = 3, 512, 5
+KERNELS_IN_A_MODULE = 4
+VARIABLES = ["a", "b", "c", "d"]
+
+_OPENING = """{marker} void k{seed}({space}const unsigned* in, {space}unsigned* out, {space}unsigned* sums, int n) {{
+{shared} unsigned s[128];
+int x = {x}, y = {y}, t = x + {width} * (y + {height} * {z}), g = {group} * {threads} + t;
+unsigned a = in[g], b = t, c = n, d = g * 3, own[6] = {{1, 2, 3, 4, 5, 6}};
+"""
+_CUDA = dict(marker="__global__", space="", shared="__shared__", x="threadIdx.x", y="threadIdx.y", z="threadIdx.z", width="blockDim.x", height="blockDim.y", group="blockIdx.x")  # fmt: skip
+_OPENCL = dict(marker="__kernel", space="__global ", shared="__local", x="get_local_id(0)", y="get_local_id(1)", z="get_local_id(2)", width="get_local_size(0)", height="get_local_size(1)", group="get_group_id(0)")  # fmt: skip
+
+
+class Kernel:
+    def __init__(self, seed, language):
+        self.seed, self.language, self.random = seed, language, random.Random(seed)
+        self.block = self.random.choice(BLOCKS)
+        self.threads = math.prod(self.block)
+        self.faulty = self.random.random() < 0.3
+        self.warps = language != "opencl" and self.random.random() < 0.6
+        self.names = _OPENCL if language == "opencl" else _CUDA
+        self.barrier = "barrier(CLK_LOCAL_MEM_FENCE);" if language == "opencl" else "__syncthreads();"
+        self.counters = 0
+        body = self.statements(3, True, [], 5)
+        ending = f"out[g] += a + 3 * b + 5 * c + 7 * d + own[{self.random.choice(['2', 'a % 6'])}];\n}}\n"
+        self.source = _OPENING.format(seed=seed, threads=self.threads, **self.names) + body + ending
+
+    def pick(self, *choices):
+        chosen = self.random.choice(choices)
+        return chosen() if callable(chosen) else chosen
+
+    def small(self, end=40):
+        return self.random.randrange(end)
+
+    def index(self, loops):
+        """Mostly with a stride, since those take the most paths."""
+        base = self.pick("t", "g", "x", "y", "t", "g", "(unsigned)t", "(long)g", "(size_t)x", *loops)
+        return self.pick(
+            base,
+            f"{base} + {self.small(9)}",
+            f"{base} - {self.small(5)}",
+            f"{base} * {self.pick(2, 3, 4)}",
+            f"{self.small(200)} - {base}",
+            f"{base} + {self.pick('n', 'y * n', 'y * 16', *loops)}",
+            f"({base} {self.pick('>>', '<<')} {self.small(7)})",
+            f"({base} {self.pick('&', '|', '^', '/', '%')} {self.pick(1, 3, 7, 8, 15, 16, 31, 32, 48, 63, 64, 96)})",
+            f"(int)({self.pick(*VARIABLES)} % 600) - 20",
+        )
+
+    def value(self, loops, depth=2):
+        if not depth or self.random.random() < 0.25:
+            return self.pick(*VARIABLES, *VARIABLES, f"{self.small()}u", f"(unsigned)({self.index(loops)})")
+        left, right = self.value(loops, depth - 1), self.value(loops, depth - 1)
+        return self.pick(
+            f"({left} {self.pick('+', '-', '*', '^', '&', '|', '+')} {right})",
+            f"({left} {self.pick('+', '^')} {right})",
+            f"({left} {self.pick('>>', '<<')} ({right} & 7))",
+            f"({left} {self.pick('/', '%')} ({right} % 13 + 1))",
+            f"(unsigned)((int){left} {self.pick('/', '%')} ((int){right} | 1))",
+            f"(unsigned)(int)((float)({left} & 1023) * 0.5f - 100)",
+            f"min({left}, {right})",
+            f"in[{left} % {INPUTS}]",
+            f"own[{self.pick(left, 'n', *loops)} % 6]",
+            lambda: f"({self.condition(loops, False)} ? {left} : {right})",
+        )
+
+    def condition(self, loops, uniform):
+        test = self.pick("<", "<=", ">", ">=", "==", "!=")
+        if uniform:
+            return f"(({self.pick('n', self.names['group'], 'in[n]')} + {self.small()}) % 3 {test} 1)"
+        return self.pick(
+            f"({self.index(loops)} {test} {self.pick(self.small(70), 16, 31, 32, 64, 'n')})",
+            f"({self.pick('t', 'x', 'y')} {test} {self.pick(self.small(), 16, 32, 'n', *loops)})",
+            f"({self.pick(*VARIABLES)} % {self.pick(2, 3, 7)} {test} 1)",
+            lambda: f"({self.condition(loops, False)} {self.pick('&&', '||')} {self.condition(loops, self.small(2))})",
+        )
+
+    def statements(self, depth, together, loops, most=3):
+        """`together` says that every thread of the block that has not ended comes here."""
+        return "".join(self.statement(depth, together, loops) + "\n" for _ in range(self.random.randint(1, most)))
+
+    def statement(self, depth, together, loops):
+        kinds = [self.assignment, self.memory]
+        kinds += [self.nested] * (3 if depth else 0) + [self.leaving] * (depth < 3)
+        kinds += [self.exchange] * together + [self.warp] * self.warps + [self.fault] * self.faulty
+        return self.random.choice(kinds)(depth, together, loops)
+
+    def assignment(self, depth, together, loops):
+        return f"{self.pick(*VARIABLES)} {self.pick('=', '+=', '^=')} {self.value(loops)};"
+
+    def memory(self, depth, together, loops):
+        variable, index = self.pick(*VARIABLES), self.index(loops)
+        add = "atomic_add" if self.language == "opencl" else "atomicAdd"
+        return self.pick(
+            f"if ((unsigned long)({index}) < {INPUTS}) {variable} += in[{index}];",
+            f"if ((unsigned long)({index}) < {INPUTS}) {variable} ^= in[{index}];",
+            f"out[g + {GRID * self.threads * self.small(2)}] += {variable};",
+            f"out[{GRID * self.threads * 2} + 2 * g + {self.small(2)}] = {variable};",
+            f"out[{GRID * self.threads * 4} + g - t + {self.pick('', '(unsigned)')}(t * 11 + 3) % {self.threads}] ^= {variable};",
+            f"{{ uint4 v = (({self.names['space']}const uint4*)in)[t]; a += v.x; b ^= v.y + v.w; }}",
+            f"{{ uint2 v; v.x = a; v.y = c; (({self.names['space']}uint2*)out)[{GRID * self.threads} + g] = v; }}",
+            f"{variable} += (({self.names['space']}const {self.pick('unsigned char', 'short')}*)in)[(unsigned)({index}) % 1000];",
+            f"{variable} += in[{self.pick('min(max((int)({}), 0), 511)', '(unsigned)({}) % (n + 400)').format(index)}];",
+            f"own[{self.pick(variable, 'n', *loops)} % 6] += {self.value(loops, 1)};",
+            f"{add}(&sums[{self.pick(variable, 'n', 't')} % 16], {self.value(loops, 1)});",
+        )
+
+    def nested(self, depth, together, loops):
+        uniform = self.random.random() < 0.35
+        inner, kind = together and uniform, self.pick("if", "else", "else", "for", "for", "do", "switch")
+        if kind in ("if", "else"):
+            text = f"if {self.condition(loops, uniform)} {{\n{self.statements(depth - 1, inner, loops)}}}"
+            return text + (f" else {{\n{self.statements(depth - 1, inner, loops)}}}" if kind == "else" else "")
+        if kind == "switch":
+            cases = (f"{label}: {{\n{self.statements(depth - 1, False, loops, 2)}}}{self.pick(' break;', '')}\n" for label in ("case 0", "case 2", "default"))  # fmt: skip
+            return f"switch ({self.pick('n' if uniform else 't', *VARIABLES)} % 4) {{\n{''.join(cases)}}}"
+        self.counters += 1
+        name = f"{'u' if inner else 'i'}{self.counters}"
+        start, step = self.pick(("0", 1), ("0", 1), ("n - 37", 1) if uniform else ("t", 40))
+        end = (
+            self.pick("3", "n % 5", "2") if uniform else "n * 3" if step > 1 else f"{self.pick('t', 'y', 'in[g]')} % 4"
+        )
+        body = self.statements(depth - 1, inner, [*loops, name])
+        if kind == "for":
+            return f"for (int {name} = {start}; {name} < (int)({end}); {name} += {step}) {{\n{body}}}"
+        return f"int {name} = {start};\ndo {{\n{body}}} while (({name} += {step}) < (int)({end}));\nb += {name};"
+
+    def leaving(self, depth, together, loops):
+        """Threads stay together in a loop that may have a barrier."""
+        inside = loops and (together or loops[-1][0] == "i")
+        word = self.pick("break", "continue", "break", "continue", "return") if inside else "return"
+        uniform = word != "return" and loops[-1][0] == "u"
+        work = self.pick("", "", "out[g] += a;" if word == "return" else self.assignment(depth, together, loops))
+        rarely = " && t % 3 == 1" if word == "return" else ""
+        return f"if ({self.condition(loops, uniform)}{rarely}) {{ {work} {word}; }}"
+
+    def exchange(self, depth, together, loops):
+        variable, index = self.pick(*VARIABLES), self.index(loops)
+        if self.language != "opencl" and not self.small(4):
+            return f"{variable} += __syncthreads_count({self.condition(loops, False)});"
+        read = self.pick(f"if ((unsigned long)({index}) < 128) {variable} += s[{index}];", f"{variable} += s[(unsigned)({index}) % 128];")  # fmt: skip
+        return f"s[t] = {self.value(loops, 1)};\n{self.barrier}\n{read}\n{self.barrier}"
+
+    def warp(self, depth, together, loops):
+        variable, value = self.pick(*VARIABLES), self.pick(*VARIABLES)
+        everyone = "~0ull" if self.language == "hip" else "0xffffffff"
+        mask = everyone if together or not self.small(8) else "__activemask()"
+        calls = [
+            f"__shfl_sync({mask}, {value}, {self.pick(self.small(), 'n', 'b')})",
+            f"__shfl_{self.pick('down', 'up', 'xor')}_sync({mask}, {value}, {self.pick(1, 2, 16, 'n % 8')}{self.pick('', ', 8')})",
+            f"__shfl_xor_sync({mask}, {value} * 0x100000001ull, 3) >> 8",
+            f"__ballot_sync({mask}, {self.condition(loops, False)}) % 1021",
+            f"__any_sync({mask}, {value} % 16 == 0)",
+            f"__match_any_sync({mask}, {value} % 3) % 1021",
+            f"__reduce_{self.pick('add', 'min', 'xor')}_sync({mask}, {value})",
+            "__activemask() % 1021",
+        ]
+        if self.language == "hip":
+            calls += [f"__shfl_down({value}, {self.pick(1, 32)})", f"__ballot({value} & 1) % 1021"] * 2
+        return f"{variable} += {self.pick(*calls)};"
+
+    def fault(self, depth, together, loops):
+        variable, rare = self.pick(*VARIABLES), f"{self.pick(*VARIABLES)} % 37 == 5"
+        return self.pick(
+            f"{variable} += in[{self.index(loops)}];",
+            f"{variable} += in[{self.index(loops)} + 200];",
+            f"{variable} += in[{self.pick('', '(int)')}({variable} % 520 - 2)];",
+            f"if ({rare}) own[{variable} % 7] = 1;",
+            f"if ({rare}) out[g - 9999] = 1;",
+            f"{variable} += 1000 / (int)({self.value(loops, 1)} % 97);",
+            f"{variable} += 1;" if self.language == "opencl" else f"assert(!({rare}));",
+            f"if {self.condition(loops, False)} {{\n{self.barrier}\nd++; }} else {{\n{self.barrier}\n}}"
+            if together
+            else ";",
+        )
+
+
+def watched(lowering, launcher, *args):
+    """Whether lanes ran or why not, and the report of any fault."""
+    plans, real = [], Planner.plan
+    with (
+        mock.patch.dict(os.environ, NBGPU_LOWERING=lowering),
+        mock.patch.object(Planner, "plan", lambda *given: plans.append(real(*given)) or plans[-1]),
+    ):
+        try:
+            launcher(*args)
+        except nbgpu.KernelFault as fault:
+            return "lanes, with a fault" if plans[0].code else plans[0].reason, str(fault)
+    return "lanes" if plans[0].code else plans[0].reason, None
+
+
+def outcome(module, kernel, lowering):
+    inputs = np.random.default_rng(kernel.seed).integers(0, 2**32, INPUTS, np.uint32)
+    out, sums = np.zeros(GRID * kernel.threads * SLOTS, np.uint32), np.zeros(16, np.uint32)
+    how, report = watched(lowering, module[f"k{kernel.seed}"][GRID, kernel.block], inputs, out, sums, 37)
+    return how, report or (out.tolist(), sums.tolist())
+
+
+def compare(seed):
+    """Runs one module's kernels both ways. Gives for each the kernel, how it ran, and whether the two agree."""
+    language, device = [("cuda", "cpu"), ("hip", "cpu:wave64"), ("cuda", "cpu"), ("opencl", "cpu"), ("hip", "cpu")][
+        seed % 5
+    ]
+    kernels = [Kernel(seed * KERNELS_IN_A_MODULE + number, language) for number in range(KERNELS_IN_A_MODULE)]
+    module = nbgpu.compile("".join(item.source for item in kernels), language, device=device, timeout=30)
+    for kernel in kernels:
+        how, seen = outcome(module, kernel, "lanes")
+        yield kernel, how, seen == outcome(module, kernel, "threads")[1]
+
+
+def main(first, last):
+    counts = collections.Counter()
+    for seed in range(first, last):
+        for kernel, how, agrees in compare(seed):
+            counts[how if agrees else "DIFFERENT"] += 1
+            if not agrees:
+                print(f"seed {seed}: k{kernel.seed} in blocks of {kernel.block} differs ({how})", flush=True)
+        if seed % 10 == 9 or seed == last - 1:
+            print(seed, dict(counts), flush=True)
+    return "DIFFERENT" in counts
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
