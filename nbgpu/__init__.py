@@ -25,8 +25,6 @@ from nbgpu.errors import (
     PortError,
     ProgramError,
 )
-from nbgpu.programs.entry import run
-from nbgpu.programs.result import Run
 from nbgpu.runtime.arrays import DeviceArray, empty, local, to_device, zeros
 from nbgpu.runtime.context import current_device, devices, register_device, unregister_device, use
 from nbgpu.runtime.launch import Launch
@@ -41,6 +39,8 @@ if _TYPE_CHECKING:
     from nbgpu.analysis.timing_result import Timing
     from nbgpu.api.port import Port, port
     from nbgpu.panel.dashboard import panel
+    from nbgpu.programs.entry import run
+    from nbgpu.programs.result import Run
     from nbgpu.tools.comparison import compare
     from nbgpu.tools.comparison_report import Comparison
 
@@ -53,12 +53,14 @@ _LATER = {
     "Port": "api.port",
     "Profile": "analysis.profile.result",
     "Report": "analysis.check_report",
+    "Run": "programs.result",
     "Timing": "analysis.timing_result",
     "compare": "tools.comparison",
     "history": "analysis.history",
     "memory": "analysis.memory",
     "panel": "panel.dashboard",
     "port": "api.port",
+    "run": "programs.entry",
 }
 
 __all__ = [

@@ -8,16 +8,8 @@ from typing import Any
 
 from nbgpu.diagnostics import Finding, Index3, paragraphs, plural
 from nbgpu.display import messages
-from nbgpu.display.markup import (
-    FAILED,
-    FINE,
-    WARNED,
-    Html,
-    View,
-    card,
-    headline,
-    prose,
-)
+from nbgpu.display.markup import FAILED, FINE, WARNED, Html, card, headline, prose
+from nbgpu.display.view import View
 
 _MOST_SHOWN = 12
 

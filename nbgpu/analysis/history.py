@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from nbgpu.analysis import history_view
-from nbgpu.display.markup import Html, View
+from nbgpu.display.markup import Html
+from nbgpu.display.view import View
 from nbgpu.runtime import context
 from nbgpu.runtime.activity import Record, Snapshot, Total
 

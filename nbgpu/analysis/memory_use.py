@@ -7,15 +7,10 @@ from typing import Any, NamedTuple
 
 from nbgpu.diagnostics import format_bytes
 from nbgpu.display import pictures, tables
-from nbgpu.display.markup import (
-    Html,
-    View,
-    block,
-    heading,
-    remark,
-)
+from nbgpu.display.markup import Html, block, heading, remark
 from nbgpu.display.pictures import INK, Picture
 from nbgpu.display.tables import Cell, Table
+from nbgpu.display.view import View
 from nbgpu.runtime import activity
 from nbgpu.runtime.ledger import Sample
 

@@ -8,15 +8,11 @@ from typing import Any
 
 from nbgpu.diagnostics import Index3
 from nbgpu.display import pictures
-from nbgpu.display.markup import (
-    Html,
-    View,
-    block,
-    remark,
-)
+from nbgpu.display.markup import Html, block, remark
 from nbgpu.display.pictures import GOOD, INK, Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.units import NO_FORECAST, duration, extent
+from nbgpu.display.view import View
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,7 +14,7 @@ from nbgpu.frontends.ctype import Signature, Template
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.runtime import activity, context, placement, ported
+from nbgpu.runtime import activity, context, placement
 
 K = TypeVar("K")
 
@@ -70,7 +70,7 @@ class BuildSet(Generic[K]):
         return build
 
     def _build_on(self, device: Device, unit: Unit) -> Build:
-        return ported.build_for(device, unit)
+        return placement.build_for(device, unit)
 
     def _as_compiled(self, options: Options, instance: str | None) -> Unit:
         """In the language `lang`, which for a compiled port is not that of its unit."""

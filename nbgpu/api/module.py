@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nbgpu.api.builds import BuildSet
 from nbgpu.api.kernel import Kernel
 from nbgpu.api.symbols import Symbols
 from nbgpu.diagnostics import Diagnostic
-from nbgpu.display import messages
-from nbgpu.display.markup import FINE, WARNED, Html, View, card, code, headline
 from nbgpu.display.units import duration
+from nbgpu.display.view import View
 from nbgpu.frontends import includes, languages
 from nbgpu.frontends.ctype import Signature, Template
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
+
+if TYPE_CHECKING:
+    from nbgpu.display.markup import Html
 
 _MOST_ROWS = 20
 
@@ -61,6 +63,9 @@ class Module(View, BuildSet[Kernel]):
         return "\n".join(rows + [f"\nwarning: {warning}" for warning in self.warnings])
 
     def _html(self) -> Html:
+        from nbgpu.display import messages
+        from nbgpu.display.markup import FINE, WARNED, card, code, headline
+
         title, warnings = headline(languages.TITLES[self.lang], *_facts(self)), map(messages.warning, self.warnings)
         return card(WARNED if self.warnings else FINE, title, *map(code, _rows(self)), *warnings)
 

@@ -12,7 +12,8 @@ from nbgpu.api.module import Module
 from nbgpu.api.port_view import PortDiff
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Note
-from nbgpu.display.markup import Html, View
+from nbgpu.display.markup import Html
+from nbgpu.display.view import View
 from nbgpu.errors import ArgumentError, PortError
 from nbgpu.frontends import includes, languages
 from nbgpu.frontends.ctype import Template
@@ -22,7 +23,8 @@ from nbgpu.frontends.unit import Unit
 from nbgpu.porting import driver
 from nbgpu.porting.result import Purpose
 from nbgpu.runtime import context
-from nbgpu.runtime.ported import PortedBuild, build_for
+from nbgpu.runtime.placement import build_for
+from nbgpu.runtime.ported import PortedBuild
 
 LANGUAGES = ("cuda", "hip", "opencl")
 

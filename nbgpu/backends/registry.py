@@ -54,6 +54,10 @@ class Registry:
 
     def find(self, device: str | Device, origin: str = "") -> Device:
         """By its id, or by a backend and a kind. A device from outside is registered by being named."""
+        if isinstance(device, str) and (
+            engine := self._engines.get(device)
+        ):  # Once for most launches, so it comes first.
+            return engine
         if isinstance(device, Device):
             if not _is_built_in(getattr(device, "id", "")):
                 self.add(device)

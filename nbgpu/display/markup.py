@@ -6,7 +6,6 @@ and the few other colours read on light and dark alike.
 
 from __future__ import annotations
 
-import abc
 import re
 from collections.abc import Iterable
 
@@ -18,22 +17,6 @@ MUTED = "opacity:0.7"
 
 _CODE = "margin:4px 0 0;padding:0;background:none;word-break:normal;line-height:1.35"
 _EMPTY_ELEMENTS = ("br", "img")
-
-
-class View(abc.ABC):
-    """A result that has a text form and an HTML form."""
-
-    @abc.abstractmethod
-    def _text(self) -> str: ...
-
-    @abc.abstractmethod
-    def _html(self) -> Html: ...
-
-    def __repr__(self) -> str:
-        return self._text()
-
-    def _repr_html_(self) -> str:
-        return str(self._html())
 
 
 def join(parts: Iterable[object], between: str = "") -> Html:

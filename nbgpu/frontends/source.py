@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 import re
 import unicodedata
@@ -124,6 +123,8 @@ def _plain(match: re.Match[str]) -> str:
 
 def decode(content: bytes) -> str:
     """Unicode in any of its encodings, with or without a mark; or else Windows' old Western one."""
+    import json
+
     from bs4 import UnicodeDammit
 
     return UnicodeDammit(content, [json.detect_encoding(content), "cp1252", "latin-1"]).unicode_markup or ""

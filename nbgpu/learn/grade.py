@@ -6,15 +6,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from nbgpu.display.markup import (
-    FINE,
-    WARNED,
-    Html,
-    View,
-    card,
-    code,
-    headline,
-)
+from nbgpu.display.markup import FINE, WARNED, Html, card, code, headline
+from nbgpu.display.view import View
 
 
 @dataclass(frozen=True, repr=False)

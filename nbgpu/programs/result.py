@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nbgpu.diagnostics import Diagnostic, Finding, plural
-from nbgpu.display.markup import FAILED, FINE, WARNED, Html, View, card, muted
+from nbgpu.display.markup import FAILED, FINE, WARNED, Html, card, muted
 from nbgpu.display.units import duration
+from nbgpu.display.view import View
 from nbgpu.errors import CompileError
 from nbgpu.runtime.launch import Launch
 

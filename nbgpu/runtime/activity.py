@@ -29,8 +29,9 @@ class Clock:
 
     def read(self) -> float:
         """It never goes back, though one thread may have read it while another was compiling."""
-        self._latest = reading = max(self._latest, now() - self.compile_seconds)
-        return reading
+        if (reading := time.perf_counter() - self.compile_seconds) > self._latest:
+            self._latest = reading
+        return self._latest
 
 
 class Record(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import time
 from collections.abc import Callable
 from typing import Literal
 
@@ -28,9 +29,9 @@ class RunKernel(Command):
         self.build, self.call, self.output = build, call, output
 
     def run(self, stream: Stream) -> None:
-        start = activity.now()
+        start = time.perf_counter()
         self.plan = self.build.plan(self.call)
-        self.compile_seconds = activity.now() - start
+        self.compile_seconds = time.perf_counter() - start
         stream._clock.compile_seconds += self.compile_seconds
         self.execute()
 

@@ -7,19 +7,21 @@ import contextvars
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbgpu.backends.device import Build, Call, Device
 from nbgpu.backends.specs import Limits
 from nbgpu.diagnostics import Index3, format_bytes
-from nbgpu.display import markup
-from nbgpu.display.markup import Html, View
 from nbgpu.display.units import duration, extent
+from nbgpu.display.view import View
 from nbgpu.frontends.ctype import Signature
 from nbgpu.runtime import activity, geometry
 from nbgpu.runtime.arguments import Binding
 from nbgpu.runtime.commands import RunKernel
 from nbgpu.runtime.streams import Stream, default_stream
+
+if TYPE_CHECKING:
+    from nbgpu.display.markup import Html
 
 _SHORTEST_COMPILE = 0.01
 _printing = contextvars.ContextVar("printing", default=True)
@@ -56,6 +58,8 @@ class Launch(View):
         return f"{self.kernel} on {self.device}: {', '.join(self._facts())}"
 
     def _html(self) -> Html:
+        from nbgpu.display import markup
+
         return markup.tag(
             "div", markup.headline(self.kernel, self.device, *self._facts()), style="padding:3px 0 3px 8px"
         )

@@ -6,8 +6,10 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from nbgpu.backends.device import Device
+from nbgpu.backends.device import Build, Device
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError, LaunchError, PortError
+from nbgpu.frontends.unit import Unit
 from nbgpu.runtime import context
 
 T = TypeVar("T")
@@ -38,3 +40,16 @@ def attempt(work: Callable[[Device], T], requested: str | None, what: str, told:
                 f"{what} runs on cpu, as {device.id} cannot take it: {reason}{f' ({line})' if line else ''}",
                 file=sys.stderr,
             )
+
+
+def build_for(device: Device, unit: Unit) -> Build:
+    """Through a port, if the device lacks the unit's language."""
+    languages = device.spec.languages
+    if unit.language in languages:
+        return device.build(unit)
+    if unit.python:
+        message = f"{device.id} cannot run a Numba kernel, and only C kernels can be ported"
+        raise CompileError(Diagnostic(message, help="run it on `cpu`"))
+    from nbgpu.runtime.ported import PortedBuild  # It brings in the porter, which most launches never need.
+
+    return PortedBuild(device, unit, languages[0], device.build)

@@ -28,17 +28,6 @@ _LARGEST_CUDA_BLOCK = 1024
 _ALIGNMENT = 16
 
 
-def build_for(device: Device, unit: Unit) -> Build:
-    """Through a port, if the device lacks the unit's language."""
-    languages = device.spec.languages
-    if unit.language in languages:
-        return device.build(unit)
-    if unit.python:
-        message = f"{device.id} cannot run a Numba kernel, and only C kernels can be ported"
-        raise CompileError(Diagnostic(message, help="run it on `cpu`"))
-    return PortedBuild(device, unit, languages[0], device.build)
-
-
 class PortedBuild(Build):
     """`build` builds the port. Errors and faults point to the lines that the user wrote."""
 
@@ -59,6 +48,7 @@ class PortedBuild(Build):
             self._check_layout(kernel, *self._twin(kernel))
 
     def _make(self) -> None:
+        self._twins: dict[str, tuple[Signature, Calling]] = {}
         self._ported = driver.port_unit(self._unit, self._target, self._purpose)
         if manual := [note for note in self._ported.notes if note.level == "manual" and not note.host]:
             raise PortError(manual, TITLES[self._target])
@@ -83,6 +73,11 @@ class PortedBuild(Build):
 
     def _twin(self, kernel: Signature) -> tuple[Signature, Calling]:
         """The kernel in the port, and how that is called."""
+        if kernel.symbol not in self._twins:
+            self._twins[kernel.symbol] = self._find_twin(kernel)
+        return self._twins[kernel.symbol]
+
+    def _find_twin(self, kernel: Signature) -> tuple[Signature, Calling]:
         plain = kernel.name.partition("<")[0].rpartition("::")[2]
         symbol = kernel.symbol.strip('@"').removesuffix(".user")
         namesakes = [calling for calling in self._ported.kernels if calling.original == plain]

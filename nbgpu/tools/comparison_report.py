@@ -8,20 +8,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nbgpu.display import pictures
-from nbgpu.display.markup import (
-    FAILED,
-    FINE,
-    WARNED,
-    Html,
-    View,
-    block,
-    bold,
-    code,
-    remark,
-)
+from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, remark
 from nbgpu.display.pictures import BAD, GOOD, INK, Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.units import NO_FORECAST, NO_VALUE, duration
+from nbgpu.display.view import View
 
 
 class Row(NamedTuple):

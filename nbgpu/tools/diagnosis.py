@@ -10,19 +10,8 @@ from nbgpu.backends.device import Device
 from nbgpu.backends.registry import TITLES
 from nbgpu.backends.vendor.remedies import Problem
 from nbgpu.display import markup
-from nbgpu.display.markup import (
-    FAILED,
-    FINE,
-    MUTED,
-    Html,
-    View,
-    bold,
-    card,
-    code,
-    headline,
-    muted,
-    tag,
-)
+from nbgpu.display.markup import FAILED, FINE, MUTED, Html, bold, card, code, headline, muted, tag
+from nbgpu.display.view import View
 
 _PASSED = "ran a test kernel"
 

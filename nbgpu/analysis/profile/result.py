@@ -11,15 +11,9 @@ from nbgpu.analysis.profile import advice, listing
 from nbgpu.analysis.profile.counts import Counts, LaunchCounts
 from nbgpu.backends.specs import Peaks
 from nbgpu.display import markup
-from nbgpu.display.markup import (
-    MUTED,
-    Html,
-    View,
-    card,
-    prose,
-    tag,
-)
+from nbgpu.display.markup import MUTED, Html, card, prose, tag
 from nbgpu.display.pictures import Picture
+from nbgpu.display.view import View
 from nbgpu.errors import Error
 
 

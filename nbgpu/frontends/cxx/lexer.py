@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""(?:[^\S\n]|\\\n)* (?:
+# These patterns are compiled on first use, to keep `import nbgpu` quick.
+_TOKEN = r"""(?sx)(?:[^\S\n]|\\\n)* (?:
         (?P<newline>\n)
       | (?P<comment>//(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z))
       | (?P<string>(?:u8|[uUL])?(?:R"(?P<delimiter>[^\s()\\]{0,16})\(.*?\)(?P=delimiter)" | "(?:\\.|[^"\\\n])*"))
@@ -18,9 +18,7 @@ _TOKEN = re.compile(
       | (?P<name>[\w$]+)
       | (?P<symbol><<<|>>>|\.\.\.|<<=|>>=|->\*|::|\#\#|->|\+\+|--|<<|>>|&&|\|\||[-+*/%&|^<>=!]=|\S)
       | \Z
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
+    )"""
 _COMMENT_OR_LITERAL = r"""
     //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z)
   | \b(?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
@@ -29,7 +27,6 @@ _COMMENT_OR_LITERAL = r"""
 _NUMBER = r"(?P<number>\b\d[\w.]*(?:'\w[\w.]*)+)"  # 1'000'000 holds no character literal.
 NOT_CODE = f"{_NUMBER} | {_COMMENT_OR_LITERAL}"
 """A verbose pattern for comments and literals, finished or not."""
-_NOT_CODE = re.compile(NOT_CODE, re.VERBOSE | re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
 
@@ -63,12 +60,12 @@ class Macro(NamedTuple):
 
 def blank(text: str) -> str:
     """`text` with spaces in place of its comments and literals."""
-    return _NOT_CODE.sub(lambda match: match["number"] or re.sub(r"[^\n]", " ", match.group()), text)
+    return re.sub(f"(?sx){NOT_CODE}", lambda match: match["number"] or re.sub(r"[^\n]", " ", match.group()), text)
 
 
 def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[Token]:
     """The tokens of a stretch, without comments. Each `>` of `>>` is one, since it may close a template's list."""
-    for match in _TOKEN.finditer(code, start, len(code) if end is None else end):
+    for match in re.compile(_TOKEN).finditer(code, start, len(code) if end is None else end):
         if (kind := match.lastgroup) in (None, "newline", "comment"):
             continue
         assert kind
@@ -87,7 +84,7 @@ class Tokens:
         self.comments: list[Token] = []
         self.directives: list[Directive] = []
         line_start = 0
-        for match in _TOKEN.finditer(text):
+        for match in re.compile(_TOKEN).finditer(text):
             kind = match.lastgroup
             if kind is None or kind == "newline":
                 self._end_line(line_start, match.start(kind) if kind else len(text))
