@@ -124,4 +124,4 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: _Any) -> None:
     """Called by `%load_ext nbgpu`."""
-    shell.extension_manager.load_extension("nbgpu_magics")
+    shell.extension_manager.reload_extension("nbgpu_magics")  # Or `%reload_ext nbgpu` would do nothing.

@@ -5,9 +5,11 @@ These are named tuples because a dataclass adds about a millisecond to `import n
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Index3, Span
+
+TypeKind = Literal["bool", "int", "uint", "char", "float", "bfloat", "vector", "array", "struct", "pointer", "opaque"]
 
 
 class Field(NamedTuple):
@@ -17,8 +19,7 @@ class Field(NamedTuple):
 
 
 class CType(NamedTuple):
-    kind: str
-    """One of bool, int, uint, char, float, bfloat, vector, array, struct, pointer and opaque."""
+    kind: TypeKind
     name: str
     size: int
     const: bool = False

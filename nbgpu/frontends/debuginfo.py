@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from nbgpu.diagnostics import Span
-from nbgpu.frontends.ctype import CType, Field
+from nbgpu.frontends.ctype import CType, Field, TypeKind
 
 Locator = Callable[[str, int, int], Span | None]
 """From a file name, a line and a column to a place in the user's source; None inside a library."""
@@ -16,7 +16,8 @@ VOID = CType("opaque", "void", 0)
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _VECTOR_NAME = re.compile(r"(u?(char|short|int|long|longlong)|float|double)[1-4]|HIP_vector_type<.*>")
-_ENCODINGS = {
+_KINDS_BY_NAME: dict[str, TypeKind] = {"char": "char", "__bf16": "bfloat"}
+_ENCODINGS: dict[str, TypeKind] = {
     "DW_ATE_boolean": "bool",
     "DW_ATE_float": "float",
     "DW_ATE_signed": "int",
@@ -100,7 +101,7 @@ class DebugInfo:
     def _read_type(self, node: dict[str, str]) -> CType:
         tag, name = node.get("tag", "").removeprefix("DW_TAG_"), node.get("name", "")
         if "encoding" in node:
-            kind = {"char": "char", "__bf16": "bfloat"}.get(name) or _ENCODINGS.get(node["encoding"], "opaque")
+            kind = _KINDS_BY_NAME.get(name) or _ENCODINGS.get(node["encoding"], "opaque")
             return CType(kind, name, _size(node))
         if tag in ("structure_type", "class_type", "union_type"):
             return self._read_struct(node)

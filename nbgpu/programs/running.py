@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
             return run
         message = f"the program {ending(run.returncode)}"
         if crash:
-            raise ProgramError(f"{message}: {crash}", run=run)
+            raise ProgramError(paragraphs(f"{message}: {crash.headline}", crash.evidence), crash.help, run)
         first = next((finding for finding in run.findings if finding.severity == "error"), None)
         cause = f"Its first error{f', at {first.span}' if first.span else ''}: {first.message}" if first else ""
         raise ProgramError(paragraphs(message, cause), run=run)

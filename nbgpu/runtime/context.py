@@ -12,8 +12,9 @@ import contextlib
 import contextvars
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from nbgpu.backends.device import Device
 from nbgpu.backends.registry import Registry
@@ -35,29 +36,38 @@ class Context:
         """The reasons that the user has been given for running a program on `cpu`."""
 
 
-class Selection(NamedTuple):
-    device: str | None = None
-    isolated: frozenset[str] = frozenset()
-    """The devices that run in a process of their own."""
+class Selection:
+    def __init__(self, device: str | None = None, isolated: frozenset[str] = frozenset()) -> None:
+        self.device = device
+        self.isolated = isolated
+        """The devices that run in a process of their own."""
+        self.private_to: int | None = None
+        """A thread that has made it, and may yet open a `with` on it."""
 
 
 class _Scope:
     def __init__(self, context: Context, selection: Selection) -> None:
         self.context = context
-        self.selections = collections.deque([selection], _SELECTIONS_KEPT)
+        self._made = collections.deque([selection], _SELECTIONS_KEPT)
         """The last one holds. `use` cannot tell that a `with` is about to take its selection out again."""
         self.outer: _Scope | None = None
         self.is_open = True
 
+    @property
+    def selection(self) -> Selection:
+        if (last := self._made[-1]).private_to is None:
+            return last
+        with _selecting:
+            visible = (made for made in reversed(self._made) if made.private_to in (None, threading.get_ident()))
+            return next(visible, Selection())
+
     def select(self, selection: Selection) -> None:
         with _selecting:
-            self.selections.append(selection)
+            self._made.append(selection)
 
     def withdraw(self, selection: Selection) -> None:
-        with _selecting:
-            places = [place for place, made in enumerate(self.selections) if made is selection and place]
-            if places:
-                del self.selections[places[0]]
+        with _selecting, contextlib.suppress(ValueError):
+            self._made.remove(selection)
 
     def open(self) -> None:
         self.outer = _own_scope.get()
@@ -105,7 +115,8 @@ def fresh() -> Iterator[Context]:
 def find_device(device: str | Device | None) -> Device:
     """The device of that id, or the current one for None."""
     scope = _scope()
-    registry, (chosen, isolated) = scope.context.registry, scope.selections[-1]
+    registry, selection = scope.context.registry, scope.selection
+    chosen, isolated = selection.device, selection.isolated
     if device is None and not chosen and (wanted := os.environ.get("NBGPU_DEVICE")):
         found = registry.find(wanted, ", which NBGPU_DEVICE asks for")
     else:
@@ -115,7 +126,7 @@ def find_device(device: str | Device | None) -> Device:
 
 def is_automatic(device: str | None) -> bool:
     """Whether the user has left the choice to us."""
-    return not (device or _scope().selections[-1].device or os.environ.get("NBGPU_DEVICE"))
+    return not (device or _scope().selection.device or os.environ.get("NBGPU_DEVICE"))
 
 
 def current_device() -> Device:
@@ -125,7 +136,7 @@ def current_device() -> Device:
 
 def devices() -> list[Device]:
     """Every device that can run kernels on this machine."""
-    isolated = _scope().selections[-1].isolated
+    isolated = _scope().selection.isolated
     return [device.in_own_process() if device.id in isolated else device for device in current().registry.devices()]
 
 
@@ -150,7 +161,7 @@ class DeviceChoice:
 
     def __enter__(self) -> Device:
         self._made_in.withdraw(self._selection)
-        self._opened.append(_Scope(self._made_in.context, self._selection))
+        self._opened.append(_Scope(self._made_in.context, Selection(self._selection.device, self._selection.isolated)))
         self._opened[-1].open()
         return self.device
 
@@ -169,8 +180,13 @@ def use(device: str | Device, isolate: bool | None = None) -> DeviceChoice:
     loop then costs only that process, but every copy passes through it. Devices on a CPU are always isolated.
     """
     scope, found = _scope(), find_device(device)
-    isolated = scope.selections[-1].isolated
+    isolated = scope.selection.isolated
     if isolate is not None:
         isolated = isolated | {found.id} if isolate else isolated - {found.id}
-    scope.select(selection := Selection(found.id, isolated))
-    return DeviceChoice(scope, selection)
+    choice = DeviceChoice(scope, selection := Selection(found.id, isolated))
+    if threading.current_thread() is not threading.main_thread():
+        # Other threads see it only once it is plain that no `with` follows, or they would for a moment.
+        selection.private_to = threading.get_ident()
+        weakref.finalize(choice, setattr, selection, "private_to", None).atexit = False
+    scope.select(selection)
+    return choice

@@ -152,7 +152,7 @@ def test_what_only_the_vendor_can_build_keeps_its_argument_rules(feature):
 
 def test_the_real_cupy_compiles_our_jobs_and_has_all_that_we_call():
     require(vendors.CUDA.is_dir(), "CuPy (run `make .vendors`)")
-    text = "".join(path.read_text() for path in (ROOT / "nbgpu/backends/vendor").glob("cupy_*.py"))
+    text = "".join(path.read_text() for path in (ROOT / "nbgpu/backends/cupy").glob("*.py"))
     used = set(re.findall(r"(?<![\w\"'])_?(runtime|driver|nvrtc|cuda)\.(\w+)\b(?! import)", text))
     assert len(used) > 25
     script = f"""

@@ -71,7 +71,7 @@ int main() {
 
 @pytest.mark.vendor
 def test_random_numbers_error_texts_and_constants_are_nvidias(tmp_path):
-    api = ROOT / "nbgpu/languages/include/cxx/nbgpu/api"
+    api = ROOT / "nbgpu/frontends/include/cxx/nbgpu/api"
     errors = re.findall(r"(?m)^    (?:_EITHER\()?X\((\w+), \d", (api / "errors.h").read_text())
     facts = [
         f'printf("%d %s: %s\\n", cuda{e}, cudaGetErrorName(cuda{e}), cudaGetErrorString(cuda{e}));' for e in errors

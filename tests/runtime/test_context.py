@@ -33,6 +33,15 @@ def test_threads_keep_their_own_choices():
     assert current() == "cpu"
 
 
+def test_a_threads_choice_is_not_seen_by_others_before_its_with_opens():
+    with ThreadPoolExecutor(1) as pool:
+        choice = pool.submit(nbgpu.use, "cpu:wave64").result()
+        assert (current(), pool.submit(current).result()) == ("cpu", "cpu:wave64")
+        pool.submit(choice.__enter__).result()
+        pool.submit(choice.__exit__).result()
+        assert current() == pool.submit(current).result() == "cpu"
+
+
 def test_tasks_keep_their_own_choices():
     async def work(device):
         with nbgpu.use(device):

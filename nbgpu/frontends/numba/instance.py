@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.diagnostics import Span
-from nbgpu.frontends.ctype import CType, Parameter, Signature
+from nbgpu.frontends.ctype import CType, Parameter, Signature, TypeKind
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.closure import Closure
 from nbgpu.frontends.unit import Unit
 
-_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float"}
+_KINDS: dict[str, TypeKind] = {"b": "bool", "i": "int", "u": "uint", "f": "float"}
 _INTEGER = CType("int", "int64", 8)
 
 

@@ -1,4 +1,4 @@
-"""Our end of runtime/agent.c: takes a program's calls, and reaches into its memory."""
+"""Our end of native/agent.c: takes a program's calls, and reaches into its memory."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 // The host's runtime API. The dialect defines _API(name), which adds its prefix, and _EITHER(cuda, hip).
-// Nearly every function only passes on its name and its arguments: nbgpu/programs/api does the work.
+// Nearly every function only passes on its name and its arguments: nbgpu/programs/cuda_api does the work.
 #pragma once
 
 #include "api/errors.h"
