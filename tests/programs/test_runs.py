@@ -168,12 +168,19 @@ def test_a_flood_is_cut_and_then_stopped(capsys, monkeypatch):
 
 
 def test_a_run_leaves_no_memory_or_descriptors_behind():
-    source = "int main() { void *p; cudaMalloc(&p, 1 << 20); cudaMallocManaged(&p, 1 << 20); abort(); }"
-    session, counts = nbgpu.current_device().memory, []
-    for _ in range(2):
-        with pytest.raises(nbgpu.ProgramError):
-            nbgpu.run(source)
-        counts.append((sum(size == 1 << 20 for _, size in session._live.values()), psutil.Process().num_fds()))
+    """In a process of its own, where no thread of another test opens anything."""
+    counts = python(
+        """
+        import nbgpu, psutil, pytest
+        source = "int main() { void *p; cudaMalloc(&p, 1 << 20); cudaMallocManaged(&p, 1 << 20); abort(); }"
+        session = nbgpu.current_device().memory
+        for _ in range(2):
+            with pytest.raises(nbgpu.ProgramError):
+                nbgpu.run(source)
+            print(sum(size == 1 << 20 for _, size in session._live.values()), psutil.Process().num_fds())
+    """,
+        NBGPU_DEVICE="cpu",
+    ).splitlines()
     assert counts[0] == counts[1]
 
 
