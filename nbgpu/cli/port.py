@@ -52,7 +52,7 @@ def _run(parsed: argparse.Namespace) -> int:
         print(port._text(coloured=sys.stdout.isatty() and "NO_COLOR" not in os.environ))
         return int(not port.ok)
     if not parsed.output:
-        print(port.source, end="")
+        sys.stdout.buffer.write(port.source.encode())  # As `-o` writes it, whatever the locale.
         for name in port.headers:
             print(f"note: {name} changes too; `-o` writes it", file=sys.stderr)
     for note in (note for note in port.notes if note.level != "info"):

@@ -11,7 +11,9 @@ MOST_FAULTS = 8
 SITE_BITS = 20
 BUFFERS = 4
 TRAILS = 16
-ALIGNMENT_SHIFT = 20
+ALIGNMENT_SHIFT = 28
+ORIGIN_SHIFT = 24
+MOST_ORIGINS = 15
 
 
 class RegionId(IntEnum):
@@ -312,6 +314,9 @@ class AccessFlag(IntEnum):
     MUTED = 32768
     SUMMED = 65536
     TESTED = 131072
+    EXACT_MASK = 262144
+    GLOBAL_ONLY = 524288
+    COPYING = 1048576
 
 
 class NoteKind(IntEnum):
@@ -322,12 +327,19 @@ class NoteKind(IntEnum):
     FENCE = 4
     BRANCH = 5
     FLOPS = 6
+    LEAVES_ROW = 7
+    OVERFLOW = 8
+    COPY = 9
+    EVENT = 10
+    EVENT_COUNT = 11
+    AWAIT = 12
 
 
 class Trait(IntEnum):
     READ_ONLY = 1
     CONSTANT = 2
     POISONED = 4
+    ALIASED = 8
 
 
 class CheckerProblem(IntEnum):
@@ -336,16 +348,25 @@ class CheckerProblem(IntEnum):
     RACE_LOCKSTEP = 2
     RACE_WARP_OPERATION = 3
     RACE_UNFENCED = 4
-    UNWRITTEN = 5
-    MISALIGNED = 6
-    BARRIER_SKIPPED = 7
-    BARRIER_RETURNED = 8
-    BARRIER_CALLERS = 9
-    MASK_OMITS_CALLER = 10
-    MASK_ABSENT = 11
-    MASK_RETURNED = 12
-    MASK_STRAY_VALUE = 13
-    MASK_STRAY_ZERO = 14
+    RACE_LOCK = 5
+    UNWRITTEN = 6
+    MISALIGNED = 7
+    BARRIER_SKIPPED = 8
+    BARRIER_RETURNED = 9
+    BARRIER_CALLERS = 10
+    MASK_OMITS_CALLER = 11
+    MASK_ABSENT = 12
+    MASK_RETURNED = 13
+    MASK_INEXACT = 14
+    MASK_STRAY_VALUE = 15
+    MASK_STRAY_ZERO = 16
+    LEFT_ROW = 17
+    OVERFLOWED = 18
+    WRONG_SPACE = 19
+    ALIAS_AFTER_WRITE = 20
+    ALIAS_AFTER_READ = 21
+    COPY_EARLY = 22
+    COPY_NOT_AWAITED = 23
 
 
 class Hint(IntEnum):

@@ -21,6 +21,7 @@ from nbgpu.engine.passes import (
     variables,
     yield_points,
 )
+from nbgpu.engine.passes.hooks import Hooks
 from nbgpu.engine.program import Entry, Program, Tables
 from nbgpu.frontends import registry
 from nbgpu.frontends.ctype import Signature
@@ -36,7 +37,7 @@ class Compilation:
     layout: Layout
     calls: CallGraph
     variables: variables.Variables
-    hooks: instrumentation.Hooks
+    hooks: Hooks
     callers: Entries
     entries: dict[Signature, Entry]
 
@@ -86,7 +87,9 @@ def place_variables(state: Compilation) -> None:
 
 
 def plan_instrumentation(state: Compilation) -> None:
-    state.hooks = instrumentation.plan(state.unit, state.module, state.calls, state.layout, state.symbols)
+    state.hooks = instrumentation.plan(
+        state.unit, state.module, state.calls, state.layout, state.symbols, state.kernels
+    )
 
 
 def add_yield_points(state: Compilation) -> None:

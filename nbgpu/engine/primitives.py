@@ -69,6 +69,7 @@ EXIT_LOCAL = _define(Primitive("@nbgpu.exit_local"))
 # The checker and the profiler.
 OBSERVE = _define(Primitive("@nbgpu.observe", waits=True, is_ordered=True))
 NOTE = _define(Primitive("@nbgpu.note", waits=True, is_ordered=True))
+NOTE_IF = _define(Primitive("@nbgpu.note_if", waits=True, is_ordered=True))
 
 # Where things are.
 ARGUMENTS = _define(Primitive("@nbgpu.arguments", has_context=False))

@@ -75,6 +75,8 @@ class Signature(NamedTuple):
     """From `__launch_bounds__`."""
     required_block: Index3 | None = None
     """From `reqd_work_group_size`."""
+    restricted: tuple[int, ...] = ()
+    """The places of the parameters that are `restrict`."""
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(parameter.type.declare(parameter.name) for parameter in self.parameters)})"

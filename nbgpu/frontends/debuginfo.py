@@ -87,6 +87,12 @@ class DebugInfo:
         scope = self._texts.get(self.node(reference).get("scope", ""), "")
         return scope.startswith(("!DISubprogram", "!DILexicalBlock"))
 
+    def is_restricted(self, reference: str | None) -> bool:
+        node = self.node(reference)
+        if node.get("tag") in ("DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_typedef"):
+            return self.is_restricted(node.get("baseType"))
+        return node.get("tag") == "DW_TAG_restrict_type"
+
     def type(self, reference: str | None) -> CType:
         node = self.node(reference)
         if reference is None or not node:

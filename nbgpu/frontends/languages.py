@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.errors import CompileError
+from nbgpu.frontends.cxx import declarators
+from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.source import Source
 
 
@@ -39,6 +41,8 @@ class Language(NamedTuple):
     printf_counts_arguments: bool = True
     """Otherwise it gives zero."""
     allows_return_before_barrier: bool = True
+    has_exact_masks: bool = False
+    """The mask of a warp operation must be the lanes that make it, and name no other."""
     states_memory_orders: bool = True
     """An ordering on an atomic in its IR comes from the source."""
     has_python_arrays: bool = False
@@ -47,7 +51,7 @@ class Language(NamedTuple):
 
 LANGUAGES = {
     "cuda": Language("CUDA", ".cu", assembly="inline PTX"),
-    "hip": Language("HIP", ".hip", shifts_everything_out=False),
+    "hip": Language("HIP", ".hip", shifts_everything_out=False, has_exact_masks=True),
     "opencl": Language(
         "OpenCL C",
         ".cl",
@@ -106,7 +110,8 @@ def _detect(source: Source, headers: list[Source]) -> str:
         text = "\n".join([text, *(header.text for header in headers)])
     if re.search(_OPENCL, code) and not re.search(_CUDA_OR_HIP, code):
         return "opencl"
-    if re.search(_HIP_HEADER, text) or re.search(_HIP, code):
+    names = set(re.findall(_HIP, code))
+    if re.search(_HIP_HEADER, text) or (names and names - declarators.declared(Tokens(text), names)):
         return "hip"
     return "hip" if re.search(_MASKLESS, code) and not re.search(_CUDA, code) else "cuda"
 

@@ -7,13 +7,14 @@ what is precompiled out of its dump.
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import functools
 import itertools
 import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from nbgpu.toolchain import cache, zig
 INSTANCE = "__nbgpu_instance"
 """The variable whose initial value is the address of the unit's `instance`."""
 
+_PROBE = "__nbgpu_number_"
 _READ_BY_PRELUDE = {"assert.h", "limits.h", "stdint.h", "stdio.h", "stdlib.h", "string.h", "time.h"}
 _NEEDS_NO_PRECOMPILING = re.compile(r"(cuda|hip/|device_|vector_|cooperative_groups).*\.h")
 _TRANSPARENT = frozenset(
@@ -77,6 +79,8 @@ class Node:
         self.children: list[Node] = [node if isinstance(node, Node) else Node(node) for node in inner] if inner else []
         for child in self.children:
             child.parent = self
+        if "array_filler" in fields and self.filler:
+            self.filler.parent = self
 
     def __getitem__(self, name: str) -> Any:
         return self.fields.get(name)
@@ -96,6 +100,12 @@ class Node:
     def target(self) -> Node | None:
         """The id, kind, name and type of what a DeclRefExpr names."""
         return self.fields.get("referencedDecl")
+
+    @property
+    def filler(self) -> Node | None:
+        """What each element past the end of an array's list is made from."""
+        found = self.fields.get("array_filler", [None])[0]
+        return found if isinstance(found, Node) else None
 
     @property
     def written_type(self) -> str:
@@ -149,6 +159,13 @@ class Node:
         while node:
             yield node
             node = node.parent
+
+
+def has_own_braces(listed: Node, tokens: Tokens) -> bool:
+    """The tree has a list for each aggregate, also where the source leaves the inner braces out."""
+    if listed.begin.spelling < 0 or tokens.after(listed.begin.spelling).text != "{":
+        return False
+    return not listed.children or listed.children[0].begin != listed.begin
 
 
 class File(NamedTuple):
@@ -210,7 +227,7 @@ def parse(unit: Unit) -> Tree:
     """The tree is made in spite of errors, which it keeps."""
     tree = Tree(unit)
     clang = _Parser(unit)
-    dump, tree.errors = clang.check(dump=True)
+    dump, tree.errors = clang.check("-ast-dump=json")
     if tree.errors and unit.language != "opencl" and (mended := nvcc_fixups.mend(unit, clang.log, clang.find)):
         tree.mended = mended.source.text
     try:
@@ -228,7 +245,17 @@ def parse(unit: Unit) -> Tree:
 
 def errors(unit: Unit) -> list[Diagnostic]:
     """What clang objects to, at a fraction of the cost of a tree."""
-    return _Parser(unit).check(dump=False)[1]
+    return _Parser(unit).check()[1]
+
+
+def numbers(unit: Unit, expressions: Sequence[str]) -> list[int | None]:
+    """What clang makes of each at the end of the source. None for one that is no constant there, or is negative."""
+    probes = "".join(f"\ntypedef char {_PROBE}{n}[({text}) + 1];" for n, text in enumerate(expressions))
+    source = dataclasses.replace(unit.source, original=unit.source.text + probes)
+    flags = "-ast-dump", f"-ast-dump-filter={_PROBE}", "-fno-access-control"
+    dump, _ = _Parser(unit._replace(source=source)).check(*flags)
+    found = dict(re.findall(rf"{_PROBE}(\d+) '[^'\[]*\[(\d+)\]'", dump.decode(errors="replace")))
+    return [int(found[str(n)]) - 1 if str(n) in found else None for n in range(len(expressions))]
 
 
 class _Parser(driver.Clang):
@@ -238,7 +265,7 @@ class _Parser(driver.Clang):
         """How many bytes come before the source's text."""
         self.log = ""
 
-    def check(self, dump: bool) -> tuple[bytes, list[Diagnostic]]:
+    def check(self, *options: str) -> tuple[bytes, list[Diagnostic]]:
         unit = self._unit
         start = f'{self._macros}\n#line {unit.source.first_line} "kernel"\n'
         text = f"{start}{unit.source.text}\n"
@@ -248,7 +275,7 @@ class _Parser(driver.Clang):
         with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
             command = [*self._with_precompiled_headers(scratch), *self._remapped_headers(scratch)]
             command += ["-fsyntax-only", "-w", "-Wno-address-of-temporary", "-ferror-limit=0", "-fno-spell-checking"]
-            command += ["-Xclang", "-ast-dump=json"] if dump else []
+            command += [word for option in options for word in ("-Xclang", option)]
             folder = unit.source.folder
             result = zig.run([*command, "-"], text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
         self.log = result.stderr.decode(errors="replace")

@@ -50,7 +50,7 @@ _HIP_SPELLINGS = {
     "<cuda_bf16.h>": "<hip/hip_bf16.h>",
     "<cooperative_groups.h>": "<hip/hip_cooperative_groups.h>",
     "__nv_bfloat16": "__hip_bfloat16",
-    "_sync(0xffffffff": "_sync(~0ull",
+    "_sync(0xffffffff": "_sync(__activemask()",
 }
 
 

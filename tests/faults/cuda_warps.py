@@ -134,6 +134,17 @@ __global__ void k(int* x) {
     x[threadIdx.x] = __ballot_sync(0xffffffff, 1);  // HERE
 }""", {"0xffffffff": "0xffff"}, (1, 32), zeros(32), severity="warning")
 
+fault("hip", "full_mask_in_half_a_wave", "warp-mask", """
+__global__ void k(int* x) {
+    x[threadIdx.x] = __shfl_xor_sync(~0ull, x[threadIdx.x], 1);  // HERE
+}""", {"~0ull": "__activemask()"}, (1, 32), arrays(32), device="cpu:wave64", help="__activemask()")
+
+fault("hip", "full_mask_after_a_return", "warp-mask", """
+__global__ void k(int* x) {
+    if (threadIdx.x >= 16) return;
+    x[threadIdx.x] = __any_sync(~0ull, 1);  // HERE
+}""", {"~0ull": "__activemask()"}, (1, 32), arrays(32), help="ROCm")
+
 fault("cuda", "upper_lanes_store_their_partial_minima", "warp-mask", """
 __device__ int least(int v) {
     for (int step = 4; step; step /= 2) v = min(v, __shfl_down_sync(0xff, v, step));  // HERE

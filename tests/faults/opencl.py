@@ -120,3 +120,18 @@ fault("opencl", "vector_at_an_odd_index", "misaligned", """
 __kernel void k(__global const float* x, __global float4* out) {
     out[get_global_id(0)] = *(__global const float4*)(x + 1);  // HERE
 }""", {"*(__global const float4*)(x + 1)": "vload4(0, x + 1)"}, (1, 8), arrays(8, 32, dtype=np.float32))
+
+COPY = """
+__kernel void k(__global int* x, __global int* y) {
+    __local int s[64], other[64];
+    int t = get_local_id(0);
+    event_t first = async_work_group_copy(other, x, 64, 0), second = async_work_group_copy(s, x, 64, 0);  // COPY
+    wait_group_events(1, &first); y[t] = other[t];
+    /* wait */ y[t] += s[t];  // READ
+    /* late */
+}"""
+WAIT = "wait_group_events(1, &second);"
+fault("opencl", "wait_for_another_copy", "race", COPY.replace("READ", "HERE").replace("COPY", "THERE").replace("/* late */", WAIT),
+      {WAIT: "", "/* wait */": WAIT}, (1, 64), arrays(64, 64), help="wait_group_events")
+fault("opencl", "copy_never_waited_for", "async-copy", COPY.replace("COPY", "HERE").replace("y[t] += s[t];", ""),
+      {"/* late */": WAIT}, (1, 64), arrays(64, 64), oclgrind=(set(), set()))

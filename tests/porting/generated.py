@@ -17,7 +17,7 @@ __device__ unsigned first(const unsigned* p, unsigned at) { return PICK(p, at); 
 """
 
 
-class _Cuda:
+class CudaFlow:
     """Control flow that leaves threads out, around barriers and warp operations.
 
     With `by_warp`, whole warps take a branch, so that shuffles are defined. Otherwise single lanes do, and vote.
@@ -59,6 +59,19 @@ class _Cuda:
             + "}"
         )
 
+    def simple_statements(self, name, jumps, is_kernel):
+        pick = self.random.choice
+        return [
+            lambda: f"{name} {pick(['=', '+=', '^='])} {self.value()};",
+            lambda: f"{name} += {self.together()};",
+            lambda: f"{{ auto kept = {self.together()}; {name} ^= PICK(x, kept); }}",
+            lambda: f"{name} += {self.selector()} % 2 ? {self.together()} : 5u;",
+            lambda: f"bump({name}{pick(['', ', a', ', 9u'])});",
+            lambda: f"{{ Pair pair({name}); pair[b] += c; {name} = pair.low - pair.high; }}",
+            lambda: f"if ({self.selector()} % 5 == 0) {pick(jumps)}",
+            *[lambda: f"{name} += helper(x, table, b, c);"] * is_kernel,
+        ]
+
     def statement(self, depth, jumps, is_kernel):
         pick = self.random.choice
         name = pick("abc")
@@ -76,16 +89,7 @@ class _Cuda:
                 f"{{ unsigned {turn} = 0, end = {count}; do {body} while (++{turn} < end); }}",
             ])  # fmt: skip
 
-        simple = [
-            lambda: f"{name} {pick(['=', '+=', '^='])} {self.value()};",
-            lambda: f"{name} += {self.together()};",
-            lambda: f"{{ auto kept = {self.together()}; {name} ^= PICK(x, kept); }}",
-            lambda: f"{name} += {self.selector()} % 2 ? {self.together()} : 5u;",
-            lambda: f"bump({name}{pick(['', ', a', ', 9u'])});",
-            lambda: f"{{ Pair pair({name}); pair[b] += c; {name} = pair.low - pair.high; }}",
-            lambda: f"if ({self.selector()} % 5 == 0) {pick(jumps)}",
-            *[lambda: f"{name} += helper(x, table, b, c);"] * is_kernel,
-        ]
+        simple = self.simple_statements(name, jumps, is_kernel)
         nested = [
             lambda: f"if ({self.selector()} % 3) {inner()}",
             lambda: f"if ({self.selector()} % 2) {inner()} else {inner()}",
@@ -119,7 +123,7 @@ __syncthreads();
 }}"""
 
 
-class _OpenCL:
+class OpenClVectors:
     """Vector expressions, with swizzles on both sides of an assignment."""
 
     def __init__(self, seed):
@@ -172,4 +176,4 @@ class _OpenCL:
 
 def kernel(language, seed):
     """`k[2, 128](x, out)` takes 128 unsigned numbers and gives 256."""
-    return (_OpenCL if language == "opencl" else _Cuda)(seed).source()
+    return (OpenClVectors if language == "opencl" else CudaFlow)(seed).source()

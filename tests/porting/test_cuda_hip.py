@@ -83,7 +83,7 @@ def test_32_lane_assumptions_are_named_and_compare_catches_them():
     port = nbgpu.port(REDUCTION, "hip")
     wanted = [("warp-size", "LOOP"), ("ballot-width", "BALLOT"), ("warp-size", "SHIFT")]
     assert levels(port) == [("warning", code, marked_line(REDUCTION, mark)) for code, mark in wanted]
-    assert "#define FULL_MASK (~0ull)" in port.source
+    assert "#define FULL_MASK __activemask()" in port.source
     original, ported = nbgpu.compile(REDUCTION)["k"], port.compile()["k"]
     args = np.ones(64, np.float32), np.zeros(3, np.float32)
     assert nbgpu.compare([original[1, 64], ported[1, 64]], *args)

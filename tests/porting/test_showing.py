@@ -21,7 +21,7 @@ def test_the_diff_has_each_note_under_its_line():
     assert rows[0] == "CUDA to HIP: all translated, 3 warnings"
     assert rows[at].split()[:2] == [str(marked_line(REDUCTION, "LOOP")), "for"]
     assert "warning [warp-size]" in rows[at + 1]
-    assert {" 2 - #define FULL_MASK 0xffffffff", "   + #define FULL_MASK (~0ull)"} <= set(rows)
+    assert {" 2 - #define FULL_MASK 0xffffffff", "   + #define FULL_MASK __activemask()"} <= set(rows)
 
 
 def test_the_source_stays_text_in_the_view():

@@ -19,7 +19,7 @@ EXPORTS = {
     "observers/checker.c": (
         dict(ObserverHeader="Header", CheckerRecord="Finding"),
         dict(AccessFlag="READ", NoteKind="NOTE_MARK", Trait="READ_ONLY", CheckerProblem="RACE", Hint="HINT_BARRIER_FLAG"),
-        ["ALIGNMENT_SHIFT"],
+        ["ALIGNMENT_SHIFT", "ORIGIN_SHIFT", "MOST_ORIGINS"],
     ),
     "observers/profiler.c": (
         dict(ObserverHeader="Header", RequestSample="Sample", SiteCounts="Counts", Touch="Touch", ProfilerResults="Results"), {}, []

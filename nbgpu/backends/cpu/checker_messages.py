@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import NamedTuple
 
+from nbgpu.backends.cpu import misuse_messages
 from nbgpu.backends.cpu.fault_messages import FaultExplainer, subscripts, title, unravel
 from nbgpu.diagnostics import Finding, Index3, Severity, Span
-from nbgpu.engine.abi import CheckerProblem, CheckerRecord, Hint
+from nbgpu.engine.abi import CheckerProblem, CheckerRecord, Hint, RegionId
 from nbgpu.engine.program import Array
 from nbgpu.frontends.languages import LANGUAGES, Spelling
 
@@ -28,10 +29,12 @@ class CheckerExplainer:
         self._language, self._geometry = LANGUAGES[explainer.program.language], explainer.call.geometry
         self._kernel = f"`{explainer.call.kernel.name}`"
 
-    def explain(self, record: CheckerRecord) -> Finding:
+    def explain(self, record: CheckerRecord) -> Finding | None:
+        """None for what is no finding by itself."""
         span, notes = self._explainer.place(record.where)
         problem = CheckerProblem(record.problem)
-        if problem <= CheckerProblem.RACE_UNFENCED:
+        finding: Finding | None
+        if problem <= CheckerProblem.RACE_LOCK:
             finding = self._race(record, span)
         elif problem == CheckerProblem.UNWRITTEN:
             finding = self._unwritten(record, span)
@@ -39,9 +42,11 @@ class CheckerExplainer:
             finding = self._misaligned(record, span)
         elif problem <= CheckerProblem.BARRIER_CALLERS:
             finding = self._barrier(record, span)
-        else:
+        elif problem <= CheckerProblem.MASK_STRAY_ZERO:
             finding = self._mask(record, span)
-        return dataclasses.replace(
+        else:
+            finding = misuse_messages.explain(self._explainer, record, span)
+        return finding and dataclasses.replace(
             finding,
             block=finding.block or unravel(record.block, self._geometry.grid),
             thread=finding.thread or unravel(record.thread, self._geometry.block),
@@ -89,7 +94,7 @@ class CheckerExplainer:
             headline,
             own.span,
             label(own, element),
-            "error" if record.problem == CheckerProblem.RACE else "warning",
+            "error" if record.problem in (CheckerProblem.RACE, CheckerProblem.RACE_LOCK) else "warning",
             own.block,
             own.thread,
             array=array.name or None,
@@ -116,6 +121,10 @@ class CheckerExplainer:
         if record.problem == CheckerProblem.RACE_WARP_OPERATION:
             help = f"these line the lanes up, but promise nothing about memory; add {words.warp_barrier}"
             return f"{self._kernel} counts on a shuffle or a vote to order accesses to {name}", help
+        if record.problem == CheckerProblem.RACE_LOCK:
+            swap = words.atomic.replace("Add", "CAS").replace("_add", "_cmpxchg").replace(".add", ".compare_and_swap")
+            help = f"two threads can both find it free before either sets it; take it with {swap}, in a loop"
+            return f"{self._kernel} uses {name} as a lock, but tests it and sets it with no atomic", help
         if record.problem == CheckerProblem.RACE_UNFENCED:
             help = f"within a block today's GPUs keep the order; put {words.fence} before the lock or the flag is set"
             return f"{self._kernel} hands on {name} through a lock or a flag, with no fence", help
@@ -143,6 +152,8 @@ class CheckerExplainer:
         return f"{self._kernel} has a race on {name}, between {between}", help
 
     def _unwritten(self, record: CheckerRecord, span: Span | None) -> Finding:
+        if record.id == RegionId.STACK:
+            return misuse_messages.unwritten_private(self._kernel, span)
         array, offset = self._explainer.locate(record.id, record.offset, span)
         element, index = self._element(array, offset)
         if array.space in _SHARED_SPACES:
@@ -218,6 +229,9 @@ class CheckerExplainer:
             )
         elif record.problem == CheckerProblem.MASK_ABSENT:
             headline, help = f"a warp operation in {self._kernel} names lanes that do not take part", ballot
+        elif record.problem == CheckerProblem.MASK_INEXACT:
+            headline = f"the mask of a warp operation in {self._kernel} names lanes that are not active"
+            help = "ROCm traps unless a mask is exactly the active lanes; pass `__activemask()`"
         elif record.problem == CheckerProblem.MASK_RETURNED:
             headline, severity = f"a warp operation in {self._kernel} names lanes that have returned", "warning"
             help = f"CUDA allows this, but HIP wants a mask of exactly the active lanes; {ballot}"

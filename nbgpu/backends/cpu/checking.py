@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from nbgpu.backends.cpu import misuse_messages
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.checker_messages import CheckerExplainer
 from nbgpu.backends.device import Call, Plan
@@ -56,7 +57,9 @@ def check(build: CpuBuild, call: Call, output: Callable[[str], None], discard_wr
             timeout = error
         explainer = build.explainer(call, observation.blocks_done == math.prod(call.geometry.grid))
         messages = CheckerExplainer(explainer, observation.warp_size)
-        found = _merged(_causes(list(map(messages.explain, observation.checker_records()))))
+        records = observation.checker_records()
+        faults = [misuse_messages.with_overflow(explainer, fault, records) for fault in faults]
+        found = _merged(_causes(list(filter(None, map(messages.explain, records))), faults))
         if not faults and not any(finding.severity == "error" for finding in found):
             observation.require_room()
             if timeout:
@@ -67,8 +70,15 @@ def check(build: CpuBuild, call: Call, output: Callable[[str], None], discard_wr
         return Checked([*faults, *found], seconds, observation.scratch_used)
 
 
-def _causes(found: list[Finding]) -> list[Finding]:
-    """Leaves out what follows from a race: a read that came before its write, and warnings about the same array."""
+def _causes(found: list[Finding], faults: list[Finding]) -> list[Finding]:
+    """Leaves out what follows from another finding, such as a read that came before its write in a race."""
+    with_copies = [finding for finding in found if finding.kind == "race" and finding.other_thread is None]
+    copied = {finding.array for finding in with_copies}
+    found = [finding for finding in found if finding in with_copies or finding.array not in copied]
+    outside = {(fault.file, fault.line) for fault in faults}
+    found = [
+        finding for finding in found if finding.kind != "row-overrun" or (finding.file, finding.line) not in outside
+    ]
     races = [finding for finding in found if finding.kind == "race" and finding.severity == "error"]
     lines = {(finding.array, line) for finding in races for line in (finding.line, finding.other_line)}
     arrays = {finding.array for finding in races}

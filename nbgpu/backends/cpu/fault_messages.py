@@ -29,6 +29,8 @@ _ADJECTIVES = {
     "thread": "per-thread array ",
     "member": "member array ",
 }
+WIDER_INDEX = "work it out in 64 bits from its first step on, with `size_t` or `long`"
+_FAR_BELOW = 1 << 24
 _NULL_PAGE = 1 << 20
 _CALLS_REMEMBERED = 64 // SITE_BITS
 
@@ -216,6 +218,8 @@ class FaultExplainer:
         if array.space == "dynamic":
             given = f"gave {plural(record.size, 'byte')} of" if record.size else "gave no"
             return f"the launch {given} dynamic shared memory; the size goes third, in bytes: `[grid, block, bytes]`"
+        if index < -max(4 * count, _FAR_BELOW):
+            return f"an index this far below zero has most likely overflowed an `int`; {WIDER_INDEX}"
         if index < 0:
             return "look at the first threads, which have no neighbour below them"
         if abs(index - 2**32) <= max(count, 1 << 16):

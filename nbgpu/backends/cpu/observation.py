@@ -119,4 +119,7 @@ def _traits(call: Call, symbols: Mapping[Buffer, Array]) -> dict[int, int]:
         if isinstance(value, Buffer) and (element := parameter.type.element):
             own = Trait.READ_ONLY * element.const | Trait.CONSTANT * (parameter.type.space == "constant")
             traits[value.base] = traits.get(value.base, own) & own
+    bases = [value.base if isinstance(value, Buffer) else None for value in call.arguments]
+    for base in filter(None, (bases[place] for place in call.kernel.restricted)):
+        traits[base] |= Trait.ALIASED * (bases.count(base) > 1)
     return traits

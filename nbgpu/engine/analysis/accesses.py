@@ -1,4 +1,4 @@
-"""The accesses of memory that other threads may see, as the source writes them."""
+"""The accesses of memory as the source writes them. One is exposed if other threads may see it."""
 
 from __future__ import annotations
 
@@ -51,14 +51,42 @@ class Accesses:
         self._hidden = (swaps if in_steps else loads) if emulates else []
         self._updates = loads if emulates else []
 
+        self.private_arrays = [
+            name
+            for name, variable in (self._definitions.items() if function.span else ())
+            if variable.op == "alloca" and name in function.variables and layout.has_array(variable.element_type)
+        ]
+        """The allocas of the user's variables that are arrays, or have one."""
+
+    def exposed(self, instruction: Instruction) -> list[Access]:
+        return [access for access in self.all(instruction) if self._is_exposed(access.pointer.text)]
+
     def of(self, instruction: Instruction) -> list[Access]:
-        return [access for access in self._all(instruction) if self._is_exposed(access.pointer.text)]
+        """Those that are exposed, and those of private arrays."""
+        return [
+            access
+            for access in self.all(instruction)
+            if not self._is_only_moved(instruction, access)
+            and (self._is_exposed(access.pointer.text) or self._is_in_private_array(instruction, access))
+        ]
+
+    def _is_in_private_array(self, instruction: Instruction, access: Access) -> bool:
+        is_our_zeroing = instruction.callee.startswith("@llvm.memset.") and not instruction.span
+        return not is_our_zeroing and ir.root(access.pointer.text, self._definitions) in self.private_arrays
+
+    def _is_only_moved(self, instruction: Instruction, access: Access) -> bool:
+        """Whether it reads a private array whole, or for a shuffle, in which only one lane's value need be set."""
+        if access.flags & AccessFlag.KINDS or not local_variable(access.pointer.text, self._definitions):
+            return False
+        users = self.users.get(instruction.name, ()) if instruction.name else ()
+        is_shuffled = any("shfl" in user.callee for user in users)
+        return is_shuffled or (access.pointer.text in self.private_arrays and bool(access.flags & AccessFlag.COMPOSITE))
 
     def _is_exposed(self, pointer: str) -> bool:
         origin = ir.root(pointer, self._definitions)
         return origin in self._variables if origin[0] == "@" else not local_variable(pointer, self._definitions)
 
-    def _all(self, instruction: Instruction) -> Iterator[Access]:
+    def all(self, instruction: Instruction) -> Iterator[Access]:
         aligned = [
             (min(n, _WIDEST_ALIGNMENT).bit_length() - 1) << ALIGNMENT_SHIFT for n in instruction.claimed_alignments
         ] + [

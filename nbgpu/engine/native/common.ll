@@ -45,6 +45,15 @@ define internal void @nbgpu.note(i32 %what, i64 %value, ptr %t, ptr %b, i64 %whe
   ret void
 }
 
+define internal void @nbgpu.note_if(i1 %holds, i32 %what, i64 %value, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  br i1 %holds, label %tell, label %done
+tell:
+  call void @nbgpu.note(i32 %what, i64 %value, ptr %t, ptr %b, i64 %where, i64 %order)
+  br label %done
+done:
+  ret void
+}
+
 define internal i64 @__nbgpu_clock(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
   %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.clock})
   %result = call i64 %service()

@@ -103,7 +103,7 @@ _REMEDIES = (
         r"(?:type name|identifier) '((?:cuda|hip)[A-Z]\w+)'",
         r"unless it is misspelt, `\1` is a part of the runtime API that the cpu device does not have",
     ),
-    ("hip", r"mask must be a 64-bit", "write `~0ull` for all lanes, and keep masks in `unsigned long long`"),
+    ("hip", r"mask must be a 64-bit", "write `__activemask()` for all lanes, and keep masks in `unsigned long long`"),
     ("cuda", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <cuda_fp16.h>`"),
     ("hip", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <hip/hip_fp16.h>`"),
     ("cuda", r"(?:type name|identifier) '(?:__)?nv_bfloat162?'", "add `#include <cuda_bf16.h>`"),

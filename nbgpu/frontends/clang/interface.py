@@ -48,7 +48,8 @@ def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature
     types = [debug.type(reference) for reference in debug.items(debug.node(function["type"])["types"])[1:]]
     for index, space in enumerate(debug.items(attached.get("kernel_arg_addr_space"))):
         types[index] = _in_space(types[index], _OPENCL_SPACES.get(space, ""))
-    variables = map(debug.node, debug.items(function.get("retainedNodes")))
+    variables = list(map(debug.node, debug.items(function.get("retainedNodes"))))
+    restricted = (int(node["arg"]) - 1 for node in variables if "arg" in node and debug.is_restricted(node.get("type")))
     names = {
         int(variable["arg"]): variable["name"] for variable in variables if "arg" in variable and "name" in variable
     }
@@ -65,7 +66,7 @@ def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature
         raise CompileError(Diagnostic(message, span, help="pass the large ones by pointer"))
     sizes = [int(size.split()[1]) for size in debug.items(attached.get("reqd_work_group_size"))]
     required = (sizes[0], sizes[1], sizes[2]) if sizes else None
-    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, ir), required)
+    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, ir), required, tuple(restricted))
 
 
 def _in_space(type: CType, space: str) -> CType:

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Iterator
 
 from nbgpu.frontends import includes
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import device_code, standard
 from nbgpu.porting import draft as drafts
-from nbgpu.porting import edits, syntax, types
+from nbgpu.porting import edits, macros, syntax, types
 from nbgpu.porting.cuda_hip import operators, rewriter
 from nbgpu.porting.cuda_hip.to_cuda import ToCuda
-from nbgpu.porting.cuda_hip.to_hip import TAKES_MASK, ToHip
+from nbgpu.porting.cuda_hip.to_hip import ToHip
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
 from nbgpu.porting.result import Ported
+from nbgpu.porting.warp_assumptions import TAKES_MASK
 from nbgpu.toolchain import passes
 
+_VECTOR_NAME = rf"\b{operators.VECTOR.pattern}\b"
+_LIST_START = rf"([=\](,{{]|\breturn|{_VECTOR_NAME}[\s\w]*)\s*\{{"
 _NEEDS_TYPES = rf"\b({operators.VECTOR.pattern}|(unsafeA|a)tomic(Min|Max|Sub|CAS|Exch))\b"
 
 
@@ -32,7 +36,7 @@ class CudaHipState:
         files = {path: edits.unchanged(source) for path, source in sources.items()}
         files[""] = drafts.with_macros(unit, files[""])
         self.drafts = {path: Draft(unit, file) for path, file in files.items()}
-        own = rewriter.own_names(list(self.drafts.values()))
+        whole = rewriter.SourceWide.of(list(self.drafts.values()))
         self.helpers = Helpers(
             f"to_{target}.cu", {word for draft in self.drafts.values() for word in draft.tokens.places}
         )
@@ -40,7 +44,7 @@ class CudaHipState:
         self.rewriters: dict[str, rewriter.Rewriter] = {}
         for path, draft in self.drafts.items():
             device_text = draft.text[: len(draft.text) - len(sources[path].text)] + self.code.texts[path]
-            self.rewriters[path] = kind(draft, sources[path], device_text, own, self.helpers)
+            self.rewriters[path] = kind(draft, sources[path], device_text, whole, self.helpers)
 
     def __str__(self) -> str:
         return "\n".join(f"// {path}\n" * bool(path) + draft.text for path, draft in self.drafts.items())
@@ -49,6 +53,14 @@ class CudaHipState:
 def supply_overloads(state: CudaHipState) -> None:
     if state.target == "cuda" and state.unit.mentions(_NEEDS_TYPES):
         _supply_overloads(_device_tree(state.unit, state.code), state.rewriters, state.helpers)
+
+
+def complete_vector_lists(state: CudaHipState) -> None:
+    """HIP's vector types are no aggregates: they take all their elements, and one alone is repeated."""
+    if state.target == "hip" and state.unit.mentions(_VECTOR_NAME) and state.unit.mentions(_LIST_START):
+        for owner, node, shift in _located(_device_tree(state.unit, state.code), state.rewriters):
+            if node.kind == "InitListExpr" and (vector := types.native_vector(node.type.removeprefix("const "))):
+                _complete(owner, node, vector, shift)
 
 
 def rewrite_tokens(state: CudaHipState) -> None:
@@ -71,7 +83,7 @@ def add_helpers(state: CudaHipState) -> None:
     drafts.insert_at_top(main, "" if own_header_is_first else helpers.text)
 
 
-PASSES = supply_overloads, rewrite_tokens, add_helpers
+PASSES = supply_overloads, complete_vector_lists, rewrite_tokens, add_helpers
 
 
 def port(unit: Unit, target: str) -> Ported:
@@ -98,13 +110,47 @@ def _device_tree(unit: Unit, code: device_code.DeviceCode) -> syntax.Tree:
     return syntax.parse(unit._replace(source=reduced("", unit.source), headers=headers, preamble=preamble))
 
 
+def _located(
+    tree: syntax.Tree, rewriters: dict[str, rewriter.Rewriter]
+) -> Iterator[tuple[rewriter.Rewriter, syntax.Node, int]]:
+    """Each node with the rewriter of its file, and what to add to an offset in the tree for one in that draft."""
+    for node in (node for top in tree.declarations for node in top.walk() if node.begin.expansion >= 0):
+        file = tree.file_at(node.begin.spelling if node.begin.spelling >= 0 else node.begin.expansion)
+        owner = rewriters[file.path or ""]
+        yield owner, node, len(owner.draft.text) - len(file.source.text) - file.start
+
+
+def _complete(owner: rewriter.Rewriter, node: syntax.Node, vector: types.Vector, shift: int) -> None:
+    given = [child for child in node.children if child.kind != "ImplicitValueInitExpr"]
+    has_braces = bool(given) and given[0].begin != node.begin
+    if (
+        not given
+        or types.native_vector(types.parse(given[0].type).base)
+        or (has_braces and len(given) == vector.count > 1)
+    ):
+        return
+    last = given[-1].end
+    start, rest = node.begin.expansion + shift, ", 0" * (vector.count - len(given))
+    end = macros.use_end(owner.tokens, last.expansion + shift)
+    if node.end.in_macro and has_braces:
+        help = "give every element"
+        owner.manual(
+            "vector-type", f"in HIP this list does not fill the rest of a `{vector.name}` with zeros", start, help
+        )
+        return
+    if has_braces and vector.count > 1:
+        changes = [Edit(end, end, rest)]
+    else:
+        start = given[0].begin.expansion + shift
+        changes = [Edit(start, start, f"{vector.name}("), Edit(end, end, f"{rest})")]
+    owner.edits += [edit for edit in changes if edit not in owner.edits]  # Each instance of a template asks.
+    owner.draft.info("vector-type", "HIP's vector types take all of their elements", start)
+
+
 def _supply_overloads(tree: syntax.Tree, rewriters: dict[str, rewriter.Rewriter], helpers: Helpers) -> None:
     """HIP's vector types have operators and constructors, and its atomics take more types."""
-    for node in (node for top in tree.declarations for node in top.walk() if node.begin.expansion >= 0):
-        place = node.begin.spelling if node.begin.spelling >= 0 else node.begin.expansion
-        file = tree.file_at(place)
-        owner = rewriters[file.path or ""]
-        offset = place - file.start + len(owner.draft.text) - len(file.source.text)
+    for owner, node, shift in _located(tree, rewriters):
+        offset = shift + (node.begin.spelling if node.begin.spelling >= 0 else node.begin.expansion)
         callee = node.children[0].bare if node.kind in ("CallExpr", "CXXOperatorCallExpr") else None
         name = callee.target.name if callee and callee.target and not tree.named(callee) else ""
         operands = [types.parse(child.type).base for child in node.children[1:]]
@@ -132,7 +178,7 @@ def _supply_overloads(tree: syntax.Tree, rewriters: dict[str, rewriter.Rewriter]
         elif node.kind in ("CXXConstructExpr", "CXXTemporaryObjectExpr") and node.children:
             made = types.vector(types.parse(node.type).base)
             if made and not types.vector(types.parse(node.children[0].type).base):
-                _construct(owner, node, made, offset, offset + node.end.spelling - place)
+                _construct(owner, node, made, offset, node.end.spelling + shift)
 
 
 def _construct(owner: rewriter.Rewriter, node: syntax.Node, vector: types.Vector, start: int, last: int) -> None:

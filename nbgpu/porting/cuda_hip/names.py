@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterator
 
 from nbgpu.porting.library import FOLDER
 
@@ -32,6 +33,17 @@ HEADERS = [
     ("curand_kernel.h", "hiprand/hiprand_kernel.h"),
     ("curand_kernel.h", "hiprand_kernel.h"),
     ("cusparse.h", "hipsparse/hipsparse.h"),
+    ("cusparse_v2.h", "hipsparse/hipsparse.h"),
+    ("cusolverDn.h", "hipsolver/hipsolver.h"),
+    ("cusolverSp.h", "hipsolver/hipsolver.h"),
+    ("cublasLt.h", "hipblaslt/hipblaslt.h"),
+    ("cuda_texture_types.h", "hip/hip_texture_types.h"),
+    ("library_types.h", "hip/library_types.h"),
+    ("nccl.h", "rccl/rccl.h"),
+    *(
+        (f"thrust/system/cuda/{name}.h", f"thrust/system/hip/{name}.h")
+        for name in ("execution_policy", "error", "memory", "vector")
+    ),
     ("cub/cub.cuh", "hipcub/hipcub.hpp"),
     *(
         (f"{name}.h", "hip/hip_runtime.h")
@@ -85,39 +97,25 @@ _IRREGULAR = [
     ("__nv_bfloat162", "__hip_bfloat162"),
     ("nv_bfloat162", "__hip_bfloat162"),
 ]
-# What follows these prefixes is the same in both.
-_FAMILIES = [
-    ("cublas", "hipblas", r"([A-Z]\w*?)(?:_v2)?"),
-    *((f"cu{name}", f"hip{name}", r"([A-Z]\w*)") for name in ("fft", "sparse", "solver")),
-    ("curand", "hiprand", r"([A-Z]\w*|_(?:init|uniform|normal|log_normal|poisson|discrete)\w*|4|)"),
-    *((f"CU{name}_", f"HIP{name}_", r"(\w+)") for name in ("BLAS", "FFT", "RAND", "SPARSE", "SOLVER")),
-    ("nvrtc", "hiprtc", r"([A-Z]\w*)"),
-    ("NVRTC_", "HIPRTC_", r"(\w+)"),
-    ("cudaDevAttr", "hipDeviceAttribute", r"([A-Z]\w*)"),
-    ("CUDA_", "HIP_", r"([RC]_\d+[A-Z]+)"),
-    ("CUDART_", "HIP_", r"((?:INF|NAN|ZERO|ONE|THIRD|PI|SQRT|L2[ET]|LG[2E]|LN[2T]|M(?:IN|AX)_(?:DE)?NORM)\w*)"),
-    ("make_cu", "make_hip", r"((?:Float|Double)?Complex)"),
-    ("cu", "hip", r"((?:Float|Double)?Complex(?:FloatToDouble|DoubleToFloat)?)"),
-    ("cu", "hip", r"(C(?:real|imag|abs|onj|add|sub|mul|div|fma)f?)"),
-]  # fmt: skip
+
+
+def _library_pairs() -> Iterator[tuple[str, str]]:
+    text = re.sub(r"(?m)^#.*", "", (FOLDER / "library_names.txt").read_text("utf-8"))
+    for cuda, hip, words in re.findall(r"\[(\w*) (\w*)\]([^\[]*)", text):
+        for old, _, new in (word.partition("=") for word in words.split()):
+            yield cuda + old, hip + (new or old)
 
 
 @functools.cache
 def _table(target: str) -> dict[str, str]:
     _, _, stems = (FOLDER / "runtime_names.txt").read_text("utf-8").partition("\n")
-    pairs = [*_IRREGULAR, *((f"cuda{stem}", f"hip{stem}") for stem in stems.split())]
+    pairs = [*_IRREGULAR, *((f"cuda{stem}", f"hip{stem}") for stem in stems.split()), *_library_pairs()]
     return dict(pair if target == "hip" else pair[::-1] for pair in reversed(pairs))
 
 
 def twin(name: str, target: str) -> str | None:
     """What the `target` language calls a function, type or constant of the other."""
-    if found := _table(target).get(name):
-        return found
-    for cuda, hip, rest in _FAMILIES:
-        old, new = (cuda, hip) if target == "hip" else (hip, cuda)
-        if name.startswith(old) and (match := re.fullmatch(rest, name[len(old) :])):
-            return new + match[1]
-    return None
+    return _table(target).get(name.replace("_v2", "") if name.startswith(("cublas", "hipblas")) else name)
 
 
 def header(name: str, target: str) -> str | None:

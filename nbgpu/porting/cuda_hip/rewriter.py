@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import abc
+import collections
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from nbgpu.frontends import includes
+from nbgpu.frontends.cxx import declarators
 from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
@@ -17,7 +20,21 @@ from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
 
 _ASSEMBLY = ("asm", "__asm__", "__asm")
-_NOT_TYPES = {"return", "else", "case", "do", "struct", "enum", "const", "sizeof"}
+
+
+class SourceWide(NamedTuple):
+    """What is known of a source and its headers together."""
+
+    own: set[str]
+    repeated: set[str]
+    """The words that are in more than one file."""
+    warps: warp_assumptions.Survey
+
+    @classmethod
+    def of(cls, drafts: Sequence[Draft]) -> SourceWide:
+        counts = collections.Counter(word for draft in drafts for word in draft.tokens.places)
+        repeated = {word for word, count in counts.items() if count > 1}
+        return cls(_own_names(drafts), repeated, warp_assumptions.Survey(draft.tokens for draft in drafts))
 
 
 class Rewriter(abc.ABC):
@@ -31,12 +48,12 @@ class Rewriter(abc.ABC):
     libraries: Sequence[tuple[str, str, str]]
     """Those with no twin: a pattern for their names and headers, a title, and what to use."""
 
-    def __init__(self, draft: Draft, source: Source, device_text: str, own: set[str], helpers: Helpers) -> None:
+    def __init__(self, draft: Draft, source: Source, device_text: str, whole: SourceWide, helpers: Helpers) -> None:
         self.draft, self.tokens, self.source, self.helpers = draft, draft.tokens, source, helpers
         self.edits: list[Edit] = []
         self.dropped: list[range] = []
         self.has_runtime = False
-        self._device_text, self._own = device_text, own
+        self._device_text, self.source_wide = device_text, whole
 
     def is_device(self, offset: int) -> bool:
         """A macro counts as device code, since it may be used there."""
@@ -53,7 +70,7 @@ class Rewriter(abc.ABC):
                 continue
             if token.text in _ASSEMBLY and self.is_device(token.start):
                 self._assembly(index)
-            elif token.text not in self._own and not self.word(index):
+            elif token.text not in self.source_wide.own and not self.word(index):
                 self._rename(token, self.tokens[index - 1].text in (".", "->"))
         self.draft.edit(self.edits)
 
@@ -131,29 +148,10 @@ class Rewriter(abc.ABC):
             self.manual("inline-assembly", f"{what} GPUs", self.tokens[index].start, help)
 
 
-def own_names(drafts: Sequence[Draft]) -> set[str]:
+def _own_names(drafts: Sequence[Draft]) -> set[str]:
     """Names that look like a vendor's, but that the source declares itself, such as a `cudaCheck`."""
     own = set()
     for tokens in (draft.tokens for draft in drafts):
-        own |= {name for name in tokens.macros if not name.startswith("__")}
-        own |= {name for macros in tokens.macros.values() for macro in macros for name in macro.parameters or ()}
-        for name, places in tokens.places.items():
-            if not re.match(r"(?i)cu|hip|roc|nv|__|u?l*m(in|ax)$", name):
-                continue
-            for index in places:
-                before, after = tokens[index - 1], tokens[index + 1].text
-                is_defined = before.text in ("struct", "class", "enum", "namespace") and after in ("{", ":")
-                is_declared = (
-                    after in ("(", "=", ";", ",", ")", "[")
-                    and not {"define", "undef", "#"}
-                    & {tokens[index - n].text for n in (1, 2, 3 * (before.text in "*&") or 2)}
-                    and (before.text not in _NOT_TYPES and _is_type(tokens[index - 1 - (before.text in "*&")]))
-                    and (before.kind == "name" or not names.twin(name, "hip" if name[0] in "cC" else "cuda"))
-                )
-                if is_defined or is_declared or (before.text == "}" and after == ";"):
-                    own.add(name)
+        alike = [name for name in tokens.places if re.match(r"(?i)cu|hip|roc|nv|npp|__|u?l*m(in|ax)$", name)]
+        own |= declarators.declared(tokens, alike) - {name for name in tokens.macros if name.startswith("__")}
     return {name for name in own if not warp_assumptions.WARP_OPERATION.fullmatch(name)}
-
-
-def _is_type(token: Token) -> bool:
-    return token.kind == "name" and token.text not in _NOT_TYPES

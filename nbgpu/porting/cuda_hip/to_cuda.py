@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.porting import warp_assumptions
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
-from nbgpu.porting.cuda_hip.to_hip import TAKES_MASK
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
+from nbgpu.porting.warp_assumptions import TAKES_MASK
 
 INDEX_MACRO = re.compile(r"hip(ThreadIdx|BlockIdx|BlockDim|GridDim)_([xyz])")
 
@@ -31,7 +31,9 @@ _RENAMED = {
 class ToCuda(Rewriter):
     target = "cuda"
     runtime = "cuda_runtime.h"
-    foreign = re.compile(r"hip[A-Z]\w+|__(builtin_amdgcn|hip_atomic|ockl|ocml)_\w+")
+    foreign = re.compile(
+        r"hip(blas|fft|rand|sparse|solver|rtc)?[A-Z]\w+|HIP(BLAS|FFT|RAND|SPARSE|SOLVER|RTC)_\w+|__(builtin_amdgcn|hip_atomic|ockl|ocml)_\w+"
+    )
     libraries = (
         (r"miopen([A-Z]\w*|/[\w.]+)", "MIOpen", "NVIDIA's library for this is cuDNN, whose calls differ"),
         (r"roc(blas|fft|rand|sparse|solver)[_/.][\w./]+", "this ROCm library", "use its `hip` wrapper, which ports"),
@@ -45,7 +47,7 @@ class ToCuda(Rewriter):
             if (start := self.draft.text.find(text)) >= 0:
                 self.dropped.append(range(start, start + len(text)))
                 self.edits.append(Edit(start, start + len(text), ""))
-        warp_assumptions.warn_of_width(self.draft, 64, self.is_device, "NVIDIA's GPUs have 32")
+        warp_assumptions.warn_of_width(self.draft, self.source_wide.warps, 64, self.is_device, "NVIDIA's GPUs have 32")
         warp_assumptions.warn_of_lockstep(
             self.draft, self.is_device, "NVIDIA's warps have 32 lanes, which may drift apart"
         )
@@ -59,6 +61,8 @@ class ToCuda(Rewriter):
             return self.replace(token, "32", "warp-size", "every NVIDIA GPU has warps of 32 lanes")
         if name == "hipcub":
             return self.replace(token, "cub", "api-name")
+        if name == "hip" and tokens.spelled(tokens.items[max(index - 2, 0) : index]) in ("thrust::", "system::"):
+            return self.replace(token, "cuda", "api-name")
         if name == "gcnArchName":
             return self.replace(token, "name", "api-name", "CUDA has no architecture name; this is the device's name")
         if tokens[index + 1].text != "(" or tokens[index - 1].text in (".", "->"):
@@ -92,7 +96,9 @@ class ToCuda(Rewriter):
                 help = "take the mask with `__ballot_sync` before the branch; if all lanes get here, write 0xffffffff"
                 self.draft.warn("warp-mask", message, token.start, help)
             return self.replace(token, f"__{match[1]}_sync", "warp-mask", "CUDA's warp functions name their lanes")
-        if TAKES_MASK.fullmatch(name) and _FULL_MASK.fullmatch("".join(token.text for token in mask)):
+        text = "".join(token.text for token in mask) if TAKES_MASK.fullmatch(name) else ""
+        # NVIDIA's lanes may drift apart, so where all must come, the full mask is safer than the active one.
+        if _FULL_MASK.fullmatch(text) or (text == "__activemask()" and not self._may_diverge(index, frozenset())):
             self.edits.append(Edit(mask[0].start, mask[-1].end, "0xffffffff"))
             self.draft.info("mask-width", "CUDA's masks have 32 bits", mask[0].start)
         elif name == "abort" and not self.tokens.directive_at(token.start):

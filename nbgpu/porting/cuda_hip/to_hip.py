@@ -10,30 +10,42 @@ from nbgpu.porting import warp_assumptions
 from nbgpu.porting.cuda_hip import operators
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
 from nbgpu.porting.edits import Edit
+from nbgpu.porting.warp_assumptions import TAKES_MASK
 
-TAKES_MASK = re.compile(r"__(shfl(_up|_down|_xor)?|ballot|any|all|uni|match_any|match_all|reduce_\w+)_sync|__syncwarp")
-
+_ACTIVE = "__activemask()"
+_KERNEL_AS_POINTER = {"cudaFuncSetAttribute": 0, "cudaFuncSetCacheConfig": 0, "cudaFuncSetSharedMemConfig": 0}
+_KERNEL_AS_POINTER |= {"cudaFuncGetAttributes": 1, "cudaLaunchKernel": 0}
+"""CUDA has templates of these that take a kernel, and HIP takes only a `const void*`. The number is its place."""
 _FULL_MASK = re.compile(r"(\((unsigned|int|uint|uint32_t|unsignedint)\))?\(?(0[xX][fF]{8}|~0|-1|UINT_MAX)[uU]?\)?")
 _NVIDIA_ONLY = re.compile(r"__(nvvm|nv|pipeline|cvta)_\w+|__v(add|sub|abs|avg|max|min|cmp|set|sad|neg)\w*[24]")
-_WHY_MASK = "HIP's masks have 64 bits, even where a warp has 32 lanes"
+_WHY_MASK = "in HIP a mask has 64 bits and must name exactly the active lanes, or the kernel traps"
 
 
 class ToHip(Rewriter):
     target = "hip"
     runtime = "hip/hip_runtime.h"
-    foreign = re.compile(r"cuda[A-Z]\w+|cu(Init|(Ctx|Module|Mem|Device|Launch|Link|Func)[A-Z]\w+)")
+    foreign = re.compile(
+        r"(cuda|cublas|cufft|curand|cusparse|cusolver|cutensor|nvrtc|nvml|npp[is]?)[A-Z]\w+|curand_[a-z]\w+"
+        r"|(CUBLAS(LT)?|CUFFT|CURAND|CUSPARSE|CUSOLVER|NVRTC|CUDART|CUDA_[RC]|CU)_[A-Z\d]\w+"
+        r"|cu(Init|(Ctx|Module|Mem|Device|Launch|Link|Func|Stream|Event)[A-Z]\w+)|CU(result|device|context|module|function)"
+    )
     libraries = (
         (r"cudnn([A-Z]\w*|\w*\.h)|CUDNN_\w+", "cuDNN", "AMD's library for this is MIOpen, whose calls differ"),
         (r"nvcuda|wmma|mma\.h", "wmma", "AMD's library for this is rocWMMA, whose fragments have other sizes"),
         (r"cuda/[\w./]+|cuda_(pipeline|awbarrier)\w*\.h", "libcu++", "use the standard headers, and `atomicAdd`"),
         (r"cooperative_groups/memcpy_async\.h", "asynchronous copying", "copy with a loop, then sync the group"),
         (r"nvtx[A-Z]\w+|(nvtx3/)?nvToolsExt\.h", "NVTX", "AMD's library for this is ROCTx"),
+        (
+            r"(cuda[_A-Z]|cu(blas|fft|rand|sparse|solver|tensor|file|pti)|nv(ml|jpeg|Jit)|npp)\w*\.h|cutlass/.*|thrust/system/cuda/.*",
+            "this header",
+            "look for its library among ROCm's",
+        ),
     )
 
     def prepare(self) -> None:
         elsewhere = "AMD's data-centre GPUs have 64"
-        warp_assumptions.warn_of_width(self.draft, 32, self.is_device, elsewhere)
-        warp_assumptions.warn_of_narrow_ballots(self.draft)
+        warp_assumptions.warn_of_width(self.draft, self.source_wide.warps, 32, self.is_device, elsewhere)
+        warp_assumptions.warn_of_ballots(self.draft)
         warp_assumptions.warn_of_lockstep(self.draft, self.is_device, f"it may assume 32 lanes, and {elsewhere}")
         self.edits += operators.remove_clashing(self.draft)
         self._widened: set[str] = set()
@@ -48,6 +60,10 @@ class ToHip(Rewriter):
             if name == "__syncwarp":
                 self.helpers.need(name)
                 return True
+        if name in _KERNEL_AS_POINTER and is_called:
+            self._cast_kernel(tokens.arguments(index + 1)[_KERNEL_AS_POINTER[name] :][:1])
+        if name == "cuda" and tokens.spelled(tokens.items[max(index - 2, 0) : index]) in ("thrust::", "system::"):
+            return self.replace(token, "hip", "api-name")
         if name == "cub" and "::" in (tokens[index + 1].text, tokens[index - 1].text.replace("namespace", "::")):
             return self.replace(token, "hipcub", "api-name")
         if name == "__CUDA_ARCH__" and not {"defined", "ifdef", "ifndef"} & {tokens[index - n].text for n in (1, 2)}:
@@ -63,6 +79,11 @@ class ToHip(Rewriter):
                 self.draft.warn("rocm-version", f"ROCm 6 has no `{name}` for groups", token.start, "use ROCm 7")
             return True
         return is_called and self.is_device(token.start) and self._call(index)
+
+    def _cast_kernel(self, arguments: list[list[Token]]) -> None:
+        for kernel in (argument for argument in arguments if argument and all(t.text != "void" for t in argument)):
+            self.edits.append(Edit(kernel[0].start, kernel[0].start, "(const void*)"))
+            self.draft.info("api-name", "HIP takes the kernel as a `const void*` here", kernel[0].start)
 
     def _call(self, index: int) -> bool:
         token = self.tokens[index]
@@ -98,43 +119,33 @@ class ToHip(Rewriter):
         return False
 
     def _mask(self, mask: Sequence[Token]) -> None:
-        if not mask:
+        if not mask or warp_assumptions.BALLOT.fullmatch(mask[0].text):
             return
         text, first = "".join(token.text for token in mask), mask[0]
         if _FULL_MASK.fullmatch(text):
-            self.edits.append(Edit(first.start, mask[-1].end, "~0ull"))
+            self.edits.append(Edit(first.start, mask[-1].end, _ACTIVE))
         elif len(mask) == 1 and first.kind == "number":
             self.replace(first, first.text.rstrip("uUlL") + "ull")
             message = f"the mask {first.text} names lanes among the first 32 only"
             self.draft.warn("warp-size", message, first.start, "build the mask with `__ballot_sync`")
-        elif warp_assumptions.BALLOT.fullmatch(first.text) or (
-            len(mask) == 1 and warp_assumptions.is_wide(self.tokens, text)
-        ):
-            return
-        elif len(mask) > 1 or not self._widen_constant(text):
+        elif len(mask) > 1 or not self._redefine_macro(text):
             self.edits.append(Edit(first.start, first.start, f"{self.helpers.need('wide_mask')}("))
             self.edits.append(Edit(mask[-1].end, mask[-1].end, ")"))
         self.draft.info("mask-width", _WHY_MASK, first.start)
 
-    def _widen_constant(self, name: str) -> bool:
-        """Rewrites the definitions of a macro or variable that is the full mask, and is only ever used as a mask."""
+    def _redefine_macro(self, name: str) -> bool:
+        """One that is the full mask, and is only ever used as a mask. Another file may use it otherwise."""
         if name in self._widened:
             return True
         tokens, changes = self.tokens, []
-        for index in tokens.places.get(name, ()):
-            directive, first = tokens.directive_at(tokens[index].start), index
+        for index in tokens.places.get(name, ()) if name not in self.source_wide.repeated else ():
             if tokens[index - 1].text == "(" and TAKES_MASK.fullmatch(tokens[index - 2].text):
                 continue
-            if directive and tokens[index - 1].text == "define":
-                value = tokens.between(tokens[index].end, directive.end)
-            else:
-                value = tokens.items[index + 2 : tokens.statement_end(index)] if tokens[index + 1].text == "=" else []
-                while tokens[first - 1].text in ("unsigned", "int", "uint", "uint32_t", "auto"):
-                    first -= 1
-                changes.append(Edit(tokens[first].start, tokens[index].start, "unsigned long long "))
-            if not _FULL_MASK.fullmatch("".join(token.text for token in value)) or (first == index and not directive):
+            directive = tokens.directive_at(tokens[index].start)
+            value = tokens.between(tokens[index].end, directive.end) if directive and directive.name == "define" else []
+            if not _FULL_MASK.fullmatch("".join(token.text for token in value)):
                 return False
-            changes.append(Edit(value[0].start, value[-1].end, "(~0ull)" if directive else "~0ull"))
+            changes.append(Edit(value[0].start, value[-1].end, _ACTIVE))
         if changes:
             self._widened.add(name)
             self.edits += changes

@@ -41,6 +41,11 @@ class Arithmetic(ExpressionEditor):
             self._literal(
                 node, vector, [child for child in node.children[0].children if child.kind != "ImplicitValueInitExpr"]
             )
+        is_argument = any(outer.kind == "CallExpr" for outer in node.ancestors())
+        is_address = (node.user.kind, node.user["opcode"]) == ("UnaryOperator", "&") or types.parse(node.type).is_array
+        if is_address and not is_argument:
+            message = "in C++ this literal is gone at the end of its statement, and its address is kept"
+            self.draft.manual("c++", message, node.begin.expansion, "make it a variable")
 
     def _CStyleCastExpr(self, node: Node) -> None:
         vector, [child] = vectors.of(node.type), node.children
@@ -103,6 +108,8 @@ class Arithmetic(ExpressionEditor):
         if not vector or sign == ",":
             if plain in ("<<", ">>"):
                 self._shift(node, right)
+            if node.kind == "CompoundAssignOperator":
+                self.count_enum(node)
             return
         is_swizzle = left.bare.kind == "ExtVectorElementExpr" and sign != plain
         are_vectors = [
@@ -155,7 +162,7 @@ class Arithmetic(ExpressionEditor):
         )
         if limit.kind == "IntegerLiteral" and int(limit["value"]) < bits + (inner["opcode"] == "%"):
             return
-        if not is_constant or inner.kind == "IntegerLiteral":
+        if not is_constant or not _is_below(count, bits):
             self.buffer.wrap(count, *(("(", f" & {bits - 1})") if is_tight(count) else ("((", f") & {bits - 1})")))
             self.draft.info(
                 "shift", f"OpenCL takes a shift's count modulo {bits}, so the port says so", node.begin.expansion
@@ -163,7 +170,9 @@ class Arithmetic(ExpressionEditor):
 
     def _UnaryOperator(self, node: Node) -> None:
         sign, vector, [operand] = node["opcode"], vectors.of(node.children[0].type), node.children
-        if vector and sign == "!":
+        if not vector and sign in ("++", "--"):
+            self.count_enum(node)
+        elif vector and sign == "!":
             name = self.vectors.each("is_zero", node.type, [operand.type], lambda row: f"-!{row[0]}")
             self.buffer.set(node, f"{name}({self.buffer.text(operand, node)})")
         elif (
@@ -190,6 +199,21 @@ class Arithmetic(ExpressionEditor):
                 ]
             self.buffer.set(node, f"{name}({', '.join(texts)})")
             self._explain(node, "`?:` on vectors chooses each element by itself, which takes a function here")
+
+
+def _is_below(constant: Node, limit: int) -> bool:
+    """Whether it is a sum or a difference of literals that is sure to be in the range from zero to `limit`."""
+
+    def value(node: Node) -> int | None:
+        inner = node.bare
+        if inner.kind == "IntegerLiteral":
+            return int(inner["value"])
+        if inner.kind != "BinaryOperator" or inner["opcode"] not in ("+", "-"):
+            return None
+        left, right = map(value, inner.children)
+        return None if left is None or right is None else left + right if inner["opcode"] == "+" else left - right
+
+    return value(constant) in range(limit)
 
 
 def _has_effects(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -55,7 +56,7 @@ class OpenClBuiltins:
             name.removeprefix("fast_") in ("dot", "cross", "length", "distance", "normalize", "any", "all")
             or "shuffle" in name
         ):
-            return self._across(name.removeprefix("fast_"), result, parameters)
+            return self._across(name, result, parameters)
         elements = [_element(parameter) for parameter in parameters]
         if not vector:
             return self._scalar(name, _element(result), elements)
@@ -80,9 +81,7 @@ class OpenClBuiltins:
             return _FAST.get(stem) or self._scalar(stem, result, parameters)
         if match := re.fullmatch(r"convert_([a-z]+)(_sat)?(?:_(rt[enpz]))?", name):
             return self._conversion(name, type, match[1], bool(match[2]), match[3])
-        plain = {"mad": "fma", "powr": "pow", "pown": "pow"}.get(
-            name, f"f{name}" if is_real and name in ("min", "max") else name
-        )
+        plain = {"mad": "fma", "pown": "pow"}.get(name, f"f{name}" if is_real and name in ("min", "max") else name)
         if plain in MATHS_IN_COMMON and is_real:
             return plain + f
         if name in ("min", "max", *_TESTS):
@@ -128,20 +127,22 @@ class OpenClBuiltins:
         made, vector = self._vectors, vectors.of(parameters[0])
         type, spelled = _element(parameters[0]), list(map(made.spell, parameters))
         parts = [f".{member}" for member in vectors.members(vector.count)] if vector else [""]
-        root = "sqrtf" if type == "float" else "sqrt"
+        f = "f" * (type == "float")
         if name in ("any", "all"):
             body = (" || " if name == "any" else " && ").join(f"a{part} < 0" for part in parts)
         elif name == "dot":
             body = " + ".join(f"a{part} * b{part}" for part in parts)
-        elif name == "length":
-            body = f"{root}({' + '.join(f'a{part} * a{part}' for part in parts)})"
-        elif name == "distance":
-            body = f"{root}({' + '.join(f'(a{part} - b{part}) * (a{part} - b{part})' for part in parts)})"
-        elif name == "normalize":
-            self._across("length", type, parameters)
-            values = ", ".join(f"a{part} / size" for part in parts)
+        elif name.endswith(("length", "distance")):
+            sides = [f"a{part}" if name.endswith("length") else f"(a{part} - b{part})" for part in parts]
+            body = _norm(sides, f, is_fast=name.startswith("fast_"))
+        elif name.endswith("normalize"):
+            # Halved, the longest vector has a length that does not overflow.
+            sides = [f"a{part}" if name.startswith("fast_") else f"a{part} * scale" for part in parts]
+            scale = f"{type} scale = {' || '.join(f'fabs{f}(a{part}) > 1' for part in parts)} ? 0.5{f} : 1; "
+            values = ", ".join(f"{side} / size" for side in sides)
             value = f"make_{spelled[0]}({values})" if vector else values
-            return made.define(spelled[0], name, spelled, f"{type} size = length(a); return size == 0 ? a : {value};")
+            body = f"{type} size = {_norm(sides, f, name.startswith('fast_'))}; return size == 0 ? a : {value};"
+            return made.define(spelled[0], name, spelled, scale * (name == "normalize") + body)
         elif name == "cross":
             values = ", ".join(f"a.{p} * b.{q} - a.{q} * b.{p}" for p, q in ("yz", "zx", "xy"))
             body = f"make_{spelled[0]}({values}{', 0' * (len(parts) == 4)})"
@@ -177,6 +178,15 @@ class OpenClBuiltins:
         values = [f"{narrow}({value})" if half else value for value in values]
         body = " ".join(f"c[{stride} * b + {index}] = {value};" for index, value in enumerate(values))
         return made.define("void", name, spelled, body.replace("[1 * b + 0]", "[b]").replace(" + 0]", "]"))
+
+
+def _norm(sides: list[str], f: str, is_fast: bool) -> str:
+    """Only OpenCL's fast functions may overflow or underflow in the squares."""
+    if is_fast:
+        return f"sqrt{f}({' + '.join(f'{side} * {side}' for side in sides)})"
+    return (
+        functools.reduce(lambda text, side: f"hypot{f}({text}, {side})", sides) if sides[1:] else f"fabs{f}({sides[0]})"
+    )
 
 
 def _element(text: str) -> str:

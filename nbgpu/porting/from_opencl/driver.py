@@ -12,7 +12,7 @@ from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import draft as drafts
-from nbgpu.porting import edit_buffer, edits, standalone, syntax, types
+from nbgpu.porting import edit_buffer, edits, layouts, standalone, syntax, types
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
@@ -84,6 +84,11 @@ _DEFINED = re.compile(
     r"cl_khr_(fp64|fp16|byte_addressable_store|\w+_atomics)|__OPENCL_(C_)?VERSION__|__ENDIAN_LITTLE__"
 )
 _HALF_HEADERS = {"cuda": "cuda_fp16.h", "hip": "hip/hip_fp16.h"}
+_HELPER_NAME = re.compile(
+    r"magnitude|both|either|shift_(left|right)|is_(zero|(not)?equal|(less|greater)(equal)?)|narrowed|as_type|recip"
+    r"|(group|gather|scatter)_copy|[gs]et_([xyzw]{2,4}|s[\da-f]{2,16})|(make_)?padded_\w+3|make_[a-z]+(2|4|8|16)"
+)
+"""In C++ a function of the user's by such a name would be one more overload, and could lose its calls to ours."""
 _HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable")
 
 
@@ -97,6 +102,9 @@ class FromOpenClState:
         self.renamed: dict[str, str] = {}
         self.helpers = Helpers("from_opencl.cu")
         self.kernels: dict[str, tuple[Passed, ...]] = {}
+        self.watched: list[layouts.Watched] = []
+        self.as_opencl = unit
+        """With the names that it has in the port."""
 
 
 def read(state: FromOpenClState) -> None:
@@ -116,6 +124,10 @@ def warn_of_assumptions(state: FromOpenClState) -> None:
 
 def rename_reserved_words(state: FromOpenClState) -> None:
     state.renamed = _rename_reserved(state.draft, state.target)
+
+
+def watch_layouts(state: FromOpenClState) -> None:
+    state.watched, state.as_opencl = layouts.watch(state.draft), state.draft.as_unit("opencl")
 
 
 def rewrite_by_types(state: FromOpenClState) -> None:
@@ -139,11 +151,16 @@ def add_helpers(state: FromOpenClState) -> None:
         headers.append(_HALF_HEADERS[state.target])
     includes = "\n".join(f"#include <{name}>" for name in headers)
     drafts.insert_at_top(draft, "\n\n".join(filter(None, [includes, helpers.text])))
-    standalone.verify(draft, state.target)
+    state.is_stuck |= not standalone.verify(draft, state.target)
 
 
-LOWERING = read, warn_of_assumptions, rename_reserved_words, rewrite_by_types
-FINISHING = respell, add_helpers
+def compare_layouts(state: FromOpenClState) -> None:
+    if not state.is_stuck:
+        layouts.compare(state.draft, state.target, state.watched, state.as_opencl, {})
+
+
+LOWERING = read, warn_of_assumptions, rename_reserved_words, watch_layouts, rewrite_by_types
+FINISHING = respell, add_helpers, compare_layouts
 
 
 def port(unit: Unit, target: str) -> Ported:
@@ -196,7 +213,11 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
     errors = syntax.errors(draft.as_unit(target)._replace(source=probe)) if outer else []
     taken = {outer[error.line - 1] for error in errors if error.line and not error.file and error.line <= len(outer)}
     declared = {node.name for node in tree.by_id.values() if not node["isImplicit"]}
-    renamed = {name: f"{name}_" for name in sorted(taken | (declared & _KEYWORDS))}
+    taken |= (declared & _KEYWORDS) | set(filter(_HELPER_NAME.fullmatch, outer))
+    renamed = {
+        name: next(new for count in itertools.count(1) if (new := name + "_" * count) not in draft.tokens.places)
+        for name in sorted(taken)
+    }
     changes = []
     for name, new in renamed.items():
         found = [draft.tokens[index] for index in draft.tokens.places.get(name, ())]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
-from nbgpu.porting import types, widths
+from nbgpu.porting import types, understood, widths
 from nbgpu.porting.edit_buffer import EditBuffer, Editor, is_tight
 from nbgpu.porting.from_opencl import vectors
 from nbgpu.porting.from_opencl.builtins import ATOMICS, INDICES, OpenClBuiltins, Unknown
@@ -26,13 +27,40 @@ class ExpressionEditor:
         """Kernels that are called as functions, with the names of their copies."""
 
     def visit(self, node: Node) -> None:
-        if node.kind.endswith(("Attr", "Comment")):
+        if not understood.is_code(node) or not understood.FROM_OPENCL.accepts(node, self.draft):
+            return
+        if node.kind == "UnaryExprOrTypeTraitExpr" and self._size_of_number(node):
             return
         for child in node.children:
             self.visit(child)
         if (handler := getattr(self, f"_{node.kind}", None)) and node.begin.expansion >= 0:
             with self.editor.attempt():
                 handler(node)
+
+    def _size_of_number(self, node: Node) -> bool:
+        """A comparison, a character or a choice of two small numbers is an `int` in C, and smaller in C++."""
+        operand = node.children[0] if node.children and not node["argType"] else None
+        type = types.scalar(operand.type) if operand and operand["valueCategory"] == "prvalue" else None
+        if type and node.name == "sizeof":
+            with self.editor.attempt():
+                self.buffer.set(node, f"sizeof({SCALARS[type]})")
+        return type is not None
+
+    def _is_enum(self, text: str) -> bool:
+        type = types.parse(text)
+        return not type.declarator and ("enum " in text or type.base in self._enum_aliases)
+
+    @functools.cached_property
+    def _enum_aliases(self) -> set[str]:
+        aliases = (node for node in self.tree.by_id.values() if node.kind == "TypedefDecl")
+        return {node.name for node in aliases if node.written_type.startswith("enum ")}
+
+    def count_enum(self, node: Node) -> None:
+        """C++ has no `++` or `+=` for an enum, so they work on the number that it is kept as."""
+        place = node.children[0]
+        if self._is_enum(place.type):
+            kept = node["computeLHSType"]["qualType"] if node["computeLHSType"] else "int"
+            self.buffer.wrap(place, f"(({'unsigned' if 'unsigned' in kept else 'int'}&)(", "))")
 
     def _CallExpr(self, node: Node) -> None:
         callee, arguments = node.children[0].bare, node.children[1:]
@@ -188,12 +216,11 @@ class ExpressionEditor:
                 types.parse(node.type).qualifiers
             ) - ({"const"} if "__constant" in node.type else set()):
                 self._cast(node)
-        elif (
-            kind == "IntegralCast"
-            and node.type.startswith("enum ")
-            and not (child.bare.target and child.bare.target.kind == "EnumConstantDecl")
-        ):
-            self._cast(node)
+        elif kind == "IntegralCast" and self._is_enum(node.type):
+            if not (child.bare.target and child.bare.target.kind == "EnumConstantDecl"):
+                self._cast(node)
+        elif kind == "IntegralCast" and self._is_enum(child.type) and node.type == "unsigned int":
+            self._cast(node)  # With no negative value, an enum is unsigned in C and becomes an `int` in C++.
         elif is_listed and kind in ("IntegralCast", "IntegralToFloating", "FloatingToIntegral", "FloatingCast"):
             literals = [descendant for descendant in child.walk() if descendant.kind.endswith("Literal")]
             is_constant = not any(

@@ -91,6 +91,13 @@ __device__ inline $T tanpi($T x) { return sinpi$f(x) / cospi$f(x); }
 //: recip_real<\w+>
 __device__ inline $T recip($T x) { return 1 / x; }
 
+//: powr_real<\w+>
+// Unlike pow, it is exp(y * log(x)) also where that has no value.
+__device__ inline $T powr($T x, $T y) {
+    $T exponent = y * log$f(x);
+    return exponent != exponent ? exponent : pow$f(fabs$f(x), y);
+}
+
 //: rootn_real<\w+>
 __device__ inline $T rootn($T x, int n) { return x < 0 && n % 2 ? -pow$f(-x, ($T)1 / n) : pow$f(x, ($T)1 / n); }
 

@@ -6,9 +6,9 @@
 #endif
 
 //: wide_mask
-// A mask for HIP, in which all of 32 lanes becomes all of 64.
+// A mask for HIP: all of 32 lanes becomes all of 64, and lanes that are not active are left out.
 template <class Mask> __device__ inline unsigned long long wide_mask(Mask mask) {
-    return sizeof(mask) == 8 ? mask : (unsigned)mask == ~0u ? ~0ull : (unsigned)mask;
+    return __activemask() & (sizeof(mask) == 8 ? mask : (unsigned)mask == ~0u ? ~0ull : (unsigned)mask);
 }
 
 //: __syncwarp

@@ -13,6 +13,7 @@ from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import reserved
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, RECORDS, VARIABLES, Unresolved
 from nbgpu.porting.to_opencl.destructors import Destructors
+from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS
 from nbgpu.porting.to_opencl.references import returned_type
 
 
@@ -153,17 +154,8 @@ class BodyLowering(Destructors):
         for step in (child for child in node.children if child.kind == "CXXCtorInitializer"):
             member = self.tree.by_id.get(step["anyInit"].id) if step["anyInit"] else None
             place = f"{own}.{member.name}" if member else f"{own}.base" if step["baseInit"] else own
-            value = step.children[0]
-            text = self.value_text(value, declared=member)
-            if member and types.parse(member.type).is_array and text:
-                array = self.type_of(member)._replace(qualifiers=())
-                count, given = int(re.findall(r"\d+", array.declarator)[0]), value.bare.children
-                if value.bare.kind == "InitListExpr" and len(given) == count and array.declarator.count("[") == 1:
-                    rows += [f"{place}[{index}] = {self.text(child)};" for index, child in enumerate(given)]
-                else:
-                    rows.append(f"{{ {array.declare('values')} = {text}; memcpy({place}, values, sizeof(values)); }}")
-            elif text:
-                rows.append(f"{place} = {f'({self.type_of(value).base})' * text.startswith('{')}{text};")
+            rows += self.initialisation(place, member, step.children[0])
+        self.refuse_own_address(node)
         start, end = self.buffer.span(body)
         indent = edits.indentation(self.draft.text, node.begin.expansion)
         inside = self.draft.text[start + 1 : end - 1]
@@ -225,9 +217,14 @@ class BodyLowering(Destructors):
         if not count or sequence.bare.kind not in ("DeclRefExpr", "MemberExpr"):
             raise Unresolved(sequence.type)
         self.visit(body)
-        index, array = f"{variable.name}_index", self.value_text(sequence, node)
-        array = f"({array})" if array.startswith("*") else array
-        element = f"{self.type_of(variable).declare(variable.name)} = {'&' * ('&' in variable.type)}{array}[{index}];"
+        name, array = self.catalog.names.get(variable.id, variable.name), self.value_text(sequence, node)
+        index = self.catalog.fresh(f"{name}_index") if f"{name}_index" in self.tokens.places else f"{name}_index"
+        value, made = f"({array})[{index}]" if array.startswith("*") else f"{array}[{index}]", variable.value
+        if "&" in variable.type:
+            value = f"&{value}"
+        elif made and made.bare.kind in CONSTRUCTIONS:
+            value = self.copied(made.bare, value) or value
+        element = f"{self.type_of(variable).declare(name)} = {value};"
         first = self.tokens.index(self.buffer.span(node)[0]) + 1
         closing = self.tokens.closer(first)
         self._swap(node, first, closing + 1, f"(int {index} = 0; {index} < {count[1]}; ++{index}) {{ {element}")

@@ -77,7 +77,7 @@ class CudaBuiltins:
         is_cast = (
             widths.matters(node, is_narrowed=False)
             or bool(self._tokens.directive_at(node.begin.spelling))
-            or bool(library_name(self._tree, node.user))
+            or bool(library_name(self._tree, _past_arithmetic(node)))  # Its type chooses the overload.
         )
         self._buffer.set(node, f"(uint){text}" if is_cast else text, in_definition=True)
         self._draft.info(
@@ -338,6 +338,10 @@ class CudaBuiltins:
         """OpenCL takes no floating-point value before a `?`."""
         if types.scalar(test.bare.type) in ("float", "double"):
             self._buffer.wrap(test, *(("", " != 0") if is_tight(test) else ("(", ") != 0")))
+
+
+def _past_arithmetic(node: Node) -> Node:
+    return next(user for user in node.ancestors() if user.bare is user and not user.kind.endswith("Operator"))
 
 
 def _member(node: Node) -> tuple[str, str]:

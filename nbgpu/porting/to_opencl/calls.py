@@ -9,13 +9,16 @@ from nbgpu.porting import types
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import constants
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, Entity, Unresolved
-from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES, ExpressionLowering
+from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES
+from nbgpu.porting.to_opencl.spaces import stores
+from nbgpu.porting.to_opencl.special_members import SpecialMembers
 
+_UNWRITTEN = ("ImplicitValueInitExpr", "CXXDefaultArgExpr", "CXXDefaultInitExpr")
 _LIMITS = {"float": "FLT", "double": "DBL", "int": "INT", "uint": "UINT", "long": "LONG", "ulong": "ULONG"}
 _LIMITS |= {"short": "SHRT", "ushort": "USHRT", "char": "SCHAR", "uchar": "UCHAR"}
 
 
-class Calls(ExpressionLowering):
+class Calls(SpecialMembers):
     def _CallExpr(self, node: Node) -> None:
         callee, *arguments = node.children
         named = next(
@@ -116,11 +119,40 @@ class Calls(ExpressionLowering):
         callee, *arguments = node.children
         if function := self._called(callee.bare):
             owner = arguments.pop(0) if function.has_self else None
+            self._check_order(node)
             self._method_call(node, function, owner, arguments, is_arrow=False)
+            return
+        declared = self.tree.named(callee.bare)
+        if declared and declared.name == "operator=" and (assigner := self.assigner(declared)):
+            self._check_order(node)
+            for argument in arguments:
+                self.visit(argument)
+                self.as_address(argument)
+            self._put(node, f"{assigner}({', '.join(self.text(argument, node) for argument in arguments)})")
+            self.pointers.add(node)
             return
         for argument in arguments:
             self.visit(argument)
             self.as_value(argument)
+
+    def _check_order(self, node: Node) -> None:
+        """An assignment works out its right side first, and the call that it becomes need not."""
+        callee, *sides = node.children
+        name = callee.bare.target.name if callee.bare.target else ""
+        if not re.fullmatch(r"operator([-+*/%&|^]|<<|>>)?=", name):
+            return
+        changed = [
+            {part.target.id for store in side.walk() for place in stores(store) for part in place.walk() if part.target}
+            for side in sides
+        ]
+        indices = {
+            part.target.id
+            for part in sides[0].walk()
+            if part.target and part.user.kind != "MemberExpr" and part is not sides[0].bare
+        }
+        if changed[1] & indices or changed[0] & {part.target.id for part in sides[1].walk() if part.target}:
+            message = "one side of this assignment changes what the other reads, and in C their order is open"
+            self.draft.warn("evaluation-order", message, node.begin.expansion, "make the change a statement of its own")
 
     def _method_call(
         self, node: Node, function: Entity, owner: Node | None, arguments: list[Node], is_arrow: bool
@@ -143,13 +175,19 @@ class Calls(ExpressionLowering):
         user = node.user
         is_implicit = part in self.composed and part is not None and (part.begin, part.end) == (node.begin, node.end)
         is_initial = user.kind == "CXXCtorInitializer" or (user.kind == "VarDecl" and user["init"] != "c")
-        is_filler = (
-            user.kind == "InitListExpr" and node.kind in CONSTRUCTIONS and not node.children and node.begin == node.end
-        )
+        is_filler = is_left_out(node)
         if is_implicit or is_filler or (is_initial and node.kind in ("CXXConstructExpr", "InitListExpr")):
             self.composed[node] = text
         else:
             self.buffer.set(node, text)
+
+
+def is_left_out(node: Node) -> bool:
+    """Whether it stands for an item that its list lacks. clang puts those at the last token of the list."""
+    holder = node.user
+    if holder.kind != "InitListExpr" or node.kind not in (*CONSTRUCTIONS, "InitListExpr") or node.begin != node.end:
+        return False
+    return all(part.kind in _UNWRITTEN or is_left_out(part) for part in (child.bare for child in node.children))
 
 
 def has_effects(node: Node) -> bool:

@@ -79,6 +79,7 @@ class Catalog:
         for home in self.homes:
             self._collect(home, home, None)
         self._name_all()
+        self._unhide()
         self.destructors = [entity for entity in self.entities.values() if entity.node.kind == "CXXDestructorDecl"]
 
     def made_up(self, kind: str, name: str, text: str, uses: list[Entity], home: Node | None) -> Entity:
@@ -147,7 +148,13 @@ class Catalog:
             self._types[types.parse(node.type).base].append(entity)
             for member, value in zip(record.members, values, strict=False):
                 target = next((descendant.target for descendant in value.walk() if descendant.target), None)
-                entity.captures[target.id if target else "this"] = target.name if target else "outer", member
+                if name := self.declared_by_capture(value):
+                    entity.captures[f"={name}"] = name, member
+                elif target:
+                    key = target.id if target.id in self.tree.by_id else f"={target.name}"
+                    entity.captures[key] = target.name, member
+                else:
+                    entity.captures["this"] = "outer", member
             for child in record.children:
                 if child.name == "operator()":
                     self._collect(child, home, entity)
@@ -158,6 +165,30 @@ class Catalog:
         else:
             for child in node.children:
                 self._collect_local(child, home)
+
+    def declared_by_capture(self, value: Node) -> str:
+        """The `name` of a capture `[name = value]`."""
+        tokens, index = self._tokens, self._tokens.index(max(value.begin.expansion, 0))
+        is_declared = tokens[index - 1].text == "=" and tokens[index - 2].kind == "name"
+        return tokens[index - 2].text if is_declared and tokens[index - 3].text in ("[", ",", "&") else ""
+
+    def _unhide(self) -> None:
+        """No local may hide an outer name in use: C has no `::`, and default values are written where they are used."""
+        for function in (entity.node for entity in self.entities.values() if entity.node.kind in FUNCTIONS):
+            nodes = [
+                descendant for node in function.walk() for descendant in (node.filler.walk() if node.filler else [node])
+            ]
+            named = (self.tree.named(node) for node in nodes if node.kind == "DeclRefExpr")
+            outer = {self.names[node.id] for node in named if node and node.id in self.names and not _is_local(node)}
+            for node in (node for node in nodes if node.name in outer and _is_local(node)):
+                self.names.setdefault(node.id, self.fresh(f"{node.name}_local"))
+
+    def enumerator_type(self, constant: Node) -> str:
+        """Its type, if that is not the `int` that C gives all of them."""
+        declared = self.tree.by_id.get(constant.id)
+        fixed = declared.parent["fixedUnderlyingType"] if declared and declared.parent else None
+        text = (fixed.get("desugaredQualType") or fixed["qualType"]) if fixed else ""
+        return text if types.scalar(text) in ("uint", "long", "ulong") else ""
 
     def _alias_of(self, record: Node) -> str:
         """The name that `typedef struct {...} Name` gives."""
@@ -352,6 +383,11 @@ class Catalog:
             )
             for n, argument in enumerate(entity.arguments)
         ]
+
+
+def _is_local(node: Node) -> bool:
+    is_variable = node.kind == "VarDecl" and node.parent is not None and node.parent.kind == "DeclStmt"
+    return is_variable or node.kind == "ParmVarDecl"
 
 
 def _stem(node: Node) -> str:

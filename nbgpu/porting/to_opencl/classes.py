@@ -30,6 +30,9 @@ class Names:
     """The mangled name and the plain one."""
     variables: dict[str, str] = field(default_factory=dict)
     has_recursion: bool = False
+    with_functions: set[str] = field(default_factory=set)
+    """Structs whose pointers to functions become numbers. They are refused if the host could fill one."""
+    records: dict[str, str] = field(default_factory=dict)
 
 
 class CxxLowering:
@@ -38,7 +41,7 @@ class CxxLowering:
         self._catalog = Catalog(editor.tree, editor.tokens)
         dispatch = Dispatch(self._catalog)
         self._whole = LoweringContext(
-            editor, self._catalog, References(self._catalog, dispatch.chosen), dispatch, settable
+            editor, self._catalog, References(self._catalog, dispatch.chosen), dispatch, settable, {}
         )
         self._keeps_unused, self._names = keeps_unused, names
         self._pieces: dict[Entity, PortedFile] = {}
@@ -123,10 +126,11 @@ class CxxLowering:
         if entity.is_kernel:
             self._names.kernels[entity.name] = node["mangledName"] or node.name, node.name
         elif node.kind in VARIABLES:
-            scopes = [
-                ancestor.name for ancestor in node.ancestors() if ancestor.kind == "NamespaceDecl" and ancestor.name
-            ]
-            self._names.variables[entity.name] = "::".join([*reversed(scopes), node.name])
+            self._names.variables[entity.name] = "::".join([*_namespaces(node), node.name])
+        elif node.kind in RECORDS and node.name:
+            self._names.records[entity.name] = _full_name(entity)
+        if node.kind in RECORDS and any(self._whole.dispatch.is_in(member.type, entity) for member in node.members):
+            self._names.with_functions.add(entity.name)
 
     def _refuse_recursion(self) -> None:
         """That which goes through other functions. A later pass looks at a function that calls itself."""
@@ -229,3 +233,13 @@ class CxxLowering:
             return []
         piece = edits.apply(self._draft.file, (), start, len(self._draft.text[:begin].rstrip()))
         return [edits.reindented(piece, edits.indentation(self._draft.text, start), "")]
+
+
+def _namespaces(node: Node) -> list[str]:
+    return [outer.name for outer in node.ancestors() if outer.kind == "NamespaceDecl" and outer.name][::-1]
+
+
+def _full_name(record: Entity) -> str:
+    scopes = [_full_name(record.owner)] if record.owner else _namespaces(record.node)
+    given = ", ".join(argument.type or str(argument["value"]) for argument in record.arguments)
+    return "::".join([*scopes, f"{record.node.name}<{given}>" if given else record.node.name])

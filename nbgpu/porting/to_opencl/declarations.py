@@ -64,7 +64,7 @@ class Declarations(ValueLowering):
             in_one = len(words) == 2 and tokens.directive_at(node.begin.spelling) == tokens.directive_at(
                 node.place.spelling
             )
-            is_plain = in_one and not self.is_cpp(*words) and not self.entity.is_instance
+            is_plain = in_one and not self.is_cpp(*words) and not self.entity.is_instance and name == node.name
             if not is_plain or (is_odd and value and self.composed.get(value) != ""):
                 raise InMacro(node)
             return
@@ -115,6 +115,11 @@ class Declarations(ValueLowering):
             self.buffer.append(node, tokens[end - 1].end, f" unused{node.parent.parameters.index(node)}")
         if node.kind == "ParmVarDecl" and not value and tokens[end].text == "=":  # A default that no call uses.
             self.buffer.replace(node, tokens[end - 1].end, macros.use_end(tokens, node.end.expansion), "")
+        elif node.kind == "FieldDecl" and not value and tokens[end].text in ("=", "{"):  # Nor any constructor.
+            stop = end
+            while tokens[stop].text not in (",", ";", ""):
+                stop = (tokens.closer(stop) if tokens[stop].text in ("(", "[", "{") else stop) + 1
+            self.buffer.replace(node, tokens[end - 1].end, tokens[stop - 1].end, "")
         elif value and is_odd:
             stop = tokens.index(macros.use_end(tokens, node.end.expansion))
             text = self.text(value) if keeps_value else ""

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from nbgpu.porting import edit_buffer, macros, types
+from nbgpu.porting import edit_buffer, macros, types, understood
 from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, Catalog, Entity, Unresolved
 from nbgpu.porting.to_opencl.dispatch import Dispatch, is_retyped
 from nbgpu.porting.to_opencl.references import References
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 CONSTRUCTIONS = ("CXXConstructExpr", "CXXTemporaryObjectExpr")
+CONSTRUCTING = Node({"kind": "CXXConstructorDecl"})
+"""Stands for the constructor in which a field's default value is worked out."""
 _CPP_WORDS = {"auto", "decltype", "typename", "template", "constexpr", "class", "enum", "mutable", "<", "::", "&", "&&"}
 _NO_TRANSLATION = {
     "CXXNewExpr": ("heap", "OpenCL C has no heap", "use an array of fixed size, or a buffer"),
@@ -36,16 +41,19 @@ class LoweringContext(NamedTuple):
     dispatch: Dispatch
     settable: Collection[str]
     """The variables that the host sets."""
+    implicit: dict[str, Entity | None]
+    """The functions that stand for implicit constructors and assignments, by the ids of those."""
 
 
 class ExpressionLowering:
     """Edits one entity. A node in `pointers` now reads as a pointer to its value, until its user deals with that."""
 
-    def __init__(self, whole: LoweringContext, entity: Entity) -> None:
+    def __init__(self, whole: LoweringContext, entity: Entity, root: Node | None = None) -> None:
+        """`root` is the part to edit, if that is not all of the entity."""
         self.whole, self.entity, editor = whole, entity, whole.editor
         self.editor, self.draft, self.tokens, self.tree = editor, editor.draft, editor.tokens, editor.tree
         self.catalog, self.references, self.dispatch = whole.catalog, whole.references, whole.dispatch
-        self.buffer = editor.buffer(entity.node)
+        self.buffer = editor.buffer(root or entity.node)
         self.needs: list[Entity] = []
         self.pointers: set[Node] = set()
         self.composed: dict[Node, str] = {}
@@ -76,11 +84,13 @@ class ExpressionLowering:
         return found - {"int", "long", "char", "short"}
 
     def visit(self, node: Node) -> None:
-        if node.kind.endswith(("Attr", "Type", "Comment")) or node.kind in ("TemplateArgument", ""):
+        if not understood.is_code(node):
             return
         if node.kind in _NO_TRANSLATION:
             code, message, help = _NO_TRANSLATION[node.kind]
             self.draft.manual(code, message, node.begin.expansion, help)
+            return
+        if not is_retyped(node) and not understood.TO_OPENCL.accepts(node, self.draft):
             return
         handler = getattr(self, f"_{node.kind}", None)
         with self.editor.attempt():
@@ -193,6 +203,8 @@ class ExpressionLowering:
             path = ".".join(["base"] * len(node["path"]))
             is_indirect = is_pointer or child in self.pointers
             self.pointers.discard(child)
+            if (child.bare.kind == "UnaryOperator" and child.kind != "ParenExpr") or not edit_buffer.is_tight(child):
+                self.around(child, "(", ")")
             self.around(child, "(&" * is_pointer, ("->" if is_indirect else ".") + path + ")" * is_pointer)
         elif kind != "NoOp" and not (kind == "UserDefinedConversion" and node["valueCategory"] == "lvalue"):
             self.as_value(child)
@@ -236,11 +248,10 @@ class ExpressionLowering:
 
     def variable(self, target: Node) -> tuple[str, bool]:
         """How a local variable is reached from here, and whether that gives a pointer to it."""
-        owner = self.entity.owner
-        if owner and target.id in owner.captures:
-            name, member = owner.captures[target.id]
-            return f"{self.self_name}->{name}", "&" in member.type
-        declared = self.tree.by_id.get(target.id)
+        owner, declared = self.entity.owner, self.tree.by_id.get(target.id)
+        key = target.id if declared else f"={target.name}"  # The tree lacks a variable that a capture declares.
+        if owner and (capture := owner.captures.get(key) or owner.captures.get(target.id)):
+            return f"{self.self_name}->{capture[0]}", "&" in capture[1].type
         return self.catalog.names.get(target.id, target.name), bool(declared and self.references.is_pointer(declared))
 
     def _DeclRefExpr(self, node: Node) -> None:
@@ -258,8 +269,10 @@ class ExpressionLowering:
         name, is_pointer = self.variable(target)
         if entity := self.catalog.entity(node):
             self.needs.append(entity)
-        elif declared and declared.kind == "VarDecl" and name == target.name and self._is_outer_constant(declared):
-            name = f"({self._borrowed(declared)})"
+        elif declared and declared.kind == "VarDecl" and "->" not in name and self._is_outer_constant(declared):
+            name = self._borrowed(declared)
+        if target.kind == "EnumConstantDecl" and (type := self.catalog.enumerator_type(target)):
+            name = f"(({type}){name})"
         if name != target.name or (declared and node.begin != node.end):
             self.buffer.set(node, name, in_definition=True)
         if is_pointer:
@@ -270,13 +283,20 @@ class ExpressionLowering:
         return declared.value is not None and self.entity.node not in declared.ancestors()
 
     def _borrowed(self, declared: Node) -> str:
-        """The initial value of something that is declared elsewhere, as a default argument is."""
+        """The value of a constant that is declared elsewhere, in the constant's own type."""
         assert declared.value is not None
-        return self._text_from(declared, declared.value, self.entity.owner)
+        text, type = self._text_from(declared, declared.value, self.entity.owner), types.scalar(declared.type)
+        is_converted = type and types.scalar(declared.value.bare.type) != type
+        return (
+            f"(({self.type_of(declared)._replace(qualifiers=()).declare()})({text}))" if is_converted else f"({text})"
+        )
+
+    def nested(self, holder: Node, owner: Entity | None, root: Node | None = None) -> Self:
+        return type(self)(self.whole, Entity(holder, self.entity.home, owner), root)
 
     def _text_from(self, holder: Node, value: Node, owner: Entity | None) -> str:
         """Lowers a value that is written outside this entity, in a buffer of its own."""
-        other = type(self)(self.whole, Entity(holder, self.entity.home, owner))
+        other = self.nested(holder, owner)
         text = other.value_text(value)
         self.needs += other.needs
         return text
@@ -290,7 +310,17 @@ class ExpressionLowering:
         elif node.children:
             self.composed[node] = self._text_from(node, node.children[0], self.entity.owner)
 
-    _CXXDefaultInitExpr = _CXXDefaultArgExpr
+    def _CXXDefaultInitExpr(self, node: Node) -> None:
+        if not any(descendant.kind == "CXXThisExpr" for descendant in node.walk()):
+            self._CXXDefaultArgExpr(node)
+        elif node.user.kind == "CXXCtorInitializer":
+            inner = self.nested(CONSTRUCTING, self.entity.owner, node)
+            self.composed[node] = inner.value_text(node.children[0])
+            self.needs += inner.needs
+        else:
+            self.composed[node] = "0"
+            message = "a field that this list leaves out gets its value from other fields, which C cannot say"
+            self.draft.manual("c++", message, node.user.begin.expansion, "give every field a value in the list")
 
     def _ImplicitValueInitExpr(self, node: Node) -> None:
         is_number = types.scalar(node.type) or types.parse(node.type).declarator.startswith("*")

@@ -18,6 +18,7 @@ from nbgpu.porting.to_opencl import (
 )
 from nbgpu.porting.to_opencl.state import ToOpenClState
 
+_BODY_STARTS = {(before, "{") for before in (")", "const", "noexcept", "override", "try")}
 _IN_SOURCE = {
     r"(hip/hip_)?cooperative_groups\.h": "groups.cu",
     r"(cuda|hip/hip)_fp16\.h": "half.cu",
@@ -31,7 +32,7 @@ def extract_device_code(state: ToOpenClState) -> None:
     unit = state.unit
     changes = {path: list(_without_host_code(state, path)) for path in state.code.texts}
     state.draft = draft = standalone.flattened(unit, changes, lambda name: _system_header(state, name))
-    draft.edit(respelling.plain_hip(draft.tokens))
+    draft.edit(respelling.plain_words(draft.tokens))
     headers = "".join(f"#include <{name}>\n" for name in ("float.h", *standard.headers_in_use(state.code)))
     opening = "".join(f"{row}\n" for row in standard.opening(state.code, "std"))
     draft.preamble = headers + opening + (FOLDER / "preamble.cu").read_text("utf-8")
@@ -50,7 +51,7 @@ def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
             found.append(Edit(start, end, rest))
         elif is_gone and len(run) > 1:
             found.append(standalone.deletion(source.text, *standalone.with_comments(tokens, start, end)))
-            if any(token.text == "{" for token in run):
+            if any((before.text, token.text) in _BODY_STARTS for before, token in itertools.pairwise(run)):
                 state.host_code.append((path, source.span_at(source.text, start, 1).line))
     yield from standalone.merged(found)
 

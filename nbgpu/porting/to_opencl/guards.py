@@ -343,6 +343,9 @@ class _Guards(Hoisting):
         if part in self._facts.collective:
             message = "only some threads may reach the warp operation in this loop's header"
             self._draft.manual("barrier-divergence", message, part.begin.expansion, "move it into the loop's body")
+        elif part["opcode"] == ",":  # A counter goes on in all threads, whatever stands beside it.
+            for side in part.children:
+                self._header(side, flags)
         elif flags and not self._is_harmless(part, flags):
             self.buffer.wrap(part, f"{self._test(flags)} ? (void)(", ") : (void)0")
 

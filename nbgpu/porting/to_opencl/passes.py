@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from nbgpu.porting import draft as drafts
-from nbgpu.porting import edit_buffer, standalone, types, warp_assumptions
+from nbgpu.porting import edit_buffer, layouts, standalone, types, warp_assumptions
 from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
@@ -43,7 +43,8 @@ def choose_instances(state: ToOpenClState) -> None:
 def warn_of_assumptions(state: ToOpenClState) -> None:
     standalone.warn_of_unread_branches(state.draft)
     if state.unit.language == "hip":
-        warp_assumptions.warn_of_width(state.draft, 64, lambda _: True, "the port's warps have 32")
+        survey = warp_assumptions.Survey([state.draft.tokens])
+        warp_assumptions.warn_of_width(state.draft, survey, 64, lambda _: True, "the port's warps have 32")
 
 
 def prepare_constants_and_names(state: ToOpenClState) -> None:
@@ -54,6 +55,7 @@ def lower_cxx_to_c(state: ToOpenClState) -> None:
     def edits(editor: Editor) -> list[Edit]:
         return classes.CxxLowering(editor, state.keeps_unused, state.names, state.settable).edits()
 
+    state.as_cxx = state.draft.as_unit(state.unit.language)
     edit_buffer.run(state.draft, edits)
     state.draft.instance = None
 
@@ -68,6 +70,10 @@ def loop_tail_calls(state: ToOpenClState) -> None:
     if has_recursion and not draft.has_failed and standalone.verify(draft):
         edit_buffer.run(draft, tail_calls.rewrite)
     state.is_stuck = not standalone.verify(draft) or (has_recursion and draft.has_failed)
+
+
+def watch_layouts(state: ToOpenClState) -> None:
+    state.watched = [struct for struct in layouts.watch(state.draft) if struct.name not in state.names.with_functions]
 
 
 def pack_bit_fields(state: ToOpenClState) -> None:
@@ -133,7 +139,13 @@ def respell_and_add_helpers(state: ToOpenClState) -> None:
     if re.search(r"\b(double\d*|\w+_double\w*)\b", text + " ".join(draft.tokens.places)):
         text = "\n\n".join(filter(None, [helpers.alone("fp64"), text]))
     drafts.insert_at_top(draft, text)
-    standalone.verify(draft, "opencl")
+    state.is_stuck |= not standalone.verify(draft, "opencl")
+
+
+def compare_layouts(state: ToOpenClState) -> None:
+    if not state.is_stuck:
+        spellings = {respelling.new_name(name): text for name, text in state.names.records.items()}
+        layouts.compare(state.draft, "opencl", state.watched, state.as_cxx, spellings)
 
 
 LOWERING = (
@@ -144,6 +156,7 @@ LOWERING = (
     lower_cxx_to_c,
     rename_reserved_words,
     loop_tail_calls,
+    watch_layouts,
     pack_bit_fields,
     write_in_addresses,
     replace_lockstep,
@@ -151,4 +164,4 @@ LOWERING = (
     note_doubles,
     assign_address_spaces,
 )
-FINISHING = tidy, respell_and_add_helpers
+FINISHING = tidy, respell_and_add_helpers, compare_layouts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Container
 
 from nbgpu.porting import types
@@ -65,9 +66,22 @@ class References:
         return (
             not takes_address
             and not keeps
+            and function not in self._called_with_effects
             and (not may_escape or is_simple)
             and ((not fields and record is not None) or self._is_quiet(function))
         )
+
+    @functools.cached_property
+    def _called_with_effects(self) -> set[Entity | None]:
+        """In `f(x, ++x)` a reference sees the change, and a copy may not."""
+        found = set()
+        for function in (entity for entity in self._catalog.entities.values() if entity.node.body):
+            for call in function.node.walk():
+                if call.kind.endswith("CallExpr") and len(call.children) > 2:
+                    parts = (part for argument in call.children[1:] for part in argument.walk())
+                    if any(_changes(part) or not self._is_harmless(part, function) for part in parts):
+                        found.add(self._catalog.entity(call.children[0].bare))
+        return found
 
     def _is_quiet(self, function: Entity) -> bool:
         """It changes only its own variables."""
@@ -94,8 +108,12 @@ class References:
             return "sync" not in name and not any("*" in child.type for child in node.children[1:])
         if node.kind == "VarDecl" and self._catalog.destructors and self._catalog.record(node.type, function):
             return False
-        changes = node.kind == "CompoundAssignOperator" or node["opcode"] in ("=", "++", "--")
-        return not changes or self._is_own(node.children[0], function)
+        if node.kind in ("CXXConstructExpr", "CXXTemporaryObjectExpr"):
+            record = self._catalog.record(node.type, function)
+            members = (self._catalog.entities.get(child.id) for child in (record.node.children if record else ()))
+            made = [member for member in members if member and member.node.kind == "CXXConstructorDecl"]
+            return all(member is function or self._is_quiet(member) for member in made)
+        return not _changes(node) or self._is_own(node.children[0], function)
 
     def _is_own(self, target: Node, function: Entity) -> bool:
         node = target.bare
@@ -111,6 +129,10 @@ class References:
             and declared.parent is not None
             and declared.parent.kind not in RECORDS
         )
+
+
+def _changes(node: Node) -> bool:
+    return node.kind == "CompoundAssignOperator" or node["opcode"] in ("=", "++", "--")
 
 
 def returned_type(function: Node) -> str:

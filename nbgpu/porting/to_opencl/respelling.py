@@ -32,11 +32,19 @@ _VALUES |= {"__CUDACC_VER_MAJOR__": "12", "HIP_VERSION_MAJOR": "7", "HIP_VERSION
 _VALUES |= {"__AMDGCN_WAVEFRONT_SIZE": "32", "__AMDGCN_WAVEFRONT_SIZE__": "32"}
 
 
-def plain_hip(tokens: Tokens) -> Iterator[Edit]:
-    """HIP's macros for indices and dynamic shared memory, written out, so that later passes see what they mean."""
+_OPERATOR_WORDS = {
+    "and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "compl": "~",
+    "not_eq": "!=", "and_eq": "&=", "or_eq": "|=", "xor_eq": "^=",
+}  # fmt: skip
+
+
+def plain_words(tokens: Tokens) -> Iterator[Edit]:
+    """Writes out HIP's macros for indices and dynamic shared memory, and C++'s words for operators."""
     for index, token in enumerate(tokens):
         if match := to_cuda.INDEX_MACRO.fullmatch(token.text):
             yield Edit(token.start, token.end, to_cuda.index_name(match))
+        elif token.text in _OPERATOR_WORDS and token.text not in tokens.macros:
+            yield Edit(token.start, token.end, _OPERATOR_WORDS[token.text])
         elif token.text == "HIP_DYNAMIC_SHARED" and len(arguments := tokens.arguments(index + 1)) == 2:
             closing = tokens.closer(index + 1)
             yield from to_cuda.dynamic_shared(token, arguments, tokens[closing], tokens[closing + 1])
@@ -50,7 +58,11 @@ def reserved_names(draft: Draft) -> Iterator[Edit]:
     for name, places in draft.tokens.places.items():
         if (new := new_name(name)) != name:
             found = [draft.tokens[index] for index in places]
-            draft.info("reserved-name", f"`{name}` is a keyword of OpenCL C, so it becomes `{new}`", found[0].start)
+            message = f"`{name}` is a keyword of OpenCL C, so it becomes `{new}`"
+            if new in draft.tokens.places:
+                draft.manual("reserved-name", f"{message}, which is taken", found[0].start, "rename one of the two")
+            else:
+                draft.info("reserved-name", message, found[0].start)
             yield from (Edit(token.start, token.end, new) for token in found)
 
 

@@ -6,6 +6,7 @@ import re
 
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import device_code
+from nbgpu.porting import layouts
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.result import Purpose
 from nbgpu.porting.to_opencl import (
@@ -37,4 +38,7 @@ class ToOpenClState:
         self.program: program.AddressSpacePass | None = None
         self.written_in: set[str] = set()
         """Pointer variables that the port has replaced by their values."""
+        self.watched: list[layouts.Watched] = []
+        self.as_cxx = unit
+        """The device code before it became C."""
         self.host_code: list[tuple[str, int]] = []

@@ -7,13 +7,24 @@ from __future__ import annotations
 
 import collections
 import itertools
+import re
 from collections.abc import Iterator
 
 from nbgpu.porting import types, warp_assumptions
+from nbgpu.porting.library import MATHS_IN_COMMON
 from nbgpu.porting.syntax import Node, Tree
 from nbgpu.porting.to_opencl.spaces import library_name, space_of, stores
 
 LOOPS = ("ForStmt", "WhileStmt", "DoStmt")
+_ARITHMETIC = re.compile(
+    rf"""(__)?({"|".join(MATHS_IN_COMMON)})f? | (u|ll|ull)?(min|max) | l*abs | is(nan|inf|finite|normal) | signbit
+    | (make_|primitive_|operator|__builtin_(inf|nan|huge_val)).*
+    | __\w+_as_\w+ | __\w+_r[nzud]
+    | __(popc|clz|ffs|brev)(ll)?
+    | __u?(mul(24|hi|64hi)|r?hadd|sad) | __(fdividef|saturatef|byte_perm|funnelshift_\w+)""",
+    re.VERBOSE,
+)
+"""The language's functions whose results depend on their arguments alone, and which do nothing else."""
 JUMPS = ("ReturnStmt", "BreakStmt", "ContinueStmt", "GotoStmt")
 
 
@@ -53,6 +64,20 @@ def root(lvalue: Node) -> Node:
     while node.kind == "MemberExpr" and not node["isArrow"]:
         node = node.children[0].bare
     return node
+
+
+def is_in_variable(lvalue: Node) -> bool:
+    """Whether it is sure to be a variable, a temporary or a field of one, which no index or pointer leads to."""
+    node = root(lvalue)
+    if node.kind == "ConditionalOperator":
+        return all(map(is_in_variable, node.children[1:]))
+    if node["opcode"] == ",":
+        return is_in_variable(node.children[1])
+    return (
+        node.kind in ("DeclRefExpr", "CompoundLiteralExpr")
+        or node["valueCategory"] == "prvalue"
+        or any(map(is_in_variable, stores(node)))
+    )
 
 
 def is_read(node: Node) -> bool:
@@ -120,7 +145,7 @@ class Uniformity:
         """A variable that the node sets, and from what; None if that cannot be followed."""
         if node.kind == "VarDecl" and space_of(node) == "private":
             yield node, None if types.parse(node.type).is_array else [node.value] if node.value else []
-        is_address = node.kind == "UnaryOperator" and node["opcode"] == "&"
+        is_address = (node.kind, node["opcode"]) == ("UnaryOperator", "&") or node["castKind"] == "ArrayToPointerDecay"
         for lvalue in node.children if is_address else stores(node):
             declared = self.tree.named(root(lvalue)) if root(lvalue).kind == "DeclRefExpr" else None
             if declared and space_of(declared) == "private":
@@ -137,7 +162,7 @@ class Uniformity:
                 return False
             if outer.kind in LOOPS and any(is_strict or self._control(jump, outer) for jump in self._jumps[outer]):
                 return False
-            if is_strict and outer not in self.collective and outer.bare is not node and outer["opcode"] != ",":
+            if is_strict and outer not in self.collective and outer.bare is not node and not _is_in_header(outer):
                 return False
         test = condition(scope) if scope and scope.kind == "ForStmt" else None
         return test is None or self.is_uniform(test, is_strict)
@@ -179,7 +204,7 @@ class Uniformity:
                 is_shared = declared.kind == "VarDecl" and space_of(declared) in ("local", "global")
                 if declared.id in self.varying or (is_strict and is_shared and not types.parse(declared.type).is_array):
                     return False
-            elif descendant.target and _varies(descendant.target.name):
+            elif descendant.target and _varies(descendant.target):
                 return False
         return True
 
@@ -190,7 +215,7 @@ class Uniformity:
             self._steady[function] = all(
                 self._is_steady(callee)
                 if (callee := self.tree.named(node)) in self._nodes
-                else not _varies(node.target.name if node.target else "")
+                else callee is not None or not (node.target and _varies(node.target))
                 for node in named
             )
         return self._steady[function]
@@ -211,10 +236,7 @@ class Uniformity:
         if (
             node.kind in LOOPS
             or node.kind == "GotoStmt"
-            or any(
-                root(child).kind in ("ArraySubscriptExpr", "UnaryOperator", "MemberExpr") and child.bare not in done
-                for child in touched
-            )
+            or not all(is_in_variable(child) or child.bare in done for child in touched)
         ):
             return False
         divides = node["opcode"] in ("/", "%", "/=", "%=") and types.is_integer(types.scalar(node.type))
@@ -224,9 +246,8 @@ class Uniformity:
             declared = self.tree.named(root(lvalue))
             if not (allows_stores and declared and space_of(declared) == "private"):
                 return False
-        if name and (
-            name in ("printf", "assert", "__trap", "abort") or any("*" in child.type for child in node.children[1:])
-        ):
+        is_known = _ARITHMETIC.fullmatch(name) or is_collective(name)
+        if name and (not is_known or any("*" in child.type for child in node.children[1:])):
             return False
         if name and is_collective(name) and not allows_stores:
             return False
@@ -254,14 +275,18 @@ class Uniformity:
         )
 
 
-def _varies(name: str) -> bool:
-    is_vote = name.startswith("__syncthreads")
-    return (
-        name == "threadIdx"
-        or "tomic" in name
-        or name.startswith(("__lane", "clock"))
-        or (is_collective(name) and not is_vote)
-    )
+def _varies(named: Node) -> bool:
+    """Of the language's own names, all do that are not known to be the same throughout a block."""
+    is_same = named.name in ("blockIdx", "blockDim", "gridDim", "warpSize") or named.name.startswith("__syncthreads")
+    return not (is_same or named.kind == "EnumConstantDecl" or _ARITHMETIC.fullmatch(named.name))
+
+
+def _is_in_header(node: Node) -> bool:
+    """Whether it is a comma between the parts of a `for`'s start or step, which are guarded one by one."""
+    holder = node.parent
+    if node["opcode"] != "," or holder is None:
+        return False
+    return _is_in_header(holder) or (holder.kind == "ForStmt" and node in (holder.children[0], holder.children[3]))
 
 
 def _comes_first(first: Node, second: Node) -> bool:

@@ -6,32 +6,39 @@ import re
 
 from nbgpu.porting import edit_buffer, types
 from nbgpu.porting.edit_buffer import InMacro
-from nbgpu.porting.syntax import Node
+from nbgpu.porting.syntax import Node, has_own_braces
 from nbgpu.porting.to_opencl.calls import Calls, has_effects
-from nbgpu.porting.to_opencl.catalog import Entity, Unresolved
+from nbgpu.porting.to_opencl.catalog import Unresolved
 from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS
+
+_TAKE_LISTS = (
+    "VarDecl",
+    "InitListExpr",
+    "CompoundLiteralExpr",
+    "CXXCtorInitializer",
+    "CXXDefaultInitExpr",
+    "FieldDecl",
+)
 
 
 class ValueLowering(Calls):
     def _CXXConstructExpr(self, node: Node) -> None:
         type, arguments = self.type_of(node), node.children
-        record = self.catalog.record(node.type, self.entity)
-        members = record.node.walk() if record else ()
-        made = (
-            member
-            for member in members
-            if member.kind == "CXXConstructorDecl" and member.type == node["ctorType"]["qualType"]
-        )
-        found = (self.catalog.entities.get(self.tree.definition(child).id) for child in made)
-        if function := next(filter(None, found), None):
+        declared, is_elided = self.constructor(node), self._is_returned_in_place(node)
+        function = self.catalog.entities.get(declared.id) if declared and not is_elided else None
+        if function:
             self.needs.append(function)
             self._arguments(function, arguments)
             text = f"{function.name}({', '.join(self.text(argument, node) for argument in arguments)})"
         elif not arguments:
-            text = self.default_value(node, record) or (
+            text = self.default_value(declared, self.catalog.record(node.type, self.entity)) or (
                 self.zeros(node) if node["zeroing"] or node.user.kind == "InitListExpr" else ""
             )
             text = f"({type.base}){text}" if text.startswith("{") and not type.is_array else text
+        elif declared and not is_elided and (copier := self.copier(declared)):
+            self.visit(arguments[0])
+            self.as_address(arguments[0])
+            text = f"{copier}({self.text(arguments[0], node)})"
         elif len(arguments) == 1 and not types.scalar(arguments[0].type):
             self.visit(arguments[0])
             self.as_value(arguments[0])
@@ -47,26 +54,17 @@ class ValueLowering(Calls):
         else:
             raise Unresolved(node.type)
         if text and type.is_array and not text.startswith("{0"):
-            for count in reversed(re.findall(r"\d+", type.declarator)):
-                text = "{" + ", ".join([text] * int(count)) + "}"
+            for count in reversed(_counts(type)):
+                text = "{" + ", ".join([text] * count) + "}"
         self._put(node, text, arguments[0] if arguments else None)
 
     _CXXTemporaryObjectExpr = _CXXConstructExpr
 
-    def default_value(self, node: Node, record: Entity | None) -> str:
-        """What a class's implicit constructor gives it, if that is anything."""
-        members = record.node.children if record else []
-        implicit = (member for member in members if member.kind == "CXXConstructorDecl" and not member.parameters)
-        steps = [child for made in implicit for child in made.children if child.kind == "CXXCtorInitializer"]
-        if record and not steps and any(member["hasInClassInitializer"] for member in members):
-            values = {member.name: self._borrowed(member) for member in record.node.members if member.value}
-        else:
-            values = {}
-            for step in steps:
-                name = step["anyInit"].name if step["anyInit"] else "base"
-                values[name] = self._text_from(step, step.children[0], record)
-        listed = ", ".join(f".{name} = {text}" for name, text in values.items() if text)
-        return f"{{{listed}}}" if listed else ""
+    def _is_returned_in_place(self, construction: Node) -> bool:
+        """Compilers make such a variable where the caller wants it, and run no constructor for the `return`."""
+        sources = construction.children if construction.user.kind == "ReturnStmt" else []
+        variable = self.tree.named(sources[0].bare) if len(sources) == 1 else None
+        return bool(variable and variable["nrvo"])
 
     def _InitListExpr(self, node: Node) -> None:
         type, record = self.type_of(node), self.catalog.record(node.type, self.entity)
@@ -76,38 +74,42 @@ class ValueLowering(Calls):
             self.visit(child)
             member = fields[index - bases] if 0 <= index - bases < len(fields) else None
             (self.as_address if member and self.references.is_pointer(member) else self.as_value)(child)
+        rest = self._rest(node, type)
         vector = None if type.declarator else types.native_vector(self.catalog.resolve(node.type, self.entity).base)
-        user, has_braces = node.user, node.begin.spelling >= 0 and self.tokens.after(node.begin.spelling).text == "{"
-        is_literal = user.kind not in ("VarDecl", "InitListExpr", "CompoundLiteralExpr", "CXXCtorInitializer")
+        has_braces = has_own_braces(node, self.tokens)
+        is_literal = node.user.kind not in _TAKE_LISTS
         is_aggregate = type.is_array or (not type.declarator and (record or vector or not types.scalar(node.type)))
         given = [child for child in node.children if child.kind != "ImplicitValueInitExpr"]
         only, whole = types.parse(given[0].type if len(given) == 1 else ""), types.parse(node.type)
         if (only.base, only.pointers) == (whole.base, whole.pointers) and not type.is_array:
             is_aggregate, vector = False, None
-        needs_call = vector is not None and (is_literal or len(given) < vector.count)
-        if is_aggregate and given and not needs_call and not any(child in self.composed for child in given):
-            if is_literal and has_braces:
+        is_rewritten = bool(rest) or not has_braces or any(child in self.composed for child in given)
+        if is_aggregate and given and not is_rewritten and not (vector and (is_literal or len(given) < vector.count)):
+            if is_literal:
                 self.buffer.wrap(node, f"({type._replace(qualifiers=()).declare()})")
             return
-        texts = [
-            self.text(child, node) or "{0}"
-            for child in (node.children if vector or any(child in self.composed for child in given) else given)
-        ]
-        listed = ", ".join(texts) or "0"
-        text = (
-            f"make_{vector.name}({listed})"
-            if vector and texts
-            else self.zeros(node)
-            if vector
-            else f"{{{listed}}}"
-            if is_aggregate
-            else listed
-        )
+        texts = [self.text(child) if child in self.composed else self.text(child, node) for child in node.children]
+        while not vector and not rest and texts and node.children[len(texts) - 1].kind == "ImplicitValueInitExpr":
+            texts.pop()
+        if node["field"] and node["field"].name and texts:  # A union's.
+            texts[0] = f".{node['field'].name} = {texts[0]}"
+        listed = ", ".join(text or "{0}" for text in texts + rest) or "0"
+        if vector:
+            text = f"make_{vector.name}({listed})" if texts else self.zeros(node)
+        else:
+            text = f"{{{listed}}}" if is_aggregate else listed
         text = f"({type._replace(qualifiers=()).declare()}){text}" if is_literal and text.startswith("{") else text
         if has_braces:
             self._put(node, text)
         else:
             self.composed[node] = text
+
+    def _rest(self, node: Node, type: types.Type) -> list[str]:
+        """The elements past the end of an array's list, unless they are the zeros that C gives them."""
+        filler = node.filler
+        if filler is None or _is_zero(filler):
+            return []
+        return [self.value_text(filler)] * (_counts(type)[0] - len(node.children))
 
     def _CXXFunctionalCastExpr(self, node: Node) -> None:
         [child] = node.children
@@ -169,6 +171,11 @@ class ValueLowering(Calls):
             self.pointers.add(node)
 
     def _UnaryExprOrTypeTraitExpr(self, node: Node) -> None:
+        operand = node.children[0] if node.children and not node["argType"] else None
+        if operand and operand["valueCategory"] == "prvalue" and self._is_a_number(operand):
+            # A comparison, a character or an enumerator is an `int` in C.
+            self.buffer.set(node, f"{node.name}({self.type_of(operand).declare()})")
+            return
         self.plain(node)
         if node["argType"] and node.begin.spelling >= 0:
             first = self.buffer.token(node) + 1
@@ -176,16 +183,38 @@ class ValueLowering(Calls):
                 name = self.type_of(node, node["argType"]).declare()
                 self.buffer.replace(node, self.tokens[first].end, self.tokens[last].start, name)
 
+    def _is_a_number(self, value: Node) -> bool:
+        declared = self.catalog.find(types.parse(value.type).base, self.entity)
+        return bool(types.scalar(value.type) or (declared and declared.node.kind == "EnumDecl"))
+
     def _LambdaExpr(self, node: Node) -> None:
-        closure, values = self.catalog.entities[node.children[0].id], []
+        closure = self.catalog.entities[node.children[0].id]
         self.needs.append(closure)
-        for (key, (_, member)), value in zip(closure.captures.items(), node.children[1:], strict=False):
-            target = next((descendant.target for descendant in value.walk() if descendant.target), None)
-            text, is_pointer = self.variable(target) if target else (self.this(), False)
-            if key != "this" and (
-                types.parse(member.type).is_array or value.bare.kind not in ("DeclRefExpr", *CONSTRUCTIONS)
-            ):
-                raise Unresolved(member.type)
-            values.append(("" if is_pointer else "&") + text if "&" in member.type else "*" * is_pointer + text)
+        pairs = zip(closure.captures.values(), node.children[1:], strict=False)
+        values = [self._captured(member, value) for (_, member), value in pairs]
         self.buffer.set(node, f"({closure.name}){{{', '.join(values) or '0'}}}")
         self.explain(node, f"the lambda is a struct of what it captures, `{closure.name}`, and a function")
+
+    def _captured(self, member: Node, value: Node) -> str:
+        if self.catalog.declared_by_capture(value):
+            inner = self.nested(self.entity.node, self.entity.owner, value)  # Its text goes from the lambda's.
+            text = inner.value_text(value, declared=member)
+            self.needs += inner.needs
+            return text
+        target = next((descendant.target for descendant in value.walk() if descendant.target), None)
+        if types.parse(member.type).is_array or (target and value.bare.kind not in ("DeclRefExpr", *CONSTRUCTIONS)):
+            raise Unresolved(member.type)
+        text, is_pointer = self.variable(target) if target else (self.this(), False)
+        if "&" in member.type:
+            return text if is_pointer else f"&{text}"
+        text = "*" * is_pointer + text
+        return (self.copied(value.bare, text) if value.bare.kind in CONSTRUCTIONS else None) or text
+
+
+def _counts(array: types.Type) -> list[int]:
+    return [int(count) for count in re.findall(r"\d+", array.declarator)]
+
+
+def _is_zero(value: Node) -> bool:
+    parts = [*value.children, *filter(None, [value.filler])]
+    return value.kind in ("ImplicitValueInitExpr", "InitListExpr") and all(map(_is_zero, parts))

@@ -36,6 +36,14 @@ def in_program_terms(help: str) -> str:
     return re.sub(r"\[(grid, block[^]]*)\]", r"<<<\1>>>", help)
 
 
+def _is_in_program(pid: int, address: int) -> bool:
+    """Whether it is in the read-only part of the program's own file, where its tables of functions are."""
+    with contextlib.suppress(OSError):
+        maps = Path(f"/proc/{pid}/maps").read_text(errors="replace")
+        return any(int(a, 16) <= address < int(b, 16) for a, b in re.findall(r"(?m)^(\w+)-(\w+) r-", maps))
+    return False
+
+
 class ProgramExplainer:
     def __init__(self, state: ProgramState, memory: Allocator, symbols: SymbolTable) -> None:
         self._state, self._memory, self._symbols = state, memory, symbols
@@ -83,6 +91,12 @@ class ProgramExplainer:
             kind, what = "host-pointer", "a host pointer"
             detail = f"{subject} is the host's stand-in for `{variable.name}`"
             help = f"use the variable in the kernel itself, or pass what `{prefix}GetSymbolAddress` gives"
+        elif self._is_on_host(address) and _is_in_program(self._state.child.pid, address) and self._is_virtual(finding):
+            kind, what = "host-pointer", "the host's table of virtual functions"
+            detail = "the object was made on the host, and its copy still points to the host's code"
+            help = (
+                "make objects with virtual functions in a kernel, with `new`; or keep a kind in a field, and `switch`"
+            )
         elif self._is_on_host(address):
             kind, what, detail = "host-pointer", "a host pointer", f"{subject} points to the host's memory"
             help = f"copy the data to memory from `{prefix}Malloc` and pass that, or use `{prefix}MallocManaged`"
@@ -93,6 +107,13 @@ class ProgramExplainer:
         headline = f"`{kernel.name}` used {what}"
         finding = dataclasses.replace(finding, index=None, size=None, address=address)
         return dataclasses.replace(finding, kind=kind, headline=headline, detail=detail, help=help)
+
+    def _is_virtual(self, finding: Finding) -> bool:
+        """Whether its line calls a method that the program declares as virtual, or deletes such an object."""
+        code = "\n".join(source.code for source in self._state.executable.sources.values())
+        methods = re.findall(r"\bvirtual\b[^;{(]*?(operator|\w+)\s*\(", code)
+        line = finding.span.text if finding.span else ""
+        return any(name == "operator" or re.search(rf"\b{name}\s*\(|\bdelete\b", line) for name in methods)
 
     def _is_on_host(self, address: int) -> bool:
         if self._memory.find(address):

@@ -1,6 +1,8 @@
 /* The checker: races, reads of what nothing wrote, misaligned accesses, and barriers and masks that miss threads. */
 
+#include "copies.h"
 #include "meetings.h"
+#include "private.h"
 #include "races.h"
 
 static u64 begin(Block *block, u64 number) {
@@ -24,7 +26,10 @@ static u64 begin(Block *block, u64 number) {
     return number;
 }
 
-static void end(Block *block) { ((Header *)block->launch->results)->blocks++; }
+static void end(Block *block) {
+    if (watch_of(block)->now.copies[0].number) report_pending_copies(block);
+    ((Header *)block->launch->results)->blocks++;
+}
 
 static __attribute__((noinline)) void report_access(const Event *event, u64 problem, u64 offset) {
     report(event->block, event->access.thread,
@@ -40,7 +45,23 @@ static __attribute__((noinline)) void report_stray(const Event *event, Watched *
                      .lanes = self->stray_lanes});
 }
 
-static void check_cells(Event *event) {
+static __attribute__((noinline)) void check_origins(const Event *event) {
+    u32 own = event->flags >> ORIGIN_SHIFT & MOST_ORIGINS, writes = (event->flags & KINDS) != READ;
+    u64 start = event->address - event->shadow->region.base;
+    for (u64 offset = start; own && offset < start + event->length; ++offset) {
+        u8 *both = event->shadow->origins + offset;
+        u32 writer = *both >> 4, reader = *both & MOST_ORIGINS;
+        u32 other = writer && writer != own ? writer : writes && reader != own ? reader : 0;
+        if (other)
+            report(event->block, event->access.thread,
+                   (Finding){other == writer ? ALIAS_AFTER_WRITE : ALIAS_AFTER_READ, event->where,
+                             .id = event->shadow->region.id, .offset = offset, .kind = event->flags & KINDS,
+                             .mask = own - 1, .lanes = other - 1});
+        *both = writes ? own << 4 | reader : writer << 4 | own;
+    }
+}
+
+static void check_cells(Event *event, Watched *self) {
     Block *block = event->block;
     u64 start = event->address - event->shadow->region.base, end = start + event->length, unwritten = end;
     u32 shift = __builtin_ctzll(start | end | 1 << COARSEST_SHIFT), flags = event->flags, any_written = 0;
@@ -51,6 +72,7 @@ static void check_cells(Event *event) {
         event->step = 1 << page->shift;
         if (!cell->unwritten) any_written = 1;
         else if (unwritten == end) unwritten = event->offset;
+        if (self->pending_copies && !(flags & COPYING)) check_copies(event, cell, self);
         check_cell(event, cell);
     }
     int reads = (flags & KINDS) == READ || ((flags & KINDS) == UPDATE && (flags & (EXCHANGE | USED)) != EXCHANGE);
@@ -59,20 +81,23 @@ static void check_cells(Event *event) {
 
 static void access(Thread *thread, Block *block, u64 where, u64 order, u64 address, u64 length, u32 flags,
                    const char *value) {
-    if (is_own_stack(block, address) || !length) return;
-    Shadow *shadow = shadow_of(block, address);
-    if (!shadow || address - shadow->region.base + length > shadow->region.size) return;
+    if (!length) return;
     Watch *watch = watch_of(block);
     u32 number = thread - block->threads, kind = flags & KINDS;
     Watched *self = watch->threads + number;
+    flags |= self->marks;
+    if (is_own_stack(block, address)) return private_access(block, number, where, address, length, flags);
+    Shadow *shadow = shadow_of(block, address);
+    if (!shadow || address - shadow->region.base + length > shadow->region.size) return;
+    if ((shadow->is_constant && kind != READ) || (flags & GLOBAL_ONLY && (shadow->is_constant || shadow->space == SHARED)))
+        report(block, number, (Finding){WRONG_SPACE, where, .id = shadow->region.id, .kind = kind});
     int misaligned = (address & ((1 << (flags >> ALIGNMENT_SHIFT)) - 1)) != 0;
     self->access_order = order;
     if (shadow->dormant && kind == READ && !misaligned) return;
 
-    flags |= self->marks;
     Access own = {.block = watch->now.id, .round = round_of(block), .is_volatile = (flags & VOLATILE) != 0,
                   .block_scope = (flags & BLOCK_SCOPE) != 0, .is_atomic = flags & ATOMIC && kind != READ,
-                  .site = SITE(where), .thread = number, .kind = kind};
+                  .is_copy = (flags & COPYING) != 0, .site = SITE(where), .thread = number, .kind = kind};
     Event event = {block, shadow, own, flags, where, address, length, value};
     if (misaligned) report_access(&event, MISALIGNED, address - shadow->region.base);
     if (kind != READ) {
@@ -81,7 +106,9 @@ static void access(Thread *thread, Block *block, u64 where, u64 order, u64 addre
         if (self->stray_where && flags & CONSUMED) report_stray(&event, self, thread->lane);
         if (flags & RELEASE) fence(block, number, DEVICE);
     }
-    check_cells(&event);
+    if (shadow->origins) check_origins(&event);
+    if (flags & COPYING) extend_copy(&event, self);
+    check_cells(&event, self);
 }
 
 static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u64 value) {
@@ -92,6 +119,12 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
     case NOTE_UNMARK: self->marks &= ~value; break;
     case NOTE_ARRIVE: self->where = where, self->order = order; break;
     case NOTE_RETURN: self->access_order = 0; break;
+    case NOTE_LEAVES_ROW: report(block, number, (Finding){LEFT_ROW, where, .offset = (i64)value >> 32, .length = (u32)value}); break;
+    case NOTE_OVERFLOW: report(block, number, (Finding){OVERFLOWED, where, .offset = value}); break;
+    case NOTE_COPY: start_copy(block, self, where); break;
+    case NOTE_EVENT: latest_copy(block, self)->event = value; break;
+    case NOTE_EVENT_COUNT: self->event_count = value; break;
+    case NOTE_AWAIT: await_copies(block, self, (const u64 *)value); break;
     case NOTE_FENCE: fence(block, number, (self->marks | value) & BLOCK_SCOPE ? BLOCK : DEVICE); break;
     }
 }

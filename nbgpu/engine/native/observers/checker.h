@@ -7,7 +7,7 @@
 
 #include "observer.h"
 
-enum { LAST_ROUND = (1 << 26) - 1, MOST_FINDINGS = 256, STORES_REMEMBERED = 8 };
+enum { LAST_ROUND = (1 << 26) - 1, MOST_FINDINGS = 256, STORES_REMEMBERED = 8, MOST_COPIES = 32 };
 enum { CACHED_SHADOWS = 64, CACHED_TIMES = 1 << 16 };
 enum { SHARED, GLOBAL, SPACES };
 enum { DEVICE, BLOCK, SCOPES, UNFENCED = SCOPES }; /* the last: a fence that should have been there */
@@ -18,14 +18,15 @@ typedef struct {
     u32 is_volatile : 1, block_scope : 1;
     u32 silent : 1;    /* a store of what another thread had just stored; a read that such a store cannot change */
     u32 contested : 1; /* a store that raced with a read */
-    u32 is_atomic : 1;
+    u32 is_atomic : 1, is_copy : 1;
     u32 site : SITE_BITS, thread : 10, kind : 2;
 } Access;
 
 /* The part of a cell that only atomics and signals need. */
 typedef struct {
     Access updates[2], polls[2];
-    u32 released; /* what a thread learns by reading here */
+    u32 released;  /* what a thread learns by reading here */
+    Access locker; /* the test of a thread that used this as a lock, with no atomic */
 } Traffic;
 
 /* What is remembered of up to four bytes. */
@@ -39,12 +40,19 @@ typedef struct { u32 cells, block, shift; } Page;
 typedef struct {
     Region region;
     Page *pages;
-    u32 space, poisoned;
+    u8 *origins; /* if it is passed twice: for each byte, the parameters that last wrote it and read it */
+    u32 space, poisoned, is_constant;
     u32 dormant; /* passed as `const`, so not watched unless it is written after all */
 } Shadow;
 
 /* What a fence lets a later atomic or signal hand on. */
 typedef struct { u32 time, barrier_time, warp_time, known, facts; } Fence;
+
+/* An asynchronous copy, with the stretches that it has read and written. */
+typedef struct { u64 number, where, event, low[2], high[2]; } Copy;
+
+/* A flag that a thread has waited on, and may then have set, with no atomic. */
+typedef struct { u64 address, set_where; Access test; u32 seen; } Lock;
 
 typedef struct {
     u32 marks;
@@ -59,14 +67,18 @@ typedef struct {
     u64 stray_where;       /* a shuffle that gave it, directly or not, the value of an absent lane */
     u64 stray_mask, stray_lanes, stray_problem;
     u32 stores[STORES_REMEMBERED];
+    u32 copies_started, pending_copies, event_count;
+    Lock lock;
 } Watched;
 
 /* One runner's block. */
 typedef struct {
     Shadow *slots;
+    u8 *unwritten; /* of the stacks */
     struct {
         u32 id, barrier_times[SPACES], last_barrier_time, known, inherited[SCOPES], has_fenced, has_read_atomic;
         u32 warp_times[MOST_THREADS / 32];
+        Copy copies[MOST_COPIES];
         u8 split[MOST_THREADS / 32]; /* part of the warp has synchronised, so its rows of `lane_times` count */
     } now;
     Watched threads[MOST_THREADS];
@@ -83,9 +95,10 @@ typedef struct {
 } Checker;
 
 enum {
-    RACE, RACE_SAME_VALUE, RACE_LOCKSTEP, RACE_WARP_OPERATION, RACE_UNFENCED, UNWRITTEN, MISALIGNED,
+    RACE, RACE_SAME_VALUE, RACE_LOCKSTEP, RACE_WARP_OPERATION, RACE_UNFENCED, RACE_LOCK, UNWRITTEN, MISALIGNED,
     BARRIER_SKIPPED, BARRIER_RETURNED, BARRIER_CALLERS,
-    MASK_OMITS_CALLER, MASK_ABSENT, MASK_RETURNED, MASK_STRAY_VALUE, MASK_STRAY_ZERO
+    MASK_OMITS_CALLER, MASK_ABSENT, MASK_RETURNED, MASK_INEXACT, MASK_STRAY_VALUE, MASK_STRAY_ZERO,
+    LEFT_ROW, OVERFLOWED, WRONG_SPACE, ALIAS_AFTER_WRITE, ALIAS_AFTER_READ, COPY_EARLY, COPY_NOT_AWAITED
 };
 enum { HINT_BARRIER_FLAG = 1, HINT_ATOMICS = 2, HINT_BLOCK_SCOPE = 4 };
 

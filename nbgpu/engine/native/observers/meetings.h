@@ -57,8 +57,12 @@ static void check_mask(Block *block, Thread *warp, u64 group, u64 present, u64 e
     Watched *lanes = watch_of(block)->threads + first;
     u64 mask = warp[leader].key, missing = mask & present & ~group, absent = missing & ~exited;
     EACH_LANE(lane, missing & exited) absent |= (u64)went_past(lanes + lane, lanes + leader) << lane;
+    /* On 32 lanes, ROCm drops the upper half of a mask. */
+    u64 is_exact = lanes[leader].marks & EXACT_MASK, width = ~0ull >> (64 - block->launch->warp_size);
+    if (is_exact) missing = mask & width & ~group;
     EACH_LANE(lane, missing || group & ~mask ? group : 0) {
-        u64 problem = !(mask >> lane & 1) ? MASK_OMITS_CALLER : absent ? MASK_ABSENT : MASK_RETURNED;
+        u64 problem = absent ? MASK_ABSENT : is_exact ? MASK_INEXACT : MASK_RETURNED;
+        if (!(mask >> lane & 1)) problem = MASK_OMITS_CALLER;
         if (missing || problem == MASK_OMITS_CALLER)
             report(block, first + lane, (Finding){problem, lanes[lane].where, .mask = mask, .lanes = group});
     }

@@ -25,14 +25,25 @@ enum {
     SKIPS_GLOBAL = 1 << 14,
     MUTED = 1 << 15,        /* arithmetic inside a maths function */
     SUMMED = 1 << 16,       /* a shuffle whose result is added to something */
-    TESTED = 1 << 17        /* an atomic whose result is compared with something */
+    TESTED = 1 << 17,       /* an atomic whose result is compared with something */
+    EXACT_MASK = 1 << 18,   /* a warp operation whose mask may name no lane that is not there */
+    GLOBAL_ONLY = 1 << 19,  /* a load that only global memory has, such as __ldg */
+    COPYING = 1 << 20       /* part of an asynchronous copy */
 };
-enum { ALIGNMENT_SHIFT = 20 }; /* above it, the logarithm of the alignment that the access's type claims */
+/* Above the first, one more than the place of the kernel's parameter that the pointer comes from, if that is known.
+ * Above the last, the logarithm of the alignment that the access's type claims. */
+enum { ORIGIN_SHIFT = 24, MOST_ORIGINS = 15, ALIGNMENT_SHIFT = 28 };
 
-enum { NOTE_MARK, NOTE_UNMARK, NOTE_ARRIVE, NOTE_RETURN, NOTE_FENCE, NOTE_BRANCH, NOTE_FLOPS };
+enum {
+    NOTE_MARK, NOTE_UNMARK, NOTE_ARRIVE, NOTE_RETURN, NOTE_FENCE, NOTE_BRANCH, NOTE_FLOPS,
+    NOTE_LEAVES_ROW, /* the index in the upper half of the value, and the row's length in the lower */
+    NOTE_OVERFLOW,   /* the result that an `int` cannot hold */
+    NOTE_COPY, NOTE_EVENT,       /* an asynchronous copy starts, and then gives its event */
+    NOTE_EVENT_COUNT, NOTE_AWAIT /* a wait has so many events, at this address */
+};
 
 /* What the notebook's process knows about an allocation. Launch.traits lists address and traits, to a zero. */
-enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4 };
+enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4, ALIASED = 8 };
 
 /* Starts the results, which are shared with the notebook's process. */
 typedef struct { u64 blocks, exhausted, count, scratch_used; } Header;

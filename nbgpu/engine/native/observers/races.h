@@ -131,6 +131,30 @@ static inline void plain_write(Event *event, Cell *cell) {
     if (event->access.is_volatile) release_through(event, cell);
 }
 
+/* A thread that sees a flag clear, sets it and later clears it again has held a lock. With no atomic, a second one
+ * could have seen it clear at the same time. Threads that pass a turn on each wait for a value of their own. */
+static void follow_lock(const Event *event, Traffic *traffic, Watched *self) {
+    Lock *lock = &self->lock;
+    u32 value = 0, is_own = lock->address == event->address;
+    const char *source = event->access.kind == READ ? (const char *)event->address : event->value;
+    for (u64 i = 0; source && i < event->length && i < sizeof value; ++i) value |= (u32)(u8)source[i] << 8 * i;
+    if (event->access.kind == READ) {
+        if (!(event->flags & ATOMIC) && (!lock->set_where || is_own)) *lock = (Lock){event->address, 0, event->access, value};
+    } else if (is_own && !lock->set_where) {
+        if (event->flags & ATOMIC || value == lock->seen) *lock = (Lock){0};
+        else lock->set_where = event->where;
+    } else if (is_own) {
+        Access other = traffic->locker;
+        int is_release = event->flags & ATOMIC || value == lock->seen;
+        if (is_release && other.block && (other.block != lock->test.block || other.thread != lock->test.thread))
+            report(event->block, lock->test.thread,
+                   (Finding){RACE_LOCK, lock->set_where, other.site, event->shadow->region.id, .kind = WRITE,
+                             .other_block = other.block - 1, .other_thread = other.thread, .offset = event->offset});
+        if (is_release) traffic->locker = lock->test;
+        *lock = (Lock){0};
+    }
+}
+
 static void strong_access(Event *event, Cell *cell) {
     Block *block = event->block;
     Watched *self = watch_of(block)->threads + event->access.thread;
@@ -138,6 +162,7 @@ static void strong_access(Event *event, Cell *cell) {
     if (!traffic) return;
     Access own = event->access;
     if (event->flags & SIGNAL) cell->is_signal = 1;
+    if (cell->is_signal && event->shadow->region.base + event->offset == event->address) follow_lock(event, traffic, self);
     if (own.kind != WRITE && event->flags & USED) {
         self->known = joined(block->launch, self->known, traffic->released);
         self->has_read_atomic = 1;

@@ -10,7 +10,9 @@ enum { PAGE_SHIFT = 10, PAGE_BYTES = 1 << PAGE_SHIFT, COARSEST_SHIFT = 2 };
 
 static int open_shadow(Launch *launch, Shadow *shadow, Region region, u32 space, u64 traits) {
     Page *pages = take_memory(launch, (region.size / PAGE_BYTES + 1) * sizeof(Page));
-    if (pages) *shadow = (Shadow){region, pages, space, traits & POISONED, !(traits & POISONED) && traits & READ_ONLY};
+    u8 *origins = traits & ALIASED ? take_memory(launch, region.size) : 0;
+    int is_dormant = !(traits & POISONED) && traits & READ_ONLY;
+    if (pages) *shadow = (Shadow){region, pages, origins, space, traits & POISONED, traits & CONSTANT, is_dormant};
     return pages != 0;
 }
 

@@ -1,0 +1,52 @@
+"""Calls of an observer, which wait to be put around the instructions that they report."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from nbgpu.engine import ir, primitives
+from nbgpu.engine.abi import NoteKind
+from nbgpu.engine.analysis.accesses import Access
+from nbgpu.engine.ir import Builder, Instruction, Module, Value
+
+NULL = Value("ptr", "null")
+
+
+class Hooks:
+    """Code that waits to be put around instructions."""
+
+    def __init__(self) -> None:
+        self.spins = False
+        self.before: dict[Instruction, Builder] = defaultdict(Builder)
+        self.after: dict[Instruction, Builder] = defaultdict(Builder)
+        self.prologues: dict[str, Builder] = defaultdict(Builder)
+
+    def insert(self, module: Module) -> None:
+        def change(instruction: Instruction, builder: Builder) -> None:
+            builder.instructions += self.before[instruction].instructions if instruction in self.before else ()
+            builder.keep(instruction)
+            builder.instructions += self.after[instruction].instructions if instruction in self.after else ()
+
+        for name, function in module.functions.items() if self.before or self.after else ():
+            function.rewrite(change)
+            function.prepend(self.prologues[name].instructions)
+
+    def note(self, instruction: Instruction, what: NoteKind, value: Value | int = 0) -> None:
+        builder = (self.after if what == NoteKind.UNMARK else self.before)[instruction]
+        builder.span = instruction.span
+        builder.call("void", primitives.NOTE, ir.i32(what), value if isinstance(value, Value) else ir.i64(value))
+
+    def mark(self, call: Instruction, marks: Value | int) -> None:
+        self.note(call, NoteKind.MARK, marks)
+        self.note(call, NoteKind.UNMARK, marks)
+
+    def observe(self, instruction: Instruction, access: Access, value: Value = NULL) -> None:
+        builder = self.before[instruction]
+        builder.span = access.span
+
+        def moved(pointer: Value) -> Value:
+            return builder.offset(pointer, access.offset)
+
+        length = access.length if access.length.type == "i64" else builder.add("zext", "i64", access.length)
+        value = value if value == NULL else moved(value)
+        builder.call("void", primitives.OBSERVE, moved(access.pointer), length, ir.i32(access.flags), value)
