@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -75,7 +77,15 @@ class KernelFault(Error):
 
 
 class KernelWarning(UserWarning):
-    """A checked launch did what works on today's GPUs, but does not port."""
+    """A launch ran, but did what does not port, or what is likely to give a wrong result."""
+
+
+def warn_user(message: str) -> None:
+    """Gives a KernelWarning at the user's own line."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("nbgpu"):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, KernelWarning, stacklevel=depth)
 
 
 class KernelTimeout(Error):

@@ -13,11 +13,11 @@ from nbgpu.api import deduction
 from nbgpu.api.builds import BuildSet
 from nbgpu.backends.device import Build, Device
 from nbgpu.errors import ArgumentError, CompileError, LaunchError
-from nbgpu.frontends.ctype import Signature, Template
+from nbgpu.frontends.ctype import Parameter, Signature, Template
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.unit import Unit
-from nbgpu.runtime import arguments, context, geometry, launch, placement
+from nbgpu.runtime import arguments, context, geometry, interrupts, launch, placement
 from nbgpu.runtime.streams import Stream
 
 if TYPE_CHECKING:
@@ -137,6 +137,10 @@ class Kernel:
                 from nbgpu.analysis import check
 
                 check.require_clean(self._instrumented(device, shape, args, named, profile=False))
+            if request.kernel.symbol in request.build.unproved and self._options.spot_check:
+                from nbgpu.api import port_proof
+
+                port_proof.prove(request, self.module.symbols)
             self.module.symbols._move_to(device, request.build)
             return launch.run(request)
 
@@ -211,8 +215,8 @@ class Kernel:
         reasons = "".join(f"\n  {error.headline}" for error in errors)
         raise ArgumentError(f"no overload of `{self.name}` takes these arguments:{reasons}")
 
-    def _parameter_names(self, device: Device, args: Sequence[Any]) -> list[str]:
-        return [parameter.name for parameter in self._choose(device, args, {})[1].parameters]
+    def _parameters(self, device: Device, args: Sequence[Any]) -> Sequence[Parameter]:
+        return self._choose(device, args, {})[1].parameters
 
     def _resolve(
         self, declared: Signature | Template, device: Device, args: Sequence[Any], named: Mapping[str, Any]
@@ -251,9 +255,12 @@ class Launcher:
 
     def __call__(self, /, *args: Any, **named: Any) -> launch.Launch:
         try:
+            interrupts.stop_if_wanted()
             return self.kernel._launch(self._shape, args, named)
         except KeyboardInterrupt:  # A new one has no traceback through our own frames.
             raise KeyboardInterrupt(f"`{self.kernel.name}` was stopped") from None
+        finally:
+            interrupts.release(self.kernel.name)
 
     def time(self, /, *args: Any, repeats: int | None = None, warmup: int = 1, **named: Any) -> Timing:
         """Times the kernel alone, on copies of the arguments. By default it runs 5 to 100 times."""

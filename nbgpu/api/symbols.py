@@ -112,6 +112,18 @@ class Symbols(Mapping[str, Any]):
             )
         return self._holders[self._names[matches[0]]]
 
+    def _contents(self) -> Iterator[tuple[str, HostArray]]:
+        """Each variable, and the arrays that it points to. Addresses are left out, as they differ between builds."""
+        for name, key in self._names.items():
+            holder = self._holders[key]
+            content = holder.read()
+            for offset in holder.symbol.type.pointer_offsets():
+                content[offset : offset + 8] = 0
+            base, shape = dtypes.unwrap(dtypes.dtype_of(holder.symbol.type))
+            yield name, np.ndarray(shape, base, content)
+            arrays = self._pointed_to.get(key, {})
+            yield from ((f"*{name}" + f"[{n}]" * (len(arrays) > 1), array.get()) for n, array in enumerate(arrays))
+
     @contextlib.contextmanager
     def _preserved(self) -> Iterator[None]:
         """Afterwards each variable, and each array that one points to, is as it was."""

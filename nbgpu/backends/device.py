@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -89,6 +89,8 @@ class Call(NamedTuple):
     timeout: float | None
     offsets: Sequence[int] = ()
     """For each argument, how many bytes into its buffer it points. Only a program on a cpu device has any."""
+    blocks: range | None = None
+    """The numbers of the blocks to run, if not all. Only the engine is asked for that."""
 
 
 class Plan(NamedTuple):
@@ -108,6 +110,8 @@ class Build(abc.ABC):
     symbols: Sequence[Symbol] = ()
     warnings: Sequence[Diagnostic] = ()
     cached = False
+    unproved: Container[str] = ()
+    """The symbols of kernels that run through a port which the user has not seen, and nothing has tried yet."""
     unreported_seconds = 0.0
     """What compiling took, until the first launch has been logged with it."""
 

@@ -155,6 +155,7 @@ class LaunchDescriptor(Structure):
         ("heap", c_uint64),
         ("stalled", c_uint64),
         ("next_block", c_uint64),
+        ("end_block", c_uint64),
         ("lock", c_uint64),
         ("observer", c_uint64),
         ("results", c_uint64),
@@ -381,6 +382,7 @@ class ObserverHeader(Structure):
         ("exhausted", c_uint64),
         ("count", c_uint64),
         ("scratch_used", c_uint64),
+        ("most_accesses", c_uint64),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -9,11 +10,13 @@ from pathlib import Path
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends.source import Source
+from nbgpu.frontends.source import SIZE_LIMIT, Source
 
 INCLUDE = Path(__file__).parent / "include"
 """Our own headers, which define each language in terms of the engine's primitives."""
 
+_FOLDER_FLAG = re.compile(r"(?:-I|-isystem|-iquote|-idirafter|--include-directory=?)(.*)")
+_HEADER_NAME = re.compile(r'include\w*[\s(]*[<"]([^<>"\n\0]+)[>"]|[<"]([\w./-]+\.(?:h\w*|cuh|in[cl]))[>"]')
 _DIRECTIVE = re.compile(r'^[ \t]*(#)[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 
 
@@ -39,6 +42,46 @@ def local_headers(source: Source, include_dirs: Sequence[str]) -> dict[str, Sour
             headers[path] = Source(header.original, header.folder, display_name(path, source.folder))
             pending.append(headers[path])
     return headers
+
+
+def folders_in(flags: Sequence[str]) -> list[str]:
+    """Those that flags add to the search for headers."""
+    matches = (_FOLDER_FLAG.fullmatch(flag) for flag in flags)
+    return [match[1] or after for match, after in zip(matches, [*flags[1:], ""], strict=False) if match]
+
+
+def searched(sources: Sequence[Source], folders: Sequence[str], macros: Sequence[str]) -> dict[str, object]:
+    """Each path at which the compiler may look for a header, with when it changed; None if nothing is there.
+
+    Whatever looks like a header's name counts, as a macro may hand it to `#include` or to `__has_include`.
+    """
+    folders = [os.path.join(sources[0].folder, folder) for folder in folders]
+    pending = [(sources[0].folder, _names_in("\n".join(macros)))]
+    pending += [(source.folder, _names_in(source.text)) for source in sources]
+    found: dict[str, object] = {}
+    while pending:
+        folder, names = pending.pop()
+        for path in {
+            os.path.normpath(os.path.join(start, name)) for start in (folder, *folders) for name in names
+        } - found.keys():
+            status = os.stat(path) if os.path.isfile(path) else None
+            found[path] = status and (status.st_mtime_ns, status.st_size, status.st_ino)
+            pending += [(os.path.dirname(path), _names_in_file(path, found[path]))] if status else []
+    return dict(sorted(found.items()))
+
+
+def _names_in(text: str) -> frozenset[str]:
+    return frozenset(name for pair in _HEADER_NAME.findall(text) for name in pair if name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in_file(path: str, state: object) -> frozenset[str]:
+    try:
+        return (
+            _names_in(Path(path).read_text("utf-8", "replace")) if os.path.getsize(path) <= SIZE_LIMIT else frozenset()
+        )
+    except OSError:
+        return frozenset()
 
 
 def resolved(

@@ -104,6 +104,9 @@ class Options:
     lowering: Lowering = _option(
         "auto", checked_lowering, "--lowering", choices=get_args(Lowering), help="how the cpu device runs kernels"
     )
+    spot_check: bool = _switch(
+        True, "--no-spot-check", "do not try a few blocks first: of a program for races, and of a hidden port"
+    )
     _profile: bool = field(default=False, repr=False)
 
     def changed(self, **changes: Any) -> Options:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from nbgpu.frontends import includes
 from nbgpu.frontends.languages import LANGUAGES, Language
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -51,6 +52,14 @@ class Unit(NamedTuple):
         """Whether the compiler may look beside the source."""
         return bool(self.options.flags) or self.mentions(r"include(?!\s*<)")
 
+    def _searched(self) -> object:
+        """The state of the files that the compiler may look for, besides `headers`."""
+        folders = includes.folders_in(self.options.flags)
+        if not folders and not self.mentions("__has_include"):
+            return None
+        sources = [self.source, *self.headers.values()]
+        return includes.searched(sources, [*self.options.include_dirs, *folders], self.options.split_macros()[1])
+
     @property
     def can_be_cached(self) -> bool:
         return self.python is None or self.python.fingerprint is not None
@@ -63,4 +72,5 @@ class Unit(NamedTuple):
             [(path, header.text) for path, header in self.headers.items()],
             (self.language, self.options.build_key, self.instance, self.preamble, self.python and self.python.key),
             self.keeps_instances,
+            self._searched(),
         )

@@ -82,6 +82,10 @@ class Draft:
         origin = Origin(self.unit.source.name, line)
         self._notes[origin, code, message] = Note(level, code, message, original_span(self.unit, origin), help, True)
 
+    def note_span(self, level: NoteLevel, code: str, message: str, span: Span | None, help: str) -> None:
+        """About a place in the original."""
+        self._notes[span, code, message] = Note(level, code, message, span, help)
+
     def info(self, code: str, message: str, offset: int) -> None:
         self.note("info", code, message, offset)
 

@@ -17,11 +17,12 @@ from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import includes
 from nbgpu.frontends.clang import driver, messages
-from nbgpu.frontends.cuda import command_line
+from nbgpu.frontends.cuda import command_line, vendor_rules
 from nbgpu.frontends.cuda.frontend import like_nvcc
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, joining, linking, system
+from nbgpu.programs.spot_check import SpotCheck
 from nbgpu.toolchain import cache, native
 
 # As with nvcc, host code is not optimised unless a flag asks. That also keeps each fault on its own line.
@@ -43,6 +44,7 @@ class Executable(NamedTuple):
     language: str
     is_checked: bool
     warnings: list[Diagnostic]
+    spot_check: SpotCheck
 
 
 def build(program: Sequence[Unit], device: Device) -> Executable:
@@ -56,7 +58,8 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
                 for name, unit in zip(names, program, strict=True)
                 if files.has_device_code(unit)
             }
-            builds = _build_kernels(units, device, hosts)
+            builds, built_from = _build_kernels(units, device, hosts)
+            spot_check = SpotCheck(built_from, device)
             objects, warnings = zip(*(job.result() for job in hosts), strict=True)
         finally:
             pool.shutdown(cancel_futures=True)
@@ -64,22 +67,42 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
     sources |= {os.path.join(unit.source.folder, files.file_name(unit)): unit.source for unit in program}
     libraries = [flag for unit in program for flag in unit.options.flags if _FOR_THE_LINKER.fullmatch(flag)]
     image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host())
-    found = [diagnostic for group in (*warnings, remarks) for diagnostic in group]
+    of_kernels = [warning for build in built_from for warning in build.warnings if warning.code == vendor_rules.CODE]
+    found = [diagnostic for group in (*warnings, remarks, of_kernels, _openmp(program)) for diagnostic in group]
     return Executable(
-        image, builds, sources, files.language(program), program[0].options.check, list(dict.fromkeys(found))
+        image,
+        builds,
+        sources,
+        files.language(program),
+        program[0].options.check,
+        list(dict.fromkeys(found)),
+        spot_check,
     )
+
+
+def _openmp(program: Sequence[Unit]) -> list[Diagnostic]:
+    """At the first pragma that would start threads."""
+    for source in (source for unit in program for source in (unit.source, *unit.headers.values())):
+        if pragma := re.search(r"#\s*pragma\s+omp\s+(parallel|teams)\b", source.code):
+            message = "OpenMP runs on one thread here: this region runs once, and `omp_get_num_threads()` is 1"
+            help = "a loop gives the same result; where each thread must do its own part, use `std::thread`"
+            span = source.span_at(source.text, pragma.start(), len(pragma[0]))
+            return [Diagnostic(message, span, "warning", help, code="openmp")]
+    return []
 
 
 def _build_kernels(
     units: dict[str, Unit], device: Device, hosts: Sequence[Future[tuple[bytes, list[Diagnostic]]]]
-) -> dict[str, Build]:
+) -> tuple[dict[str, Build], dict[Build, Unit]]:
+    """By each file's name, and with the unit that each was made from."""
     try:
-        return {name: device.build(unit) for name, unit in units.items()}
+        builds = {name: device.build(unit) for name, unit in units.items()}
+        return builds, {build: units[name] for name, build in builds.items()}
     except CompileError as error:
         for job in hosts:  # The host's pass has the first error, since this one sets host code aside.
             job.result()
         if len(units) > 1 and joining.may_mend(error) and (joined := joining.join(units, device.warp_size)):
-            return dict.fromkeys(units, device.build(joined))
+            return dict.fromkeys(units, whole := device.build(joined)), {whole: joined}
         raise
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends.cuda import vendor_rules
 from nbgpu.frontends.options import Options
 
 _LONG_NAMES = {
@@ -22,7 +23,7 @@ _JOINED = re.compile(r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$))(.+)")
 # What is so here without being asked for.
 _GRANTED = re.compile(
     r"g|G|debug|device-debug|lineinfo|generate-line-info|m64|link|f(no-)?gpu-rdc|hip-link|pthread|fPIC|fPIE|fpic"
-    r"|(expt-)?(extended-lambda|relaxed-constexpr)|Wno-deprecated-gpu-targets|forward-unknown-to-host-\w+"
+    r"|(expt-)?extended-lambda|Wno-deprecated-gpu-targets|forward-unknown-to-host-\w+"
 )
 _GRANTED_WITH_A_VALUE = {"rdc", "relocatable-device-code", "cudart", "m", "machine", "default-stream", "t", "threads"}
 
@@ -112,6 +113,8 @@ def _take(line: CommandLine, name: str, value: str) -> bool:
         line.flags += [f"-{name}{part}" for part in value.split(",")]
     elif name == "std":  # Our own headers need C++17, which accepts nearly all that came before it.
         line.flags += [f"-std={value}"] * bool(re.fullmatch(r"(c|gnu)\+\+2\w", value))
+    elif name.endswith("relaxed-constexpr"):
+        line.flags.append(f"-D{vendor_rules.RELAXED}")
     elif name == "include":
         line.flags += ["-include", value]
     elif name in ("w", "Wall", "Wextra") or name.startswith("Wno-"):

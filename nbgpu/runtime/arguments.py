@@ -15,7 +15,7 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Device, HostArr
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError
 from nbgpu.frontends.ctype import CType, Parameter, Signature
-from nbgpu.runtime import commands, dtypes, foreign, values
+from nbgpu.runtime import commands, dtypes, foreign, interrupts, values
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.commands import Download, Upload
 from nbgpu.runtime.streams import Stream, default_stream
@@ -82,6 +82,8 @@ class Binding:
         self.arguments: list[Argument] = []
         self.buffers: list[BoundBuffer] = []
         self.local_bytes = 0
+        self.repacks = False
+        """Some array may be laid out otherwise on the device than where it came from."""
 
     def bind(self, parameters: Sequence[Parameter], args: Sequence[Any]) -> None:
         for (name, type), value in zip(parameters, args, strict=True):
@@ -125,17 +127,14 @@ class Binding:
             if not _can_be_written(staged.host.array):
                 self._check_unchanged(staged)
         pending = [staged for staged in written if _can_be_written(staged.host.array)]
-        interrupt = None
         while pending:
             try:
                 self._stream.submit(Download(self._device, pending[-1].buffer, pending[-1].host.array))
                 if write_back := pending[-1].host.write_back:
                     write_back()
                 pending.pop()
-            except KeyboardInterrupt as error:  # The kernel has ended: leave all of its results, never some.
-                interrupt = error
-        if interrupt:
-            raise interrupt
+            except KeyboardInterrupt:  # The kernel has ended: leave all of its results, never some.
+                interrupts.note()
 
     def close(self) -> None:
         while self._staged:
@@ -210,6 +209,7 @@ class Binding:
     def _stage(self, name: str, host: foreign.Host, written: bool) -> Buffer:
         array = host.array
         key = foreign.identity(array)
+        self.repacks |= host.write_back is not None or not array.flags.c_contiguous
         if key not in self._staged:
             self._staged[key] = _Staged(name, host, self._device.memory.allocate(array.nbytes))
         staged = self._staged[key]

@@ -95,6 +95,8 @@ class DeviceArray:
     def set(self, values: Any, stream: Stream | None = None) -> None:
         """Copies in an array of the same shape and dtype."""
         array = foreign.as_numpy(values)
+        if array.dtype != self._dtype and {array.dtype.name, self._dtype.name} == {"bfloat16", "uint16"}:
+            array = array.view(self._dtype)  # As a kernel takes them.
         if array.shape != self._shape or array.dtype != self._dtype:
             raise ArgumentError(
                 f"`set` wants {self._dtype} of shape {self._shape}, but got {array.dtype} of shape {array.shape}",

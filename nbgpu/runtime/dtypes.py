@@ -12,7 +12,7 @@ from nbgpu.frontends.ctype import CType
 
 DType = np.dtype[Any]
 
-_CODES = {"bool": "b", "int": "i", "char": "i", "uint": "u", "float": "f", "bfloat": "u", "pointer": "u"}
+_CODES = {"bool": "b", "int": "i", "char": "i", "uint": "u", "float": "f", "pointer": "u"}
 _C_NAMES = {
     "bool": "bool",
     "int8": "signed char",
@@ -32,13 +32,22 @@ _C_NAMES = {
 }
 
 
+def bfloat16() -> DType:
+    import ml_dtypes
+
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
 def c_name(dtype: DType) -> str | None:
     return _C_NAMES.get(dtype.name)
 
 
 @functools.lru_cache(maxsize=1024)
 def dtype_of(type: CType) -> DType:
-    """The dtype with `type`'s layout. A vector or an array is a dtype with a shape; a bfloat16 is its bits."""
+    """The dtype with `type`'s layout. A vector or an array is a dtype with a shape."""
+    if type.kind == "bfloat":
+        return bfloat16()
     if type.kind in _CODES and type.size <= 8:
         return np.dtype(f"{_CODES[type.kind]}{type.size}")
     if type.element and type.element.size and type.kind in ("vector", "array"):
@@ -96,8 +105,8 @@ def fits(dtype: DType, type: CType) -> bool:
 
 
 def _same_number(dtype: DType, type: CType) -> bool:
-    if type.kind == "bfloat" and dtype.name == "bfloat16":
-        return True
+    if type.kind == "bfloat" or dtype.name == "bfloat16":  # Its bits can be passed, or taken, as 16 unsigned ones.
+        return dtype.name in ("bfloat16", "uint16") and (type.kind, type.size) in (("bfloat", 2), ("uint", 2))
     if type.kind in ("char", "pointer"):  # Plain char has no sign of its own; nor has an address.
         return dtype.kind in "iuS" and dtype.itemsize == type.size
     return type.kind in _CODES and dtype == dtype_of(type)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.backends.device import HostArray
+from nbgpu.runtime import dtypes
 
 
 class Resident(NamedTuple):
@@ -74,8 +75,7 @@ def _is_cupy_array(value: Any) -> bool:
 
 def _tensor(tensor: Any, torch: Any) -> Host:
     copy = tensor.cpu().resolve_conj().resolve_neg()
-    # NumPy has no bfloat16 of its own, and a kernel takes one as its bits.
-    array = copy.view(torch.int16).numpy().view(np.uint16) if copy.dtype == torch.bfloat16 else copy.numpy()
+    array = copy.view(torch.int16).numpy().view(dtypes.bfloat16()) if copy.dtype == torch.bfloat16 else copy.numpy()
     return Host(array, None if copy is tensor else lambda: tensor.copy_(copy))
 
 

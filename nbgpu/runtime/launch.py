@@ -15,7 +15,7 @@ from nbgpu.diagnostics import Index3, format_bytes
 from nbgpu.display.units import duration, extent
 from nbgpu.display.view import View
 from nbgpu.frontends.ctype import Signature
-from nbgpu.runtime import activity, geometry
+from nbgpu.runtime import activity, geometry, interrupts, strides
 from nbgpu.runtime.arguments import Binding
 from nbgpu.runtime.commands import RunKernel
 from nbgpu.runtime.streams import Stream, default_stream
@@ -98,6 +98,8 @@ def run(request: LaunchRequest) -> Launch:
     binding = Binding(device, stream)
     try:
         call = request.bind(binding, device.limits)
+        if binding.repacks and request.language != "numba":  # A Python kernel is given the copy's own strides.
+            strides.warn_of_stale(request.kernel, request.args)
         output = _show if _printing.get() else None
         return submit(stream, device, request.build, call, request.language, output, binding)
     finally:
@@ -132,6 +134,8 @@ def submit(
         stream.submit(command)
         if staged:
             ended = activity.now()
+            if bytes_out:
+                interrupts.hold()
             staged.copy_back()
             copy_out = activity.now() - ended if bytes_out else 0.0
     except BaseException as failure:

@@ -52,4 +52,4 @@ def build_for(device: Device, unit: Unit) -> Build:
         raise CompileError(Diagnostic(message, help="run it on `cpu`"))
     from nbgpu.runtime.ported import PortedBuild  # It brings in the porter, which most launches never need.
 
-    return PortedBuild(device, unit, languages[0], device.build)
+    return PortedBuild(device, unit, languages[0], device.build, is_hidden=True)

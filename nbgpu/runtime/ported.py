@@ -31,8 +31,12 @@ _ALIGNMENT = 16
 class PortedBuild(Build):
     """`build` builds the port. Errors and faults point to the lines that the user wrote."""
 
-    def __init__(self, device: Device, unit: Unit, target: str, build: Callable[[Unit], Build]) -> None:
-        self._device, self._unit, self._target = device, unit, target
+    unproved: set[str]
+
+    def __init__(
+        self, device: Device, unit: Unit, target: str, build: Callable[[Unit], Build], is_hidden: bool = False
+    ) -> None:
+        self._device, self.unit, self.target = device, unit, target
         self._build = build
         self._purpose = Purpose(device.has_doubles, is_read=False)
         self._make()
@@ -42,6 +46,7 @@ class PortedBuild(Build):
             Diagnostic(f"as {TITLES[target]}: {note.message}", note.span, "warning", note.help) for note in notes
         ]
         self.cached = self.inner.cached
+        self.unproved = {kernel.symbol for kernel in self.kernels if is_hidden}
         self._buffers: dict[str, Buffer] = {}
         self._first_values: dict[str, HostArray] = {}
         for kernel in self.kernels:
@@ -49,10 +54,10 @@ class PortedBuild(Build):
 
     def _make(self) -> None:
         self._twins: dict[str, tuple[Signature, Calling]] = {}
-        self._ported = driver.port_unit(self._unit, self._target, self._purpose)
+        self._ported = driver.port_unit(self.unit, self.target, self._purpose)
         if manual := [note for note in self._ported.notes if note.level == "manual" and not note.host]:
-            raise PortError(manual, TITLES[self._target])
-        self.port = driver.as_unit(self._unit, self._target, self._ported)
+            raise PortError(manual, TITLES[self.target])
+        self.port = driver.as_unit(self.unit, self.target, self._ported)
         try:
             self.inner = self._build(self.port)
         except CompileError as error:
@@ -69,7 +74,7 @@ class PortedBuild(Build):
         named = {source.name: path for path, source in self.port.headers.items()}
         file = self._ported.headers[named[span.file]] if span.file in named else self._ported.source
         origin = file.origins[span.line - 1] if 0 < span.line <= len(file.origins) else None
-        return original_span(self._unit, origin, span.marked)
+        return original_span(self.unit, origin, span.marked)
 
     def _twin(self, kernel: Signature) -> tuple[Signature, Calling]:
         """The kernel in the port, and how that is called."""
@@ -90,10 +95,10 @@ class PortedBuild(Build):
         else:
             calling = Calling(symbol, plain, kernel.name, tuple(map(Given, range(len(kernel.parameters)))))
             found = [
-                signature for signature in self.inner.kernels if signature.name == kernel.name or self._unit.instance
+                signature for signature in self.inner.kernels if signature.name == kernel.name or self.unit.instance
             ][place:]
         if not found:
-            message = f"the port to {TITLES[self._target]} has no kernel `{kernel.name}`"
+            message = f"the port to {TITLES[self.target]} has no kernel `{kernel.name}`"
             raise CompileError(
                 Diagnostic(message, kernel.span, help="look for an `#if` that hides it from that language")
             )
@@ -103,13 +108,13 @@ class PortedBuild(Build):
         for passed, new in zip(calling.arguments, twin.parameters, strict=True):
             old = kernel.parameters[passed.index] if isinstance(passed, Given) else None
             if old and not _are_alike(old.type, new.type):
-                message = f"`{old.name}` is laid out differently in {TITLES[self._target]}"
+                message = f"`{old.name}` is laid out differently in {TITLES[self.target]}"
                 help = "give its fields types of the same size and alignment in both, or pass them one by one"
                 raise CompileError(Diagnostic(message, kernel.span, help=help))
 
     def resources(self, kernel: Signature) -> Resources:
         found = self.inner.resources(self._twin(kernel)[0])
-        if self._target == "opencl":  # The port's scratch memory has room for as many threads as CUDA allows.
+        if self.target == "opencl":  # The port's scratch memory has room for as many threads as CUDA allows.
             return found._replace(max_threads=min(found.max_threads, _LARGEST_CUDA_BLOCK))
         return found
 
@@ -121,7 +126,7 @@ class PortedBuild(Build):
             self._buffers[symbol.name] = buffer = memory.allocate(symbol.type.size, zeroed=True)
             weakref.finalize(self, memory.free, buffer).atexit = False
             if symbol.name in self._ported.initialised:
-                self._first_values[symbol.name] = _initial_value(self._unit, symbol)
+                self._first_values[symbol.name] = _initial_value(self.unit, symbol)
                 commands.write_bytes(self._device, buffer, self._first_values[symbol.name])
         return self._buffers[symbol.name]
 
@@ -180,7 +185,7 @@ class PortedBuild(Build):
                 symbol = next(symbol for symbol in self.symbols if symbol.name == passed.name)
                 arguments.append(buffer := self.symbol(symbol))
                 buffers.append(BoundBuffer(passed.name, max(symbol.type.item.size, 1), buffer))
-        if self._target == "opencl" or offsets:
+        if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
         return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers)
 

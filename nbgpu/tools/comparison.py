@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.analysis import agreement, copies
-from nbgpu.api import port
+from nbgpu.api import outputs, port
 from nbgpu.api.kernel import Kernel, Launcher
+from nbgpu.api.outputs import Place
 from nbgpu.backends.device import Device, HostArray
 from nbgpu.errors import ArgumentError, Error, KernelFault, KernelTimeout
+from nbgpu.frontends.ctype import Parameter
 from nbgpu.frontends.languages import TITLES
 from nbgpu.runtime import context, launch
 from nbgpu.runtime.arrays import DeviceArray
@@ -26,9 +28,9 @@ _WORTH_REPEATING = 0.2
 
 class _Outcome(NamedTuple):
     device: Device
-    names: list[str]
-    arrays: dict[int, HostArray]
-    """By the argument's position."""
+    names: dict[Place, str]
+    arrays: dict[Place, HostArray]
+    written: list[Place]
     seconds: float | None
     failure: Error | None = None
 
@@ -40,28 +42,34 @@ class _Judge(NamedTuple):
 
     def run(self, launcher: Launcher, **changes: Any) -> _Outcome:
         kernel, args = launcher.kernel.options(**changes), copies.of(self.inputs)
-        arrays = {place: argument for place, argument in enumerate(args) if isinstance(argument, np.ndarray)}
+        symbols, arrays = kernel.module.symbols, outputs.in_arguments(args)
+        before = outputs.in_arguments(self.inputs)
         seconds, failure, device = None, None, context.find_device(kernel._options.device)
         try:
-            with launch.unprinted(), kernel.module.symbols._preserved():
+            with launch.unprinted(), symbols._preserved():
+                before |= outputs.in_symbols(symbols)
                 result = Launcher(kernel, launcher._shape)(*args)
+                arrays |= outputs.in_symbols(symbols)
             seconds, device = result.seconds, context.find_device(result.device)
         except (KernelFault, KernelTimeout) as error:
             failure = error
-        try:
-            names = kernel._parameter_names(device, args)
-        except Error:  # The device was lost with the launch.
-            names = [f"argument {place + 1}" for place in range(len(args))]
-        return _Outcome(device, names, arrays, seconds, failure)
+        parameters: Sequence[Parameter] = ()
+        with contextlib.suppress(Error):  # The device was lost with the launch.
+            parameters = kernel._parameters(device, args)
+        names = {place: outputs.name(place, parameters) for place in arrays}
+        written = [place for place, array in arrays.items() if array.tobytes() != before[place].tobytes()]
+        return _Outcome(device, names, arrays, written, seconds, failure)
 
     def differences(
-        self, outcome: _Outcome, wanted: Mapping[int, HostArray]
+        self, outcome: _Outcome, wanted: Mapping[Place, HostArray]
     ) -> Iterator[tuple[str, int, agreement.Difference]]:
         for place, array in wanted.items():
+            if not _has(outcome, place, array):
+                continue
             for name, ours, theirs in agreement.parts(outcome.names[place], outcome.arrays[place], array):
                 yield name, ours.size, agreement.difference(ours, theirs, self.rtol, self.atol)
 
-    def agrees(self, outcome: _Outcome, wanted: Mapping[int, HostArray]) -> bool:
+    def agrees(self, outcome: _Outcome, wanted: Mapping[Place, HostArray]) -> bool:
         return not outcome.failure and not any(found.mismatches for *_, found in self.differences(outcome, wanted))
 
 
@@ -81,14 +89,12 @@ def compare(
     outcomes = [judge.run(launcher) for launcher in launchers]
     if not expected and outcomes[0].failure:
         raise outcomes[0].failure
-    written = [
-        place
-        for place in outcomes[0].arrays
-        if any(outcome.arrays[place].tobytes() != judge.inputs[place].tobytes() for outcome in outcomes)
-    ]
+    written = [place for place in outcomes[0].arrays if any(place in outcome.written for outcome in outcomes)]
     _refuse_overlaps(args, written, outcomes[0].names)
     wanted = _by_place(expected, outcomes) if expected else {place: outcomes[0].arrays[place] for place in written}
     labels, notes = _labels(launchers, outcomes)
+    notes += _uncompared(labels, outcomes)
+    compared = [place for place in wanted if all(_has(outcome, place, wanted[place]) for outcome in outcomes)]
     rows = []
     for launcher, label, outcome in zip(launchers, labels, outcomes, strict=True):
         rows += _rows(label, outcome, _time(launcher, outcome, judge), judge, wanted)
@@ -97,7 +103,9 @@ def compare(
             notes += [f"{label}: {cause}" for cause in _causes(launcher, outcome, reference, judge, wanted)]
     if not written and not any(outcome.failure for outcome in outcomes):
         notes.append("no launch changed any array, so nothing was compared; check the sizes, the guard and the inputs")
-    return Comparison(bool(written) and all(row.ok for row in rows), rows, "" if expected else labels[0], notes)
+    return Comparison(
+        bool(written and compared) and all(row.ok for row in rows), rows, "" if expected else labels[0], notes
+    )
 
 
 def _checked(launches: Any, expected: Any, rtol: Any, atol: Any) -> list[Launcher]:
@@ -120,9 +128,24 @@ def _checked(launches: Any, expected: Any, rtol: Any, atol: Any) -> list[Launche
     return launchers
 
 
-def _refuse_overlaps(args: Sequence[Any], written: list[int], names: list[str]) -> None:
+def _has(outcome: _Outcome, place: Place, like: HostArray) -> bool:
+    """Another module need not have the same variables."""
+    own = outcome.arrays.get(place)
+    return own is not None and own.shape == like.shape and len(own.dtype.names or ()) == len(like.dtype.names or ())
+
+
+def _uncompared(labels: list[str], outcomes: list[_Outcome]) -> list[str]:
+    return [
+        f"{label} writes `{outcome.names[place]}`, which is not compared with a launch that has no such variable"
+        for label, outcome in zip(labels, outcomes, strict=True)
+        for place in outcome.written
+        if not all(other.failure or _has(other, place, outcome.arrays[place]) for other in outcomes)
+    ]
+
+
+def _refuse_overlaps(args: Sequence[Any], written: list[Place], names: Mapping[Place, str]) -> None:
     """The copies of two views no longer share anything, which matters once a launch writes to one."""
-    views = {place: value for place, value in enumerate(args) if isinstance(value, DeviceArray)}
+    views = {place: value for place, value in outputs.in_arguments(args).items() if isinstance(value, DeviceArray)}
     for one, other in itertools.product(views.keys() & written, views):
         is_reshaped = views[one]._extent == views[other]._extent and views[one].shape != views[other].shape
         if is_reshaped or views[one]._overlaps(views[other]):
@@ -133,13 +156,16 @@ def _refuse_overlaps(args: Sequence[Any], written: list[int], names: list[str]) 
             )
 
 
-def _by_place(expected: Mapping[str, Any], outcomes: list[_Outcome]) -> dict[int, HostArray]:
+def _by_place(expected: Mapping[str, Any], outcomes: list[_Outcome]) -> dict[Place, HostArray]:
     places = {outcome.names[place]: place for outcome in reversed(outcomes) for place in outcome.arrays}
+    arrays = {place: array for outcome in reversed(outcomes) for place, array in outcome.arrays.items()}
     wanted = {}
     for name, value in expected.items():
         if name not in places:
-            raise ArgumentError(f"`expected` names {name!r}, which is no array argument", f"use {', '.join(places)}")
-        ours, theirs = outcomes[0].arrays[places[name]], np.asarray(copies.of(value))
+            raise ArgumentError(
+                f"`expected` names {name!r}, which is no array argument or symbol", f"use {', '.join(places)}"
+            )
+        ours, theirs = arrays[places[name]], np.asarray(copies.of(value))
         is_flat = theirs.size == ours.size and min(theirs.ndim, ours.ndim) <= 1
         fields_differ = len(ours.dtype.names or ()) != len(theirs.dtype.names or ())
         if (theirs.shape != ours.shape and not is_flat and theirs.ndim) or fields_differ or theirs.dtype.kind in "OU":
@@ -173,10 +199,10 @@ def _time(launcher: Launcher, outcome: _Outcome, judge: _Judge) -> float | None:
 
 
 def _rows(
-    label: str, outcome: _Outcome, seconds: float | None, judge: _Judge, wanted: Mapping[int, HostArray]
+    label: str, outcome: _Outcome, seconds: float | None, judge: _Judge, wanted: Mapping[Place, HostArray]
 ) -> list[Row]:
     id, on_cpu = outcome.device.id, outcome.device.kind == "cpu"
-    if outcome.failure or not wanted:
+    if outcome.failure or not any(_has(outcome, *pair) for pair in wanted.items()):
         return [Row(label, id, "", False, seconds, on_cpu, failure=str(outcome.failure or ""))]
     found = judge.differences(outcome, wanted)
     return [
@@ -186,7 +212,7 @@ def _rows(
 
 
 def _causes(
-    launcher: Launcher, outcome: _Outcome, reference: Launcher | None, judge: _Judge, wanted: Mapping[int, HostArray]
+    launcher: Launcher, outcome: _Outcome, reference: Launcher | None, judge: _Judge, wanted: Mapping[Place, HostArray]
 ) -> list[str]:
     """Each usual cause is tested by running again without it."""
     kernel, causes = launcher.kernel, []
@@ -199,7 +225,9 @@ def _causes(
     with contextlib.suppress(Error):
         if not outcome.failure and not causes and any(array.dtype.kind in "fcV" for array in wanted.values()):
             unfused = judge.run(reference, fma=False).arrays if reference else wanted
-            if judge.agrees(judge.run(launcher, fma=False), {place: unfused[place] for place in wanted}):
+            if judge.agrees(
+                judge.run(launcher, fma=False), {place: unfused[place] for place in wanted if place in unfused}
+            ):
                 causes.append(
                     "with fused multiply-add turned off the results agree, so the difference is rounding; "
                     "compile with `--no-fma` (`fma=False`), or allow more with `rtol=`"

@@ -235,3 +235,17 @@ def test_running_out_of_memory_is_an_error_and_no_verdict(monkeypatch):
     monkeypatch.setattr(machine, "available_memory", lambda: 16 << 20)
     with pytest.raises(nbgpu.DeviceError, match="checker ran out of memory"):
         k.check(2, nbgpu.to_device(x), x, len(x))
+
+
+def test_an_index_that_overflowed_is_named_as_the_cause():
+    source = """__device__ int row(int y, int width) { return y * width; }  // HERE
+    __global__ void k(int* x, int y, int width) { x[(y * 1000003 * 7919) & 1] = 1; x[row(y, width) / (1 << 30)] = 1; }"""
+    launch = kernel(source)[1, 1]
+    assert launch.check(np.zeros(2, "i4"), 50_000, 1).findings == []
+    [finding] = (
+        kernel(source.replace("x[(y * 1000003 * 7919) & 1] = 1;", ""))[1, 1]
+        .check(np.zeros(2, "i4"), 50_000, 50_000)
+        .findings
+    )
+    assert "overflowed at line 1: it cannot hold 2,500,000,000" in finding.notes[0]
+    assert "64 bits" in finding.help

@@ -249,3 +249,22 @@ def test_one_core_is_enough_for_blocks_that_wait_for_each_other():
         nbgpu.compile(source, timeout=60)["k"][9, 1](n)
         print(n[0], nbgpu.current_device().name)
     """).startswith("9 CPU engine, 1 core,")
+
+
+@posix
+def test_an_interrupt_while_results_are_copied_lets_the_launch_succeed_and_stops_its_loop():
+    printed = python(f"""
+        import signal, numpy as np, nbgpu
+        from nbgpu.runtime.commands import Download
+        saxpy, x, y = nbgpu.compile({SAXPY!r})["saxpy"].over(8), np.ones(8, "f4"), np.zeros(8, "f4")
+        transfer = Download.transfer
+        Download.transfer = lambda self: (transfer(self), signal.raise_signal(signal.SIGINT))
+        saxpy(1, x, y, 8)
+        print(y[0], signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+        try:
+            for _ in range(5):
+                saxpy(1, x, y, 8)
+        except KeyboardInterrupt:
+            print(y[0])
+    """)
+    assert printed == "1.0 True\n2.0\n"

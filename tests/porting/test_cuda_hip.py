@@ -165,3 +165,66 @@ def test_headers_are_ported_too(tmp_path):
     assert ["wide_mask(m)" in text for text in port.headers.values()] == [True]
     port.compile(device="cpu:wave64")["k"][1, 64](x)
     assert x.tolist() == [*range(1, 64), 63]
+
+
+def noted(port):
+    return [(note.code, note.line) for note in port.notes if note.level != "info"]
+
+
+@pytest.mark.parametrize("mask", ["0xffffffff", "ALL", "everyone", "passed"])
+@pytest.mark.parametrize("device", ["cpu", "cpu:wave64"])
+def test_a_full_mask_becomes_the_active_lanes(mask, device):
+    source = f"""#define ALL 0xffffffff
+    constexpr unsigned everyone = ~0u;
+    __global__ void k(int* x, unsigned passed) {{ if (threadIdx.x < 16) x[threadIdx.x] = __shfl_xor_sync({mask}, threadIdx.x, 1); }}"""
+    launch, x = nbgpu.port(source, "hip").compile(device=device)["k"][1, 32], np.zeros(16, "i4")
+    assert launch.check(x, 0xFFFFFFFF).findings == []
+    launch(x, 0xFFFFFFFF)
+    np.testing.assert_array_equal(x, np.arange(16) ^ 1)
+
+
+@pytest.mark.parametrize(
+    ("use", "warns"),
+    [("*x = ~B == 0;", True), ("*x = B == 0xffffffff;", True), ("auto m = B; *x = m << 1 != 0;", True), ("*x = (B) - 1 > 9;", True),
+     ("*x = __popcll(B);", False), ("if (B) *x = 1;", False), ("*x = B != 0;", False), ("auto m = B; *x = __any_sync(m, 1);", False)],
+)  # fmt: skip
+def test_a_ballot_whose_width_shows(use, warns):
+    source = f"__global__ void k(int* x) {{ {use.replace('B', '__ballot_sync(~0u, *x)')} }}"
+    assert noted(nbgpu.port(source, "hip")) == [("ballot-width", 1)] * warns
+
+
+@pytest.mark.parametrize(
+    ("header", "use"),
+    [("#define BITS 5\n#define GROUP (1 << BITS)", "x[threadIdx.x % GROUP] = 1;"), ("enum { A = 1, GROUP = 32 };", "x[threadIdx.x & (GROUP - 1)] = 1;"),
+     ("#define DOWN(v, d) __shfl_down_sync(~0u, v, d)", "for (int d = 16; d; d /= 2) *x += DOWN(*x, d);")],
+)  # fmt: skip
+def test_a_header_hides_the_warp_size(header, use, tmp_path):
+    (tmp_path / "own.h").write_text(header)
+    (tmp_path / "k.cu").write_text(f'#include "own.h"\n__global__ void k(int* x) {{ __syncwarp(); {use} }}')
+    assert ("warp-size", 2) in noted(nbgpu.port(tmp_path / "k.cu", "hip"))
+
+
+def test_library_names_come_from_a_table():
+    rows = ["#include <cusolverDn.h>", "#include <cutensor.h>", "void f(cublasHandle_t h) {", "cublasSgemm_v2(h);",
+            "cublasSetSmCountTarget(h, 4);", "int n = CUFFT_INVERSE, cublasCalls, cudaRuns = 0;", "thrust::sort(thrust::cuda::par, h, h); }"]  # fmt: skip
+    port = nbgpu.port("\n".join(rows), "hip", "cuda")
+    assert noted(port) == [("library", 2), ("no-twin", 5)]
+    for text in (
+        "<hipsolver/hipsolver.h>",
+        "hipblasSgemm(h)",
+        "HIPFFT_BACKWARD, cublasCalls, cudaRuns",
+        "thrust::hip::par",
+    ):
+        assert text in port.source
+
+
+def test_a_variable_named_like_hips_does_not_make_a_source_hip():
+    assert nbgpu.compile("__global__ void k(int* x) { int n, hipCount = 1; *x = hipCount; }").lang == "cuda"
+    assert nbgpu.compile("__global__ void k(int* x) { *x = hipBlockDim_x * hipBlockIdx_x; }").lang == "hip"
+
+
+def test_a_vectors_list_is_completed_with_zeros():
+    source = "__constant__ int2 t[2] = {1, 2, 3};\n__global__ void k(float* x) { float4 v{1}; x[0] = v.y + t[1].x + t[1].y; }"
+    x = np.zeros(1, "f4")
+    nbgpu.port(source, "hip").compile()["k"][1, 1](x)
+    assert x[0] == 3

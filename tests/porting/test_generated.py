@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nbgpu
-from tests.porting import generated
+from tests.porting import fuzz, generated
 from tests.support import pocl
 
 SEEDS = [
@@ -50,3 +50,10 @@ def test_opencl_vectors(seed):
     source = generated.kernel("opencl", seed)
     ported = nbgpu.port(source, ("cuda", "hip")[seed % 2]).compile()
     np.testing.assert_array_equal(result(ported), on_pocl(source))
+
+
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.vendor] * (seed > 0)) for seed in range(5)])
+@pytest.mark.parametrize("direction", ["cuda opencl", "cuda hip", "opencl cuda"])
+def test_the_language(direction, seed):
+    found = fuzz.verdicts(*direction.split(), seed)
+    assert list(found.values()) == [("same", "")] * 10

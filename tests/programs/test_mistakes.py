@@ -242,3 +242,36 @@ def test_check_finds_what_a_gpu_would_not_tell_the_program(case, kind):
 def test_check_keeps_the_programs_own_explanations():
     with pytest.raises(nbgpu.KernelFault, match="used a host pointer"):
         nbgpu.run(SOURCE, ["host_pointer"], check=True)
+
+
+RACE = """__device__ int step = 1;
+__global__ void total(int* sum, int rounds) { for (int k = 0; k < rounds; k++) *sum += step; }
+int main() {
+    int* sum; cudaMallocManaged(&sum, 4); *sum = 0;
+    for (int i = 0; i < 2; i++) total<<<1, 4>>>(sum, ROUNDS);
+    cudaDeviceSynchronize(); printf("%d", *sum);
+}"""
+
+
+@pytest.mark.parametrize("rounds", [1, 1 << 20])
+def test_a_plain_run_warns_of_a_race_once_and_changes_nothing(rounds):
+    run = nbgpu.run(RACE, defines={"ROUNDS": rounds})
+    quiet = nbgpu.run(RACE, defines={"ROUNDS": rounds}, spot_check=False)
+    assert (run.ok, run.stdout, quiet.findings) == (True, quiet.stdout, [])
+    assert [(finding.kind, finding.severity, finding.line) for finding in run.findings] == [("race", "warning", 2)]
+
+
+def test_an_object_with_virtual_functions_that_was_made_on_the_host():
+    run = nbgpu.run("""struct Shape { __host__ __device__ virtual int sides() const { return 3; } };
+    __global__ void ask(Shape* s, int* out) { *out = s->sides(); }
+    int main() {
+        Shape own, *copy; int* out; cudaMalloc(&copy, sizeof own); cudaMalloc(&out, 4);
+        cudaMemcpy(copy, &own, sizeof own, cudaMemcpyHostToDevice);
+        ask<<<1, 1>>>(copy, out);
+    }""")
+    assert "virtual functions" in run.findings[0].headline
+
+
+def test_openmp_and_the_hosts_use_of_a_device_variable_get_warnings():
+    run = nbgpu.run("__device__ int d;\nint main() {\n#pragma omp parallel\n{ d = 1; }\n}")
+    assert sorted((warning.line, warning.code) for warning in run.warnings) == [(3, "openmp"), (4, "vendor-compiler")]

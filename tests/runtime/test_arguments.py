@@ -281,3 +281,29 @@ def test_an_array_on_a_gpu_is_copied_through_the_host(monkeypatch):
     x = GpuArray(np.int32([1, 2]))
     kernel(ADD)[1, 2](x, x)
     assert x.values.tolist() == [2, 4]
+
+
+def test_bfloat16_is_a_number_in_symbols_and_templates():
+    module = nbgpu.compile("""#include <cuda_bf16.h>
+        __device__ nv_bfloat16 total;
+        template <class T> __global__ void k(T* x) { total = x[0] = x[0] + x[1]; }
+        __global__ void first() {}""")
+    x = np.array([1.5, 2], ml_dtypes.bfloat16)
+    module["k"][1, 1](x)
+    module["k"].specialize("bfloat16")[1, 1](x)
+    assert x[0] == module.symbols["total"] == 5.5
+
+
+@pytest.mark.parametrize(
+    ("view", "numbers", "warns"),
+    [
+        (np.s_[:, :3], (10, 1), True),
+        (np.s_[:, :3], (40, 4), True),
+        (np.s_[:, ::2], (10, 2), True),
+        (np.s_[:, :3], (4, 3), False),
+        (np.s_[:2], (10, 1), False),
+    ],
+)
+def test_a_view_that_is_packed_beside_its_strides(view, numbers, warns, recwarn):
+    kernel("__global__ void k(const float* x, int a, int b) {}")[1, 1](np.zeros((4, 10), "f4")[view], *numbers)
+    assert ["packed copy" in str(warning.message) for warning in recwarn] == [True] * warns

@@ -131,3 +131,30 @@ def test_a_header_that_a_flag_includes_counts_too(folder, tmp_path):
     for number in (1, 2):
         (tmp_path / "n.h").write_text(f"#define N {number}")
         assert value("__global__ void k(int* x) { *x = N; }", flags=["-include", tmp_path / "n.h"]) == number
+
+
+@pytest.mark.parametrize(
+    ("start", "flags", "file"),
+    [
+        ("#include <value.h>", ["-isystem", "lib"], "lib/value.h"),
+        ("#include <outer.h>", ["-isystemlib"], "lib/value.h"),
+        ("#include <value.h>", ["-isystem", "first", "-isystem", "lib"], "first/value.h"),
+        ('#define NAME "first/value.h"\n#if __has_include(NAME)\n#include NAME\n#else\n#define V 1\n#endif', [], "first/value.h"),
+        ("#define PATH(x) <x.h>\n#include PATH(value)", ["-isystem", "lib"], "lib/value.h"),
+    ],
+)  # fmt: skip
+def test_a_header_that_changes_or_appears_is_noticed(start, flags, file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("lib", "first"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "lib/value.h").write_text("#define V 1")
+    (tmp_path / "lib/outer.h").write_text('#include "value.h"')
+
+    def value():
+        out = np.zeros(1, "i4")
+        kernel(f"{start}\n__global__ void k(int* out) {{ *out = V; }}", flags=flags)[1, 1](out)
+        return out[0]
+
+    assert value() == 1
+    (tmp_path / file).write_text("#define V 2")
+    assert value() == 2

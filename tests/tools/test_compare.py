@@ -111,3 +111,40 @@ def test_the_default_tolerance(got, wanted, mismatches):
 def test_ulps_are_the_dtypes_own():
     one = np.float32([1])
     assert difference(np.nextafter(np.nextafter(one, 2), 2), one, None, None).ulp == 2
+
+
+WRITERS = """
+struct Matrix { int width; float* elements; };
+__device__ int counter; __constant__ int table[2] = {VALUE, 2}; __device__ float* kept;
+__global__ void field(Matrix m, int* done) { m.elements[0] = VALUE; *done = 1; }
+__global__ void rows(float** r, int* done) { r[1][0] = VALUE; *done = 1; }
+__global__ void symbol(int, int* done) { counter = VALUE; *done = 1; }
+__global__ void behind(int, int* done) { kept[0] = VALUE; *done = 1; }"""
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "differs"),
+    [
+        ("field", lambda: (1, np.zeros(1, "f4")), "m.elements"),
+        ("field", lambda: {"elements": nbgpu.zeros(1), "width": 1}, "m.elements"),
+        ("rows", lambda: [np.zeros(1, "f4"), np.zeros(1, "f4")], "r[1]"),
+        ("symbol", int, "counter"),
+        ("behind", int, "*kept"),
+    ],
+)
+def test_all_that_a_launch_writes_is_compared(name, argument, differs):
+    modules = [nbgpu.compile(WRITERS, defines={"VALUE": value}) for value in (1, 9)]
+    for module in modules:
+        module.symbols["kept"] = nbgpu.zeros(1)
+    launches, args = [module[name][1, 1] for module in modules], (argument(), np.zeros(1, "i4"))
+    assert [row.argument for row in nbgpu.compare(launches, *args).rows if not row.ok] == [differs]
+    assert nbgpu.compare(launches[1:], *args, expected={differs: 9})
+    assert modules[1].symbols["counter"] == 0
+
+
+def test_a_variable_that_only_one_module_has_is_named():
+    plain = kernel("__global__ void k(int* x) { *x = 1; }")
+    counting = kernel("__device__ int calls; __global__ void k(int* x) { *x = ++calls; }")
+    comparison = nbgpu.compare([counting[1, 1], plain[1, 1]], np.zeros(1, "i4"))
+    assert comparison.ok
+    assert "writes `calls`, which is not compared" in comparison.notes[0]

@@ -15,7 +15,8 @@ from nbgpu.api.numba import argument_types
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Span, plural
 from nbgpu.errors import ArgumentError
-from nbgpu.frontends.ctype import Signature
+from nbgpu.frontends.ctype import Parameter, Signature
+from nbgpu.frontends.debuginfo import VOID
 from nbgpu.frontends.numba import closure, instance, script
 from nbgpu.frontends.numba.instance import Instance, Kind
 from nbgpu.frontends.numba.standin import Jitted
@@ -150,8 +151,8 @@ class PythonKernel(Kernel):
         self._warn_of_changes()
         return build, build.kernels[0], instance.flatten(chosen, list(bound.arguments.values()))
 
-    def _parameter_names(self, device: Device, args: Sequence[Any]) -> list[str]:
-        return list(self._jitted.parameters.parameters)
+    def _parameters(self, device: Device, args: Sequence[Any]) -> Sequence[Parameter]:
+        return [Parameter(name, VOID) for name in self._jitted.parameters.parameters]
 
     def _compiled(self, chosen: tuple[Kind, ...], make: Callable[[str], T]) -> T:
         """`make` gets the module's key for the instance. Nothing is frozen if it fails."""

@@ -53,6 +53,7 @@ class _Kept(NamedTuple):
 
     addresses: dict[str, int]
     geometry: Geometry
+    blocks: range | None
     heap: int
     descriptor: DescriptorWriter
     control: ControlReader
@@ -87,6 +88,11 @@ class CpuBuild(Build):
     def symbol(self, symbol: Symbol) -> Buffer:
         with self._session.exclusively():
             return self._symbol_storage()[self.symbols.index(symbol)]
+
+    def share_symbols(self, owner: CpuBuild) -> None:
+        """Uses those of another build of the same source, which must outlive this one's launches."""
+        with self._session.exclusively():
+            self._storage = owner._symbol_storage()
 
     def plan(self, call: Call) -> Plan:
         return self._planner.plan(call)
@@ -188,15 +194,17 @@ class CpuBuild(Build):
             addresses = session.load(lanes.library, _LANES_EXPORTS, self)
         else:
             addresses = session.load(self._planner.threads(), self._exports, self)
-        self._habit.takes_lanes = lanes is not None
+        if not call.blocks:
+            self._habit.takes_lanes = lanes is not None
         heap = session.own_memory("heap", HEAP_SIZE).address if entry.allocates else session.heap_address
         kept = self._descriptors.get(name)
         # A new worker has a new dictionary of addresses.
-        if kept and kept.addresses is addresses and kept.geometry == geometry and kept.heap == heap and not observation:
+        is_alike = kept and kept.geometry == geometry and kept.blocks == call.blocks and kept.heap == heap
+        if kept and is_alike and kept.addresses is addresses and not observation:
             return kept.descriptor, kept.control
         if lanes:
             entry = entry._replace(export=EXPORT, stack_reserve=lanes.stack_bytes, waits=False, polls=False)
-        fields = launch_descriptor.schedule(entry, geometry, self._cores) | {
+        fields = launch_descriptor.schedule(entry, geometry, self._cores, call.blocks) | {
             "warp_size": self._warp_size,
             "slot_count": self._program.slot_count,
             "entry": addresses[entry.export],
@@ -209,7 +217,9 @@ class CpuBuild(Build):
         descriptor = DescriptorWriter(
             segment, entry, geometry, fields, storage, observation.data if observation else {}
         )
-        self._descriptors[name] = kept = _Kept(addresses, geometry, heap, descriptor, ControlReader(segment))
+        self._descriptors[name] = kept = _Kept(
+            addresses, geometry, call.blocks, heap, descriptor, ControlReader(segment)
+        )
         return descriptor, kept.control
 
 

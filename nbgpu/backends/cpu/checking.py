@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import math
-import warnings
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -14,7 +12,7 @@ from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.checker_messages import CheckerExplainer
 from nbgpu.backends.device import Call, Plan
 from nbgpu.diagnostics import Finding
-from nbgpu.errors import KernelFault, KernelTimeout, KernelWarning
+from nbgpu.errors import KernelFault, KernelTimeout, warn_user
 
 
 class Checked(NamedTuple):
@@ -39,16 +37,17 @@ def announce(findings: Iterable[Finding]) -> None:
     findings = list(findings)
     if any(finding.severity == "error" for finding in findings):
         raise KernelFault(findings)
-    frame, depth = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("nbgpu"):
-        frame, depth = frame.f_back, depth + 1
     for finding in findings:
-        warnings.warn(str(finding), KernelWarning, stacklevel=depth)
+        warn_user(str(finding))
 
 
-def check(build: CpuBuild, call: Call, output: Callable[[str], None], discard_writes: bool) -> Checked:
+def check(
+    build: CpuBuild, call: Call, output: Callable[[str], None], discard_writes: bool, most_accesses: int = 0
+) -> Checked:
+    """With `most_accesses`, each thread ends after so many, as if it had trapped."""
     seconds, faults, timeout = 0.0, [], None
     with build.observing(call, discard_writes) as observation:
+        observation.limit_accesses(most_accesses)
         try:
             seconds = build.run(call, build.plan(call), output, observation)
         except KernelFault as fault:

@@ -81,7 +81,7 @@ class DescriptorWriter:
                     )
 
 
-def schedule(entry: Entry, geometry: Geometry, cores: int) -> dict[str, Any]:
+def schedule(entry: Entry, geometry: Geometry, cores: int, blocks: range | None) -> dict[str, Any]:
     """The numbers in the runtime's Launch that say how the blocks are run."""
     grid, block = geometry.grid, geometry.block
     # Blocks that may wait for each other are handed out singly, so none is stuck in a queue behind its waiter.
@@ -96,6 +96,8 @@ def schedule(entry: Entry, geometry: Geometry, cores: int) -> dict[str, Any]:
         "block": block,
         "dimensions": geometry.dimensions,
         "chunk": chunk,
+        "next_block": blocks.start if blocks else 0,
+        "end_block": blocks.stop if blocks else math.prod(grid),
         "stack_size": (stack // 4096 + 1) * 4096 + _STACK_STAGGER,
         "stack_reserve": entry.stack_reserve,
         "slot_stride": SLOT_STRIDE,

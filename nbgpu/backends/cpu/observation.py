@@ -83,6 +83,9 @@ class Observation:
     def scratch_used(self) -> int:
         return int(self._header.scratch_used)
 
+    def limit_accesses(self, count: int) -> None:
+        self._header.most_accesses = count
+
     def checker_records(self) -> list[abi.CheckerRecord]:
         return list((abi.CheckerRecord * self.record_count).from_buffer_copy(self.results.data, _HEADER_SIZE))
 
@@ -96,7 +99,7 @@ class Observation:
             )
 
     def show_progress(self) -> None:
-        if self._bar is None and time.monotonic() - self._started >= PROGRESS_AFTER:
+        if self._bar is None and not self._call.blocks and time.monotonic() - self._started >= PROGRESS_AFTER:
             title = f"{'Checking' if self._name == 'checker' else 'Profiling'} `{self._call.kernel.name}`"
             self._bar = progress.bar(title, self._blocks, "blocks", "interrupt to stop")
         if self._bar is not None:

@@ -90,7 +90,7 @@ typedef struct {
     Control *control;
     char *heap;
     void (*stalled)(u64 runner, u64 streak);
-    u64 next_block, lock;
+    u64 next_block, end_block, lock;
     const Observer *observer;
     void *results;
     u64 *traits;

@@ -103,7 +103,7 @@ static int run_observed(Block *block, u64 number) {
 }
 
 static void take_blocks(Launch *launch, Block *block) {
-    u64 total = launch->grid[0] * launch->grid[1] * launch->grid[2], first;
+    u64 total = launch->end_block, first;
     while ((first = __atomic_fetch_add(&launch->next_block, launch->chunk, __ATOMIC_RELAXED)) < total)
         for (u64 number = first; number < first + launch->chunk && number < total; ++number) {
             if (__atomic_load_n(&launch->control->stop, __ATOMIC_RELAXED)) return;

@@ -104,7 +104,7 @@ class Clang:
             listing = Path(scratch, "read")
             asked = (
                 word
-                for option in ("-dependency-file", str(listing), "-MT", "ir", "-MV")
+                for option in ("-dependency-file", str(listing), "-MT", "ir", "-MV", "-sys-header-deps")
                 for word in ("-Xclang", option)
             )
             command = [*command, *self._remapped_headers(scratch), *asked, "-"]

@@ -30,6 +30,12 @@ _LIBCXX_SETTINGS = (
     "HAS_WIDE_CHARACTERS",
     "PSTL_BACKEND_SERIAL",
 )
+# clang's warnings about legal code, of which nvcc says nothing. The first is set off by `(float)rand() / RAND_MAX`.
+_NOT_IN_NVCC = (
+    *("implicit-const-int-float-conversion", "literal-conversion", "null-conversion", "pointer-bool-conversion"),
+    *("dangling-else", "shift-op-parentheses", "logical-not-parentheses", "bitwise-conditional-parentheses"),
+    *("parentheses-equality", "constant-logical-operand", "string-plus-int", "switch", "absolute-value"),
+)
 _SYSTEM_FOLDERS = (
     "libcxx/include",
     "libcxxabi/include",
@@ -71,6 +77,7 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
             "-Wno-writable-strings",
             "-Wno-reserved-user-defined-literal",
         ),
+        *(f"-Wno-{name}" for name in (_NOT_IN_NVCC if unit.language == "cuda" else _NOT_IN_NVCC[:1])),
     ]
 
 

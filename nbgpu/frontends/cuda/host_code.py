@@ -27,17 +27,39 @@ def set_aside(unit: Unit, errors: Sequence[Diagnostic]) -> Unit | None:
     def mend(source: Source) -> Source:
         lines = {error.line - source.first_line for error in errors if error.line and error.file == source.name}
         text = source.text
-        for start, end in reversed(list(_host_bodies(source.code)) if lines else ()):
-            first = text.count("\n", 0, start)
+        for head, start, end in reversed(list(functions(source.code)) if lines else ()):
+            top, first = (text.count("\n", 0, offset) for offset in (head, start))
             breaks = text.count("\n", start, end)
-            if any(first <= line <= first + breaks for line in lines) and MARKER not in text[start:end]:
+            if not any(top <= line <= first + breaks for line in lines):
+                continue
+            if start < end and MARKER not in text[start:end]:
                 text = text[:start] + f"{MARKER}();" + "\n" * breaks + text[end:]
+            elif "#" not in source.code[head:start]:  # The error is in its signature.
+                text = text[:head] + re.sub(r"[^\n]", " ", text[head : end + 1]) + text[end + 1 :]
         return source if text == source.text else dataclasses.replace(source, original=text)
 
     mended = unit._replace(
         source=mend(unit.source), headers={path: mend(header) for path, header in unit.headers.items()}
     )
     return None if mended == unit else mended
+
+
+def is_missed(error: Diagnostic, original: Unit, mended: Unit) -> bool:
+    """Whether the error says that device code needs what was set aside."""
+    name = re.search(r"undeclared identifier '(\w+)'", error.message)
+    source = next((s for s in (mended.source, *mended.headers.values()) if s.name == error.file), mended.source)
+    if name is None or not error.line or _count(name[1], original) == _count(name[1], mended):
+        return MARKER in error.message
+    line = error.line - source.first_line
+    rows = (
+        range(source.code.count("\n", 0, head), source.code.count("\n", 0, end) + 1)
+        for head, _, end in functions(source.code)
+    )
+    return not any(line in part for part in rows)
+
+
+def _count(name: str, unit: Unit) -> int:
+    return sum(source.code.count(name) for source in (unit.source, *unit.headers.values()))
 
 
 def warning(error: Diagnostic) -> Diagnostic:
@@ -47,19 +69,30 @@ def warning(error: Diagnostic) -> Diagnostic:
     )
 
 
-def _host_bodies(code: str) -> Iterator[tuple[int, int]]:
-    """What lies between the braces of each function that is not marked for the device."""
+def functions(code: str) -> Iterator[tuple[int, int, int]]:
+    """Those that are not marked for the device: where each starts, and what lies between its braces.
+
+    For a declaration with no body, both of those are at its semicolon.
+    """
     code = re.sub(r"(?m)^[ \t]*#(?:.*\\\n)*.*", lambda match: " " * len(match[0]), code)
     depth = head_start = body_start = 0
     is_host = False
     for match in re.finditer(r"[{};]", code):
-        if match[0] == "{" and depth == 0:
+        if match[0] != "}" and depth == 0:
             head = code[head_start : match.start()]
             is_host = bool(_FUNCTION_HEAD.search(head)) and not _DEVICE.search(head)
-            depth, body_start = 0 if _SCOPE_HEAD.search(head) else 1, match.end()
+            head_start += len(head) - len(head.lstrip())
+            if match[0] == "{":
+                depth, body_start = 0 if _SCOPE_HEAD.search(head) else 1, match.end()
+            elif (
+                is_host
+                and re.match(r"\s*[\w:]+[^=(]*[\s*&]\w+\s*\(", head)
+                and not re.search(r"\b(const|typedef|static_assert)\b", head.partition("(")[0])
+            ):
+                yield head_start, match.start(), match.start()
         elif depth and match[0] != ";":
             depth += 1 if match[0] == "{" else -1
             if depth == 0 and is_host:
-                yield body_start, match.start()
+                yield head_start, body_start, match.start()
         if depth == 0:
             head_start = match.end()

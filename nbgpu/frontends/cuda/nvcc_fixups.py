@@ -12,8 +12,19 @@ from nbgpu.frontends.unit import Unit
 _ERROR = re.compile(r"(?m)^.*: error: (.*\n(?:(?!.*\berror: ).*\n)*)")
 _PLACE = re.compile(r"(?m)^(.+?):(\d+):(\d+):\S* (?:error:|note: expanded from macro)")
 
+
+def _unconstructed(declaration: re.Match[str]) -> str:
+    """nvcc runs no constructor for shared memory. The bytes keep the variable's name and shape, for messages."""
+    rows = []
+    for name, bounds in re.findall(r"(\w+)((?:\s*\[[^\]]*\])*)", declaration[2]):
+        own = f"struct alignas({declaration[1]}) raw {{ char bytes[sizeof({declaration[1]})]; }};"
+        made = f"{own} __shared__ raw {name}{bounds}; return ({declaration[1]} (*){bounds})&{name};"
+        rows.append(f"auto& {name} = *[] {{ {made.replace('(*))', '*)')} }}();")
+    return " ".join(rows)
+
+
 # An error with its notes; the code around its place, with NAME for the one in the error; and what that code becomes.
-_MENDS = (
+_MENDS: tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...] = (
     # LLVM's headers include more of each other, so `using namespace std` brings in `count` and its like.
     (r"reference to '(\w+)' is ambiguous\n(?=(?s:.*) is '\1'\n)(?=(?s:.*) is 'std::)", r"(?<![\w:])NAME\b", r"::\g<0>"),
     (
@@ -21,13 +32,18 @@ _MENDS = (
         r"(\w+)((?:\s*\[[^;=]*\])+)\s*=?[\s{]*\{\s*(?:0\.?0?f?|false|NULL)?[\s}]*\}\s*;",
         r"\1\2; __builtin_memset((void *)\1, 0, sizeof \1);",
     ),
+    (
+        r"initialization is not supported for __shared__",
+        r"\b__shared__\s+([\w:<>, ]+?)\s+(\w+(?:\s*\[[^;=]*\])*(?:\s*,[^;=(){}]*)?);",
+        _unconstructed,
+    ),
     (r"a type specifier is required|no template named 'main'", r"^\s*main\s*\(", r"int \g<0>"),
 )
 
 
 def mend(unit: Unit, log: str, find: Callable[[str], Source | None]) -> Unit | None:
     """`unit` with those errors of clang's `log` mended; None if there are none."""
-    edits = list(_edits(log, find))
+    edits = list(_edits(log, find, unit.language))
 
     def mended(source: Source) -> Source:
         rows = source.text.split("\n")
@@ -41,14 +57,18 @@ def mend(unit: Unit, log: str, find: Callable[[str], Source | None]) -> Unit | N
     return None if result == unit else result
 
 
-def _edits(log: str, find: Callable[[str], Source | None]) -> Iterator[tuple[Source, int, int, int, str]]:
+def _edits(
+    log: str, find: Callable[[str], Source | None], language: str
+) -> Iterator[tuple[Source, int, int, int, str]]:
     """Each is a file, the index of a line, a stretch of it, and the new text. It may lie in a macro's definition."""
     for error in _ERROR.finditer(log):
         for pattern, code, replacement in _MENDS:
-            known = re.match(pattern, error[1])
+            is_refused = language == "hip" and replacement is _unconstructed  # hipcc is clang.
+            known = None if is_refused else re.match(pattern, error[1])
             for file, line, column in _PLACE.findall(error[0]):
                 if known and (source := find(file)):
                     span = source.span(int(line), int(column))
                     for match in re.finditer(code.replace("NAME", "".join(known.groups())), span.text):
                         if match.start() < span.column <= match.end():
-                            yield source, span.line - source.first_line, *match.span(), match.expand(replacement)
+                            text = replacement(match) if callable(replacement) else match.expand(replacement)
+                            yield source, span.line - source.first_line, *match.span(), text

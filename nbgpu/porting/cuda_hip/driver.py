@@ -6,7 +6,8 @@ import dataclasses
 import re
 from collections.abc import Iterator
 
-from nbgpu.frontends import includes
+from nbgpu.frontends import includes, registry
+from nbgpu.frontends.cuda import vendor_rules
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import device_code, standard
@@ -63,6 +64,16 @@ def complete_vector_lists(state: CudaHipState) -> None:
                 _complete(owner, node, vector, shift)
 
 
+def warn_of_constant_warp_sizes(state: CudaHipState) -> None:
+    unit = state.unit
+    if unit.mentions(r"(?<![.>])\bwarpSize\b"):
+        device_only = _device_unit(unit, state.code)
+        for found in vendor_rules.constant_warp_sizes(
+            device_only, registry.clang_frontend(unit.language).dialect(unit, 32)
+        ):
+            state.drafts[""].note_span("warning", "warp-size", found.message, found.span, found.help)
+
+
 def rewrite_tokens(state: CudaHipState) -> None:
     for file_rewriter in state.rewriters.values():
         file_rewriter.rewrite()
@@ -83,7 +94,7 @@ def add_helpers(state: CudaHipState) -> None:
     drafts.insert_at_top(main, "" if own_header_is_first else helpers.text)
 
 
-PASSES = supply_overloads, complete_vector_lists, rewrite_tokens, add_helpers
+PASSES = supply_overloads, complete_vector_lists, warn_of_constant_warp_sizes, rewrite_tokens, add_helpers
 
 
 def port(unit: Unit, target: str) -> Ported:
@@ -96,6 +107,10 @@ def port(unit: Unit, target: str) -> Ported:
 
 
 def _device_tree(unit: Unit, code: device_code.DeviceCode) -> syntax.Tree:
+    return syntax.parse(_device_unit(unit, code))
+
+
+def _device_unit(unit: Unit, code: device_code.DeviceCode) -> Unit:
     """Host code and the headers that we lack are blanked out, which leaves every offset as it is."""
 
     def reduced(path: str, source: Source) -> Source:
@@ -107,7 +122,7 @@ def _device_tree(unit: Unit, code: device_code.DeviceCode) -> syntax.Tree:
 
     headers = {path: reduced(path, source) for path, source in unit.headers.items()}
     preamble = "".join(f"#include <{header}>\n" for header in standard.headers_in_use(code))
-    return syntax.parse(unit._replace(source=reduced("", unit.source), headers=headers, preamble=preamble))
+    return unit._replace(source=reduced("", unit.source), headers=headers, preamble=preamble)
 
 
 def _located(

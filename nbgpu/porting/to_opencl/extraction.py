@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from nbgpu.frontends.cuda import host_code
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.vendor import device_code, standard
 from nbgpu.porting import draft as drafts
@@ -18,7 +19,6 @@ from nbgpu.porting.to_opencl import (
 )
 from nbgpu.porting.to_opencl.state import ToOpenClState
 
-_BODY_STARTS = {(before, "{") for before in (")", "const", "noexcept", "override", "try")}
 _IN_SOURCE = {
     r"(hip/hip_)?cooperative_groups\.h": "groups.cu",
     r"(cuda|hip/hip)_fp16\.h": "half.cu",
@@ -51,7 +51,7 @@ def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
             found.append(Edit(start, end, rest))
         elif is_gone and len(run) > 1:
             found.append(standalone.deletion(source.text, *standalone.with_comments(tokens, start, end)))
-            if any((before.text, token.text) in _BODY_STARTS for before, token in itertools.pairwise(run)):
+            if any(first < last for _, first, last in host_code.functions(source.code[start:end])):
                 state.host_code.append((path, source.span_at(source.text, start, 1).line))
     yield from standalone.merged(found)
 

@@ -137,6 +137,10 @@ class Kernels:
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=True)
         call = Call(signature, shape, arguments.values, arguments.buffers, state.child.time_left, arguments.offsets)
+        if races := state.executable.spot_check.races(kernel.build, call):
+            state.agent.flush()
+            explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
+            explainer.report_launch(races, signature, arguments.pointers, site)
         try:
             state.launches.append(launch.submit(stream, state.device, kernel.build, call, state.prefix, output))
         except KernelTimeout:

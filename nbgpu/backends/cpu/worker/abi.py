@@ -39,6 +39,7 @@ class LaunchDescriptor(Structure):
         ("heap", c_uint64),
         ("stalled", c_uint64),
         ("next_block", c_uint64),
+        ("end_block", c_uint64),
         ("lock", c_uint64),
         ("observer", c_uint64),
         ("results", c_uint64),

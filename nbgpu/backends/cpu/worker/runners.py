@@ -64,8 +64,7 @@ class RunnerPool:
     def run(self, launch: LaunchDescriptor, stacks: int) -> float:
         """Gives the seconds that it took."""
         start = time.perf_counter()
-        grid = launch.grid
-        self._blocks = grid[0] * grid[1] * grid[2]
+        self._blocks = launch.end_block
         self._shared_size, self._stacks_size = launch.slot_count * launch.slot_stride, stacks * launch.stack_size
         launch.stalled = self._callback_address
         main = self._prepare(0)

@@ -79,12 +79,17 @@ static void check_cells(Event *event, Watched *self) {
     if (unwritten < end && reads && !(flags & COMPOSITE && any_written)) report_access(event, UNWRITTEN, unwritten);
 }
 
+static __attribute__((noinline)) void give_up(Thread *thread, Block *block, u64 where) {
+    ((typeof(fail) *)block->services.fail)(thread, block, where, FAULT_TRAP, 0, 0, 0, 0);
+}
+
 static void access(Thread *thread, Block *block, u64 where, u64 order, u64 address, u64 length, u32 flags,
                    const char *value) {
     if (!length) return;
     Watch *watch = watch_of(block);
     u32 number = thread - block->threads, kind = flags & KINDS;
     Watched *self = watch->threads + number;
+    if (++self->accesses == ((Header *)block->launch->results)->most_accesses) give_up(thread, block, where);
     flags |= self->marks;
     if (is_own_stack(block, address)) return private_access(block, number, where, address, length, flags);
     Shadow *shadow = shadow_of(block, address);

@@ -68,6 +68,7 @@ typedef struct {
     u64 stray_mask, stray_lanes, stray_problem;
     u32 stores[STORES_REMEMBERED];
     u32 copies_started, pending_copies, event_count;
+    u64 accesses;
     Lock lock;
 } Watched;
 

@@ -46,7 +46,7 @@ enum {
 enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4, ALIASED = 8 };
 
 /* Starts the results, which are shared with the notebook's process. */
-typedef struct { u64 blocks, exhausted, count, scratch_used; } Header;
+typedef struct { u64 blocks, exhausted, count, scratch_used, most_accesses /* for each thread, if not zero */; } Header;
 
 #define SITE(where) ((u32)(where) & ((1u << SITE_BITS) - 1))
 

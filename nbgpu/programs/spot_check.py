@@ -1,0 +1,57 @@
+"""Looks for races in a few blocks of each kernel's first launch, in a run that nobody asked to have checked."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from nbgpu.backends.cpu import checking
+from nbgpu.backends.cpu.build import CpuBuild
+from nbgpu.backends.device import Build, Call, Device
+from nbgpu.diagnostics import Finding
+from nbgpu.errors import Error
+from nbgpu.frontends.unit import Unit
+
+BLOCKS = 4
+MOST_ACCESSES = 1 << 20
+"""Shared out among their threads."""
+MOST_SECONDS = 2.0
+"""For a kernel that works long without touching memory."""
+
+
+class SpotCheck:
+    def __init__(self, units: dict[Build, Unit], device: Device) -> None:
+        """The checker's builds are made while the program is linked and starts."""
+        pool = ThreadPoolExecutor(1)
+        self._checked: dict[Build, Future[Build]] = {
+            build: pool.submit(device.build, unit._replace(options=unit.options.changed(check=True)))
+            for build, unit in units.items()
+            # A stopped check would take the worker with it, and so the tables that such objects point to.
+            if build.kernels and unit.options.spot_check and not (unit.options.check or unit.mentions(r"\bvirtual\b"))
+        }
+        pool.shutdown(wait=False)
+        self._done: set[tuple[Build, str]] = set()
+
+    def races(self, build: Build, call: Call) -> list[Finding]:
+        """As warnings, since the program may well go on to a right result. Nothing that it can see is changed."""
+        if build not in self._checked or call.geometry.threads == 1 or (build, call.kernel.symbol) in self._done:
+            return []
+        self._done.add((build, call.kernel.symbol))
+        blocks = range(min(math.prod(call.geometry.grid), BLOCKS))
+        sample = call._replace(blocks=blocks, timeout=min(call.timeout or math.inf, MOST_SECONDS))
+        share = MOST_ACCESSES // (len(blocks) * math.prod(call.geometry.block))
+        try:
+            checked = self._checked[build].result()
+            assert isinstance(checked, CpuBuild)
+            assert isinstance(build, CpuBuild)
+            checked.share_symbols(build)
+            found = checking.check(checked, sample, lambda text: None, discard_writes=True, most_accesses=share)
+        except Error:  # The launch itself comes next, and says what there is to say.
+            return []
+        note = "found in its first blocks; `--check` checks all of every launch, and `--no-spot-check` none"
+        return [
+            dataclasses.replace(finding, severity="warning", notes=(*finding.notes, note))
+            for finding in found.findings
+            if (finding.kind, finding.severity) == ("race", "error")
+        ]
