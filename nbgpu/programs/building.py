@@ -81,10 +81,12 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
 
 
 def _openmp(program: Sequence[Unit]) -> list[Diagnostic]:
-    """At the first pragma that would start threads."""
+    """At the first pragma that would start threads. A plain loop gives the same result on one, and gets none."""
+    asks = any(unit.mentions(r"\bomp_(get|set)_(thread_num|num_threads|max_threads)\b") for unit in program)
+    pattern = r"#\s*pragma\s+omp\s+(parallel|teams)\b" + r"(?!\s+for\b)" * (not asks)
     for source in (source for unit in program for source in (unit.source, *unit.headers.values())):
-        if pragma := re.search(r"#\s*pragma\s+omp\s+(parallel|teams)\b", source.code):
-            message = "OpenMP runs on one thread here: this region runs once, and `omp_get_num_threads()` is 1"
+        if pragma := re.search(pattern, source.code):
+            message = "OpenMP runs on one thread here, so `omp_get_num_threads()` is 1 in this region"
             help = "a loop gives the same result; where each thread must do its own part, use `std::thread`"
             span = source.span_at(source.text, pragma.start(), len(pragma[0]))
             return [Diagnostic(message, span, "warning", help, code="openmp")]

@@ -27,8 +27,7 @@ def amd():
 def test_a_port_that_differs_gets_one_warning_and_the_arguments_see_one_launch(amd):
     k, x = kernel(BROADCAST, device=amd), np.arange(64 * 9, dtype="i4")
     with pytest.warns(nbgpu.KernelWarning, match=r"through a port to HIP.*`x\[\d+\]` is \d+, and should be") as caught:
-        k[9, 64](x)
-        k[9, 64](x)
+        [k[9, 64](x) for _ in range(2)]
     assert [warning.filename for warning in caught] == [__file__]
     np.testing.assert_array_equal(x, np.arange(64 * 9) // 64 * 64)
     assert k.module.symbols["launches"] == 2

@@ -70,6 +70,8 @@ def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diag
     functions, seen = dict(_FUNCTION.findall(ir)), set()
     for callee, location in _CALL.findall(ir):
         span = debug.span(location) if callee in functions else None
+        if span and span.marked in ("min", "max") and not span.text[: span.column - 1].rstrip().endswith("::"):
+            continue  # Under `using namespace std`, nvcc takes its own.
         if span and (span.file, span.line) not in seen and _is_the_hosts(unit, debug, functions[callee]):
             seen.add((span.file, span.line))
             name = debug.qualified_name(functions[callee]).partition("<")[0].replace("__1::", "")
@@ -149,7 +151,10 @@ def _device_variables(source: Source) -> Iterator[tuple[str, bool]]:
 
 def _is_access(tokens: Tokens, index: int, is_array: bool) -> bool:
     """Not if it only names the variable, for its size or for a call that may take a symbol."""
-    before, after = tokens[index - 1].text, tokens[index + 1].text
+    after = tokens[index + 1].text
+    while tokens[index - 1].text == "::":
+        index -= 1 + (tokens[index - 2].kind == "name")
+    before = tokens[index - 1].text
     if before in (".", "->", "&", "sizeof") or (is_array and after != "[") or tokens.directive_at(tokens[index].start):
         return False
     at = index - 1
