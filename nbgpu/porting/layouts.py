@@ -26,6 +26,7 @@ class Watched(NamedTuple):
 def watch(draft: Draft) -> list[Watched]:
     """The draft is in C, with either language's keywords."""
     tree = draft.tree()
+    _warn_of_alignments(draft)
     if not (records := dict(_records(tree))):
         return []
     code = [node for top in tree.declarations for node in top.walk()]
@@ -68,6 +69,14 @@ def compare(draft: Draft, language: str, watched: list[Watched], original: Unit,
             draft.tokens[draft.tokens.places[struct.name][0]].start,
             "put its widest fields first and spell out its padding, with no base class that is empty or padded",
         )
+
+
+def _warn_of_alignments(draft: Draft) -> None:
+    tokens = draft.tokens
+    for index in (at for word in ("alignof", "__alignof__", "__alignof") for at in tokens.places.get(word, ())):
+        if tokens[index + 1].text == "(" and not types.scalar(tokens.spelled(tokens.arguments(index + 1)[0])):
+            message = "vectors, and structs that hold them, need not have the same alignment in the other language"
+            draft.warn("layout", message, tokens[index].start, "write the number")
 
 
 def _records(tree: Tree) -> Iterator[tuple[str, Node]]:

@@ -133,6 +133,7 @@ class _Cxx(_Language, CudaFlow):
     def uses(self, name, type, element):
         found = [
             f"{name} += {digest(type, f'same({element})')};",
+            f"{name} += {digest(type, f'static_cast<{type}>({element})')};",
             f"auto q = named({element}); {name} += {digest(type, 'q')};",
             f"Box<{type}> box{{{element}, c, 1}}, other = box; box = other; {name} += {digest(type, 'box.held')};",
             f"auto f = [=] {{ return {digest(type, element)}; }}; {name} += f();" if element == "p" else

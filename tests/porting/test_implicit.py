@@ -26,10 +26,13 @@ FROM_CUDA = {
     "field from a field": ("struct S { int a = 2, b = a * 3; }; struct T { int a = 7; __device__ int f() { S s; return s.b; } };", "o[0] = T().f();"),
     "nested class's constructor": ("struct A { struct B { int n; __device__ B() : n(1) {} }; int n; __device__ A() : n(2) {} };", "A a; A::B b; o[0] = a.n * 10 + b.n;"),
     "hidden global": ("constexpr int n = 5; __device__ int f(int a = n) { return a; }", "int n = 1; o[0] = n + ::n; o[1] = f();"),
+    "hidden index": ("", "const uint3 blockIdx{3, 4, 5}; int get_local_id = 2; o[0] = blockIdx.y + get_local_id + threadIdx.x;"),
     "hidden by a parameter": ("constexpr int n = 5; struct S { int a = n, b; __device__ S(int n) : b(n) {} };", "o[0] = S(1).a;"),
     "constant in a lambda": ("", "constexpr float f = 3; const unsigned u = 1; o[0] = [] { return f / 2 + (u - 2 > 0); }();"),
     "unsigned enumerator": ("enum E : unsigned { A = 1 }; enum class F : char { B };", "o[0] = A - 2; o[1] = sizeof(F::B);"),
-    "sizes": ("", "o[0] = sizeof('a'); o[1] = sizeof(o[0] < 1); o[2] = sizeof(true ? 'a' : 'b');"),
+    "large enumerators": ("enum E { A = 0x80000000u, B }; enum F { G = 1ll << 40 };", "E e = B; F f = G; o[0] = e; o[1] = f; o[2] = sizeof f;"),
+    "casts that construct": (COUNTED + "struct D : C { int n = 1; };", "D d; o[0] = static_cast<C>(d).n; o[1] = ((C)5).n; o[2] = static_cast<C>(7).n;"),
+    "sizes": ("", "o[0] = sizeof('a'); o[1] = sizeof(o[0] < 1); o[2] = sizeof(true ? 'a' : 'b'); o[3] = sizeof threadIdx.x;"),
     "union's list": ("union U { int i; float f = 2; };", "U u = {}, v{3}; o[0] = u.f; o[1] = v.i;"),
     "reference beside a change": ("__device__ int f(const int& a, int b) { return a * 10 + b; }", "int x = 1; o[0] = f(x, ++x);"),
     "base's pointer": ("struct A { int a; }; struct D : A { int d; };", "D d[2]; d[1].a = 4; A* p = &d[1], *q = d + 1; o[0] = p->a + q->a;"),
@@ -43,10 +46,11 @@ FROM_OPENCL = {
     "unsigned enum": ("enum E { P, Q = 5 }; typedef enum { R = 1 } F;", "enum E e = Q; F f = R; e++; f += 1; o[0] = e - 7; o[1] = f - 3 < 0;"),
     "sizes": ("", "char c = 1; o[0] = sizeof(o[0] < 1); o[1] = sizeof('a'); o[2] = sizeof(c ? c : c) + sizeof(!c) + sizeof(c);"),
     "long and short vectors": ("", "float one = 1 + o[9]; o[0] = length((float2)(3e20f, 4e20f) * one); o[1] = normalize((float2)(3e-25f, 4e-25f) * one).x;"
-                               "o[2] = distance((float4)(3e30f), (float4)(one)); o[3] = normalize((float4)(3e38f) * one).w;"),
+                               "o[2] = distance((float4)(3e30f), (float4)(one)); o[3] = normalize((float4)(3e38f) * one).w;"
+                               "o[4] = normalize((float2)(-INFINITY, one)).x; o[5] = normalize((float2)(one - 1)).y;"),
     "powr": ("", "float one = 1 + o[9]; o[0] = powr(-2.5f * one, 2.f); o[1] = powr(0 * one, 0.f); o[2] = powr(2 * one, 3.f);"),
     "a helper's name": ("float magnitude(float x) { return x / 2; }", "o[0] = magnitude(3) + abs(t - 4);"),
-    "constant shift": ("enum { N = 35 };", "o[0] = (t + 1) << N; o[1] = (t + 1) << (30 + 5);"),
+    "constant shift": ("enum { N = 35 };", "o[0] = (t + 1) << N; o[1] = (t + 1) << (30 + 5); o[2] = 1 << (t - 1) % 32;"),
 }  # fmt: skip
 NOTED = {
     "own address": ("c++", "struct S { int v, *p; __device__ S() : v(1), p(&v) {} };  // HERE\n", "S s; o[0] = *s.p;"),

@@ -156,7 +156,8 @@ class Arithmetic(ExpressionEditor):
     def _shift(self, node: Node, count: Node) -> None:
         """OpenCL takes the count modulo the width, and CUDA does not."""
         bits, inner = max(32, 8 * types.SIZES.get(types.scalar(node.type) or "", 4)), count.bare
-        limit = inner.children[1].bare if inner["opcode"] in ("&", "%") and inner.kind == "BinaryOperator" else inner
+        is_cut = inner["opcode"] == "&" or (inner["opcode"] == "%" and "unsigned" in inner.type)
+        limit = inner.children[1].bare if is_cut and inner.kind == "BinaryOperator" else inner
         is_constant = not any(
             descendant.target and descendant.target.kind != "EnumConstantDecl" for descendant in count.walk()
         )

@@ -136,13 +136,15 @@ class OpenClBuiltins:
             sides = [f"a{part}" if name.endswith("length") else f"(a{part} - b{part})" for part in parts]
             body = _norm(sides, f, is_fast=name.startswith("fast_"))
         elif name.endswith("normalize"):
-            # Halved, the longest vector has a length that does not overflow.
-            sides = [f"a{part}" if name.startswith("fast_") else f"a{part} * scale" for part in parts]
-            scale = f"{type} scale = {' || '.join(f'fabs{f}(a{part}) > 1' for part in parts)} ? 0.5{f} : 1; "
+            sides, start = [f"a{part}" for part in parts], ""
+            if name == "normalize":  # Divided by the longest side, no square overflows or underflows.
+                self._helpers.need(f"scaled_side<{type}>", T=type, f=f)
+                most = functools.reduce(lambda one, other: f"fmax{f}({one}, {other})", (f"fabs{f}({x})" for x in sides))
+                start = f"{type} most = {most}; " + "".join(f"{side} = scaled_side({side}, most); " for side in sides)
             values = ", ".join(f"{side} / size" for side in sides)
             value = f"make_{spelled[0]}({values})" if vector else values
-            body = f"{type} size = {_norm(sides, f, name.startswith('fast_'))}; return size == 0 ? a : {value};"
-            return made.define(spelled[0], name, spelled, scale * (name == "normalize") + body)
+            body = f"{start}{type} size = {_norm(sides, f, is_fast=True)}; return size == 0 ? a : {value};"
+            return made.define(spelled[0], name, spelled, body)
         elif name == "cross":
             values = ", ".join(f"a.{p} * b.{q} - a.{q} * b.{p}" for p, q in ("yz", "zx", "xy"))
             body = f"make_{spelled[0]}({values}{', 0' * (len(parts) == 4)})"

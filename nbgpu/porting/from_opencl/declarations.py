@@ -163,6 +163,14 @@ class _Editing(Arithmetic):
             )
             self.buffer.append(Node({}), body.begin.expansion + 1, "".join(gap + row for row in rows))
 
+    def _RecordDecl(self, node: Node) -> None:
+        others = (other for other in self.tree.by_id.values() if other.kind.endswith(("VarDecl", "ConstantDecl")))
+        if node.name and node.user.kind == "DeclStmt" and any(other.name == node.name for other in others):
+            message = f"in C++ this struct hides any other `{node.name}` from outside its block"
+            self.draft.warn("c++", message, node.place.expansion, "rename one of the two")
+
+    _EnumDecl = _RecordDecl
+
     def _VarDecl(self, node: Node) -> None:
         siblings = [child for child in (node.parent.children if node.parent else [node]) if child.begin == node.begin]
         space, offset = _space(node), node.place.expansion

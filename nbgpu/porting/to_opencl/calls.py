@@ -13,6 +13,8 @@ from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES
 from nbgpu.porting.to_opencl.spaces import stores
 from nbgpu.porting.to_opencl.special_members import SpecialMembers
 
+CASTS = ("CXXStaticCastExpr", "CStyleCastExpr")
+"""Those that can call a constructor, whose place is then a part of theirs."""
 _UNWRITTEN = ("ImplicitValueInitExpr", "CXXDefaultArgExpr", "CXXDefaultInitExpr")
 _LIMITS = {"float": "FLT", "double": "DBL", "int": "INT", "uint": "UINT", "long": "LONG", "ulong": "ULONG"}
 _LIMITS |= {"short": "SHRT", "ushort": "USHRT", "char": "SCHAR", "uchar": "UCHAR"}
@@ -175,7 +177,7 @@ class Calls(SpecialMembers):
         user = node.user
         is_implicit = part in self.composed and part is not None and (part.begin, part.end) == (node.begin, node.end)
         is_initial = user.kind == "CXXCtorInitializer" or (user.kind == "VarDecl" and user["init"] != "c")
-        is_filler = is_left_out(node)
+        is_filler = is_left_out(node) or (node.kind == "CXXConstructExpr" and user.kind in CASTS)
         if is_implicit or is_filler or (is_initial and node.kind in ("CXXConstructExpr", "InitListExpr")):
             self.composed[node] = text
         else:

@@ -20,6 +20,10 @@ VARIABLES = ("VarDecl", "VarTemplateSpecializationDecl")
 SCOPES = ("NamespaceDecl", "LinkageSpecDecl")
 TEMPLATES = ("FunctionTemplateDecl", "ClassTemplateDecl", "VarTemplateDecl")
 
+_ALWAYS_IN_USE = {"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"} | {
+    f"get_{name}" for name in ("local_id", "group_id", "global_id", "local_size", "global_size", "num_groups")
+}
+"""Later passes know these by their names alone, or write them."""
 _ARITHMETIC = ("IntegerLiteral", "BinaryOperator", "ParenExpr", "ImplicitCastExpr", "ConstantExpr", "CUDAConstantAttr")
 _SIGNS = """+ add - subtract * multiply / divide % modulo & and | or ^ xor << shift_left >> shift_right
     == equal != differ < less > greater <= at_most >= at_least ! not ~ invert [] at () call = assign
@@ -180,14 +184,15 @@ class Catalog:
             ]
             named = (self.tree.named(node) for node in nodes if node.kind == "DeclRefExpr")
             outer = {self.names[node.id] for node in named if node and node.id in self.names and not _is_local(node)}
-            for node in (node for node in nodes if node.name in outer and _is_local(node)):
+            for node in (
+                node for node in nodes if (node.name in outer or node.name in _ALWAYS_IN_USE) and _is_local(node)
+            ):
                 self.names.setdefault(node.id, self.fresh(f"{node.name}_local"))
 
     def enumerator_type(self, constant: Node) -> str:
         """Its type, if that is not the `int` that C gives all of them."""
         declared = self.tree.by_id.get(constant.id)
-        fixed = declared.parent["fixedUnderlyingType"] if declared and declared.parent else None
-        text = (fixed.get("desugaredQualType") or fixed["qualType"]) if fixed else ""
+        text = underlying_type(declared.parent) if declared and declared.parent else ""
         return text if types.scalar(text) in ("uint", "long", "ulong") else ""
 
     def _alias_of(self, record: Node) -> str:
@@ -383,6 +388,21 @@ class Catalog:
             )
             for n, argument in enumerate(entity.arguments)
         ]
+
+
+def underlying_type(enum: Node) -> str:
+    """The one that it states, or else the first that holds all its values."""
+    if fixed := enum["fixedUnderlyingType"]:
+        return str(fixed.get("desugaredQualType") or fixed["qualType"])
+    values = [
+        int(node["value"])
+        for node in enum.walk()
+        if node.kind == "ConstantExpr" and str(node["value"]).lstrip("-").isdigit()
+    ]
+    least, most = min(values, default=0), max(values, default=0)
+    if least >= -(2**31) and most < 2**31:
+        return "int"
+    return "long" if least < 0 else "unsigned int" if most < 2**32 else "unsigned long"
 
 
 def _is_local(node: Node) -> bool:

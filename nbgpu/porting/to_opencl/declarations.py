@@ -8,7 +8,7 @@ from nbgpu.porting import edits, macros, standalone, types
 from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl import addresses, reserved
-from nbgpu.porting.to_opencl.catalog import FUNCTIONS, RECORDS, VARIABLES, Unresolved
+from nbgpu.porting.to_opencl.catalog import FUNCTIONS, RECORDS, VARIABLES, Unresolved, underlying_type
 from nbgpu.porting.to_opencl.values import ValueLowering
 
 _SPACES = {"CUDAShared": "__shared__", "CUDAConstant": "__constant__", "CUDADevice": "__device__"}
@@ -239,7 +239,8 @@ class Declarations(ValueLowering):
             self.plain(constant)
         first, last = tokens.index(node.begin.expansion), tokens.index(node.end.expansion)
         if node.name and tokens[last].text == "}" and tokens[last + 1].text == ";":
-            underlying = self.type_of(node, node["fixedUnderlyingType"]).base if node["fixedUnderlyingType"] else "int"
+            fixed = node["fixedUnderlyingType"]
+            underlying = self.type_of(node, fixed).base if fixed else underlying_type(node)
             self._swap(node, first, tokens.opener(last), "enum")
             self.buffer.append(node, tokens[last].end, f";\ntypedef {underlying} {name}")
 

@@ -88,6 +88,8 @@ def respell(draft: Draft, helpers: Helpers) -> Iterator[Edit]:
         elif name in ("__align__", "alignas", "__builtin_align__") and following.text == "(":
             closing = tokens[tokens.closer(index + 1)]
             yield from (Edit(token.start, token.end, "__attribute__((aligned"), Edit(closing.end, closing.end, "))"))
+        elif name == "long" and following.text == "double":  # On a GPU it is a `double`.
+            yield Edit(token.start, following.start, "")
         elif name == "long" and following.text == "long":
             is_unsigned = tokens[index - 1].text == "unsigned"
             last = index + 1 + (tokens[index + 2].text == "int")

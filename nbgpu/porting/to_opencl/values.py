@@ -9,7 +9,7 @@ from nbgpu.porting.edit_buffer import InMacro
 from nbgpu.porting.syntax import Node, has_own_braces
 from nbgpu.porting.to_opencl.calls import Calls, has_effects
 from nbgpu.porting.to_opencl.catalog import Unresolved
-from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS
+from nbgpu.porting.to_opencl.expressions import CONSTRUCTIONS, INDICES
 
 _TAKE_LISTS = (
     "VarDecl",
@@ -129,7 +129,16 @@ class ValueLowering(Calls):
         )
         self._cast(node, first, opening, name)
 
+    def _constructs(self, cast: Node) -> bool:
+        """Whether the cast is just the call of a constructor, which then takes its place."""
+        if cast.children[0].bare.kind != "CXXConstructExpr":
+            return False
+        self.buffer.set(cast, f"({self.value_text(cast.children[0], cast)})")
+        return True
+
     def _CXXStaticCastExpr(self, node: Node) -> None:
+        if self._constructs(node):
+            return
         self.visit(node.children[0])
         self.as_value(node.children[0])
         first, last = self.buffer.token(node), self.buffer.token(node, last=True)
@@ -157,6 +166,8 @@ class ValueLowering(Calls):
             self.buffer.replace(node, start, end, f"({name})")
 
     def _CStyleCastExpr(self, node: Node) -> None:
+        if self._constructs(node):
+            return
         self.plain(node)
         first = self.buffer.token(node) if node.begin.spelling >= 0 else None
         if first is None or not self.is_cpp(first + 1, last := self.tokens.closer(first)):
@@ -172,8 +183,9 @@ class ValueLowering(Calls):
 
     def _UnaryExprOrTypeTraitExpr(self, node: Node) -> None:
         operand = node.children[0] if node.children and not node["argType"] else None
-        if operand and operand["valueCategory"] == "prvalue" and self._is_a_number(operand):
-            # A comparison, a character or an enumerator is an `int` in C.
+        is_index = any(part.target and part.target.name in INDICES for part in node.walk())
+        if operand and (operand["valueCategory"] == "prvalue" or is_index) and self._is_a_number(operand):
+            # A comparison, a character or an enumerator is an `int` in C, and an index is a `size_t` in OpenCL.
             self.buffer.set(node, f"{node.name}({self.type_of(operand).declare()})")
             return
         self.plain(node)
