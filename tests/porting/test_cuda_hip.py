@@ -204,6 +204,15 @@ def test_a_header_hides_the_warp_size(header, use, tmp_path):
     assert ("warp-size", 2) in noted(nbgpu.port(tmp_path / "k.cu", "hip"))
 
 
+def test_a_branch_that_only_nvidias_headers_turn_on_needs_no_hand():
+    rows = ["#ifdef CUBLAS_API_H_", "int a = CUBLAS_STATUS_LICENSE_ERROR;", "#else", "int b = CUFFT_NVRTC_FAILURE;", "#endif",
+            "#ifdef MINE", "int c = CUFFT_NVRTC_FAILURE;", "#endif", "void CUDART_CB done(void*);"]  # fmt: skip
+    port = nbgpu.port("\n".join(rows), "hip", "cuda")
+    assert noted(port) == [("no-twin", 4), ("no-twin", 7)]
+    assert [note.line for note in port.notes if note.code == "branch"] == [1]
+    assert "void done(void*);" in port.source
+
+
 def test_library_names_come_from_a_table():
     rows = ["#include <cusolverDn.h>", "#include <cutensor.h>", "void f(cublasHandle_t h) {", "cublasSgemm_v2(h);",
             "cublasSetSmCountTarget(h, 4);", "int n = CUFFT_INVERSE, cublasCalls, cudaRuns = 0;", "thrust::sort(thrust::cuda::par, h, h); }"]  # fmt: skip

@@ -82,6 +82,17 @@ _IRREGULAR = [
     ("cudaGraphicsGLRegisterImage", "hipGraphicsGLRegisterImage"),
     ("cudaGraphicsRegisterFlagsWriteDiscard", "hipGraphicsRegisterFlagsWriteDiscard"),
     ("cudaGraphicsMapFlagsWriteDiscard", "hipGraphicsRegisterFlagsWriteDiscard"),
+    ("cudaLibXtDesc", "hipLibXtDesc"),
+    *(
+        (f"cufftXt{x}", f"hipfftXt{x}")
+        for x in ["SetGPUs", "Malloc", "Memcpy", "Free", "MakePlanMany", "SubFormat", "CopyType"]
+    ),
+    *((f"cufftXtExecDescriptor{x}", f"hipfftXtExecDescriptor{x}") for x in ["C2C", "R2C", "C2R", "Z2Z", "D2Z", "Z2D"]),
+    *(
+        (f"CUFFT_XT_FORMAT_{x}", f"HIPFFT_XT_FORMAT_{x}")
+        for x in ("INPUT", "OUTPUT", "INPLACE", "INPLACE_SHUFFLED", "1D_INPUT_SHUFFLED")
+    ),
+    *((f"CUFFT_COPY_{x}", f"HIPFFT_COPY_{x}") for x in ("HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")),
     ("cudaDataType", "hipDataType"),
     ("cudaDataType_t", "hipDataType"),
     ("CUDART_VERSION", "HIP_VERSION"),

@@ -5,12 +5,12 @@ from __future__ import annotations
 import abc
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nbgpu.frontends import includes
 from nbgpu.frontends.cxx import declarators
-from nbgpu.frontends.cxx.lexer import Token
+from nbgpu.frontends.cxx.lexer import Directive, Token
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
 from nbgpu.porting import edits, warp_assumptions
@@ -52,6 +52,7 @@ class Rewriter(abc.ABC):
         self.draft, self.tokens, self.source, self.helpers = draft, draft.tokens, source, helpers
         self.edits: list[Edit] = []
         self.dropped: list[range] = []
+        self._unbuilt: list[range] = []
         self.has_runtime = False
         self._device_text, self.source_wide = device_text, whole
 
@@ -61,6 +62,7 @@ class Rewriter(abc.ABC):
 
     def rewrite(self) -> None:
         self._headers()
+        self._unbuilt = list(self._unbuilt_branches())
         self.prepare()
         for index, token in enumerate(self.tokens):
             directive = self.tokens.directive_at(token.start) if token.kind == "name" else None
@@ -114,6 +116,25 @@ class Rewriter(abc.ABC):
         before = [directive.name for directive in self.tokens.directives if directive.start < offset]
         return sum(name.startswith("if") for name in before) > before.count("endif")
 
+    def _unbuilt_branches(self) -> Iterator[range]:
+        """Those under an `#ifdef` of a macro from the other vendor's headers, which the target never defines."""
+        opened: list[Directive] = []
+        for directive in self.tokens.directives:
+            if opened and directive.name in ("else", "elif", "endif"):
+                opening = opened.pop()
+                words = [token.text for token in opening.tokens if token.text not in ("defined", "(", ")")]
+                if opening.name in ("if", "ifdef", "elif") and len(words) == 1 and self._is_foreign_macro(words[0]):
+                    message = f"{TITLES[self.target]} does not define `{words[0]}`, so this branch is not built"
+                    self.draft.info("branch", message, opening.start)
+                    yield range(opening.start, directive.start)
+            if directive.name in ("if", "ifdef", "ifndef", "else", "elif"):
+                opened.append(directive)
+
+    def _is_foreign_macro(self, name: str) -> bool:
+        is_known = name in self.source_wide.own or name in self.draft.unit.options.defines
+        is_alike = self.foreign.fullmatch(name.lstrip("_")) is not None
+        return is_alike and not is_known and not names.twin(name, self.target)
+
     def _library(self, name: str, offset: int, host: bool) -> bool:
         for pattern, title, help in self.libraries:
             if re.fullmatch(pattern, name):
@@ -123,12 +144,12 @@ class Rewriter(abc.ABC):
         return False
 
     def _rename(self, token: Token, is_member: bool) -> None:
-        title = TITLES[self.target]
+        title, is_unbuilt = TITLES[self.target], any(token.start in branch for branch in self._unbuilt)
         if is_member:
             return
         if new := names.twin(token.text, self.target):
             self.replace(token, new, "api-name")
-        elif self._library(token.text, token.start, not self.is_device(token.start)):
+        elif is_unbuilt or self._library(token.text, token.start, not self.is_device(token.start)):
             return
         elif self.foreign.fullmatch(token.text):
             message = f"`{token.text}` has no twin in {title} that nbgpu knows"

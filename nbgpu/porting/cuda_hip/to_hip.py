@@ -26,7 +26,7 @@ class ToHip(Rewriter):
     runtime = "hip/hip_runtime.h"
     foreign = re.compile(
         r"(cuda|cublas|cufft|curand|cusparse|cusolver|cutensor|nvrtc|nvml|npp[is]?)[A-Z]\w+|curand_[a-z]\w+"
-        r"|(CUBLAS(LT)?|CUFFT|CURAND|CUSPARSE|CUSOLVER|NVRTC|CUDART|CUDA_[RC]|CU)_[A-Z\d]\w+"
+        r"|(CUBLAS(LT)?|CUFFT|CURAND|CUSPARSE|CUSOLVER|NVRTC|CUDART|CUDA_([RC]|DRIVER)|CU)_[A-Z\d]\w+"
         r"|cu(Init|(Ctx|Module|Mem|Device|Launch|Link|Func|Stream|Event)[A-Z]\w+)|CU(result|device|context|module|function)"
     )
     libraries = (
@@ -70,9 +70,9 @@ class ToHip(Rewriter):
             message = "HIP has no compute capability, so this takes the branch that 7.5 would"
             self.draft.warn("architecture", message, token.start, "test a feature, such as `__HIP_ARCH_HAS_DOUBLES__`")
             return self.replace(token, "(__HIP_DEVICE_COMPILE__ * 750)")
-        if name == "__grid_constant__":
+        if name in ("__grid_constant__", "CUDART_CB") and not tokens.directive_at(token.start):
             self.edits.append(Edit(token.start, tokens[index + 1].start, ""))
-            self.draft.info("qualifier", "HIP has no `__grid_constant__`, which was only a hint", token.start)
+            self.draft.info("qualifier", f"HIP has no `{name}`, and does without it", token.start)
             return True
         if name in ("reduce", "inclusive_scan", "exclusive_scan") and "cooperative_groups" in tokens.places:
             if tokens[index - 1].text == "::" and tokens[index - 2].text in ("cg", "cooperative_groups"):

@@ -44,6 +44,7 @@ def extract_device_code(state: ToOpenClState) -> None:
 def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
     source, kept = device_code.sources(state.unit)[path], state.code.texts[path]
     tokens, found = Tokens(source.text), []
+    bodies = [(first, last) for _, first, last in host_code.functions(source.code) if first < last]
     for is_gone, group in itertools.groupby(tokens, lambda token: kept[token.start : token.end] != token.text):
         run = list(group)
         start, end = run[0].start, run[-1].end
@@ -51,7 +52,7 @@ def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
             found.append(Edit(start, end, rest))
         elif is_gone and len(run) > 1:
             found.append(standalone.deletion(source.text, *standalone.with_comments(tokens, start, end)))
-            if any(first < last for _, first, last in host_code.functions(source.code[start:end])):
+            if any(start < last and first < end for first, last in bodies):
                 state.host_code.append((path, source.span_at(source.text, start, 1).line))
     yield from standalone.merged(found)
 
