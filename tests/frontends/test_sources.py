@@ -292,3 +292,9 @@ def test_ndebug_turns_assertions_off():
 
 def test_a_line_directive_is_honoured():
     assert compile_error("#line 100\n__global__ void k() { wrong; }").diagnostics[0].line == 100
+
+
+def test_opencls_long_double_is_a_double():
+    x = np.float64([3, 0])
+    nbgpu.compile("__kernel void k(__global double* x) { long double d = x[0]; x[1] = d * 2.1L; }")["k"][1, 1](x)
+    assert x[1] == 3 * 2.1

@@ -46,6 +46,7 @@ def _flags(options: Options) -> list[str]:
     return [
         *("-x", "cl", "-cl-std=CL1.2", "--target=spir64", "-cl-no-stdinc", "-nostdinc"),
         *("-Xclang", "-fdeclare-opencl-builtins", "-Xclang", f"-cl-ext=-all,{extensions}"),
+        *("-Xclang", "-mlong-double-64"),
         *("-include", str(INCLUDE / "opencl" / "nbgpu_prelude.h")),
         f"-ffp-contract={'on' if options.fma else 'off'}",
     ]
