@@ -51,7 +51,11 @@ def prove(request: LaunchRequest, symbols: Symbols) -> None:
         )
         problem = next(_differences(request, unit, port, wanted), "")
     except KernelFault as fault:
-        problem = f"the port {fault.findings[0].message.split(' ', 1)[-1]}"
+        first = fault.findings[0]
+        # An atomic on 16 bits takes the whole word, which may reach past an array of odd length.
+        if unit.mentions(r"\batomic") and first.index is not None and 0 <= first.index < (first.size or 0):
+            return
+        problem = f"the port {first.message.split(' ', 1)[-1]}"
     except Error:
         return
     if problem:

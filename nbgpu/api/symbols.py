@@ -45,6 +45,8 @@ class Symbols(Mapping[str, Any]):
         holders = [_Holder(*first, symbol) for symbol in first[1].symbols] if first else []
         self._holders = {holder.symbol.symbol: holder for holder in holders}
         self._names = {holder.symbol.name: holder.symbol.symbol for holder in holders if holder.symbol.name}
+        self._aliases: dict[str, str] = {}
+        """What the first build calls a variable that another spells differently, as it may a `static` one."""
         self._first_values: dict[_Holder, HostArray] = {}
         self._pointed_to: dict[str, dict[DeviceArray, int]] = {}
         """The arrays that each variable points to, with the addresses that it has for them."""
@@ -80,9 +82,9 @@ class Symbols(Mapping[str, Any]):
         else:
             content = np.frombuffer(_packed(name, symbol.type, value, address_of), np.uint8)
         holder.write(content)
-        self._pointed_to[symbol.symbol] = kept
+        self._pointed_to[self._key(symbol)] = kept
         if device.memory.is_shared and not kept:
-            self._given[symbol.symbol] = content.copy()
+            self._given[self._key(symbol)] = content.copy()
 
     def __contains__(self, name: object) -> bool:
         return bool(self._matches(name))
@@ -145,15 +147,22 @@ class Symbols(Mapping[str, Any]):
         if not build.symbols:
             return
         holders = [_Holder(device, build, symbol) for symbol in build.symbols]
-        moves = [(self._holders.get(new.symbol.symbol, new), new) for new in holders]
+        own = {symbol.symbol for symbol in build.symbols}
+        for symbol in build.symbols:
+            if (first := self._names.get(symbol.name)) and first not in own and symbol.symbol not in self._holders:
+                self._aliases[symbol.symbol] = first
+        moves = [(self._holders.get(self._key(new.symbol), new), new) for new in holders]
         for old, new in moves:
             self._note_first_addresses(new)
-            arrays = self._pointed_to.get(new.symbol.symbol, {})
+            arrays = self._pointed_to.get(self._key(new.symbol), {})
             has_moved = any(array._buffer_on(device).address != address for array, address in arrays.items())
             if (old.build is not build or has_moved) and old.symbol.type.size == new.symbol.type.size:
                 self._copy(old, new, moves)
                 arrays.update({array: array._buffer.address for array in arrays})
-            self._holders[new.symbol.symbol] = new
+            self._holders[self._key(new.symbol)] = new
+
+    def _key(self, symbol: Symbol) -> str:
+        return self._aliases.get(symbol.symbol, symbol.symbol)
 
     def _copy(self, old: _Holder, new: _Holder, moves: list[tuple[_Holder, _Holder]]) -> None:
         try:
@@ -165,7 +174,7 @@ class Symbols(Mapping[str, Any]):
             # After a fault on a GPU, the kernel must still be able to run where the fault can be found.
             message = f"`{old.symbol.name}` was lost with {old.device.id}; it has the value it was last given in Python"
             warnings.warn(message + ", or else its initial one", stacklevel=8)
-            if (given := self._given.get(old.symbol.symbol)) is not None:
+            if (given := self._given.get(self._key(old.symbol))) is not None:
                 new.write(given)
             return
         for offset in new.symbol.type.pointer_offsets():
@@ -193,7 +202,7 @@ class Symbols(Mapping[str, Any]):
             if 0 <= pointer[0] - source.buffer.address <= source.buffer.nbytes:
                 pointer += target.buffer.address - source.buffer.address
                 return
-        for array, address in self._pointed_to.get(old.symbol.symbol, {}).items():
+        for array, address in self._pointed_to.get(self._key(old.symbol), {}).items():
             if 0 <= pointer[0] - address <= array.nbytes:
                 arguments.check_addresses(new.device, old.symbol.name)
                 pointer += array._buffer_on(new.device).address - address

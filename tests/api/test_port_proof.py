@@ -41,3 +41,11 @@ def test_it_is_silent_on_a_right_port_on_a_slow_kernel_and_when_turned_off(amd, 
     waits = "__global__ void k(volatile int* turn) { while (*turn != blockIdx.x) {} *turn = blockIdx.x + 1; }"
     kernel(waits, device=amd)[5, 1](turn := np.zeros(1, "i4"))
     assert (list(recwarn), set(y), turn[0]) == ([], {2}, 5)
+
+
+@pytest.mark.vendor
+def test_a_static_variable_keeps_its_value_from_a_port_to_the_engine():
+    k = kernel("static __constant__ int scale; __global__ void k(int* x) { *x = scale; }", device="opencl:cpu")
+    k.module.symbols["scale"] = 3
+    k.on("cpu")[1, 1](x := np.zeros(1, "i4"))
+    assert x[0] == 3

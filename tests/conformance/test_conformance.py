@@ -31,6 +31,7 @@ def on_each_device():
 
 
 @pytest.mark.parametrize(("case", "device"), list(on_each_device()))
+@pytest.mark.filterwarnings("error:.*through a port")
 def test_device(case, device):
     if reason := skips.for_device(case, nbgpu.use(device).device):
         pytest.skip(reason)

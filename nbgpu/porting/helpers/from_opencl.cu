@@ -100,7 +100,7 @@ __device__ inline $T powr($T x, $T y) {
 
 //: scaled_side<\w+>
 // One element of a vector, over the largest. Beside an infinite one, all that are finite count as zero.
-__device__ inline $T scaled_side($T x, $T most) { return isinf(x) ? copysign$f(1, x) : most == 0 ? x : x / most; }
+__device__ inline $T scaled_side($T x, $T most) { return isinf(x) ? copysign$f(($T)1, x) : most == 0 ? x : x / most; }
 
 //: rootn_real<\w+>
 __device__ inline $T rootn($T x, int n) { return x < 0 && n % 2 ? -pow$f(-x, ($T)1 / n) : pow$f(x, ($T)1 / n); }
