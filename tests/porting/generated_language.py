@@ -52,6 +52,11 @@ void bump(uint* v, uint by) { *v += by; *v ^= by; }
 class _Language:
     """What C++ and OpenCL C have in common. `a`, `b` and `c` are unsigned variables, and `t` is the thread's index."""
 
+    def value(self, depth=1):
+        if depth == 0:
+            return self.random.choice(["a", "b", "c", "t", f"{self.random.randrange(1, 99)}u"])
+        return self.random.choice(self.compounds(self.random.choice, lambda: self.value(depth - 1)))()
+
     def number(self, depth=1):
         """Of any type, and small enough for any arithmetic."""
         pick = self.random.choice
@@ -111,11 +116,8 @@ class _Cxx(_Language, CudaFlow):
         self.prelude = _CXX + self.types.text
         self.kernels = [self.kernel(number) for number in range(KERNELS_IN_A_SOURCE)]
 
-    def value(self, depth=1):
-        pick, inner = self.random.choice, lambda: self.value(depth - 1)
-        if depth == 0:
-            return pick(["a", "b", "c", "t", f"{self.random.randrange(1, 99)}u"])
-        return pick([
+    def compounds(self, pick, inner):
+        return [
             self.mixed,
             lambda: f"MIX({inner()}, {inner()})",
             lambda: f"({inner()} & 1 ? PICK(x, {inner()}) : PICK(x, {inner()}))",
@@ -123,7 +125,7 @@ class _Cxx(_Language, CudaFlow):
             lambda: f"scaled({inner()}{pick(['', ', 3', ', 2.5f, true'])})",
             lambda: f"(unsigned){pick(['min', 'max'])}({inner()}, (int){inner()})",
             lambda: f"({inner()} > 9 and not ({inner()} & 2) ? lib::twist({inner()}) : Meter({inner()}) + 2u)",
-        ])()  # fmt: skip
+        ]  # fmt: skip
 
     def together(self):
         """The bits of a ballot depend on the target, so they are counted."""
@@ -210,11 +212,8 @@ class _OpenCl(_Language):
         self.prelude = _OPENCL + self.types.text
         self.kernels = [self.kernel(number) for number in range(KERNELS_IN_A_SOURCE)]
 
-    def value(self, depth=1):
-        pick, inner = self.random.choice, lambda: self.value(depth - 1)
-        if depth == 0:
-            return pick(["a", "b", "c", "t", f"{self.random.randrange(1, 99)}u"])
-        return pick([
+    def compounds(self, pick, inner):
+        return [
             self.mixed,
             self.mixed,
             lambda: f"({inner()} {pick(['<<', '>>'])} {pick([inner(), '35', '(second * 7)'])})",
@@ -222,7 +221,7 @@ class _OpenCl(_Language):
             lambda: f"(uint)(magnitude((int)({inner()} % 99u)) * 2) + abs((int)({inner()} % 99u) - 50)",
             lambda: f"(uint)((get_global_id(0) - {inner()} % 300u) >> 30)",
             lambda: f"(uint){pick(['min', 'max', 'rotate', 'hadd'])}(({(type := pick(['uchar', 'short', 'ulong']))}){inner()}, ({type}){inner()})",
-        ])()  # fmt: skip
+        ]  # fmt: skip
 
     def uses(self, name, type, element):
         found = [f"{type}* q = &{element}; {name} += {digest(type, '(*q)')};"]
