@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from nbgpu.frontends.cxx.lexer import Macro, Token, Tokens
+from nbgpu.frontends.cxx.lexer import Macro, Tokens
 from nbgpu.porting.edits import Edit, indentation
 
 
@@ -15,17 +15,6 @@ def use_end(tokens: Tokens, offset: int) -> int:
     macros = tokens.macros.get(tokens[index].text, ())
     takes_arguments = any(macro.parameters is not None for macro in macros)
     return tokens[tokens.closer(index + 1) if takes_arguments and tokens[index + 1].text == "(" else index].end
-
-
-def words(tokens: Tokens, part: Iterable[Token]) -> set[str]:
-    """With all that the macros among them may stand for."""
-    found = {token.text for token in part}
-    pending = list(found & tokens.macros.keys())
-    while pending:
-        new = {token.text for macro in tokens.macros[pending.pop()] for token in macro.body} - found
-        found |= new
-        pending += new & tokens.macros.keys()
-    return found
 
 
 def written_out(tokens: Tokens, offset: int, spellings: Iterable[int]) -> Edit | None:

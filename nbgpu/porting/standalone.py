@@ -11,7 +11,7 @@ from nbgpu.frontends.clang import advice, messages
 from nbgpu.frontends.cxx.lexer import Directive, Tokens
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import device_code
-from nbgpu.porting import edits, macros, syntax
+from nbgpu.porting import edits, syntax
 from nbgpu.porting.draft import Draft, with_macros
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.result import PortedFile
@@ -138,7 +138,7 @@ def _unused_macros(draft: Draft, is_stale: Callable[[set[str]], bool]) -> Iterat
         if len(own) < len(tokens.places[name]) or len(own) > 2 * len(definitions):
             continue
         for macro in definitions:
-            words, start = macros.words(tokens, macro.body), macro.directive.start
+            words, start = tokens.words(macro.body), macro.directive.start
             before = tokens.directive_at(tokens.before(start).start)
             is_tested = any(tokens[index - 1].text == "ifndef" for index in own)
             if is_tested and not (before and [token.text for token in before.tokens] == [name]):

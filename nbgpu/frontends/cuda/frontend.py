@@ -27,10 +27,9 @@ class CudaFrontend(ClangFrontend):
 
     def compile(self, unit: Unit, warp_size: int) -> ClangOutput:
         with ThreadPoolExecutor(1) as pool:
-            has_warp_size = unit.mentions(r"(?<![.>])\bwarpSize\b")
-            job = has_warp_size and pool.submit(vendor_rules.constant_warp_sizes, unit, self.dialect(unit, warp_size))
+            job = pool.submit(vendor_rules.constant_warp_sizes, unit, self.dialect(unit, warp_size))
             output = self._without_broken_host_code(unit, warp_size)
-            found = [*output.warnings, *(job.result() if job else ()), *vendor_rules.host_uses_of_variables(unit)]
+            found = [*output.warnings, *job.result(), *vendor_rules.host_uses_of_variables(unit)]
         is_relaxed = unit.language == "hip" or f"-D{vendor_rules.RELAXED}" in unit.options.flags
         if not is_relaxed and unit.mentions(r"\b(std|constexpr)\b"):
             found += vendor_rules.host_constexpr_calls(unit, output.ir, DebugInfo(output.ir, output.clang.locate))

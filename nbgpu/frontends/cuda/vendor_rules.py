@@ -10,7 +10,7 @@ from nbgpu.errors import CompileError
 from nbgpu.frontends.clang.driver import IR_FLAGS, Clang, Dialect
 from nbgpu.frontends.cuda import host_code
 from nbgpu.frontends.cxx import declarators, outline
-from nbgpu.frontends.cxx.lexer import Tokens
+from nbgpu.frontends.cxx.lexer import Token, Tokens, scan
 from nbgpu.frontends.debuginfo import DebugInfo
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -18,6 +18,8 @@ from nbgpu.frontends.unit import Unit
 CODE = "vendor-compiler"
 RELAXED = "__CUDACC_RELAXED_CONSTEXPR__"
 """The macro that nvcc defines under `--expt-relaxed-constexpr`."""
+WARP_SIZE = r"(?<![.>])\bwarpSize\b"
+"""The built-in, and not the field of a device's properties."""
 
 _VARYING_WARP_SIZE = "extern __device__ const int __nbgpu_warpSize;\n#define warpSize __nbgpu_warpSize"
 _NEEDS_A_CONSTANT = re.compile(
@@ -31,6 +33,8 @@ _MATHS_HEADER = re.compile(r"__math/|[/\\](c?math|c?stdlib)(\.h)?$")
 
 def constant_warp_sizes(unit: Unit, dialect: Dialect) -> list[Diagnostic]:
     """Has clang read the source again with `warpSize` as the variable that it is to nvcc and to ROCm 7."""
+    if not unit.mentions(WARP_SIZE):
+        return []
     strict = unit._replace(preamble=f"{unit.preamble}\n{_VARYING_WARP_SIZE}")
     try:
         Clang(strict, dialect).run(IR_FLAGS, ["-fsyntax-only", "-Werror=vla-cxx-extension"])
@@ -52,27 +56,30 @@ def constant_warp_sizes(unit: Unit, dialect: Dialect) -> list[Diagnostic]:
 
 def _made_of_warp_size(unit: Unit) -> set[str]:
     """With the macros and variables that are defined by way of it."""
-    code = "\n".join(source.code for source in (unit.source, *unit.headers.values()))
-    definitions = [*re.findall(r"#\s*define\s+(\w+)(.*)", code), *re.findall(r"(\w+)\s*=([^;]*)", code)]
+    tokens = _all_tokens(unit)
+    definitions = [(name, macro.body) for name, macros in tokens.macros.items() for macro in macros]
+    definitions += [(name, tuple(scan(value))) for name, value in re.findall(r"(\w+)\s*=([^;]*)", tokens.text)]
     names, count = {"warpSize"}, 0
     while count != len(names):
         count = len(names)
-        names |= {
-            name
-            for name, value in (*definitions, *unit.options.defines.items())
-            if names & set(re.findall(r"\w+", value))
-        }
+        names |= {name for name, value in definitions if any(token.text in names for token in value)}
     return names
+
+
+def _all_tokens(unit: Unit) -> Tokens:
+    """Those of its files, after the macros that its options define."""
+    given = [f"#define {definition}" for definition in unit.options.split_macros()[1]]
+    return Tokens("\n".join([*given, *(source.code for source in (unit.source, *unit.headers.values()))]))
 
 
 def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diagnostic]:
     """To clang a `constexpr` function is the device's too. To nvcc it is the host's, unless it says otherwise."""
-    functions, seen = dict(_FUNCTION.findall(ir)), set()
+    functions, tokens, seen = dict(_FUNCTION.findall(ir)), _all_tokens(unit), set()
     for callee, location in _CALL.findall(ir):
         span = debug.span(location) if callee in functions else None
         if span and span.marked in ("min", "max") and not span.text[: span.column - 1].rstrip().endswith("::"):
             continue  # Under `using namespace std`, nvcc takes its own.
-        if span and (span.file, span.line) not in seen and _is_the_hosts(unit, debug, functions[callee]):
+        if span and (span.file, span.line) not in seen and _is_the_hosts(unit, tokens, debug, functions[callee]):
             seen.add((span.file, span.line))
             name = debug.qualified_name(functions[callee]).partition("<")[0].replace("__1::", "")
             message = f"nvcc refuses this: `{name}` is a host function, and being `constexpr` does not change that"
@@ -80,14 +87,14 @@ def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diag
             yield Diagnostic(message, span, "warning", help, code=CODE)
 
 
-def _is_the_hosts(unit: Unit, debug: DebugInfo, reference: str) -> bool:
+def _is_the_hosts(unit: Unit, tokens: Tokens, debug: DebugInfo, reference: str) -> bool:
     function = debug.node(reference)
     declared = debug.node(function.get("declaration")) or function
     name, file = function.get("name", "").partition("<")[0], debug.node(function.get("file")).get("filename", "")
     if "DIFlagArtificial" in declared.get("flags", ""):
         return False
     if span := debug.span(reference):
-        words = _head(unit, span, name)
+        words = tokens.words(_head(unit, span, name))
         return "constexpr" in words and "__device__" not in words
     is_listed = _FOR_THE_DEVICE.fullmatch(name) and (
         name in ("move", "forward") or "initializer_list" in file or "new" in name
@@ -95,18 +102,14 @@ def _is_the_hosts(unit: Unit, debug: DebugInfo, reference: str) -> bool:
     return "libcxx" in file and not is_listed and not _MATHS_HEADER.search(file)
 
 
-def _head(unit: Unit, span: Span, name: str) -> set[str]:
-    """The words of a function's declaration up to its name, with all that the macros among them may stand for."""
+def _head(unit: Unit, span: Span, name: str) -> Iterator[Token]:
+    """A function's declaration, up to its name."""
     sources = unit.source, *unit.headers.values()
     source = next((source for source in sources if source.name == span.file), unit.source)
     rows = source.code.split("\n")[: span.line - source.first_line + 1]
     before, found, _ = rows[-1].partition(name)
     text = outline.DIRECTIVE.sub("", "\n".join([*rows[:-1], before])) if found else ""
-    words = set(re.findall(r"\w+", re.split(r"[;{}]", text)[-1]))
-    definitions = re.findall(r"#\s*define\s+(\w+)(.*)", "\n".join(source.code for source in sources))
-    for macro, value in [*reversed(definitions), *unit.options.defines.items()]:
-        words.update(re.findall(r"\w+", value) if macro in words else ())
-    return words
+    return scan(re.split(r"[;{}]", text)[-1])
 
 
 def host_uses_of_variables(unit: Unit) -> Iterator[Diagnostic]:

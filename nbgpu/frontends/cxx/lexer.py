@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 # These patterns are compiled on first use, to keep `import nbgpu` quick.
@@ -189,6 +189,16 @@ class Tokens:
             if directive.name == "define" and directive.tokens:
                 macro = _read_macro(directive)
                 found.setdefault(macro.name, []).append(macro)
+        return found
+
+    def words(self, part: Iterable[Token]) -> set[str]:
+        """Their texts, with all that the macros among them may stand for."""
+        found = {token.text for token in part}
+        pending = list(found & self.macros.keys())
+        while pending:
+            new = {token.text for macro in self.macros[pending.pop()] for token in macro.body} - found
+            found |= new
+            pending += new & self.macros.keys()
         return found
 
 

@@ -66,11 +66,9 @@ def complete_vector_lists(state: CudaHipState) -> None:
 
 def warn_of_constant_warp_sizes(state: CudaHipState) -> None:
     unit = state.unit
-    if unit.mentions(r"(?<![.>])\bwarpSize\b"):
-        device_only = _device_unit(unit, state.code)
-        for found in vendor_rules.constant_warp_sizes(
-            device_only, registry.clang_frontend(unit.language).dialect(unit, 32)
-        ):
+    if unit.mentions(vendor_rules.WARP_SIZE):
+        dialect = registry.clang_frontend(unit.language).dialect(unit, 32)
+        for found in vendor_rules.constant_warp_sizes(_device_unit(unit, state.code), dialect):
             state.drafts[""].note_span("warning", "warp-size", found.message, found.span, found.help)
 
 

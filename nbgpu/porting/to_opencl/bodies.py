@@ -74,7 +74,7 @@ class BodyLowering(Destructors):
         after_name = name + 1 + 2 * (node.name == "operator()" and not is_lambda)
         opening = next((index for index in range(after_name, brace) if tokens[index].text == "("), brace)
         closing = tokens.closer(opening) if opening < brace else brace - 1
-        words = macros.words(tokens, tokens.items[first:name])
+        words = tokens.words(tokens.items[first:name])
         if (
             entity.owner
             or entity.is_instance
@@ -109,7 +109,7 @@ class BodyLowering(Destructors):
             self.buffer.replace(node, tokens[closing].end, tokens[brace - 1].end, "")
         for directive in tokens.directives if entity.is_instance else ():
             is_inside = tokens[brace].start < directive.start < body.end.expansion and directive.name == "pragma"
-            if is_inside and macros.words(tokens, directive.tokens) & self.template_words:
+            if is_inside and tokens.words(directive.tokens) & self.template_words:
                 self.buffer.replace(node, directive.tokens[0].end, directive.tokens[-1].end, "")
 
     _CXXMethodDecl = _CXXConstructorDecl = _CXXConversionDecl = _CXXDestructorDecl = _FunctionDecl

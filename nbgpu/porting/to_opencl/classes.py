@@ -114,9 +114,7 @@ class CxxLowering:
             for inner in (other for other, holder in self._holders.items() if holder is entity):
                 lowering.visit(inner.node)
             self._pieces[entity] = piece = edits.added(entity.text) if entity.text else lowering.render()
-            used = macros.words(
-                self._tokens, (Token("", word, 0, 0) for word in re.findall(r"(?<![.\w])\w+", piece.text))
-            )
+            used = self._tokens.words(Token("", word, 0, 0) for word in re.findall(r"(?<![.\w])\w+", piece.text))
             named = [other for word in sorted(used) for other in self._by_word.get(word, ())]
             self._needs[entity] = [
                 *lowering.needs,

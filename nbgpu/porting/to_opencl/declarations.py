@@ -194,7 +194,7 @@ class Declarations(ValueLowering):
     def _is_simple(self, first: int, last: int) -> bool:
         """Whether C can work out an array's size as it is written."""
         part = self.tokens.items[first:last]
-        names = {word for word in macros.words(self.tokens, part) if word.isidentifier()} - self.tokens.macros.keys()
+        names = {word for word in self.tokens.words(part) if word.isidentifier()} - self.tokens.macros.keys()
         return not names - {"sizeof", "float", "int", "double", "char"} - self.catalog.plain_constants
 
     def _declaration(self, node: Node, name: str, first: int, last: int, bounds: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from nbgpu.porting import edit_buffer, macros, types, understood
+from nbgpu.porting import edit_buffer, types, understood
 from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.syntax import Node
 from nbgpu.porting.to_opencl.catalog import FUNCTIONS, Catalog, Entity, Unresolved
@@ -170,7 +170,7 @@ class ExpressionLowering:
 
     def is_cpp(self, first: int, last: int) -> bool:
         """Whether a type that is written in these tokens has to be written anew."""
-        words = macros.words(self.tokens, self.tokens.items[first:last])
+        words = self.tokens.words(self.tokens.items[first:last])
         return bool(words & _CPP_WORDS or words & self.template_words or words & self.catalog.changed_types)
 
     def explain(self, node: Node, message: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from nbgpu.porting import edits, macros, standalone, types
+from nbgpu.porting import edits, standalone, types
 from nbgpu.porting.edit_buffer import EditBuffer, Editor, InMacro, is_postfix_operand
 from nbgpu.porting.result import DynamicShared, Given, Passed, Variable
 from nbgpu.porting.syntax import Node
@@ -42,7 +42,7 @@ class Editing:
         with self._program.editor.attempt():
             self._qualify(node, first, name, self._spaces.shape(node, self._instance), returned_type(node))
         self.buffer.replace(node.children[0], tokens[name].start, tokens[name].end, self._instance.name)
-        words = macros.words(tokens, tokens.items[first:name])
+        words = tokens.words(tokens.items[first:name])
         if self._is_kernel:
             for token in (token for token in tokens.items[first:name] if token.text in ("static", "inline")):
                 self.buffer.replace(node.children[0], token.start, tokens.after(token.end).start, "")
@@ -170,7 +170,7 @@ class Editing:
         if len(stars) < count:
             raise (
                 InMacro(node)
-                if not macros.words(tokens, tokens.items[first:last]) >= {"*"}
+                if not tokens.words(tokens.items[first:last]) >= {"*"}
                 else _written_out(self._program.editor, first, last)
             )
         while tokens[first].text in _BEFORE_TYPE:
@@ -261,7 +261,7 @@ class Editing:
                 "uchar" if types.parse(node.type).base == "bool" else types.scalar(types.parse(node.type).base) or base
             )
             for token in tokens.items[first:name]:
-                if token.text == base or base in macros.words(tokens, [token]):
+                if token.text == base or base in tokens.words([token]):
                     self.buffer.replace(node, token.start, token.end, new)
             self._draft.info(
                 "parameter-type", f"the size of `{base}` is up to the device, so the host passes a `{new}`", offset
