@@ -179,3 +179,21 @@ def test_a_crash_in_the_lanes_compiler_warns_and_threads_run(monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # Once is enough.
         k.over(x.size)(1, x, x, x.size)
+
+
+@pytest.mark.parametrize(("term", "loads"), [("x[at]", 5), ("(own[5 * i + j] = x[at])", 25)])
+def test_only_a_kernel_with_arrays_of_its_own_is_unrolled_far(term, loads, tmp_path, monkeypatch):
+    monkeypatch.setenv("NBGPU_DUMP", str(tmp_path))
+    source = f"""
+        __global__ void k(const float* x, float* y, int n) {{
+            float sum = 0{", own[25]" * ("own" in term)};
+            for (int i = 0; i < 5; ++i)
+                for (int j = 0; j < 5; ++j) {{
+                    int at = min(threadIdx.x + i, n) * n + min(threadIdx.x + j, n);
+                    sum += {term} * y[32 + 5 * i + j];
+                }}
+            y[threadIdx.x] = sum;
+        }}"""
+    kernel(source, lowering="lanes")[1, 32](np.ones(64, "f4"), np.ones(64, "f4"), 6)
+    [simplified] = tmp_path.glob("*lanes-k*/*simplify_with_llvm.ll")
+    assert simplified.read_text().count("= load float") == 2 * loads

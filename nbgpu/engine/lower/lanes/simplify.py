@@ -45,11 +45,7 @@ def isolate_thread(module: Module, call: list[Instruction], arrays: list[Array],
 def simplify(module: Module, has_heap: bool, target: native.Target, unroll: bool) -> Module:
     """What LLVM leaves of `KERNEL`, with the constants."""
     text = "\n".join([preludes.for_lanes(has_heap), *libc.declarations(module), printer.module_text(module)])
-    variables = (
-        instruction for function in module.functions.values() for instruction in function if instruction.op == "alloca"
-    )
-    has_arrays = any(variable.element_type[0] == "[" for variable in variables)
-    threshold = _UNROLLED_WITH_ARRAYS if has_arrays else _UNROLLED
+    threshold = _UNROLLED_WITH_ARRAYS if _has_own_arrays(module) else _UNROLLED
     options = [word for option in (*_OPTIONS, f"-unroll-threshold={threshold}") for word in ("-mllvm", option)]
     flags = [*target._replace(native=False).flags, "-O1", "-w", *options, *(["-funroll-loops"] if unroll else [])]
     result = zig.check(["clang", *flags, "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-"], text.encode())
@@ -62,6 +58,12 @@ def simplify(module: Module, has_heap: bool, target: native.Target, unroll: bool
         raise Unsuitable("it has an instruction that lanes lack") from None
     reader.module.globals[CONSTANTS].linkage = target.export
     return reader.module
+
+
+def _has_own_arrays(module: Module) -> bool:
+    """The stand-ins in `KERNEL` are arrays too, but no loop indexes them."""
+    functions = (function for name, function in module.functions.items() if name != KERNEL)
+    return any(item.op == "alloca" and item.element_type[0] == "[" for function in functions for item in function)
 
 
 def _add_own_arrays(module: Module, arrays: list[Array]) -> None:
