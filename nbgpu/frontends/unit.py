@@ -47,6 +47,15 @@ class Unit(NamedTuple):
         texts += [*self.options.defines.values(), self.preamble]
         return any(re.search(pattern, text) for text in texts)
 
+    def macro_definitions(self) -> list[str]:
+        """Those of its options and of its files, each as it follows `#define`."""
+        from nbgpu.frontends.cxx.outline import DIRECTIVE  # Not needed for `import nbgpu`.
+
+        _, definitions = self.options.split_macros()
+        for source in (self.source, *self.headers.values()):
+            definitions += [match[2] for match in DIRECTIVE.finditer(source.code) if match[1] == "define"]
+        return definitions
+
     @property
     def reads_files(self) -> bool:
         """Whether the compiler may look beside the source."""

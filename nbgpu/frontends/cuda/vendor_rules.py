@@ -56,9 +56,9 @@ def constant_warp_sizes(unit: Unit, dialect: Dialect) -> list[Diagnostic]:
 
 def _made_of_warp_size(unit: Unit) -> set[str]:
     """With the macros and variables that are defined by way of it."""
-    tokens = _all_tokens(unit)
-    definitions = [(name, macro.body) for name, macros in tokens.macros.items() for macro in macros]
-    definitions += [(name, tuple(scan(value))) for name, value in re.findall(r"(\w+)\s*=([^;]*)", tokens.text)]
+    code = "\n".join(source.code for source in (unit.source, *unit.headers.values()))
+    definitions = [(name, macro.body) for name, macros in _defines(unit).macros.items() for macro in macros]
+    definitions += [(name, tuple(scan(value))) for name, value in re.findall(r"(\w+)\s*=([^;]*)", code)]
     names, count = {"warpSize"}, 0
     while count != len(names):
         count = len(names)
@@ -66,20 +66,19 @@ def _made_of_warp_size(unit: Unit) -> set[str]:
     return names
 
 
-def _all_tokens(unit: Unit) -> Tokens:
-    """Those of its files, after the macros that its options define."""
-    given = [f"#define {definition}" for definition in unit.options.split_macros()[1]]
-    return Tokens("\n".join([*given, *(source.code for source in (unit.source, *unit.headers.values()))]))
+def _defines(unit: Unit) -> Tokens:
+    """The macros of its options and its files. The other lines are left out, as they take long to read."""
+    return Tokens("\n".join(f"#define {definition}" for definition in unit.macro_definitions()))
 
 
 def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diagnostic]:
     """To clang a `constexpr` function is the device's too. To nvcc it is the host's, unless it says otherwise."""
-    functions, tokens, seen = dict(_FUNCTION.findall(ir)), _all_tokens(unit), set()
+    functions, defines, seen = dict(_FUNCTION.findall(ir)), _defines(unit), set()
     for callee, location in _CALL.findall(ir):
         span = debug.span(location) if callee in functions else None
         if span and span.marked in ("min", "max") and not span.text[: span.column - 1].rstrip().endswith("::"):
             continue  # Under `using namespace std`, nvcc takes its own.
-        if span and (span.file, span.line) not in seen and _is_the_hosts(unit, tokens, debug, functions[callee]):
+        if span and (span.file, span.line) not in seen and _is_the_hosts(unit, defines, debug, functions[callee]):
             seen.add((span.file, span.line))
             name = debug.qualified_name(functions[callee]).partition("<")[0].replace("__1::", "")
             message = f"nvcc refuses this: `{name}` is a host function, and being `constexpr` does not change that"
@@ -87,14 +86,14 @@ def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diag
             yield Diagnostic(message, span, "warning", help, code=CODE)
 
 
-def _is_the_hosts(unit: Unit, tokens: Tokens, debug: DebugInfo, reference: str) -> bool:
+def _is_the_hosts(unit: Unit, defines: Tokens, debug: DebugInfo, reference: str) -> bool:
     function = debug.node(reference)
     declared = debug.node(function.get("declaration")) or function
     name, file = function.get("name", "").partition("<")[0], debug.node(function.get("file")).get("filename", "")
     if "DIFlagArtificial" in declared.get("flags", ""):
         return False
     if span := debug.span(reference):
-        words = tokens.words(_head(unit, span, name))
+        words = defines.words(_head(unit, span, name))
         return "constexpr" in words and "__device__" not in words
     is_listed = _FOR_THE_DEVICE.fullmatch(name) and (
         name in ("move", "forward") or "initializer_list" in file or "new" in name
