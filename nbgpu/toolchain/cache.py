@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nbgpu.toolchain import native, passes, zig
+from nbgpu.toolchain import cccl_wheel, native, passes, zig
 
 T = TypeVar("T")
 
@@ -164,7 +164,7 @@ def _evict() -> None:
 @functools.cache
 def _fingerprint() -> str:
     """Hashes our own source and not a version number, which an editable install never changes."""
-    digest = hashlib.sha256(f"{zig.identity()} {native.host()} {native.processor()}".encode())
+    digest = hashlib.sha256(f"{zig.identity()} {cccl_wheel.identity()} {native.host()} {native.processor()}".encode())
     digest.update((_PACKAGE / "diagnostics.py").read_bytes())
     for layer in ("toolchain", "frontends", "engine", "porting"):
         for parent, folders, files in os.walk(_PACKAGE / layer):
