@@ -31,8 +31,10 @@ _HALF, _BFLOAT = CType("float", "half", 2), CType("bfloat", "bfloat16", 2)
 _NUMBER_CLASSES = {
     "__half": _HALF,
     "__half2": CType("vector", "half2", 4, element=_HALF, length=2),
-    "__nbgpu_bfloat16": _BFLOAT,
-    "__nbgpu_bfloat162": CType("vector", "bfloat162", 4, element=_BFLOAT, length=2),
+    **dict.fromkeys(("__nbgpu_bfloat16", "__nv_bfloat16"), _BFLOAT),
+    **dict.fromkeys(
+        ("__nbgpu_bfloat162", "__nv_bfloat162"), CType("vector", "bfloat162", 4, element=_BFLOAT, length=2)
+    ),
 }
 
 
