@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from nbgpu.api.builds import BuildSet
 from nbgpu.api.kernel import Kernel
 from nbgpu.api.symbols import Symbols
+from nbgpu.backends.device import Build
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.display.units import duration
 from nbgpu.display.view import View
-from nbgpu.frontends import includes, languages
+from nbgpu.frontends import architectures, includes, languages
 from nbgpu.frontends.ctype import Signature, Template
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -44,11 +45,27 @@ class Module(View, BuildSet[Kernel]):
         self._cached = build.cached
         self._seconds = time.perf_counter() - start
 
+    @property
+    def arch(self) -> str | None:
+        """As given; else sm_75, or the oldest that has all that the source uses. On a GPU it is the card's."""
+        named = architectures.given(self.options.arch, self.lang)
+        if len(named) == 1 and self._device.is_engine:
+            return named[0]
+        return self._newest_build().arch or None if self._builds else None
+
+    def _newest_build(self) -> Build:
+        """An instance of a template may need more than the rest."""
+        own = self._device, self.options.build_key
+        builds = [build for key, build in self._builds.items() if key[:2] == own] or self._builds.values()
+        return max(builds, key=lambda build: build.arch)
+
     def _exports(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """What a cell adds to the notebook's variables besides its kernels."""
         return {}
 
     def _remarks(self) -> Iterator[Diagnostic]:
+        if self._device.is_engine:
+            yield from architectures.remarks(self.options.arch, self.lang)
         if main := languages.find_main(self._unit.source):
             help = "`nbgpu.run` runs a whole program, and so does a `%%kernel` cell"
             yield Diagnostic(
@@ -84,7 +101,19 @@ def _facts(module: Module) -> list[str]:
         "fast maths": options.fast_math,
         "no fused multiply-add": not options.fma,
     }
-    return facts + [fact for fact, holds in unusual.items() if holds]
+    return facts + _of_architecture(module) + [fact for fact, holds in unusual.items() if holds]
+
+
+def _of_architecture(module: Module) -> list[str]:
+    arch = module.arch
+    if not arch or not module._device.is_engine:
+        return []
+    if architectures.given(module.options.arch, module.lang):
+        return [f"as {arch}"]
+    if module.lang != "cuda" or arch == architectures.OLDEST.name:
+        return []
+    reason = module._newest_build().arch_reason.replace("`", "")
+    return [f"needs {arch}{f' for {reason}' if reason else ''}"]
 
 
 def _rows(module: Module) -> list[str]:

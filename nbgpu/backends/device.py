@@ -110,6 +110,10 @@ class Build(abc.ABC):
     symbols: Sequence[Symbol] = ()
     warnings: Sequence[Diagnostic] = ()
     cached = False
+    arch = ""
+    """The architecture that CUDA or HIP was compiled for."""
+    arch_reason = ""
+    """Something in the source that no older architecture has."""
     unproved: Container[str] = ()
     """The symbols of kernels that run through a port which the user has not seen, and nothing has tried yet."""
     unreported_seconds = 0.0

@@ -132,6 +132,10 @@ class Program(NamedTuple):
     """The checker or the profiler, if the code reports to one."""
     spins: bool
     """Observed code has a loop that may be waiting for another block."""
+    arch: str = ""
+    """What CUDA or HIP was compiled for."""
+    arch_reason: str = ""
+    """Something in the source that no older architecture has."""
 
     @property
     def title(self) -> str:

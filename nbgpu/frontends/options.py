@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, get_args
 
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import architectures
 
 if TYPE_CHECKING:
     import argparse
@@ -88,6 +89,9 @@ class Options:
     flags: tuple[str, ...] = _option(
         (), _words, "-X", "--flag", action="append", metavar="FLAG", help="pass a flag to the compiler"
     )
+    arch: str | None = _option(
+        None, architectures.checked, "--arch", help="the GPU that the cpu device acts as, such as sm_80 or gfx90a"
+    )
     device: str | None = _option(None, lambda device: device, "-d", "--device", help="run only on this device")
     check: bool = _switch(False, "--check", "check every launch for races and unwritten memory")
     bounds: bool = _switch(True, "--no-bounds", "leave out the bounds checks")
@@ -113,7 +117,11 @@ class Options:
         for name in changes.keys() - _TABLE.keys():
             message = f"there is no option `{name}`"
             raise ArgumentError(message, f"the options are {', '.join(_TABLE)}", code="unknown-option")
-        return dataclasses.replace(self, **{name: _TABLE[name]["normalise"](value) for name, value in changes.items()})
+        values = {name: _TABLE[name]["normalise"](value) for name, value in changes.items()}
+        if "flags" in values and not values.get("arch"):
+            named = architectures.in_flags(values["flags"])
+            values |= {"arch": named} if named != architectures.in_flags(self.flags) else {}
+        return dataclasses.replace(self, **values)
 
     def split_macros(self) -> tuple[list[str], list[str]]:
         """The flags but for `-D`, and each macro as it would follow `#define`."""
@@ -140,6 +148,7 @@ class Options:
             defines,
             self.include_dirs,
             self.flags,
+            self.arch,
             self.bounds,
             self.fast_math,
             self.fma,

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from nbgpu.diagnostics import Diagnostic
+from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.debuginfo import DebugInfo
 from nbgpu.frontends.unit import Unit
+
+
+class Need(NamedTuple):
+    """Something that a kernel uses, and that only newer architectures have."""
+
+    level: int
+    what: str
+    span: Span | None
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Translation:
     warnings: list[Diagnostic]
     files: list[str]
     """Files of the user's that clang read besides the unit's known headers."""
+    needs: Sequence[Need] = ()
 
 
 class Frontend(Protocol):

@@ -74,6 +74,7 @@ class CpuBuild(Build):
         self._habit, self._program = habit, program
         self.kernels, self.templates, self.symbols = program.kernels, program.templates, program.symbols
         self.warnings, self.cached = program.warnings, cached
+        self.arch, self.arch_reason = program.arch, program.arch_reason
         entries = [*program.entries.values(), *filter(None, [program.initializer])]
         self._exports = [CONSTANTS_EXPORT, *(entry.export for entry in entries)]
         self._storage: list[Buffer] | None = None

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from nbgpu.frontends import includes
+from nbgpu.frontends import architectures, includes
+from nbgpu.frontends.cuda import cccl
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
@@ -62,10 +63,11 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
     """What the passes over device code and over host code share. The standard headers' folders must follow."""
     folders = [INCLUDE / unit.language, INCLUDE / "cxx", INCLUDE]
     return [
-        *("-x", "cuda", "-std=c++17", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx80"),
+        *("-x", "cuda", "-std=c++17", *_architecture(unit, warp_size), "--cuda-feature=+ptx80"),
         # A folder with no toolkit in it, so that one installed on the machine is never found.
         *(f"--cuda-path={INCLUDE}", "-nocudainc", "-nocudalib", "-nostdinc"),
         *(f"-isystem{folder}" for folder in folders),
+        *cccl.flags(unit),
         f"-D__NBGPU_WARP_SIZE={warp_size}",
         *(word for header in _read_first(unit) for word in ("-include", str(header))),
         *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),
@@ -79,6 +81,15 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
         ),
         *(f"-Wno-{name}" for name in (_NOT_IN_NVCC if unit.language == "cuda" else _NOT_IN_NVCC[:1])),
     ]
+
+
+def _architecture(unit: Unit, warp_size: int) -> list[str]:
+    """The oldest that the unit may be for. Code for one of AMD's is chosen only by naming it."""
+    oldest = architectures.candidates(unit.options.arch, unit.language, warp_size)[0]
+    if unit.language == "cuda":
+        return [f"--cuda-gpu-arch={oldest.name}", f"-D__CUDA_ARCH_LIST__={oldest.level}0"]
+    is_named = bool(architectures.given(unit.options.arch, "hip"))
+    return [f"--cuda-gpu-arch={architectures.OLDEST.name}", *[f"-D__NBGPU_{oldest.name}"] * is_named]
 
 
 def library_folders() -> list[Path]:

@@ -1,4 +1,4 @@
-// CUDA, as nvcc presents it for a card of compute capability 7.5.
+// CUDA, as nvcc presents it for the architecture that clang is given.
 #pragma once
 #pragma clang system_header
 
@@ -10,6 +10,15 @@
 #define CUDART_VERSION 12000
 #define CUDA_VERSION 12000
 #define CUDART_CB
+
+// A statement that marks device code as needing an architecture, as in `__NBGPU_NEEDS(80, "`cp.async`");`.
+// frontends/cuda/needs.py takes the calls out again.
+#if defined __NBGPU_HOST_PASS || defined __NBGPU_HARDWARE
+#define __NBGPU_NEEDS(level, what) ((void)0)
+#else
+extern "C" __attribute__((device)) void __nbgpu_needs(int level, const char *what) noexcept;
+#define __NBGPU_NEEDS(level, what) __nbgpu_needs(level, what)
+#endif
 
 #define __NBGPU_VECTOR(name, T, count, alignment, ...) struct __align__(alignment) name { T __VA_ARGS__; };
 #include <nbgpu/prelude.h>

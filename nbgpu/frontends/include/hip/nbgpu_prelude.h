@@ -16,6 +16,16 @@
 #define HIP_VERSION_MAJOR 7
 #define HIP_VERSION_MINOR 0
 #define HIP_VERSION 70000000
+#if defined __NBGPU_gfx90a && !defined __NBGPU_HOST_PASS
+#define __gfx90a__ 1
+#define __GFX9__ 1
+#define __amdgcn_processor__ "gfx90a"
+#elif defined __NBGPU_gfx1100 && !defined __NBGPU_HOST_PASS
+#define __gfx1100__ 1
+#define __GFX11__ 1
+#define __amdgcn_processor__ "gfx1100"
+#endif
+#define __NBGPU_NEEDS(level, what) ((void)0)  // The levels are NVIDIA's.
 
 #include "nbgpu_vectors.h"
 #define __NBGPU_VECTOR(name, T, count, ...) using name = HIP_vector_type<T, count>;
