@@ -36,6 +36,7 @@ class FaultKind(IntEnum):
     CALL = 8
     FREE = 9
     BARRIER = 10
+    MATRIX = 11
 
 
 class WarpOperation(IntEnum):
@@ -48,6 +49,17 @@ class WarpOperation(IntEnum):
     AND = 6
     OR = 7
     XOR = 8
+    MATRIX = 9
+
+
+class MatrixOperation(IntEnum):
+    MEET = 0
+    FROM_ROWS = 1
+    FROM_COLUMNS = 2
+    TO_ROWS = 3
+    TO_COLUMNS = 4
+    TRANSPOSE = 5
+    PRODUCT = 6
 
 
 class Region(Structure):
@@ -76,6 +88,7 @@ class FiberContext(Structure):
 class Thread(Structure):
     _fields_ = (
         ("index", c_uint32 * 3),
+        ("carry", c_uint32),
         ("lane", c_uint32),
         ("context", FiberContext),
         ("state", c_uint32),
@@ -334,6 +347,7 @@ class NoteKind(IntEnum):
     EVENT = 10
     EVENT_COUNT = 11
     AWAIT = 12
+    TOLD = 13
 
 
 class Trait(IntEnum):
@@ -368,6 +382,9 @@ class CheckerProblem(IntEnum):
     ALIAS_AFTER_READ = 21
     COPY_EARLY = 22
     COPY_NOT_AWAITED = 23
+    COPY_IN_FLIGHT = 24
+    TILE_START = 25
+    TILE_STRIDE = 26
 
 
 class Hint(IntEnum):

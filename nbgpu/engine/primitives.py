@@ -43,6 +43,7 @@ CONVERGED = _define(Primitive("@__nbgpu_converged", waits=True, is_ordered=True,
 PAUSE = _define(Primitive("@__nbgpu_pause", waits=True, is_ordered=True, needs_lockstep=True, polls=True))
 STEP = _define(Primitive("@nbgpu.step", waits=True, is_ordered=True, needs_lockstep=True))
 POLL = _define(Primitive("@nbgpu.poll", waits=True, is_ordered=True, polls=True))
+MATRIX = _define(Primitive("@__nbgpu_matrix", waits=True, is_ordered=True))
 WARP_OPERATIONS = MASKED, CONVERGED
 
 # The C library.
@@ -70,15 +71,21 @@ EXIT_LOCAL = _define(Primitive("@nbgpu.exit_local"))
 OBSERVE = _define(Primitive("@nbgpu.observe", waits=True, is_ordered=True))
 NOTE = _define(Primitive("@nbgpu.note", waits=True, is_ordered=True))
 NOTE_IF = _define(Primitive("@nbgpu.note_if", waits=True, is_ordered=True))
+TELL = _define(Primitive("@__nbgpu_tell", has_context=False))
 
 # Where things are.
+SHARED_START = _define(Primitive("@__nbgpu_shared_start"))
+SPACE = _define(Primitive("@__nbgpu_space"))
 ARGUMENTS = _define(Primitive("@nbgpu.arguments", has_context=False))
 SHARED = _define(Primitive("@nbgpu.shared", has_context=False))
 SYMBOL = _define(Primitive("@nbgpu.symbol", has_context=False))
 DYNAMIC_SIZE = _define(Primitive("@nbgpu.dynamic_size"))
 
 THREAD_POINTER, BLOCK_POINTER = "%nbgpu.t", "%nbgpu.b"
+CARRY = "@__nbgpu_carry"
+"""The one register that a kernel writes."""
 REGISTERS = {
+    CARRY: (THREAD_POINTER, abi.Thread.carry.offset),
     "@__nbgpu_thread_index": (THREAD_POINTER, abi.Thread.index.offset),
     "@__nbgpu_lane": (THREAD_POINTER, abi.Thread.lane.offset),
     "@__nbgpu_block_index": (BLOCK_POINTER, abi.Block.index.offset),

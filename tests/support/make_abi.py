@@ -12,7 +12,7 @@ EXPORTS = {
     "runtime.c": (
         dict(Region="Region", Local="Local", FiberContext="Context", Thread="Thread", FaultRecord="Fault", Control="Control",
              PrintHeader="PrintHeader", LaunchDescriptor="Launch", Tally="Tally", Services="Services", Block="Block"),
-        dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE"),
+        dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET"),
         ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS"],
     ),
     "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS"]),

@@ -120,7 +120,7 @@ class CheckerExplainer:
             return f"{self._kernel} counts on a warp running in lockstep over `volatile` accesses to {name}", help
         if record.problem == CheckerProblem.RACE_WARP_OPERATION:
             help = f"these line the lanes up, but promise nothing about memory; add {words.warp_barrier}"
-            return f"{self._kernel} counts on a shuffle or a vote to order accesses to {name}", help
+            return f"{self._kernel} counts on a shuffle, a vote or the like to order accesses to {name}", help
         if record.problem == CheckerProblem.RACE_LOCK:
             swap = words.atomic.replace("Add", "CAS").replace("_add", "_cmpxchg").replace(".add", ".compare_and_swap")
             help = f"two threads can both find it free before either sets it; take it with {swap}, in a loop"

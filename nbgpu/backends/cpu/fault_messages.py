@@ -68,6 +68,10 @@ class FaultExplainer:
             finding = self._access(record, span)
         elif kind == FaultKind.BARRIER:
             finding = self._barrier(record, span)
+        elif kind == FaultKind.MATRIX:
+            headline = f"only part of a warp of {self._kernel} comes to a matrix operation"
+            help = "give a block whole warps, and let no branch or `return` around this depend on the lane"
+            finding = Finding("warp-mask", headline, span, "all 32 lanes must do this together", help=help)
         elif kind == FaultKind.ASSERT:
             condition = record.text.decode(errors="replace")
             finding = Finding("assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false")

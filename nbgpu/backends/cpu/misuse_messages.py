@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from nbgpu.backends.cpu.fault_messages import WIDER_INDEX, FaultExplainer, title, unravel
-from nbgpu.diagnostics import Finding, Span
+from nbgpu.diagnostics import Finding, Severity, Span
 from nbgpu.engine.abi import AccessFlag, CheckerProblem, CheckerRecord, RegionId
 
 _VERBS = ("reads", "writes", "updates")
@@ -23,6 +23,14 @@ def explain(explainer: FaultExplainer, record: CheckerRecord, span: Span | None)
         return _alias(explainer, kernel, record, span)
     if problem in (CheckerProblem.COPY_EARLY, CheckerProblem.COPY_NOT_AWAITED):
         return _copy(explainer, kernel, record, span)
+    if problem == CheckerProblem.COPY_IN_FLIGHT:
+        help = (
+            "a copy is done once the thread that started it has committed it and waited for it; "
+            "other threads also need a barrier after that wait, and a barrier alone waits for no copy"
+        )
+        return dataclasses.replace(_copy(explainer, kernel, record, span), help=help)
+    if problem in (CheckerProblem.TILE_START, CheckerProblem.TILE_STRIDE):
+        return _tile(kernel, record, span)
     return None  # An overflow is told only as the cause of a fault: a hash may mean to have one.
 
 
@@ -121,6 +129,18 @@ def _copy(explainer: FaultExplainer, kernel: str, record: CheckerRecord, span: S
         other_detail=f"this copy {_VERBS[record.other_kind]} it at any time up to its wait",
         help=f"call {wait} for the copy first; a barrier does not wait for one",
     )
+
+
+def _tile(kernel: str, record: CheckerRecord, span: Span | None) -> Finding:
+    """Today's GPUs move 16 bytes at most, so a tile that starts on a multiple of that works."""
+    if record.problem == CheckerProblem.TILE_STRIDE:
+        detail = f"its rows are {record.length} bytes apart, and wmma needs a multiple of 16"
+        help = "pad the rows: to a multiple of 8 for `half`, and of 4 for `float`"
+    else:
+        detail = f"it starts {record.offset} bytes after a multiple of 32, where wmma needs it to start"
+        help = "declare a shared array `__align__(32)`, and start each tile a multiple of 32 bytes into its array"
+    severity: Severity = "warning" if record.offset == 16 else "error"
+    return Finding("misaligned", f"{kernel} gives wmma a misaligned tile", span, detail, severity, help=help)
 
 
 def _array_at(span: Span | None) -> str | None:

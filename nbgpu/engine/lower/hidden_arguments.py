@@ -47,8 +47,8 @@ def _set_attributes(function: Function, calls: CallGraph) -> None:
 def _mark_built_ins_constant(function: Function) -> None:
     definitions = function.definitions()
     for instruction in function:
-        if instruction.op == "load" and ir.root(instruction.args[0].text, definitions) in REGISTERS:
-            instruction.invariant = True
+        if instruction.op == "load" and (origin := ir.root(instruction.args[0].text, definitions)) in REGISTERS:
+            instruction.invariant = origin != primitives.CARRY
 
 
 def _pass_context(function: Function, module: Module, calls: CallGraph, extents: dict[str, int], tables: Tables) -> int:

@@ -4,6 +4,11 @@
 
 %nbgpu.bounds = type ${type.Region}
 
+define internal ptr @nbgpu.arguments(ptr %b) alwaysinline {
+  %arguments = call ptr @nbgpu.table(ptr %b, i32 ${Block.arguments})
+  ret ptr %arguments
+}
+
 define internal void @__nbgpu_assertion_failed(ptr %condition, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
   %text = ptrtoint ptr %condition to i64
   call void @nbgpu.fail(i64 ${FaultKind.ASSERT}, i64 %text, i64 0, i64 0, i64 0, ptr %t, ptr %b, i64 %where)
@@ -58,4 +63,47 @@ define internal i64 @__nbgpu_clock(ptr %t, ptr %b, i64 %where, i64 %order) alway
   %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.clock})
   %result = call i64 %service()
   ret i64 %result
+}
+
+define internal void @__nbgpu_tell(i32 %what, i64 %value) alwaysinline {
+  ret void
+}
+
+; Lanes meet only if their masks are the same, so the upper half of this one tells the place.
+define internal <4 x i32> @__nbgpu_matrix(i32 %operation, <4 x i32> %x, <4 x i32> %y, <4 x i32> %z, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %place = shl i64 %order, 32
+  %mask = or i64 %place, 4294967295
+  %both = call { i64, <4 x i32> } @nbgpu.matrix(i64 %mask, i32 %operation, <4 x i32> %x, <4 x i32> %y, <4 x i32> %z, ptr %t, ptr %b, i64 %order)
+  %lanes = extractvalue { i64, <4 x i32> } %both, 0
+  %partial = icmp ne i64 %lanes, 4294967295
+  call void @nbgpu.fail_if(i1 %partial, i64 ${FaultKind.MATRIX}, ptr %t, ptr %b, i64 %where, i64 %order)
+  %results = extractvalue { i64, <4 x i32> } %both, 1
+  ret <4 x i32> %results
+}
+
+define internal i64 @__nbgpu_shared_start(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %shared = call ptr @nbgpu.shared(ptr %b, i64 0)
+  %start = ptrtoint ptr %shared to i64
+  ret i64 %start
+}
+
+define internal i32 @__nbgpu_space(i64 %address, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %launch = call ptr @nbgpu.table(ptr %b, i32 ${Block.launch})
+  %count.place = getelementptr i8, ptr %launch, i64 ${LaunchDescriptor.slot_count}
+  %stride.place = getelementptr i8, ptr %launch, i64 ${LaunchDescriptor.slot_stride}
+  %count = load i64, ptr %count.place, !invariant.load !{}
+  %stride = load i64, ptr %stride.place, !invariant.load !{}
+  %shared.size = mul i64 %count, %stride
+  %shared = call i64 @__nbgpu_shared_start(ptr %t, ptr %b, i64 %where, i64 %order)
+  %into.shared = sub i64 %address, %shared
+  %is.shared = icmp ult i64 %into.shared, %shared.size
+  %stacks.pointer = call ptr @nbgpu.table(ptr %b, i32 ${Block.stacks})
+  %stacks.size.pointer = call ptr @nbgpu.table(ptr %b, i32 ${Block.stacks_size})
+  %stacks = ptrtoint ptr %stacks.pointer to i64
+  %stacks.size = ptrtoint ptr %stacks.size.pointer to i64
+  %into.stacks = sub i64 %address, %stacks
+  %is.own = icmp ult i64 %into.stacks, %stacks.size
+  %other = select i1 %is.own, i32 2, i32 0
+  %space = select i1 %is.shared, i32 1, i32 %other
+  ret i32 %space
 }

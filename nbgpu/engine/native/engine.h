@@ -30,7 +30,7 @@ typedef struct { void *resume, *stack, *frame; } Context;
 enum { RUNNING, AT_BARRIER, AT_MASKED, AT_CONVERGED, AT_STEP };
 
 typedef struct {
-    u32 index[3], lane;
+    u32 index[3], carry /* PTX's flag */, lane;
     Context context;
     u32 state, operation; /* a thread that is still RUNNING after its turn has exited */
     u64 value;            /* what it brings to the place where it waits, and then what it takes away */
@@ -45,7 +45,7 @@ typedef struct {
 
 enum {
     FAULT_READ, FAULT_WRITE, FAULT_UPDATE, FAULT_ASSERT, FAULT_TRAP, FAULT_UNREACHABLE,
-    FAULT_STACK, FAULT_DIVIDE, FAULT_CALL, FAULT_FREE, FAULT_BARRIER
+    FAULT_STACK, FAULT_DIVIDE, FAULT_CALL, FAULT_FREE, FAULT_BARRIER, FAULT_MATRIX
 };
 
 typedef struct {

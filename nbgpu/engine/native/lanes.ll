@@ -18,6 +18,7 @@ declare ptr @lanes.service(i32) nounwind
 declare i64 @lanes.barrier(i32, i64) convergent nomerge nounwind
 declare i64 @lanes.masked(i32, i64, i64, i32) convergent nomerge nounwind
 declare i64 @lanes.converged(i32, i64, i64, i32) convergent nomerge nounwind
+declare { i64, <4 x i32> } @lanes.matrix(i64, i32, <4 x i32>, <4 x i32>, <4 x i32>) convergent nomerge nounwind
 declare void @lanes.step(i1, i64) convergent nomerge nounwind
 
 ; Whatever still calls the runtime is refused.
@@ -26,9 +27,9 @@ define internal ptr @nbgpu.service(ptr %b, i32 %offset) alwaysinline {
   ret ptr %service
 }
 
-define internal ptr @nbgpu.arguments(ptr %b) alwaysinline {
-  %arguments = call ptr @lanes.table(i32 ${Block.arguments})
-  ret ptr %arguments
+define internal ptr @nbgpu.table(ptr %b, i32 %offset) alwaysinline {
+  %table = call ptr @lanes.table(i32 %offset)
+  ret ptr %table
 }
 
 define internal ptr @nbgpu.shared(ptr %b, i64 %offset) alwaysinline {
@@ -157,6 +158,11 @@ define internal i64 @__nbgpu_masked(i32 %operation, i64 %mask, i64 %value, i32 %
 define internal i64 @__nbgpu_converged(i32 %operation, i64 %value, i32 %lane, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
   %result = call i64 @lanes.converged(i32 %operation, i64 %order, i64 %value, i32 %lane)
   ret i64 %result
+}
+
+define internal { i64, <4 x i32> } @nbgpu.matrix(i64 %mask, i32 %operation, <4 x i32> %x, <4 x i32> %y, <4 x i32> %z, ptr %t, ptr %b, i64 %order) alwaysinline {
+  %both = call { i64, <4 x i32> } @lanes.matrix(i64 %mask, i32 %operation, <4 x i32> %x, <4 x i32> %y, <4 x i32> %z)
+  ret { i64, <4 x i32> } %both
 }
 
 define internal void @nbgpu.step(i32 %after_store, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {

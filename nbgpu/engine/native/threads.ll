@@ -25,10 +25,10 @@ none:
 
 ; Variables.
 
-define internal ptr @nbgpu.arguments(ptr %b) alwaysinline {
-  %place = getelementptr i8, ptr %b, i64 ${Block.arguments}
-  %arguments = load ptr, ptr %place, !invariant.load !{}
-  ret ptr %arguments
+define internal ptr @nbgpu.table(ptr %b, i32 %offset) alwaysinline {
+  %place = getelementptr i8, ptr %b, i32 %offset
+  %table = load ptr, ptr %place, !invariant.load !{}
+  ret ptr %table
 }
 
 define internal ptr @nbgpu.shared(ptr %b, i64 %offset) alwaysinline {
@@ -159,6 +159,21 @@ define internal i64 @__nbgpu_converged(i32 %operation, i64 %value, i32 %lane, pt
   %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.converged})
   %result = call i64 %service(ptr %t, ptr %b, i64 %order, i32 %operation, i64 %value, i32 %lane)
   ret i64 %result
+}
+
+define internal { i64, <4 x i32> } @nbgpu.matrix(i64 %mask, i32 %operation, <4 x i32> %x, <4 x i32> %y, <4 x i32> %z, ptr %t, ptr %b, i64 %order) alwaysinline {
+  %words = alloca [3 x <4 x i32>]
+  %second = getelementptr <4 x i32>, ptr %words, i64 1
+  %third = getelementptr <4 x i32>, ptr %words, i64 2
+  store <4 x i32> %x, ptr %words
+  store <4 x i32> %y, ptr %second
+  store <4 x i32> %z, ptr %third
+  %address = ptrtoint ptr %words to i64
+  %lanes = call i64 @__nbgpu_masked(i32 ${WarpOperation.MATRIX}, i64 %mask, i64 %address, i32 %operation, ptr %t, ptr %b, i64 0, i64 %order)
+  %results = load <4 x i32>, ptr %words
+  %with.lanes = insertvalue { i64, <4 x i32> } poison, i64 %lanes, 0
+  %both = insertvalue { i64, <4 x i32> } %with.lanes, <4 x i32> %results, 1
+  ret { i64, <4 x i32> } %both
 }
 
 define internal void @nbgpu.step(i32 %after_store, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {

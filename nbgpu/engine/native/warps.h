@@ -4,6 +4,7 @@
  * in the program go first, so lanes that took different branches meet again where the branches join. */
 
 #include "../../frontends/include/warp_operations.h"
+#include "matrices.h"
 
 enum {
     SPIN_REPEATS = 8,  /* polls with no news after which a lane is taken to be waiting for another */
@@ -22,11 +23,24 @@ static u64 combine(u32 operation, u64 a, u64 b) {
     }
 }
 
+/* Each lane brings the address of its words, where the results go too, and learns which lanes came. */
+static void exchange_matrices(Thread *warp, u64 group) {
+    u32 words[MATRIX_OPERANDS][MATRIX_LANES], results[MATRIX_RESULTS][MATRIX_LANES], operation = warp->source_lane;
+    if (group == 0xffffffff && operation != __NBGPU_MEET) {
+        u32 count = (operation & 255) == __NBGPU_PRODUCT ? MATRIX_OPERANDS : MATRIX_RESULTS;
+        EACH_LANE(lane, group) for (u32 i = 0; i < count; ++i) words[i][lane] = ((u32 *)warp[lane].value)[i];
+        operate_on_matrices(*results, *words, operation);
+        EACH_LANE(lane, group) for (u32 i = 0; i < MATRIX_RESULTS; ++i) ((u32 *)warp[lane].value)[i] = results[i][lane];
+    }
+    EACH_LANE(lane, group) warp[lane].value = group;
+}
+
 /* A shuffle from a lane that is not taking part gives zero, as it does in practice on both vendors' cards. */
 static void exchange(Block *block, Thread *warp, u64 group) {
     if (block->launch->observer) block->launch->observer->at_warp_operation(block, warp, group);
     u64 values[64], first = __builtin_ctzll(group), result = 0;
     u32 operation = warp[first].operation;
+    if (operation == __NBGPU_MATRIX) return exchange_matrices(warp, group);
     EACH_LANE(lane, group) values[lane] = warp[lane].value;
     if (operation == __NBGPU_SHUFFLE) {
         EACH_LANE(lane, group) {

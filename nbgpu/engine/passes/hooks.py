@@ -31,7 +31,7 @@ class Hooks:
             function.rewrite(change)
             function.prepend(self.prologues[name].instructions)
 
-    def note(self, instruction: Instruction, what: NoteKind, value: Value | int = 0) -> None:
+    def note(self, instruction: Instruction, what: int, value: Value | int = 0) -> None:
         builder = (self.after if what == NoteKind.UNMARK else self.before)[instruction]
         builder.span = instruction.span
         builder.call("void", primitives.NOTE, ir.i32(what), value if isinstance(value, Value) else ir.i64(value))

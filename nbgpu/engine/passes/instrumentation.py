@@ -46,6 +46,8 @@ def plan(
                 checks.plan(function, accesses)
             else:
                 _plan_counts(function, accesses, uses, hooks)
+            for call in (instruction for instruction in function if instruction.callee == primitives.TELL):
+                hooks.note(call, NoteKind.TOLD + int(call.args[1].text), call.args[2])
     return hooks
 
 

@@ -85,6 +85,7 @@ __NBGPU_REAL unsigned long __nbgpu_converged(int operation, unsigned long value,
 }
 
 __NBGPU_REAL void __nbgpu_pause(void) { __NBGPU_SLEEP; }
+__NBGPU_REAL void __nbgpu_tell(int what, unsigned long value) {}
 __NBGPU_REAL unsigned long __nbgpu_clock(void) { return __builtin_readcyclecounter(); }
 __NBGPU_REAL __attribute__((noreturn)) void __nbgpu_assertion_failed(const char *) { __builtin_trap(); }
 __NBGPU_PRIMITIVE void *__nbgpu_malloc(unsigned long size);

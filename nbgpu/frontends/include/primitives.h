@@ -3,6 +3,17 @@
 
 #include "warp_operations.h"
 
+typedef unsigned __nbgpu_words __attribute__((ext_vector_type(4)));
+
+/* A matrix operation, at which a warp's 32 lanes wait for each other. It is a fault if some never come. */
+__NBGPU_PRIMITIVE __nbgpu_words __nbgpu_matrix(int operation, __nbgpu_words a, __nbgpu_words b, __nbgpu_words c);
+
+/* Where the running block's shared memory starts. All of it lies within 32 bits of there. */
+__NBGPU_PRIMITIVE unsigned long __nbgpu_shared_start(void);
+
+/* 1 for an address in shared memory, 2 for one of a thread's own variable, and otherwise 0. */
+__NBGPU_PRIMITIVE int __nbgpu_space(unsigned long address);
+
 #ifdef __NBGPU_HARDWARE
 #include "hardware.h"
 #else
@@ -22,6 +33,9 @@ __NBGPU_PRIMITIVE unsigned long __nbgpu_converged(int operation, unsigned long v
 
 /* Lets the other threads run. */
 __NBGPU_PRIMITIVE void __nbgpu_pause(void);
+
+/* Does nothing, unless the checker or the profiler is listening. */
+__NBGPU_PRIMITIVE void __nbgpu_tell(int what, unsigned long value);
 
 __NBGPU_PRIMITIVE unsigned long __nbgpu_clock(void);
 __NBGPU_PRIMITIVE __attribute__((noreturn)) void __nbgpu_assertion_failed(const char *condition);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from nbgpu.engine.abi import MatrixOperation, WarpOperation
 from nbgpu.engine.ir import Instruction, Value
 from nbgpu.engine.ir.printer import access_suffix
 from nbgpu.engine.lower.lanes import addresses
@@ -46,8 +47,32 @@ class Collectives:
             out.keep_lanes(
                 out.helper("i64", "meet", "ptr %team", f"i64 {out.mask}", f"i64 {int(instruction.op != 'masked')}")
             )
-        if instruction.name in self._used:
+        if number(instruction.args[0]) == WarpOperation.MATRIX and instruction.op == "masked":
+            self._matrix(instruction)
+        elif instruction.name in self._used:
             self._exchange(instruction)
+
+    def _matrix(self, instruction: Instruction) -> None:
+        """Its own result is the lanes that came."""
+        out, (operation, *words) = self._out, instruction.args[3:]
+        if number(operation) != MatrixOperation.MEET:
+            for index, vector in enumerate([self._values.vector(word) for word in words]):
+                out.do(f"store {out.wide('i32')} {vector}, ptr {self._word(index)}, align 64")
+            out.helper(
+                "void", "matrix", "ptr %team", f"i64 {out.get(f'zext i32 {self._values.scalar(operation)} to i64')}"
+            )
+        self._values.define(instruction.value, [out.mask])
+
+    def fetch_word(self, instruction: Instruction) -> None:
+        """Of the matrix operation just before."""
+        if instruction.name in self._used:
+            place = self._word(int(instruction.args[0].text))
+            self._values.define(
+                instruction.value, [self._out.get(f"load {self._out.wide('i32')}, ptr {place}, align 64")]
+            )
+
+    def _word(self, index: int) -> str:
+        return self._out.pure(f"getelementptr {self._out.wide('i32')}, ptr %buffer0, i64 {index}")
 
     def _exchange(self, instruction: Instruction) -> None:
         """The second argument is the mask, or else the place in the program: lanes that agree on it are a group."""

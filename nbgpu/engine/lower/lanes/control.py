@@ -216,6 +216,8 @@ class VectorFunction:
             self._memory.fail(instruction)
         elif instruction.op in COLLECTIVE:
             self._collectives.meet(instruction)
+        elif instruction.op == "word":
+            self._collectives.fetch_word(instruction)
         elif instruction.op in ("atomicrmw", "cmpxchg"):
             self._collectives.atomic(instruction)
         elif instruction.op == "copy":

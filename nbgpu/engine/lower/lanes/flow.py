@@ -14,7 +14,7 @@ ACCESSES = ("load", "store", "record", "check", "atomicrmw", "cmpxchg")
 LOCKSTEP = ("converged", "step")
 COLLECTIVE = ("masked", *LOCKSTEP)
 SERVICES = ("enter", "exit", "allocate", "release", "print")
-EFFECTS = frozenset({*ACCESSES, *COLLECTIVE, *SERVICES, "fail", "copy", "fence", "votes"})
+EFFECTS = frozenset({*ACCESSES, *COLLECTIVE, *SERVICES, "fail", "copy", "fence", "votes", "word"})
 
 
 @dataclass(eq=False)

@@ -64,7 +64,7 @@ def simplify_with_llvm(state: Vectorization) -> None:
 
 def scalarize_and_order(state: Vectorization) -> None:
     function, request = state.module.functions[simplify.KERNEL], state.request
-    cooperates = any(call.callee.removeprefix("@lanes.") in COLLECTIVE for call in function)
+    cooperates = any(call.callee.removeprefix("@lanes.") in (*COLLECTIVE, "matrix") for call in function)
     state.warp = arrange(request.block, request.warp_size, cooperates)
     state.graph = FlowGraph(scalarize.flatten(function, Layout(state.module.types), state.warp))
 

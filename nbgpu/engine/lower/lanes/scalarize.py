@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from nbgpu.engine import ir, libc
+from nbgpu.engine.abi import WarpOperation
 from nbgpu.engine.ir import BINARY, CASTS, Block, Builder, Function, Instruction, Value, syntax
 from nbgpu.engine.ir.layout import Layout, round_up, sequence
 from nbgpu.engine.lower.lanes.flow import EFFECTS
@@ -310,6 +311,10 @@ class _Flattener:
         if name == "lanes.enter":
             self._add(rest, "void", *first)
             return args[1]
+        if name == "lanes.matrix":  # A masked operation with more operands, and then the words of its result.
+            words = [word for parts in args[2:] for word in parts]
+            lanes = self._add("masked", "i64", ir.i32(WarpOperation.MATRIX), first[0], ir.i64(0), first[1], *words)
+            return [lanes, *(self._add("word", "i32", ir.i32(len(words) + index)) for index in range(len(types) - 1))]
         if kind == "lanes" and rest in _PRIMITIVES:
             return [self._add(rest, types[0], *first)]
         if kind == "llvm" and rest in ("memcpy", "memmove", "memset"):

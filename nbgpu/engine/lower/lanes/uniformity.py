@@ -147,7 +147,7 @@ class Uniformity:
             operation = number(instruction.args[0])
             alike = args[3].uniform if operation == SHUFFLE else operation != MATCH
             return Shape() if alike and args[1].uniform else VARYING
-        if op in ("atomicrmw", "cmpxchg", "allocate", "release") or VARYING in args:
+        if op in ("atomicrmw", "cmpxchg", "allocate", "release", "word") or VARYING in args:
             return VARYING
         by_row = any(shape.by_row for shape in args)
         if op == "select":

@@ -216,7 +216,12 @@ class Values:
                 out.stash(index, type, vector)
             out.helper("void", instruction.flags, "ptr %buffer0", "ptr %buffer1", f"i64 {self._warp.width}")
             return out.fetch(0, type)
-        if by_variable or op in ("maths", "region", "frem", "llvm.ldexp", "llvm.powi"):
+        if op == "region":
+            out.stash(1, type, self.vector(instruction.args[0]))
+            lanes = ("ptr %team", f"i64 {out.mask}", f"i64 {self._warp.width}")
+            out.helper("void", "regions", *lanes, f"i64 {instruction.args[1].text}")
+            return out.fetch(0, type)
+        if by_variable or op in ("maths", "frem", "llvm.ldexp", "llvm.powi"):
             return self.each_lane(instruction.args, type, lambda scalars: self._on_scalars(instruction, scalars))
         args = [Value(out.wide(value.type), self.vector(value)) for value in instruction.args]
         if op in _WITH_FLAG:

@@ -40,3 +40,9 @@ void lanes_exchange(Team *team, u64 lanes, u64 width, u64 operation) {
         }
     }
 }
+
+/* The buffers hold the operands, and after them the results. */
+_Static_assert(sizeof((Team *)0)->buffers >= (MATRIX_OPERANDS + MATRIX_RESULTS) * sizeof(LaneWords), "they must fit");
+void lanes_matrix(Team *team, u64 operation) {
+    operate_on_matrices((u32 *)((LaneWords *)team->buffers + MATRIX_OPERANDS), (u32 *)team->buffers, operation);
+}

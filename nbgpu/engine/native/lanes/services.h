@@ -6,6 +6,24 @@ u64 lanes_region(Block *block, u64 thread, u64 address, u32 word) {
     return word == 0 ? region.base : word == 1 ? region.size : region.id;
 }
 
+/* The same for each address in the second buffer. A warp's are mostly in one array. */
+void lanes_regions(Team *team, u64 lanes, u64 width, u64 word) {
+    u64 *results = team->buffers[0], *addresses = team->buffers[1];
+    while (lanes) {
+        u64 first = __builtin_ctzll(lanes), inside = 0;
+        Region region = find_region(team->block->threads + team->first + first, team->block, addresses[first]);
+        u64 result = word == 0 ? region.base : word == 1 ? region.size : region.id;
+        for (u64 lane = 0; lane < width; lane += 8)
+            inside |= (u64)BITS(*(Addresses *)(addresses + lane) - region.base < region.size) << lane;
+        /* What a stack's address belongs to depends on the thread. */
+        inside = (region.id == REGION_STACK ? 0 : inside & lanes) | 1ull << first;
+        if (inside == ~0ull >> (64 - width))
+            for (u64 lane = 0; lane < width; lane += 8) *(Addresses *)(results + lane) = result;
+        else EACH_LANE(lane, inside) results[lane] = result;
+        lanes &= ~inside;
+    }
+}
+
 void lanes_enter(Team *team, u64 thread, u64 node, u64 base, u64 size, u64 id) {
     enter_local(team->block->threads + thread, (Local *)node, base, size, id);
 }

@@ -1,6 +1,7 @@
 /* The checker: races, reads of what nothing wrote, misaligned accesses, and barriers and masks that miss threads. */
 
 #include "copies.h"
+#include "flights.h"
 #include "meetings.h"
 #include "private.h"
 #include "races.h"
@@ -27,6 +28,8 @@ static u64 begin(Block *block, u64 number) {
 }
 
 static void end(Block *block) {
+    for (u32 thread = 0; thread < block->end - block->threads && !((Header *)block->launch->results)->exhausted; ++thread)
+        land_groups(block, watch_of(block)->threads + thread, -1);
     if (watch_of(block)->now.copies[0].number) report_pending_copies(block);
     ((Header *)block->launch->results)->blocks++;
 }
@@ -65,6 +68,7 @@ static void check_cells(Event *event, Watched *self) {
     Block *block = event->block;
     u64 start = event->address - event->shadow->region.base, end = start + event->length, unwritten = end;
     u32 shift = __builtin_ctzll(start | end | 1 << COARSEST_SHIFT), flags = event->flags, any_written = 0;
+    int flies = self->is_copying && (flags & KINDS) == WRITE;
     for (event->offset = start; event->offset < end; event->offset += event->step) {
         Page *page = page_of(block, event->shadow, event->offset, shift);
         if (!page) return;
@@ -73,8 +77,12 @@ static void check_cells(Event *event, Watched *self) {
         if (!cell->unwritten) any_written = 1;
         else if (unwritten == end) unwritten = event->offset;
         if (self->pending_copies && !(flags & COPYING)) check_copies(event, cell, self);
-        check_cell(event, cell);
+        if (cell->write.kind == FRESH) report_flight(event, cell);
+        else check_cell(event, cell);
+        if (flies) cell->write.kind = FRESH;
     }
+    if (flies) start_flight(event, self);
+    if (self->is_in_own_state) return;
     int reads = (flags & KINDS) == READ || ((flags & KINDS) == UPDATE && (flags & (EXCHANGE | USED)) != EXCHANGE);
     if (unwritten < end && reads && !(flags & COMPOSITE && any_written)) report_access(event, UNWRITTEN, unwritten);
 }
@@ -131,6 +139,18 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
     case NOTE_EVENT_COUNT: self->event_count = value; break;
     case NOTE_AWAIT: await_copies(block, self, (const u64 *)value); break;
     case NOTE_FENCE: fence(block, number, (self->marks | value) & BLOCK_SCOPE ? BLOCK : DEVICE); break;
+    case NOTE_TOLD + __NBGPU_COPYING: self->is_copying = value; break;
+    case NOTE_TOLD + __NBGPU_COPIES_COMMIT: self->groups++; break;
+    case NOTE_TOLD + __NBGPU_COPIES_WAIT: land_groups(block, self, value); break;
+    case NOTE_TOLD + __NBGPU_COPIES_ARRIVE: tie_flights(block, self, value); break;
+    case NOTE_TOLD + __NBGPU_BARRIER_PASSED: land_tied(block, value); break;
+    case NOTE_TOLD + __NBGPU_OWN_STATE: self->is_in_own_state = value; break;
+    case NOTE_TOLD + __NBGPU_TILE_START:
+        if (value % 32) report(block, number, (Finding){TILE_START, where, .offset = value % 32});
+        break;
+    case NOTE_TOLD + __NBGPU_TILE_STRIDE:
+        if (value % 16) report(block, number, (Finding){TILE_STRIDE, where, .length = value});
+        break;
     }
 }
 

@@ -51,6 +51,9 @@ typedef struct { u32 time, barrier_time, warp_time, known, facts; } Fence;
 /* An asynchronous copy, with the stretches that it has read and written. */
 typedef struct { u64 number, where, event, low[2], high[2]; } Copy;
 
+/* What one thread's asynchronous copy writes. `round` is when it was tied to a barrier. */
+typedef struct { u64 address, barrier; u32 length, group, round, next; } Flight;
+
 /* A flag that a thread has waited on, and may then have set, with no atomic. */
 typedef struct { u64 address, set_where; Access test; u32 seen; } Lock;
 
@@ -68,6 +71,7 @@ typedef struct {
     u64 stray_mask, stray_lanes, stray_problem;
     u32 stores[STORES_REMEMBERED];
     u32 copies_started, pending_copies, event_count;
+    u32 flights, groups, is_copying, is_in_own_state;
     u64 accesses;
     Lock lock;
 } Watched;
@@ -76,10 +80,12 @@ typedef struct {
 typedef struct {
     Shadow *slots;
     u8 *unwritten; /* of the stacks */
+    u32 spare_flights;
     struct {
         u32 id, barrier_times[SPACES], last_barrier_time, known, inherited[SCOPES], has_fenced, has_read_atomic;
         u32 warp_times[MOST_THREADS / 32];
         Copy copies[MOST_COPIES];
+        u32 has_tied_flights;
         u8 split[MOST_THREADS / 32]; /* part of the warp has synchronised, so its rows of `lane_times` count */
     } now;
     Watched threads[MOST_THREADS];
@@ -99,7 +105,8 @@ enum {
     RACE, RACE_SAME_VALUE, RACE_LOCKSTEP, RACE_WARP_OPERATION, RACE_UNFENCED, RACE_LOCK, UNWRITTEN, MISALIGNED,
     BARRIER_SKIPPED, BARRIER_RETURNED, BARRIER_CALLERS,
     MASK_OMITS_CALLER, MASK_ABSENT, MASK_RETURNED, MASK_INEXACT, MASK_STRAY_VALUE, MASK_STRAY_ZERO,
-    LEFT_ROW, OVERFLOWED, WRONG_SPACE, ALIAS_AFTER_WRITE, ALIAS_AFTER_READ, COPY_EARLY, COPY_NOT_AWAITED
+    LEFT_ROW, OVERFLOWED, WRONG_SPACE, ALIAS_AFTER_WRITE, ALIAS_AFTER_READ, COPY_EARLY, COPY_NOT_AWAITED,
+    COPY_IN_FLIGHT, TILE_START, TILE_STRIDE
 };
 enum { HINT_BARRIER_FLAG = 1, HINT_ATOMICS = 2, HINT_BLOCK_SCOPE = 4 };
 

@@ -1,7 +1,6 @@
 /* Checks who comes to a barrier or a warp operation. */
 #pragma once
 
-#include "../../../frontends/include/warp_operations.h"
 #include "ordering.h"
 
 /* A GPU does not wait for a thread that has exited. One that went on working past the place is another matter. */
@@ -76,7 +75,7 @@ static void at_warp_operation(Block *block, Thread *warp, u64 group) {
     u64 present = ~0ull >> (64 - count), exited = 0;
     EACH_LANE(lane, present & ~group) exited |= (u64)(warp[lane].state == RUNNING) << lane;
     int is_masked = leader->state == AT_MASKED;
-    if (is_masked) {
+    if (is_masked && leader->operation != __NBGPU_MATRIX) { /* That one faults by itself. */
         check_mask(block, warp, group, present, exited);
         exited &= leader->key;
     }

@@ -2,6 +2,7 @@
  * kernel call through an Observer. Only one block runs at a time under them, so nothing here is locked. */
 #pragma once
 
+#include "../../../frontends/include/warp_operations.h"
 #include "../engine.h"
 
 #include "../regions.h"
@@ -39,7 +40,8 @@ enum {
     NOTE_LEAVES_ROW, /* the index in the upper half of the value, and the row's length in the lower */
     NOTE_OVERFLOW,   /* the result that an `int` cannot hold */
     NOTE_COPY, NOTE_EVENT,       /* an asynchronous copy starts, and then gives its event */
-    NOTE_EVENT_COUNT, NOTE_AWAIT /* a wait has so many events, at this address */
+    NOTE_EVENT_COUNT, NOTE_AWAIT, /* a wait has so many events, at this address */
+    NOTE_TOLD                     /* and all after it: what a header gives to __nbgpu_tell */
 };
 
 /* What the notebook's process knows about an allocation. Launch.traits lists address and traits, to a zero. */

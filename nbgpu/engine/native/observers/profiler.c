@@ -31,8 +31,8 @@ typedef struct {
     u64 round, order, warp, where, kind, length;
     u64 lanes[SPACES + 1], values[64];
     Region region;
-    u64 is_constant;
-    u8 muted[MOST_THREADS];
+    u64 is_constant, is_of_rows;
+    u8 muted[MOST_THREADS], in_rows[MOST_THREADS];
 } Request;
 
 /* The different units of 1 << shift bytes that a request touches, in rising order, given its sorted addresses. */
@@ -64,6 +64,14 @@ static void keep_sample(Block *block, const Request *request, Sample *sample, u6
     EACH_LANE(lane, lanes) sample->offsets[lane] = request->values[lane] - region.base;
 }
 
+/* The most words that any one bank has to give. */
+static u64 passes_of(const u64 *addresses, u64 count, u64 length) {
+    u32 depths[BANKS] = {0}, passes = 0;
+    EACH_UNIT(word, addresses, count, length, WORD_SHIFT)
+        if (++depths[word % BANKS] > passes) passes++;
+    return passes;
+}
+
 static void count_request(Block *block, const Request *request, Counts *counts, u32 space) {
     u64 addresses[64], lanes = request->lanes[space], length = request->length, bytes = length, cost = 0, fewest;
     u64 count = sorted_addresses(request, lanes, addresses);
@@ -80,9 +88,9 @@ static void count_request(Block *block, const Request *request, Counts *counts, 
         counts->fewest_sectors += fewest;
         counts->bytes += bytes;
     } else {
-        u32 depths[BANKS] = {0};
-        EACH_UNIT(word, addresses, count, length, WORD_SHIFT)
-            if (++depths[word % BANKS] > cost) cost++;
+        if (!request->is_of_rows) cost = passes_of(addresses, count, length);
+        for (u64 first = 0; request->is_of_rows && first < 32; first += 8)
+            cost += passes_of(addresses, sorted_addresses(request, lanes & 255ull << first, addresses), length);
         fewest = (count * (((length - 1) >> WORD_SHIFT) + 1) - 1) / BANKS + 1;
         counts->shared_requests++;
         counts->passes += cost;
@@ -148,6 +156,7 @@ static void access(Thread *thread, Block *block, u64 where, u64 order, u64 addre
     if (!shared && (!request->region.size || request->is_constant)) return;
     join_request(thread, block, where, order, shared ? SHARED : GLOBAL, address);
     request->kind = flags & KINDS;
+    request->is_of_rows = request->in_rows[thread - block->threads];
     if (length > request->length) request->length = length;
     log_touch(thread, block, where, address, length, request->kind);
 }
@@ -156,7 +165,9 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
     u8 *muted = ((Request *)block->observed)->muted + (thread - block->threads);
     if (what == NOTE_BRANCH) {
         join_request(thread, block, where, order, BRANCH, value);
-    } else if (what == NOTE_FLOPS && !*muted) {
+    } else if (what == NOTE_TOLD + __NBGPU_IN_ROWS) {
+        ((Request *)block->observed)->in_rows[thread - block->threads] = value;
+    } else if ((what == NOTE_FLOPS && !*muted) || what == NOTE_TOLD + __NBGPU_MATRIX_FLOPS) {
         Results *results = block->launch->results;
         results->sites[SITE(where)].flops += (u32)value;
         results->sites[SITE(where)].double_flops += value >> 32;
