@@ -16,6 +16,7 @@ from nbgpu.engine.passes import (
     instrumentation,
     numba_cleanup,
     printf,
+    refused_kernels,
     undefined_behaviour,
     unsupported,
     variables,
@@ -23,7 +24,9 @@ from nbgpu.engine.passes import (
 )
 from nbgpu.engine.passes.hooks import Hooks
 from nbgpu.engine.program import Entry, Program, Tables
-from nbgpu.frontends import registry
+from nbgpu.errors import CompileError
+from nbgpu.frontends import gaps, registry
+from nbgpu.frontends.clang import advice
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.unit import Unit
@@ -60,7 +63,7 @@ def clean_up_numba(state: Compilation) -> None:
 
 
 def refuse_unsupported(state: Compilation) -> None:
-    unsupported.refuse_unsupported(state.module, state.unit.rules)
+    unsupported.refuse_unsupported(state.module, state.unit.rules, state.translation.warnings)
 
 
 def initialize_variables(state: Compilation) -> None:
@@ -139,13 +142,31 @@ PASSES = (
 def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
     """The program with no library yet, and the files that it depends on besides those in the unit."""
     translation = registry.translate(unit, warp_size)
+    if not (translation.kernels or translation.templates):
+        for cause in gaps.refused_kernels(translation.warnings).values():
+            raise CompileError(cause)
+
+    def examine(part: Translation) -> None:
+        state = Compilation(unit, part, target)
+        for step in PASSES[: PASSES.index(refuse_unsupported) + 1]:
+            step(state)
+
+    try:
+        return _compile(unit, translation, target), translation.files
+    except CompileError as error:
+        if not any(map(advice.is_lack, error.diagnostics)):
+            raise
+    return _compile(unit, refused_kernels.without_refused(translation, examine), target), translation.files
+
+
+def _compile(unit: Unit, translation: Translation, target: native.Target) -> Program:
     state = Compilation(unit, translation, target)
     dump = passes.Dump("-".join(["engine", *(kernel.name for kernel in state.kernels[:3])]), ".ll")
     dump.write("frontend", lambda: translation.ir)
     passes.run(
         PASSES, state, dump, lambda _: printer.module_text(state.module), lambda _: verifier.verify(state.module)
     )
-    return _program(state), translation.files
+    return _program(state)
 
 
 def _program(state: Compilation) -> Program:

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Index3, Span
 
-TypeKind = Literal["bool", "int", "uint", "char", "float", "bfloat", "vector", "array", "struct", "pointer", "opaque"]
+TypeKind = Literal[
+    "bool", "int", "uint", "char", "float", "bfloat", "float8", "vector", "array", "struct", "pointer", "opaque"
+]
 
 
 class Field(NamedTuple):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import includes, languages
+from nbgpu.frontends.cuda import toolkit_headers
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -18,7 +19,10 @@ HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".cuh", ".inc", ".inl")
 _PLAIN = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 _DEVICE_CODE = r"\b__(global|device|constant|managed)__\b"
 _GPU_NAMES = rf"{_DEVICE_CODE}|\b__host__\b|\b(cuda|hip)[A-Z_/]|<cuda\.h>|\b(dim3|make_\w+[234])\b"
-_GPU_HEADERS = ("cuda", "hip/", "vector_types", "vector_functions", "device_launch", "driver_types", "nvtx", "nvTools")
+_GPU_HEADERS = (
+    *("cuda", "hip/", "vector_types", "vector_functions", "device_launch", "driver_types", "nvtx", "nvTools"),
+    *("cublas", "cufft", "curand", "library_types", "hipblas", "hipfft", "hiprand", "rocblas"),
+)
 
 
 def units(sources: Sequence[Source], lang: str | None, options: Options) -> list[Unit]:
@@ -38,8 +42,12 @@ def units(sources: Sequence[Source], lang: str | None, options: Options) -> list
 
 def _plain_language(unit: Unit) -> str | None:
     included = (name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source))
-    is_for_gpu = unit.mentions(_GPU_NAMES) or any(name.startswith(_GPU_HEADERS) for name in included)
+    is_for_gpu = unit.mentions(_GPU_NAMES) or any(map(_is_a_vendors, included))
     return None if is_for_gpu else _PLAIN.get(os.path.splitext(unit.source.name or "")[1].lower())
+
+
+def _is_a_vendors(header: str) -> bool:
+    return header.startswith(_GPU_HEADERS) or toolkit_headers.stand_in(header) is not None
 
 
 def has_device_code(unit: Unit) -> bool:

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.engine import ir, libc, primitives
 from nbgpu.engine.ir import Builder, Function, Instruction, Module
 from nbgpu.engine.ir.instructions import INLINE_ASSEMBLY
 from nbgpu.errors import CompileError
+from nbgpu.frontends import gaps
 from nbgpu.frontends.clang import advice
 from nbgpu.frontends.cxx.mangling import plain_name
+from nbgpu.frontends.debuginfo import unescape
 from nbgpu.frontends.languages import Language
 
 _GPU_INTRINSIC = re.compile(r"@llvm\.(nvvm|amdgcn|spv)\.")
 
 
-def refuse_unsupported(module: Module, language: Language) -> None:
+def refuse_unsupported(module: Module, language: Language, warnings: Sequence[Diagnostic] = ()) -> None:
+    """`warnings` are the frontend's, which tell why it left out a function's body."""
     errors: dict[str, Diagnostic] = {}
     for function in module.functions.values():
         definitions = function.definitions()
         for instruction in function:
-            if error := _examine(instruction, module, language) or _constant_write(instruction, module, definitions):
+            if instruction.callee == f"@{gaps.MARKER}":
+                cause = gaps.cause_by_number(warnings, int(instruction.args[1].text))
+                errors.setdefault(f"{cause.message} {cause.span}", cause)
+            elif error := _examine(instruction, module, language) or _constant_write(instruction, module, definitions):
                 span = instruction.span or user_call(function, module)
                 errors.setdefault(f"{error.message} {span}", dataclasses.replace(error, span=span))
         function.rewrite(_drop_empty_assembly)
@@ -33,6 +40,9 @@ def refuse_unsupported(module: Module, language: Language) -> None:
 def _examine(instruction: Instruction, module: Module, language: Language) -> Diagnostic | None:
     if instruction.op == INLINE_ASSEMBLY and (instruction.assembly.strip() or instruction.type != "void"):
         return advice.missing_feature(language.assembly, None)
+    if instruction.callee == "@__nbgpu_refuse":
+        message, help = (_literal(argument.text, module) for argument in instruction.args[1:])
+        return Diagnostic(message, help=help, code="unsupported")
     if instruction.op == "alloca" and instruction.args:
         return Diagnostic(
             "an array whose size is known only at run time is not supported", help="give it a constant size"
@@ -54,6 +64,12 @@ def _examine(instruction: Instruction, module: Module, language: Language) -> Di
                 code="undefined-symbol",
             )
     return None
+
+
+def _literal(address: str, module: Module) -> str:
+    name = re.search(r"@[\w.$]+", address)
+    text = re.fullmatch(r'c"(.*)\\00"', module.globals[name[0]].initializer or "") if name else None
+    return unescape(text[1]) if text else ""
 
 
 def _constant_write(instruction: Instruction, module: Module, definitions: dict[str, Instruction]) -> Diagnostic | None:

@@ -62,7 +62,6 @@ _FEATURES = {
         r"|(nv|hip/hip|hip)rtc[\w./]*|hipModule\w*)'",
         "put the kernels in the source, and launch them with `<<<...>>>`",
     ),
-    "MPI or NCCL": (r"'(mpi|nccl|rccl(/rccl)?)\.h'", "there is one device, and one process"),
     "a vendor's library (cuBLAS, cuFFT, cuDNN and their kin)": (
         r"'(cu|hip|roc)(blas|fft|sparse|solver|dnn|tensor)[\w./]*'",
         "keep only the kernels in the cell; NumPy and SciPy do the same work on the host",
@@ -82,6 +81,41 @@ _FEATURES = {
         "they are no part of OpenCL C 1.2; use `__local` memory and `barrier`",
     ),
 }
+# Libraries whose headers are accepted, though we have nothing of them. These are looked at after the rest.
+_FEATURES |= {
+    "PyTorch's C++ interface": (
+        r"'(torch|at|c10|caffe2|py|pybind11|nanobind)(::\w+)*'"
+        r"|'(TORCH|AT|C10|THC|PYBIND11|NB)_\w+'|'Py(_\w+|Object|Module\w+|MODINIT_FUNC)'",
+        "give the kernel pointers and sizes, and launch it from Python, where it takes tensors as they are",
+    ),
+    "CUTLASS, with CuTe,": (
+        r"'(cutlass|cute|ck|ck_tile)'|'(CUTLASS|CUTE|CK)_\w+'",
+        "write the tiles with `nvcuda::wmma` or with `mma.sync` in inline PTX",
+    ),
+    "this library of a vendor's": (
+        r"'(cu(dnn|sparse|solver|tensor|dss|pti|File|statevec)|(hip|roc)(sparse|solver|tensor|alution)|miopen|npp[is]?"
+        r"|Npp|nv(jpeg|comp|graph)|optix|Optix)(?![a-z])\w*'|'(CU(DNN|SPARSE|SOLVER|TENSOR|PTI)|(HIP|ROC)(SPARSE|SOLVER)"
+        r"|MIOPEN|NPP|NVJPEG)_\w+'",
+        "do that step in a kernel of your own, or in Python with NumPy or SciPy",
+    ),
+    "work among several processes (MPI, NCCL and their kin)": (
+        r"'(MPI_|nccl[A-Z]|NCCL_|(nv|roc)shmem|NVSHMEM_)\w*'",
+        "run it as one process, and copy between buffers in place of sending",
+    ),
+    "managing the card (NVML, ROCm SMI and HSA)": (
+        r"'(nvml[A-Z]|NVML_|rsmi_|RSMI_|amdsmi_|hsa_|HSA_)\w*'",
+        "there is no card to ask; `cudaGetDeviceProperties` describes the cpu device",
+    ),
+    "sharing memory with graphics": (
+        r"'(cuda|hip)(Graphics|GL|EGL|D3D|VDPAU)\w+'",
+        "copy the pixels to the host, and show them from there",
+    ),
+    "a float of fewer than 8 bits": (
+        r"'__(nv|hip)_(fp[46]\w*|cvt_\w*fp[46]\w*|fp8\w*_e8m0)'",
+        "keep the bits in an integer, and decode them with a table",
+    ),
+}
+_NOT_IN_THE_RUNTIME = "is a part of the runtime API that the cpu device does not have"
 _PLURAL_FEATURES = {"textures and surfaces", "images and samplers", "OpenCL sub-groups"}
 
 # The languages, a pattern in clang's message, and the remedy.
@@ -101,7 +135,7 @@ _REMEDIES = (
     (
         "cuda hip",
         r"(?:type name|identifier) '((?:cuda|hip)[A-Z]\w+)'",
-        r"unless it is misspelt, `\1` is a part of the runtime API that the cpu device does not have",
+        rf"unless it is misspelt, `\1` {_NOT_IN_THE_RUNTIME}",
     ),
     ("hip", r"mask must be a 64-bit", "write `__activemask()` for all lanes, and keep masks in `unsigned long long`"),
     ("cuda", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <cuda_fp16.h>`"),
@@ -146,6 +180,12 @@ def is_missing_feature(diagnostic: Diagnostic) -> bool:
     return diagnostic.message.endswith(_NOT_SUPPORTED)
 
 
+def is_lack(diagnostic: Diagnostic) -> bool:
+    """Whether it is about something that a GPU has and we do not, and so no mistake of the user's."""
+    is_coded = diagnostic.code == "unsupported"
+    return is_coded or is_missing_feature(diagnostic) or diagnostic.help.endswith(_NOT_IN_THE_RUNTIME)
+
+
 def without_device(message: str) -> str:
     return message.replace(_NOT_SUPPORTED, "not supported")
 
@@ -158,6 +198,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     if stray := re.search(r"character <U\+(\w+)>", diagnostic.message):
         return _stray_character(chr(int(stray[1], 16)), diagnostic.span)
     text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
+    if diagnostic.span and text.startswith("expected namespace name"):
+        text = f"unknown namespace '{diagnostic.span.marked}'"
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
             return missing_feature(feature, diagnostic.span)
@@ -179,5 +221,7 @@ def _stray_character(character: str, span: Span | None) -> Diagnostic:
 
 def _is_about_a_declared_name(text: str) -> bool:
     """A user's own variable may well be called `texture` or `surface`."""
-    about_absence = r"undeclared|unknown|not found|no template named|nbgpu:|__global__|kernel launch|in asm|__host__"
+    about_absence = (
+        r"undeclared|unknown|not found|no template named|in namespace|nbgpu:|__global__|kernel launch|in asm|__host__"
+    )
     return not re.search(about_absence, text)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from nbgpu.diagnostics import Diagnostic
-from nbgpu.errors import CompileError
 from nbgpu.frontends.clang.driver import Clang, Dialect
 from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
 from nbgpu.frontends.ctype import Template
-from nbgpu.frontends.cuda import command_line, host_code, nvcc_fixups, vendor_rules
+from nbgpu.frontends.cuda import command_line, leaving_out, nvcc_fixups, vendor_rules
 from nbgpu.frontends.cxx.templates import find_templates
 from nbgpu.frontends.debuginfo import DebugInfo
 from nbgpu.frontends.unit import Unit
@@ -28,28 +27,12 @@ class CudaFrontend(ClangFrontend):
     def compile(self, unit: Unit, warp_size: int) -> ClangOutput:
         with ThreadPoolExecutor(1) as pool:
             job = pool.submit(vendor_rules.constant_warp_sizes, unit, self.dialect(unit, warp_size))
-            output = self._without_broken_host_code(unit, warp_size)
-            found = [*output.warnings, *job.result(), *vendor_rules.host_uses_of_variables(unit)]
+            output, left_out = leaving_out.compile_what_can_be(unit, partial(super().compile, warp_size=warp_size))
+            found = [*left_out, *job.result(), *vendor_rules.host_uses_of_variables(unit)]
         is_relaxed = unit.language == "hip" or f"-D{vendor_rules.RELAXED}" in unit.options.flags
         if not is_relaxed and unit.mentions(r"\b(std|constexpr)\b"):
             found += vendor_rules.host_constexpr_calls(unit, output.ir, DebugInfo(output.ir, output.clang.locate))
         return output._replace(warnings=found)
-
-    def _without_broken_host_code(self, unit: Unit, warp_size: int) -> ClangOutput:
-        """Host functions that do not compile are left out, with a warning."""
-        first: list[Diagnostic] = []
-        original = unit
-        while True:
-            try:
-                return super().compile(unit, warp_size)._replace(warnings=list(map(host_code.warning, first[:1])))
-            except CompileError as failure:
-                errors = failure.diagnostics
-            if any(host_code.is_missed(error, original, unit) for error in errors):
-                raise CompileError(first or errors)
-            mended = host_code.set_aside(unit, errors)
-            if mended is None:
-                raise CompileError(errors)
-            unit, first = mended, first or errors
 
     def templates(self, unit: Unit, clang: Clang) -> list[Template]:
         return find_templates(clang.run(["-E"])[0]) if unit.mentions(r"\btemplate\b") else []

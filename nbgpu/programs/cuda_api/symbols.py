@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from nbgpu.backends.device import Build
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.frontends import gaps
 from nbgpu.frontends.ctype import Signature, Symbol
+from nbgpu.frontends.cxx.mangling import plain_name
 from nbgpu.programs import joining
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
@@ -22,8 +26,8 @@ class RegisteredKernel(NamedTuple):
 class SymbolTable:
     def __init__(self, state: ProgramState, memory: Allocator) -> None:
         self._state, self._memory = state, memory
-        self._kernels: dict[int, RegisteredKernel | str] = {}
-        """With the reason in place of a kernel that has no code."""
+        self._kernels: dict[int, RegisteredKernel | Diagnostic | str] = {}
+        """With the error, or a guess at the reason, in place of a kernel that has no code."""
         self._variables: dict[int, Allocation] = {}
         self.managed: list[Mirror] = []
 
@@ -39,6 +43,8 @@ class SymbolTable:
         signature = _first(build.kernels, names) if build else None
         if build and signature:
             self._kernels[stub] = RegisteredKernel(build, signature)
+        elif cause := _refusal(build, names[1]):
+            self._kernels.setdefault(stub, cause)
         else:
             left_out = (
                 [warning.message for warning in build.warnings if warning.code == "host-code-left-out"] if build else []
@@ -58,8 +64,15 @@ class SymbolTable:
             self._memory.mirrors.append(self.managed[-1])
             self._memory.synchronise(self.managed[-1], to_device=False)
 
+    @serves("LeftOut")
+    def left_out(self, cause: int) -> None:
+        """The program has come to a host function that does not compile here."""
+        raise CompileError(gaps.cause_by_number(self._state.executable.warnings, cause))
+
     def kernel(self, stub: int) -> RegisteredKernel:
         found = self._kernels.get(stub, "pass the name of a `__global__` function")
+        if isinstance(found, Diagnostic):
+            raise CompileError(found)
         if isinstance(found, str):
             raise Refusal(ErrorCode.InvalidDeviceFunction, "was given a function that has no device code", help=found)
         return found
@@ -92,3 +105,9 @@ class SymbolTable:
 
 def _first(items: Sequence[T], names: list[str]) -> T | None:
     return next((declared for name in names for declared in items if declared.symbol.strip('@"') == name), None)
+
+
+def _refusal(build: Build | None, symbol: str) -> Diagnostic | None:
+    refused = gaps.refused_kernels(build.warnings if build else ())
+    by_plain_name = {name.partition("<")[0].rpartition("::")[2]: cause for name, cause in refused.items()}
+    return by_plain_name.get(plain_name(symbol))

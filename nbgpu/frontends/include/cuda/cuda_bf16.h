@@ -2,5 +2,6 @@
 #include <nbgpu/half.h>
 #include <nbgpu/bfloat16.h>
 
-typedef __nbgpu_bfloat16 __nv_bfloat16, nv_bfloat16;
-typedef __nbgpu_bfloat162 __nv_bfloat162, nv_bfloat162;
+#define __CUDA_BF16_TYPES_EXIST__
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;

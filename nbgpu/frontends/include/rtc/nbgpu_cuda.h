@@ -15,6 +15,8 @@
 #endif
 #define __CUDA_RUNTIME_H__
 #define __nbgpu_bfloat16 __nv_bfloat16
+#define __nbgpu_fp8_e4m3 __nv_fp8_e4m3
+#define __nbgpu_fp8_e5m2 __nv_fp8_e5m2
 
 // <cmath> works in double on integers and on mixed types, where NVRTC finds the call ambiguous.
 namespace __nbgpu {

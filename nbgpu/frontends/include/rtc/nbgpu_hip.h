@@ -34,6 +34,10 @@ typedef unsigned long long uint64_t;
 #define __builtin_align__(bytes) __attribute__((aligned(bytes)))
 #endif
 #define __nbgpu_bfloat16 __hip_bfloat16
+#define __nbgpu_fp8_e4m3 __hip_fp8_e4m3
+#define __nbgpu_fp8_e5m2 __hip_fp8_e5m2
+#define __nbgpu_fp8_e4m3_fnuz __hip_fp8_e4m3_fnuz
+#define __nbgpu_fp8_e5m2_fnuz __hip_fp8_e5m2_fnuz
 
 #ifndef hipThreadIdx_x
 #include "../hip_indices.h"

@@ -167,3 +167,18 @@ template <rounding Mode> __NBGPU_DEVICE_FN float fused(float a, float b, float c
     __NBGPU_ROUNDED(float, __double2float_##r, mode, (double a), narrowed<float>(a, M))
 #define __NBGPU_EACH_ROUNDING(X) X(rn, nearest) X(rz, toward_zero) X(ru, upward) X(rd, downward)
 __NBGPU_EACH_ROUNDING(__NBGPU_ROUNDING)
+
+// Refuses each kernel that reaches it, at the user's line. Both arguments are string literals.
+extern "C" __device__ void __nbgpu_refuse(const char *message, const char *help);
+#define __NBGPU_REFUSE(message, help) __nbgpu_refuse(message, help)
+
+// Stands in for a body that does not compile here: see frontends/cuda/leaving_out.py.
+#ifdef __NBGPU_HOST_PASS
+extern "C" long __nbgpu_call(const char *name, const long *arguments, int count);
+[[noreturn]] __NBGPU_FN void __nbgpu_left_out(long cause) {
+    __nbgpu_call("LeftOut", &cause, 1);
+    __builtin_trap();
+}
+#else
+extern "C" [[noreturn]] __host__ __device__ void __nbgpu_left_out(long cause);
+#endif

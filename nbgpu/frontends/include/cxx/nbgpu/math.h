@@ -137,6 +137,13 @@ __NBGPU_FN void sincospi(float x, float *sine, float *cosine) { sincospif(x, sin
     template <class T> __NBGPU_FN __nbgpu::when<__nbgpu::numbers<T>, bool> name(T x) { return name((double)x); }
 __NBGPU_TEST(isnan) __NBGPU_TEST(isinf) __NBGPU_TEST(isfinite) __NBGPU_TEST(isnormal) __NBGPU_TEST(signbit)
 #undef __NBGPU_TEST
+#define __NBGPU_ORDER(name) \
+    template <class X, class Y> __NBGPU_FN __nbgpu::when<__nbgpu::numbers<X, Y>, bool> name(X x, Y y) { \
+        return __builtin_##name((double)x, (double)y); \
+    }
+__NBGPU_ORDER(isgreater) __NBGPU_ORDER(isgreaterequal) __NBGPU_ORDER(isless) __NBGPU_ORDER(islessequal)
+__NBGPU_ORDER(islessgreater) __NBGPU_ORDER(isunordered)
+#undef __NBGPU_ORDER
 template <class T> __NBGPU_FN int fpclassify(T x) {
     return __builtin_fpclassify(FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO, x);
 }

@@ -1,24 +1,30 @@
 // A 16-bit float and a pair of them. half.h and bfloat16.h each include this, after defining the types'
-// names, their __NBGPU_FORMAT, and __NBGPU_NAME, which spells a function such as __float2half_rn.
-// Arithmetic is done in float, which is wide enough for the second rounding to change nothing.
+// names, those of their raw forms, their __NBGPU_FORMAT, and __NBGPU_NAME, which spells a function such as
+// __float2half_rn. Arithmetic is done in float, which is wide enough for the second rounding to change nothing.
+
+struct __NBGPU_ONE_RAW { unsigned short x; };
+struct __align__(4) __NBGPU_TWO_RAW { unsigned short x, y; };
 
 struct __NBGPU_ONE {
     using __can_shuffle = void;
-    unsigned short __bits;
+    unsigned short __x;
 
     __NBGPU_ONE() = default;
-    __NBGPU_FN __NBGPU_ONE(float x) : __bits(__NBGPU_FORMAT::encode(x)) {}
+    __NBGPU_FN __NBGPU_ONE(float x) : __x(__NBGPU_FORMAT::encode(x)) {}
     template <class T, class = __nbgpu::when<__nbgpu::numbers<T>>>
-    __NBGPU_FN __NBGPU_ONE(T x) : __bits(__NBGPU_FORMAT::encode((double)x)) {}
-    __NBGPU_FN operator float() const volatile { return __NBGPU_FORMAT::decode(__bits); }
-    __NBGPU_FN operator float() const { return __NBGPU_FORMAT::decode(__bits); }
+    __NBGPU_FN __NBGPU_ONE(T x) : __x(__NBGPU_FORMAT::encode((double)x)) {}
+    __NBGPU_FN constexpr __NBGPU_ONE(const __NBGPU_ONE_RAW &raw) : __x(raw.x) {}
+    __NBGPU_FN constexpr operator __NBGPU_ONE_RAW() const { return {__x}; }
+    __NBGPU_FN operator __NBGPU_ONE_RAW() const volatile { return {__x}; }
+    __NBGPU_FN operator float() const volatile { return __NBGPU_FORMAT::decode(__x); }
+    __NBGPU_FN operator float() const { return __NBGPU_FORMAT::decode(__x); }
 
     // For volatile variables. As templates, these leave the type trivial to copy.
     template <class T, class = __nbgpu::when<__is_same(T, __NBGPU_ONE)>>
-    __NBGPU_FN __NBGPU_ONE(volatile const T &other) : __bits(other.__bits) {}
+    __NBGPU_FN __NBGPU_ONE(volatile const T &other) : __x(other.__x) {}
     template <class T, class = __nbgpu::when<__is_same(T, __NBGPU_ONE)>>
-    __NBGPU_FN void operator=(volatile const T &other) volatile { __bits = other.__bits; }
-    template <class = void> __NBGPU_FN void operator=(const __NBGPU_ONE &other) volatile { __bits = other.__bits; }
+    __NBGPU_FN void operator=(volatile const T &other) volatile { __x = other.__x; }
+    template <class = void> __NBGPU_FN void operator=(const __NBGPU_ONE &other) volatile { __x = other.__x; }
 };
 
 struct __align__(4) __NBGPU_TWO {
@@ -26,7 +32,9 @@ struct __align__(4) __NBGPU_TWO {
     __NBGPU_ONE x, y;
 
     __NBGPU_TWO() = default;
-    __NBGPU_FN __NBGPU_TWO(__NBGPU_ONE x, __NBGPU_ONE y) : x(x), y(y) {}
+    __NBGPU_FN constexpr __NBGPU_TWO(__NBGPU_ONE x, __NBGPU_ONE y) : x(x), y(y) {}
+    __NBGPU_FN constexpr __NBGPU_TWO(const __NBGPU_TWO_RAW &raw) : x(__NBGPU_ONE_RAW{raw.x}), y(__NBGPU_ONE_RAW{raw.y}) {}
+    __NBGPU_FN constexpr operator __NBGPU_TWO_RAW() const { return {x.__x, y.__x}; }
 };
 
 #define _ONE __NBGPU_ONE
@@ -36,8 +44,8 @@ struct __align__(4) __NBGPU_TWO {
 // Conversions.
 __NBGPU_FN _ONE _NAME(__ushort_as_, )(unsigned short bits) { return __builtin_bit_cast(_ONE, bits); }
 __NBGPU_FN _ONE _NAME(__short_as_, )(short bits) { return __builtin_bit_cast(_ONE, bits); }
-__NBGPU_FN unsigned short _NAME(__, _as_ushort)(_ONE a) { return a.__bits; }
-__NBGPU_FN short _NAME(__, _as_short)(_ONE a) { return a.__bits; }
+__NBGPU_FN unsigned short _NAME(__, _as_ushort)(_ONE a) { return a.__x; }
+__NBGPU_FN short _NAME(__, _as_short)(_ONE a) { return a.__x; }
 __NBGPU_FN _ONE _NAME(__float2, )(float a) { return a; }
 __NBGPU_FN _ONE _NAME(__double2, )(double a) { return a; }
 __NBGPU_FN float _NAME(__, 2float)(_ONE a) { return a; }
@@ -45,7 +53,7 @@ __NBGPU_FN float _NAME(__, 2float)(_ONE a) { return a; }
 #define _FROM(name, T, r, mode) \
     __NBGPU_FN _ONE _NAME(__##name##2, _##r)(T a) { \
         _ONE near = a; \
-        return _NAME(__ushort_as_, )(__nbgpu::rounded_bits(near.__bits, near, a, __nbgpu::mode)); \
+        return _NAME(__ushort_as_, )(__nbgpu::rounded_bits(near.__x, near, a, __nbgpu::mode)); \
     }
 #define _INTEGER(name, T, r, mode) \
     _FROM(name, T, r, mode) \
@@ -58,6 +66,8 @@ __NBGPU_FN float _NAME(__, 2float)(_ONE a) { return a; }
     _INTEGER(int, int, r, mode) _INTEGER(uint, unsigned, r, mode) \
     _INTEGER(ll, long long, r, mode) _INTEGER(ull, unsigned long long, r, mode)
 __NBGPU_EACH_ROUNDING(_ROUNDING)
+__NBGPU_FN signed char _NAME(__, 2char_rz)(_ONE a) { return min(max(_NAME(__, 2int_rz)(a), -128), 127); }
+__NBGPU_FN unsigned char _NAME(__, 2uchar_rz)(_ONE a) { return min(_NAME(__, 2uint_rz)(a), 255u); }
 
 // Packing and unpacking pairs.
 __NBGPU_FN _TWO _NAME(make_, 2)(_ONE x, _ONE y) { return {x, y}; }
@@ -101,7 +111,12 @@ _UNARY(__hneg, __hneg2, -a) _UNARY(__habs, __habs2, fabsf(a)) _UNARY(hrcp, h2rcp
 _BINARY(__hmax, __hmax2, fmaxf(a, b)) _BINARY(__hmin, __hmin2, fminf(a, b))
 _BINARY(__hmax_nan, __hmax2_nan, a != a || a > b ? a : b) _BINARY(__hmin_nan, __hmin2_nan, a != a || a < b ? a : b)
 _FUNCTION(sqrt) _FUNCTION(rsqrt) _FUNCTION(sin) _FUNCTION(cos) _FUNCTION(tanh) _FUNCTION(exp) _FUNCTION(exp2) _FUNCTION(exp10)
+_UNARY(htanh_approx, h2tanh_approx, tanhf(a))
 _FUNCTION(log) _FUNCTION(log2) _FUNCTION(log10) _FUNCTION(floor) _FUNCTION(ceil) _FUNCTION(trunc) _FUNCTION(rint)
+// a * b + c, for pairs that are complex numbers.
+__NBGPU_FN _TWO __hcmadd(_TWO a, _TWO b, _TWO c) {
+    return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.x, b.y, __hfma(a.y, b.x, c.y))};
+}
 
 __NBGPU_FN _ONE operator+(const _ONE &a) { return a; }
 __NBGPU_FN _TWO operator+(const _TWO &a) { return a; }
@@ -116,6 +131,7 @@ __NBGPU_FN _ONE operator--(_ONE &a, int) { _ONE old = a; --a; return old; }
 #define _TEST(name, value) \
     __NBGPU_FN bool __h##name(_ONE g, _ONE h) { float a = g, b = h; return value; } \
     __NBGPU_FN _TWO __h##name##2(_TWO a, _TWO b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+    __NBGPU_FN unsigned __h##name##2_mask(_TWO a, _TWO b) { return 0xffffu * __h##name(a.x, b.x) | 0xffff0000u * __h##name(a.y, b.y); } \
     __NBGPU_FN bool __hb##name##2(_TWO a, _TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 #define _COMPARISON(op, name) \
     _TEST(name, a == a && b == b && a op b) _TEST(name##u, a != a || b != b || a op b) \
@@ -145,5 +161,7 @@ __NBGPU_DEVICE_FN _TWO atomicAdd(_TWO *address, _TWO value) { return __nbgpu::up
 #undef _COMPARISON
 #undef __NBGPU_ONE
 #undef __NBGPU_TWO
+#undef __NBGPU_ONE_RAW
+#undef __NBGPU_TWO_RAW
 #undef __NBGPU_FORMAT
 #undef __NBGPU_NAME

@@ -1,0 +1,3 @@
+// Stands in for PyTorch's headers.
+#include "numbers.h"
+#include <nbgpu/pytorch.h>
