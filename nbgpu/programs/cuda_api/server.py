@@ -12,6 +12,8 @@ from nbgpu.programs.cuda_api.device import DeviceCalls
 from nbgpu.programs.cuda_api.faults import ProgramExplainer
 from nbgpu.programs.cuda_api.graphs import Graphs
 from nbgpu.programs.cuda_api.kernels import Kernels
+from nbgpu.programs.cuda_api.libraries.calls import Runtime
+from nbgpu.programs.cuda_api.libraries.dispatch import Libraries
 from nbgpu.programs.cuda_api.memory import Allocator
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal
 from nbgpu.programs.cuda_api.streams import Streams
@@ -19,6 +21,7 @@ from nbgpu.programs.cuda_api.symbols import SymbolTable
 
 # The calls that still work after a kernel's fault.
 _UNAFFECTED = {"DeviceReset", "ThreadExit", "GetDeviceCount", "GetDevice", "GetDeviceProperties", "InputEnded"}
+_UNAFFECTED |= {"Library"}  # Each has its own status for that.
 
 
 class Server:
@@ -27,9 +30,10 @@ class Server:
         streams = Streams(state)
         self._memory = memory = Allocator(state, streams)
         self._symbols = symbols = SymbolTable(state, memory)
+        copies = Copies(state, streams, memory, symbols)
         parts = (
             *(streams, memory, symbols, Graphs(state, streams), DeviceCalls(state, streams, memory)),
-            *(Copies(state, streams, memory, symbols), Kernels(state, streams, memory, symbols)),
+            *(copies, Kernels(state, streams, memory, symbols), Libraries(Runtime(state, streams, memory, copies))),
         )
         self._methods: dict[str, Callable[..., None]] = {
             call: getattr(part, name)
@@ -57,7 +61,7 @@ class Server:
             self._methods[request.name](*request.arguments)
         except Refusal as refusal:
             self._state.refuse(refusal)
-            return refusal.code
+            return refusal.status[1] if refusal.status else refusal.code
         return 0
 
     def conclude(self, crash: ApiCall | None, had_input: bool) -> Finding | None:

@@ -64,6 +64,10 @@ class Refusal(Exception):
         self.code, self.what, self.detail, self.help, self.kind = code, what, detail, help, kind
         self.subject = ""
         """In place of the call's name."""
+        self.status: tuple[str, int] | None = None
+        """The name and number that a library gives in place of `code`."""
+        self.site: Site | None = None
+        """In place of the call's own, for work that a graph has kept."""
 
 
 def serves(*names: str) -> Callable[[F], F]:
@@ -132,9 +136,11 @@ class ProgramState:
     def refuse(self, refusal: Refusal) -> None:
         """Tells the user why the current call fails, whether or not the program will look at its result."""
         name, _, site = self.request
+        site = refusal.site or site
         if refusal.what and self.is_news(refusal.code, site):
+            error, number = refusal.status or (self.code_name(refusal.code), refusal.code.value)
             headline = f"{refusal.subject or f'`{self.prefix}{name}`'} {refusal.what}"
-            notes = (f"the error is {self.code_name(refusal.code)} ({refusal.code.value})",)
+            notes = (f"the error is {error} ({number})",)
             self.agent.flush()
             finding = Finding(refusal.kind, headline, detail=refusal.detail, help=refusal.help, notes=notes)
             self.report(self.located(finding, site))

@@ -19,7 +19,7 @@
 #include "heap.h"
 #include "start.h"
 
-enum { MOST_ARGUMENTS = 12, MOST_FRAMES = 24 };
+enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 24 };
 enum { INITIALIZATION_ERROR = 3, NOT_READY = 600, NOT_PERMITTED = 800 };
 enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL };
 
@@ -135,9 +135,7 @@ __attribute__((weak)) clock_t clock(void) {
 
 static long idle_time(void) { return nanoseconds(CLOCK_MONOTONIC) - nanoseconds(CLOCK_THREAD_CPUTIME_ID); }
 
-long __nbgpu_call(const char *name, const long *arguments, int count) {
-    if (channel < 0) return last_error = INITIALIZATION_ERROR; /* As on a GPU, a forked child has no device. */
-    if (in_call) return last_error = NOT_PERMITTED;            /* Nor has a stream's callback. */
+static long call(const char *name, const long *arguments, int count) {
     int saved_errno = errno;
     pthread_mutex_lock(&turn);
     in_call = 1;
@@ -148,8 +146,20 @@ long __nbgpu_call(const char *name, const long *arguments, int count) {
     in_call = 0;
     pthread_mutex_unlock(&turn);
     errno = saved_errno;
+    return result;
+}
+
+long __nbgpu_call(const char *name, const long *arguments, int count) {
+    if (channel < 0) return last_error = INITIALIZATION_ERROR; /* As on a GPU, a forked child has no device. */
+    if (in_call) return last_error = NOT_PERMITTED;            /* Nor has a stream's callback. */
+    long result = call(name, arguments, count);
     if (result && result != NOT_READY) last_error = result;
     return result;
+}
+
+/* A library has statuses of its own, which the runtime does not keep. To all but cuRAND, 1 is a handle that is not valid. */
+long __nbgpu_library_call(const long *words, int count) {
+    return channel < 0 || in_call ? 1 : call("Library", words, count);
 }
 
 #define CALL(name, ...) __nbgpu_call(name, (long[]){__VA_ARGS__}, sizeof((long[]){__VA_ARGS__}) / sizeof(long))

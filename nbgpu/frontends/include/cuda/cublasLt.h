@@ -1,0 +1,6 @@
+#pragma once
+#include <cublas_api.h>
+#include <stdio.h>
+extern "C++" {
+#include <nbgpu/libraries/blas_lt.h>
+}

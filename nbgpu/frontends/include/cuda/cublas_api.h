@@ -1,0 +1,8 @@
+#pragma once
+#include <stdint.h>
+extern "C++" {
+#include <cuComplex.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <nbgpu/libraries/blas.h>
+}

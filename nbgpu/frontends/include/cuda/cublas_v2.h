@@ -1,0 +1,2 @@
+#define CUBLAS_V2_H_
+#include <cublas_api.h>

@@ -1,0 +1,1 @@
+#include <nbgpu/libraries/data_types.h>

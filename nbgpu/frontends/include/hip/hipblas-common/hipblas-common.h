@@ -1,0 +1,1 @@
+#include <nbgpu/libraries/blas_types.h>
