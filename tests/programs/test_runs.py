@@ -187,8 +187,7 @@ def test_a_run_leaves_no_memory_or_descriptors_behind():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("#include <cublas_v2.h> // HERE\nint main() {}", "cuBLAS"),
-        ("#include <thrust/sort.h> // HERE\nint main() {}", "Thrust"),
+        ("#include <cublas_v2.h>\nint main() {\ncublasCherkEx(0); // HERE\n}", "`cublasCherkEx` is not supported"),
         ("#include <curand.h>\nint main() {\ncurandGenerator_t g; // HERE\n}", "cuRAND"),
         ('extern "C" int cublasCreate_v2(void *);\nint main() {\nreturn cublasCreate_v2(0); // HERE\n}', "cuBLAS"),
         ("#include <cuda.h>\nint main() {\ncuInit(0); // HERE\n}", "driver API"),
@@ -225,9 +224,9 @@ def test_a_changed_header_is_seen_and_a_needless_library_is_named(tmp_path):
     (tmp_path / "main.cu").write_text('#include "value.h"\nint main() { printf("%d %s", VALUE + N, __FILE__); }')
     for value in (1, 2):
         (tmp_path / "value.h").write_text(f"#define VALUE {value}")
-        run = nbgpu.run(tmp_path / "main.cu", defines={"N": 10}, flags=["-lm", "-lcufft"])
+        run = nbgpu.run(tmp_path / "main.cu", defines={"N": 10}, flags=["-lm", "-lcublas", "-lcusparse"])
         assert run.stdout == f"1{value} main.cu"
-        assert ["`cufft`" in item.message for item in run.warnings] == [True]
+        assert ["`cusparse`" in item.message for item in run.warnings] == [True]
 
 
 def test_only_a_program_that_needs_the_cxx_library_waits_for_it(cxx_library, monkeypatch):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nbgpu.programs.process import TICK
 
 _MOST_ARGUMENTS = 32
-_REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q24q")
+_REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64q")
 _ORDER = struct.Struct("7q")
 
 Site = tuple[int, ...]

@@ -45,6 +45,7 @@ class ErrorCode(enum.IntEnum):
     HostMemoryNotRegistered = 713
     MisalignedAddress = 716
     LaunchFailure = 719
+    CooperativeLaunchTooLarge = 720
     NotSupported = 801
     StreamCaptureUnsupported = 900
     StreamCaptureInvalidated = 901

@@ -19,7 +19,7 @@
 #include "heap.h"
 #include "start.h"
 
-enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 24 };
+enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 64 };
 enum { INITIALIZATION_ERROR = 3, NOT_READY = 600, NOT_PERMITTED = 800 };
 enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL };
 

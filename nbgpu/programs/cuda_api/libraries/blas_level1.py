@@ -30,7 +30,7 @@ def _pair(blas: BlasArguments) -> tuple[Operand, Operand]:
 
 def _precise(vector: Operand) -> HostArray:
     """For a sum, whose squares must not overflow."""
-    values = vector.read()[0]
+    values: HostArray = vector.read()[0]
     return values.astype(np.result_type(values.dtype, np.float64), copy=False)
 
 

@@ -86,7 +86,7 @@ def narrowed(values: HostArray, dtype: DType) -> HostArray:
         pairs["x"], pairs["y"] = narrowed(values.real, dtype["x"]), narrowed(values.imag, dtype["y"])
         return pairs
     if dtype.itemsize == 1:
-        limits = ml_dtypes.finfo(dtype) if is_fp8(dtype) else np.iinfo(dtype)
+        limits: Any = (ml_dtypes.finfo if is_fp8(dtype) else np.iinfo)(dtype)
         values = np.clip(values, float(limits.min), float(limits.max))
     if dtype.kind in "iu" and values.dtype.kind == "f":
         values = np.rint(values).astype(np.int64)

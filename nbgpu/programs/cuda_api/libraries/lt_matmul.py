@@ -89,7 +89,7 @@ class _Product:
         precision = blas_precision.of_compute_type(call, "COMPUTE_TYPE", self.settings["compute_type"])
         given = data_type(call, "SCALE_TYPE", self.settings["scale_type"])
         if precision == "32F" and data_types.is_fp8(a) and data_types.is_fp8(b) and not data_types.is_complex(d):
-            allowed = [np.dtype(np.float32)]
+            allowed: list[DType] = [np.dtype(np.float32)]
         elif precision == "32I" and a == b == d == np.int8:
             allowed = [np.dtype(np.float32), np.dtype(np.int32)]
         else:

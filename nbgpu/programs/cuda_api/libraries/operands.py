@@ -139,7 +139,7 @@ class Operand:
         if view.itemsize >= 4:
             words: HostArray = np.ndarray(view.shape, np.uint32, memory, start, view.strides)
         else:
-            axes = np.indices(view.shape, sparse=True)
+            axes: tuple[HostArray, ...] = np.indices(view.shape, sparse=True)
             words = memory.view(np.uint32)[(start + sum(i * s for i, s in zip(axes, view.strides, strict=True))) // 4]
         unwritten = (words == _POISON) & (True if where is None else where)
         if unwritten.any():
