@@ -20,6 +20,7 @@ from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, 
 from IPython.display import display
 
 import nbgpu
+from nbgpu.frontends import architectures
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.programs import entry, files, nvcc_flags, running, stand_ins
@@ -192,7 +193,7 @@ class OtherMagics(Magics):
                 print(f"warning: {warning}", file=sys.stderr)
             return built
 
-        built = entry.place(build, None)
+        built = entry.place(build, None, architectures.in_flags(flags))
         run = built(Invocation()).checked()
         if parsed.profile or parsed.profiler or parsed.profiler_args:
             print("warning: NVIDIA's profilers and their options are not used here", file=sys.stderr)

@@ -21,7 +21,7 @@ from nbgpu.runtime.streams import Stream
 
 Observed = TypeVar("Observed")
 
-_MOST_SHARED_BYTES = 192 << 10
+_MOST_SHARED_BYTES = 227 << 10
 """What one of the engine's slots has room for."""
 
 

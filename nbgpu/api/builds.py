@@ -43,7 +43,7 @@ class BuildSet(Generic[K]):
         def build_for(device: Device) -> tuple[Device, Build]:
             return device, self._build(device, options, instance)
 
-        return placement.attempt(build_for, options.device, "This source", self._told)
+        return placement.attempt(build_for, options.device, "This source", self._told, options.arch)
 
     def _build(self, device: Device, options: Options, instance: str | None) -> Build:
         key = device, options.build_key, instance

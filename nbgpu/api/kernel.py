@@ -106,7 +106,10 @@ class Kernel:
             if instance is None:
                 help = f"give them all, as in `{self.name}.specialize(...).asm()`"
                 raise ArgumentError(f"`{self.name}` is a template, and has no code until it has its arguments", help)
-        unit = self.module._as_compiled(self._options, instance)
+        options = self._options
+        if not options.arch and self.module.lang == "cuda" and context.find_device(options.device).is_engine:
+            options = options.changed(arch=self.module._place(options, instance)[1].arch or None)
+        unit = self.module._as_compiled(options, instance)
         return self._listing(unit, form)
 
     def _listing(self, unit: Unit, form: str) -> str:
@@ -147,7 +150,7 @@ class Kernel:
         return self._placed(run_on)
 
     def _placed(self, work: Callable[[Device], T]) -> T:
-        return placement.attempt(work, self._options.device, f"`{self.name}`", self.module._told)
+        return placement.attempt(work, self._options.device, f"`{self.name}`", self.module._told, self._options.arch)
 
     def _request(
         self, device: Device, shape: geometry.Blocks | geometry.Threads, args: Sequence[Any], named: Mapping[str, Any]
@@ -301,7 +304,8 @@ class Launcher:
         kernel = self.kernel
         kernel._warn_if_outdated()
         try:
-            yield kernel._instrumented(context.find_device(kernel._options.device), self._shape, args, named, profile)
+            device = placement.device_for(kernel._options.device, kernel._options.arch)
+            yield kernel._instrumented(device, self._shape, args, named, profile)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(f"`{kernel.name}` was stopped") from None
 

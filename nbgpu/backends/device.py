@@ -13,6 +13,7 @@ import numpy as np
 from nbgpu.backends.specs import DeviceSpec
 from nbgpu.diagnostics import Diagnostic, Index3
 from nbgpu.errors import DeviceError
+from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -27,6 +28,10 @@ class Resources(NamedTuple):
     max_threads: int
     registers: int | None = None
     """For each thread, where the compiler tells."""
+    architecture: Architecture | None = None
+    """What the engine acts as for this kernel. A launch may have all the shared memory of that."""
+    syncs_grid: bool = False
+    """On the engine, all its blocks must be resident at once."""
 
 
 class Geometry(NamedTuple):
@@ -91,6 +96,8 @@ class Call(NamedTuple):
     """For each argument, how many bytes into its buffer it points. Only a program on a cpu device has any."""
     blocks: range | None = None
     """The numbers of the blocks to run, if not all. Only the engine is asked for that."""
+    is_cooperative: bool = True
+    """Whether the kernel may sync its grid. A program has to ask for that."""
 
 
 class Plan(NamedTuple):

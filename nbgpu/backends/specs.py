@@ -19,16 +19,8 @@ class Limits(NamedTuple):
     shared_bytes: int = 48 << 10
 
 
-class Multiprocessor(NamedTuple):
-    """How much can be resident on one at a time."""
-
-    threads: int
-    blocks: int
-    shared_bytes: int
-
-
-ENGINE_MULTIPROCESSOR = Multiprocessor(threads=1024, blocks=16, shared_bytes=64 << 10)
-"""That of sm_75, which a program on the cpu device is told of. include/cxx/nbgpu/api/device.h has the same."""
+COOPERATIVE_MULTIPROCESSORS = 40
+"""As on a T4. A grid that is synced on the cpu device must fit on so many at once, whatever the count of cores."""
 
 
 class DeviceSpec(NamedTuple):

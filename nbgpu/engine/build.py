@@ -20,9 +20,9 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
     key = cache.key("program", unit.key, warp_size if unit.rules.has_warps else None)
     if not passes.is_dumping() and (cached := cache.load(key)) is not None:
         return cached, True
-    from nbgpu.engine import pipeline
+    from nbgpu.engine import targeting
 
-    program, files = pipeline.compile_unit(unit, warp_size, native.host())
+    program, files = targeting.compile_unit(unit, warp_size, native.host())
     if not put_off_threads:
         program = program._replace(library=_compile_threads(program))
     if unit.can_be_cached:

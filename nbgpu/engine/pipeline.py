@@ -141,7 +141,10 @@ PASSES = (
 
 def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
     """The program with no library yet, and the files that it depends on besides those in the unit."""
-    translation = registry.translate(unit, warp_size)
+    return compile_translation(unit, registry.translate(unit, warp_size), target)
+
+
+def compile_translation(unit: Unit, translation: Translation, target: native.Target) -> tuple[Program, list[str]]:
     if not (translation.kernels or translation.templates):
         for cause in gaps.refused_kernels(translation.warnings).values():
             raise CompileError(cause)

@@ -10,14 +10,14 @@ from nbgpu.engine.abi import RegionId
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.options import Observer
 
-SHARED_LIMIT = 48 << 10
 CONSTANT_LIMIT = 64 << 10
 STACK_LIMIT = 512 << 10
 
 
 # Each shared array sits alone in a slot, so that a stored pointer near it is plainly its own.
+# A slot has room for the most that any architecture allows, with SLOT_START to spare on both sides.
 # The stride is no multiple of a page, which spreads the arrays over the processor's cache.
-SLOT_STRIDE = 0x50500
+SLOT_STRIDE = 0x80500
 SLOT_START = 0x20000
 DYNAMIC_SLOT = 0
 
@@ -82,6 +82,7 @@ class Entry(NamedTuple):
     obstacle: str
     """Why it can never run as lanes, if it cannot."""
     loops: bool
+    syncs_grid: bool = False
 
     @property
     def static_shared(self) -> int:

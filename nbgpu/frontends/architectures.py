@@ -13,6 +13,8 @@ PLAIN_SHARED = 48 << 10
 """The most shared memory that a block has on NVIDIA's GPUs without opting in."""
 FROM_A_COMMAND = "-D__NBGPU_COMMAND"
 """Among the flags of a command line for nvcc that names an architecture."""
+SEES_THE_MACROS = r"__CUDA_ARCH|\binclude\s*[<\"](cub|thrust|cuda|nv)/"
+"""Only such a source can tell one architecture from another while it is compiled. The folders are CCCL's."""
 
 
 class Architecture(NamedTuple):
@@ -39,6 +41,13 @@ class Architecture(NamedTuple):
     def reserved_shared(self) -> int:
         """What the system takes for each resident block."""
         return self.resident_shared - self.most_shared
+
+    def occupancy(self, threads: int, shared_bytes: int) -> int:
+        """How many such blocks one multiprocessor holds. Registers are not counted: there are none here."""
+        warp_size = 64 if self == CDNA else 32
+        lanes = -(-threads // warp_size) * warp_size
+        by_memory = self.resident_shared // max(shared_bytes + self.reserved_shared, 1)
+        return min(self.resident_blocks, self.resident_threads // lanes, by_memory)
 
 
 def _row(name: str, level: int, most_kib: int, resident_kib: int, threads: int, blocks: int) -> Architecture:

@@ -15,7 +15,7 @@ from nbgpu.backends.cpu import machine
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends import includes
+from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import driver, messages
 from nbgpu.frontends.cuda import command_line, vendor_rules
 from nbgpu.frontends.cuda.frontend import like_nvcc
@@ -60,6 +60,9 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
             }
             builds, built_from = _build_kernels(units, device, hosts)
             spot_check = SpotCheck(built_from, device)
+            for name, unit in zip(names, program, strict=True):
+                if name in builds and (newer := _as_its_kernels(unit, builds[name].arch)):
+                    hosts[int(name)] = pool.submit(host_object, newer, name, device.warp_size)
             objects, warnings = zip(*(job.result() for job in hosts), strict=True)
         finally:
             pool.shutdown(cancel_futures=True)
@@ -67,7 +70,9 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
     sources |= {os.path.join(unit.source.folder, files.file_name(unit)): unit.source for unit in program}
     libraries = [flag for unit in program for flag in unit.options.flags if _FOR_THE_LINKER.fullmatch(flag)]
     image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host())
-    of_kernels = [warning for build in built_from for warning in build.warnings if warning.code == vendor_rules.CODE]
+    codes = vendor_rules.CODE, "architecture"
+    of_kernels = [warning for build in built_from for warning in build.warnings if warning.code in codes]
+    of_kernels += architectures.remarks(program[0].options.arch, files.language(program))
     found = [diagnostic for group in (*warnings, remarks, of_kernels, _openmp(program)) for diagnostic in group]
     return Executable(
         image,
@@ -78,6 +83,14 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         list(dict.fromkeys(found)),
         spot_check,
     )
+
+
+def _as_its_kernels(unit: Unit, arch: str) -> Unit | None:
+    """If a newer architecture was chosen for those. CUB has `__CUDA_ARCH_LIST__` in its kernels' names."""
+    choices = [choice.name for choice in architectures.candidates(unit.options.arch, unit.language)]
+    if arch not in choices[1:] or not unit.mentions(architectures.SEES_THE_MACROS):
+        return None
+    return unit._replace(options=unit.options.changed(arch=",".join(choices[choices.index(arch) :])))
 
 
 def _openmp(program: Sequence[Unit]) -> list[Diagnostic]:

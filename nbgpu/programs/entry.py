@@ -46,10 +46,10 @@ def run(
 def build(program: Sequence[Unit], device: str | None) -> Built:
     from nbgpu.programs import running
 
-    return place(lambda chosen: running.build(program, chosen), device)
+    return place(lambda chosen: running.build(program, chosen), device, program[0].options.arch)
 
 
-def place(build_for: Callable[[Device], Built], device: str | None) -> Built:
+def place(build_for: Callable[[Device], Built], device: str | None, arch: str | None = None) -> Built:
     """If `cpu` is tried for want of a vendor's compiler, its errors are the ones that matter."""
     errors: list[CompileError] = []
 
@@ -61,7 +61,7 @@ def place(build_for: Callable[[Device], Built], device: str | None) -> Built:
             raise
 
     try:
-        return placement.attempt(attempt, device, "This program", context.current().told)
+        return placement.attempt(attempt, device, "This program", context.current().told, arch)
     except Unavailable:
         raise errors[-1] from None
 

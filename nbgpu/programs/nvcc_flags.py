@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import architectures
 from nbgpu.frontends.cuda import vendor_rules
 from nbgpu.frontends.options import Options
 
@@ -26,13 +27,13 @@ _GRANTED = re.compile(
     r"|(expt-)?extended-lambda|Wno-deprecated-gpu-targets|forward-unknown-to-host-\w+"
 )
 _GRANTED_WITH_A_VALUE = {"rdc", "relocatable-device-code", "cudart", "m", "machine", "default-stream", "t", "threads"}
+_ARCHITECTURES = {
+    *("arch", "gpu-architecture", "code", "gpu-code", "gencode", "generate-code"),
+    *("offload-arch", "amdgpu-target", "cuda-gpu-arch"),
+}
 
 # Why a flag has no effect; then those that take a value, and those that do not.
 _NO_EFFECT = {
-    "kernels are compiled for the CPU, as if for compute capability 7.5": (
-        "arch gpu-architecture code gpu-code gencode generate-code offload-arch amdgpu-target",
-        "",
-    ),
     "there are no GPU registers or instructions to tune or to report": (
         "Xptxas ptxas-options maxrregcount Xnvlink nvlink-options Xcudafe ftz prec-div prec-sqrt dopt",
         "res-usage resource-usage dlto extra-device-vectorization munsafe-fp-atomics",
@@ -53,6 +54,8 @@ class CommandLine:
     """By each flag's short name."""
     flags: list[str] = field(default_factory=list)
     """For clang."""
+    targets: list[str] = field(default_factory=list)
+    """The flags that name architectures."""
     unused: dict[str, list[str]] = field(default_factory=dict)
     """By the reason."""
 
@@ -63,7 +66,7 @@ class CommandLine:
     def options(self) -> Options:
         return Options().changed(
             include_dirs=self.values.get("I", ()),
-            flags=self.flags,
+            flags=[*self.flags, *self.targets, *[architectures.FROM_A_COMMAND] * bool(self.targets)],
             fast_math="use_fast_math" in self.values,
             fma=self.last("fmad") != "false" and self.last("ffp-contract") != "off",
         )
@@ -89,7 +92,8 @@ def read(words: Sequence[str]) -> CommandLine:
             name, equals, value = joined[1], "=", joined[2].removeprefix("=")
         name = _LONG_NAMES.get(name, name)
         reason = next((why for why, names in _NO_EFFECT.items() if name in " ".join(names).split()), "")
-        takes_value = name in _WITH_A_VALUE | _GRANTED_WITH_A_VALUE or name in _NO_EFFECT.get(reason, [""])[0].split()
+        takes_value = name in _WITH_A_VALUE | _GRANTED_WITH_A_VALUE | _ARCHITECTURES
+        takes_value |= name in _NO_EFFECT.get(reason, [""])[0].split()
         if takes_value and not equals and name not in ("O", "Werror"):
             if not rest:
                 raise ArgumentError(f"`{word}` needs a value")
@@ -99,6 +103,8 @@ def read(words: Sequence[str]) -> CommandLine:
             raise ArgumentError(f"`{word}` cannot be done: only objects and programs can be built for the CPU", help)
         if name == "Xcompiler":
             rest += reversed([part for part in re.split(r"[,\s]+", value) if part.startswith("-")])
+        elif name in _ARCHITECTURES and architectures.are_known([word]):
+            line.targets.append(word)
         elif reason:
             line.unused.setdefault(reason, []).append(word)
         elif not (_GRANTED.fullmatch(name) or name in _GRANTED_WITH_A_VALUE or _take(line, name, value)):

@@ -26,7 +26,7 @@ from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import building, files, nvcc_flags, running, system, vendor
 from nbgpu.programs.process import Invocation
-from nbgpu.runtime import context
+from nbgpu.runtime import placement
 
 _PROFILERS = ("nvprof", "nsys", "ncu", "rocprof")
 _CHECKERS = ("compute-sanitizer", "cuda-memcheck")
@@ -69,9 +69,9 @@ def main(tool: str, *arguments: str) -> int:
         return 130
 
 
-def _device() -> Device:
+def _device(options: Options) -> Device:
     chosen = os.environ.get("NBGPU_DEVICE", "")
-    return context.find_device(chosen if chosen.startswith("cpu") else "cpu")
+    return placement.device_for(chosen if chosen.startswith("cpu") else "cpu", options.arch)
 
 
 def _compile(tool: str, arguments: Sequence[str]) -> int:
@@ -84,7 +84,7 @@ def _compile(tool: str, arguments: Sequence[str]) -> int:
     _warn(line.remarks)
     if not line.inputs:
         raise ArgumentError("no input file was named")
-    output, device = line.last("o"), _device()
+    output, device = line.last("o"), _device(line.options)
     if "dlink" in line.values:  # The final link does this too.
         _save(output or "a_dlink.o", [], line.inputs, is_executable=False)
     elif "c" in line.values:
@@ -181,7 +181,9 @@ def _run(path: str, arguments: Sequence[str], check: bool = False, profile: bool
     if not (program := _load(path)):
         raise ArgumentError(f"{path} is damaged", "build it again")
     program = [unit._replace(options=unit.options.changed(check=check)) for unit in program]
-    outcome = running.build(program, _device())(Invocation(arguments, None, name=path, is_attached=True))
+    outcome = running.build(program, _device(program[0].options))(
+        Invocation(arguments, None, name=path, is_attached=True)
+    )
     if profile:
         print(outcome.run.launch_table(), file=sys.stderr)
     return running.exit_status(outcome)

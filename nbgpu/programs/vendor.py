@@ -15,7 +15,7 @@ from nbgpu.backends.device import Device
 from nbgpu.backends.vendor.device import VendorDevice
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends import languages
+from nbgpu.frontends import architectures, languages
 from nbgpu.frontends.clang import messages
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import logs
@@ -130,6 +130,8 @@ def _architecture(program: Sequence[Unit], compiler: str, device: VendorDevice) 
     match = re.search(r"compute capability (\d+)\.(\d)", device.info.details)
     capability = int(match[1] + match[2]) if match else 0
     known = [int(number) for number in re.findall(r"compute_(\d+)", _call([compiler, "--list-gpu-arch"])[1])]
+    if f"sm_{capability}a" in architectures.given(program[0].options.arch, "cuda"):
+        return [f"-arch=sm_{capability}a"]
     if capability in known or not known:
         return [f"-arch=sm_{capability}"]
     if older := [supported for supported in known if supported < capability]:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from nbgpu.backends.device import Geometry, Resources
-from nbgpu.backends.specs import Limits
+from nbgpu.backends.specs import COOPERATIVE_MULTIPROCESSORS, Limits
 from nbgpu.diagnostics import Index3, format_bytes
 from nbgpu.errors import LaunchError
+from nbgpu.frontends import architectures
+from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.languages import LANGUAGES
 from nbgpu.runtime.streams import Stream, checked_stream
@@ -127,11 +129,31 @@ def check(geometry: Geometry, kernel: Signature, resources: Resources, local_byt
         cause = f", as each takes {resources.registers} registers" if resources.registers else ""
         message = f"a block has {threads} threads, and the limit for `{kernel.name}` here is {resources.max_threads}"
         raise LaunchError(message + cause, "use smaller blocks")
-    if (shared := geometry.shared_bytes + resources.shared_bytes + local_bytes) > limits.shared_bytes:
+    shared, architecture = geometry.shared_bytes + resources.shared_bytes + local_bytes, resources.architecture
+    if shared > limits.shared_bytes and not (architecture and shared <= architecture.most_shared):
+        raise _too_much_shared(shared, limits, architecture)
+    if resources.syncs_grid and architecture:
+        _check_residence(geometry, kernel, shared, architecture)
+
+
+def _too_much_shared(shared: int, limits: Limits, architecture: Architecture | None) -> LaunchError:
+    limit, where = limits.shared_bytes, ""
+    help = "use smaller tiles; the kernel's own shared arrays and the launch's size count together"
+    if architecture and architecture.most_shared > limit:
+        limit, where = architecture.most_shared, f" on {architecture.name}"
+        if architecture.language == "cuda" and (roomy := architectures.oldest_with(architecture.level, shared)):
+            help = f'compile with `arch="{roomy.name}"`, which has {format_bytes(roomy.most_shared)}; or {help}'
+    message = f"a block would have {shared} bytes of shared memory, and the limit is {limit} ({format_bytes(limit)})"
+    return LaunchError(message + where, help)
+
+
+def _check_residence(geometry: Geometry, kernel: Signature, shared: int, architecture: Architecture) -> None:
+    each = architecture.occupancy(math.prod(geometry.block), shared)
+    if (blocks := math.prod(geometry.grid)) > (most := each * COOPERATIVE_MULTIPROCESSORS):
         raise LaunchError(
-            f"a block would have {shared} bytes of shared memory, "
-            f"and the limit is {limits.shared_bytes} ({format_bytes(limits.shared_bytes)})",
-            "use smaller tiles; the kernel's own shared arrays and the launch's size count together",
+            f"`{kernel.name}` syncs its grid, so all {blocks} blocks must be resident at once, and the limit is "
+            f"{most}: {each} on each of {COOPERATIVE_MULTIPROCESSORS} multiprocessors of {architecture.name}",
+            "launch fewer blocks, and let each thread stride over the data in a loop",
         )
 
 

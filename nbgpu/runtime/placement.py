@@ -9,15 +9,28 @@ from typing import TypeVar
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError, LaunchError, PortError
+from nbgpu.frontends import architectures
 from nbgpu.frontends.unit import Unit
 from nbgpu.runtime import context
 
 T = TypeVar("T")
 
 
-def attempt(work: Callable[[Device], T], requested: str | None, what: str, told: set[str]) -> T:
+def device_for(requested: str | None, arch: str | None) -> Device:
+    return fitted(context.find_device(requested), arch)
+
+
+def fitted(device: Device, arch: str | None) -> Device:
+    """`cpu` is `cpu:wave64` for an architecture that has only wavefronts of 64 lanes."""
+    is_too_narrow = arch and device.id == "cpu" and architectures.needs_64_lanes(arch)
+    return context.find_device("cpu:wave64") if is_too_narrow else device
+
+
+def attempt(
+    work: Callable[[Device], T], requested: str | None, what: str, told: set[str], arch: str | None = None
+) -> T:
     """`told` holds the reasons that the user has been given. If `cpu` refuses too, the fault is the work's own."""
-    device = context.find_device(requested)
+    device = device_for(requested, arch)
     if device.is_engine or not context.is_automatic(requested):
         return work(device)
     try:
@@ -27,7 +40,7 @@ def attempt(work: Callable[[Device], T], requested: str | None, what: str, told:
     reason = refusal.notes[0].message if isinstance(refusal, PortError) else refusal.headline
     is_news = reason not in told
     try:
-        return work(context.find_device("cpu"))
+        return work(device_for("cpu", arch))
     except (CompileError, LaunchError, PortError):
         is_news = False
         raise refusal from None

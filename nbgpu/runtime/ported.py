@@ -45,7 +45,7 @@ class PortedBuild(Build):
         self.warnings = [
             Diagnostic(f"as {TITLES[target]}: {note.message}", note.span, "warning", note.help) for note in notes
         ]
-        self.cached = self.inner.cached
+        self.cached, self.arch, self.arch_reason = self.inner.cached, self.inner.arch, self.inner.arch_reason
         self.unproved = {kernel.symbol for kernel in self.kernels if is_hidden}
         self._buffers: dict[str, Buffer] = {}
         self._first_values: dict[str, HostArray] = {}

@@ -96,10 +96,11 @@ def test_kernels_are_bound_even_if_the_program_cannot_be_built(notebook, monkeyp
 def test_nvcc4jupyter(compat):
     assert compat(f"%%cuda\n{PROGRAM}").stdout == compat(f"%%cu\n{PROGRAM}").stdout == "7 - 0\n"
     assert "k" not in compat.variables
-    captured = compat(f'%%cuda -t --profile -c "-arch=sm_80 -O2 -DVALUE=9"\n{PROGRAM}')
+    captured = compat(f'%%cuda -t --profile -c "-arch=sm_80 -dlto -O2 -DVALUE=9"\n{PROGRAM}')
     assert captured.stdout.count("9 - 0") == 1
     assert all(words in captured.stdout for words in ("timed on the CPU", "ms on cpu"))
-    assert "`-arch=sm_80`: no effect" in captured.stderr
+    assert "`-dlto`: no effect" in captured.stderr
+    assert "-arch" not in captured.stderr
 
 
 def test_nvcc4jupyters_groups(compat):
@@ -140,7 +141,7 @@ def test_the_stand_in_builds_what_a_later_line_runs(compat, tmp_path):
     (tmp_path / "random.py").write_text("raise SystemExit('a student wrote this')")
     built = bang("nvcc -arch sm_75 --ptxas-options=-v -G x.cu --made-up -o 'my x'")
     assert (built.returncode, built.stdout) == (0, "")
-    assert all(words in built.stderr for words in ("stand-in", "`-arch sm_75`", "`--ptxas-options=-v`", "`--made-up`"))
+    assert all(words in built.stderr for words in ("stand-in", "`--ptxas-options=-v`", "`--made-up`"))
     (tmp_path / "x.cu").write_text("The program has its own copy.")
     assert "7 two words 11" in compat("!echo 5 6 | './my x' 'two words'").stdout
     profiled = bang("nvprof --print-gpu-trace './my x'")
@@ -181,7 +182,8 @@ def test_nvccs_flags_in_their_many_spellings():
     assert (line.inputs, line.last("o"), line.values["I"]) == (["a.cu", "b.o"], "x", ["one", "two", "/three"])
     assert line.flags[:6] == ["-DA=1", "-DB", "-O3", "-std=c++20", "-lcublas", "-Wall"]
     assert (line.options.fast_math, line.options.fma) == (True, False)
-    assert list(line.unused.values()) == [["-gencode arch=compute_75,code=sm_75"], ["-fopenmp"], ["-Xptxas -v"]]
+    assert list(line.unused.values()) == [["-fopenmp"], ["-Xptxas -v"]]
+    assert line.options.arch == "sm_75"
     for bad, words in (("-ptx a.cu", "asm"), ("a.cu -o", "needs a value")):
         with pytest.raises(nbgpu.ArgumentError, match=words):
             nvcc_flags.read(bad.split())

@@ -22,6 +22,7 @@ from nbgpu.backends.specs import DeviceSpec
 from nbgpu.engine.lower.lanes.target import EXPORT, LanesLibrary
 from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Program
 from nbgpu.errors import KernelFault, KernelTimeout
+from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
 
 if TYPE_CHECKING:
@@ -79,8 +80,11 @@ class CpuBuild(Build):
         self._exports = [CONSTANTS_EXPORT, *(entry.export for entry in entries)]
         self._storage: list[Buffer] | None = None
         self._descriptors: dict[str, _Kept] = {}
-        most = spec.limits.threads
-        self._resources = {symbol: Resources(entry.static_shared, most) for symbol, entry in program.entries.items()}
+        most, architecture = spec.limits.threads, architectures.TABLE.get(program.arch)
+        self._resources = {
+            symbol: Resources(entry.static_shared, most, None, architecture, entry.syncs_grid)
+            for symbol, entry in program.entries.items()
+        }
         self._planner = Planner(program, spec.warp_size, lowering)
 
     def resources(self, kernel: Signature) -> Resources:

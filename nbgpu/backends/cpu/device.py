@@ -8,7 +8,6 @@ from nbgpu.backends.device import Device
 from nbgpu.backends.specs import DeviceSpec, Limits
 from nbgpu.diagnostics import plural
 from nbgpu.engine.abi import MOST_THREADS
-from nbgpu.engine.program import SHARED_LIMIT
 from nbgpu.frontends.unit import Unit
 
 
@@ -18,7 +17,7 @@ class CpuDevice(Device):
     def __init__(self, id: str, warp_size: int) -> None:
         self.cores, self.session, self._habit = machine.cores(), session.shared(), Habit()
         name = f"CPU engine, {plural(self.cores, 'core')}, {warp_size}-lane warps"
-        limits = Limits(threads=MOST_THREADS, shared_bytes=SHARED_LIMIT)
+        limits = Limits(threads=MOST_THREADS)
         super().__init__(DeviceSpec(id, name, "cpu", "cpu", machine.total_memory(), warp_size, limits), self.session)
 
     def build(self, unit: Unit) -> CpuBuild:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbgpu.diagnostics import Diagnostic, format_bytes
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.engine import ir, primitives
 from nbgpu.engine.analysis import vectorizability
 from nbgpu.engine.analysis.call_graph import CallGraph
@@ -17,7 +16,6 @@ from nbgpu.engine.passes.variables import Variables, slot_offset
 from nbgpu.engine.program import (
     BASE_OFFSET,
     POINTER_ARGUMENT,
-    SHARED_LIMIT,
     SIZE_OFFSET,
     ArgumentPlace,
     Array,
@@ -62,7 +60,6 @@ class Entries:
         functions = self._calls.reachable(kernel.symbol)
         called = {primitives.traits(instruction.callee) for function in functions for instruction in function}
         slots = self._variables.slots(functions)
-        _check_shared_memory(kernel, slots)
         places, offset = [], 0
         for parameter in kernel.parameters:
             places.append(self._place(parameter, offset))
@@ -129,15 +126,3 @@ def _read_argument(
     else:
         return [builder.add("load", type, at(0), alignment=1, invariant=True)]
     return [pointer, builder.call(BOUNDS, primitives.BOUNDS_OF, base, size, ir.i64(place.array))]
-
-
-def _check_shared_memory(kernel: Signature, slots: Sequence[Slot]) -> None:
-    if (total := sum(slot.size for slot in slots)) > SHARED_LIMIT:
-        raise CompileError(
-            Diagnostic(
-                f"`{kernel.name}` declares {total} bytes of shared memory, "
-                f"and a block's limit is {SHARED_LIMIT} ({format_bytes(SHARED_LIMIT)})",
-                kernel.span,
-                help="use smaller tiles",
-            )
-        )

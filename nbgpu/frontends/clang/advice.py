@@ -165,7 +165,7 @@ _REMEDIES = (
     (
         "cuda hip opencl",
         r"^(unknown argument|unsupported option)",
-        "flags go to clang, not to a vendor's compiler; for `--use_fast_math` say `--fast-math`, and leave out `-arch`",
+        "flags go to clang, not to a vendor's compiler; for `--use_fast_math` say `--fast-math`",
     ),
     ("cuda hip opencl", r"file not found", "headers are looked for beside the source, then in each `-I DIR`"),
 )

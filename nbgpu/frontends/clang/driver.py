@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span, format_bytes
 from nbgpu.errors import CompileError
-from nbgpu.frontends import includes
+from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import messages, precompiled
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -151,6 +151,7 @@ class Clang:
 def _split_off_macros(unit: Unit, dialect: Dialect) -> tuple[list[str], str]:
     """The flags but for `-D`, and all macros as lines of source: `-D N=8` must not reach our own headers."""
     flags, definitions = unit.options.split_macros()
+    flags, _ = architectures.split_flags(flags)  # The dialect has them in clang's own words.
     rows = ['#line 1 "<options>"', unit.preamble, *(f"#define {definition}\n" for definition in definitions)]
     if definitions and dialect.has_standard_headers:
         rows.append("#include <assert.h>")  # Again, in case one of them is NDEBUG.

@@ -86,10 +86,12 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
 def _architecture(unit: Unit, warp_size: int) -> list[str]:
     """The oldest that the unit may be for. Code for one of AMD's is chosen only by naming it."""
     oldest = architectures.candidates(unit.options.arch, unit.language, warp_size)[0]
+    named = architectures.given(unit.options.arch, unit.language)
+    # Host code hands this on to a program's runtime: the place in the table, negative if a newer one would do too.
+    number = f"-D__NBGPU_ARCH={'-' * (len(named) != 1)}{list(architectures.TABLE).index(oldest.name) + 1}"
     if unit.language == "cuda":
-        return [f"--cuda-gpu-arch={oldest.name}", f"-D__CUDA_ARCH_LIST__={oldest.level}0"]
-    is_named = bool(architectures.given(unit.options.arch, "hip"))
-    return [f"--cuda-gpu-arch={architectures.OLDEST.name}", *[f"-D__NBGPU_{oldest.name}"] * is_named]
+        return [f"--cuda-gpu-arch={oldest.name}", number, f"-D__CUDA_ARCH_LIST__={oldest.level}0"]
+    return [f"--cuda-gpu-arch={architectures.OLDEST.name}", number, *[f"-D__NBGPU_{oldest.name}"] * bool(named)]
 
 
 def library_folders() -> list[Path]:

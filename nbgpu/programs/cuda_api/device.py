@@ -5,11 +5,13 @@ from __future__ import annotations
 from nbgpu.backends.cpu.build import HEAP_SIZE
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
 from nbgpu.engine.program import STACK_LIMIT
+from nbgpu.programs.cuda_api import architecture
 from nbgpu.programs.cuda_api.memory import Allocator, stated_memory
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
 
-_LIMITS = {0: STACK_LIMIT, 1: PRINT_CAPACITY, 2: HEAP_SIZE, 6: 0}
+_MOST_NESTED, _MOST_PENDING = 24, 1 << 16
+_LIMITS = {0: STACK_LIMIT, 1: PRINT_CAPACITY, 2: HEAP_SIZE, 3: _MOST_NESTED, 4: _MOST_PENDING, 5: 128, 6: 0}
 
 
 class DeviceCalls:
@@ -42,10 +44,13 @@ class DeviceCalls:
             )
 
     @serves("GetDeviceProperties")
-    def properties(self, result: int, number: int) -> None:
+    def properties(self, result: int, number: int, given: int) -> None:
         self.choose(number)
-        device = self._state.device
-        self._state.give(result, "qq256s", device.cores, stated_memory(), f"nbgpu {device.name}".encode())
+        state, gpu = self._state, architecture.presented(self._state, given)
+        shared = gpu.plain_shared, gpu.most_shared, gpu.reserved_shared, gpu.resident_shared
+        numbers = architecture.multiprocessors(state), stated_memory(), gpu.level, *shared
+        names = f"nbgpu {state.device.name}".encode(), gpu.name.encode()
+        state.give(result, "9q256s16s", *numbers, gpu.resident_threads, gpu.resident_blocks, *names)
 
     @serves("DeviceCanAccessPeer")
     def can_access_peer(self, result: int, number: int, peer: int) -> None:

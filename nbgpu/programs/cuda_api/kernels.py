@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
+import re
 import struct
 from collections.abc import Callable, Sequence
 
-from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Geometry
-from nbgpu.backends.specs import ENGINE_MULTIPROCESSOR as _RESIDENT
-from nbgpu.diagnostics import format_bytes
+from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Geometry, Resources
+from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.errors import KernelFault, KernelTimeout, LaunchError
-from nbgpu.frontends.ctype import Parameter
-from nbgpu.programs.cuda_api import faults
+from nbgpu.frontends import architectures
+from nbgpu.frontends.ctype import Parameter, Signature
+from nbgpu.programs.cuda_api import architecture, faults
 from nbgpu.programs.cuda_api.agent import Site
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
@@ -24,6 +24,8 @@ from nbgpu.runtime.streams import Command, Stream
 
 _MAX_DYNAMIC_SHARED = 8
 _MOST_UNNAMED = 64
+_SMALLER_TILES = "use smaller tiles; the kernel's own shared arrays and the launch's size count together"
+_ASKS_FOR_THE_LIMIT = re.compile(r"PerBlockOptin\b")
 
 
 class _Arguments:
@@ -90,41 +92,88 @@ class Kernels:
     def __init__(self, state: ProgramState, streams: Streams, memory: Allocator, symbols: SymbolTable) -> None:
         self._state, self._streams, self._memory, self._symbols = state, streams, memory, symbols
         self._limits = state.device.limits
+        self._gpu = architecture.presented(state)
+        self._opted: dict[RegisteredKernel, int] = {}
+        """The dynamic shared memory that each kernel has been allowed."""
 
     @serves("LaunchKernel")
     def launch_kernel(self, stub: int, pointers: int, shared_bytes: int, stream: int, *sizes: int) -> None:
+        self._launch(stub, pointers, shared_bytes, stream, sizes, is_cooperative=False)
+
+    @serves("LaunchCooperativeKernel")
+    def launch_cooperatively(self, stub: int, pointers: int, shared_bytes: int, stream: int, *sizes: int) -> None:
+        self._launch(stub, pointers, shared_bytes, stream, sizes, is_cooperative=True)
+
+    @serves("LaunchKernelEx")
+    def refuse_clusters(self) -> None:
+        """The headers take the attributes apart, and come here only with this one."""
+        help = "launch plain blocks, and let them exchange their data through global memory"
+        raise Refusal(ErrorCode.NotSupported, "asks for clusters of blocks, which the cpu device lacks", help=help)
+
+    def _launch(
+        self, stub: int, pointers: int, shared_bytes: int, stream: int, sizes: Sequence[int], is_cooperative: bool
+    ) -> None:
         kernel, agent, site = self._symbols.kernel(stub), self._state.agent, self._state.request.site
         parameters = kernel.signature.parameters
         shape = Geometry((sizes[0], sizes[1], sizes[2]), (sizes[3], sizes[4], sizes[5]), shared_bytes % 2**64, 3)
         try:
-            self._check(kernel, shape)
+            self._check(kernel, shape, is_cooperative)
             if parameters and not pointers:
                 raise Refusal(ErrorCode.InvalidValue, "was given no arguments")
             addresses = agent.read_words(pointers, len(parameters)) if parameters else ()
             values = agent.read(*zip(addresses, (parameter.type.size for parameter in parameters), strict=True))
-            self._streams.submit(stream, _ProgramLaunch(functools.partial(self._run, kernel, shape, values, site)))
+            start = functools.partial(self._run, kernel, shape, is_cooperative, values, site)
+            self._streams.submit(stream, _ProgramLaunch(start))
         except Refusal as refusal:
             refusal.subject, refusal.kind = f"the launch of `{kernel.signature.name}`", "launch"
             raise
 
-    def _check(self, kernel: RegisteredKernel, shape: Geometry) -> None:
+    def _check(self, kernel: RegisteredKernel, shape: Geometry, is_cooperative: bool) -> None:
         for what, sizes in (("grid", shape.grid), ("block", shape.block)):
             if 0 in sizes:
                 help = "`n / threads` is 0 for a small n; round up with `(n + threads - 1) / threads`"
                 raise Refusal(
                     ErrorCode.InvalidConfiguration, "failed", f"the {what} is {sizes}", help * (what == "grid")
                 )
-        signature, resources = kernel.signature, kernel.build.resources(kernel.signature)
-        # What no kernel could be launched with has a code of its own.
-        anything = shape._replace(shared_bytes=0), signature._replace(max_threads=None)
-        for code, tried in ((ErrorCode.InvalidConfiguration, anything), (ErrorCode.InvalidValue, (shape, signature))):
+        signature = kernel.signature
+        resources = kernel.build.resources(signature)._replace(architecture=self._gpu)
+        plain, unsynced = shape._replace(shared_bytes=0), resources._replace(syncs_grid=False)
+
+        def require(code: ErrorCode, shape: Geometry, signature: Signature, resources: Resources) -> None:
             try:
-                geometry.check(*tried, resources, 0, self._limits)
+                geometry.check(shape, signature, resources, 0, self._limits)
             except LaunchError as error:
                 raise Refusal(code, "failed", error.message, faults.in_program_terms(error.help)) from None
 
+        # What no kernel could be launched with has a code of its own.
+        require(ErrorCode.InvalidConfiguration, plain, signature._replace(max_threads=None), unsynced)
+        require(ErrorCode.InvalidValue, plain, signature, unsynced)
+        if shape.shared_bytes > self._most_dynamic(kernel):
+            raise self._not_opted_in(kernel, shape.shared_bytes)
+        if is_cooperative:
+            require(ErrorCode.CooperativeLaunchTooLarge, shape, signature, resources)
+
+    def _most_dynamic(self, kernel: RegisteredKernel) -> int:
+        own = kernel.build.resources(kernel.signature).shared_bytes
+        return max(self._gpu.plain_shared - own, self._opted.get(kernel, 0))
+
+    def _not_opted_in(self, kernel: RegisteredKernel, dynamic_bytes: int) -> Refusal:
+        own = kernel.build.resources(kernel.signature).shared_bytes
+        limit, help = own + self._most_dynamic(kernel), _SMALLER_TILES
+        if self._gpu.language == "cuda" and architectures.oldest_with(shared_bytes=own + dynamic_bytes):
+            attribute = f"{kernel.signature.name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic_bytes}"
+            help = f"opt in to more before the launch, with `cudaFuncSetAttribute({attribute})`; or {help}"
+        detail = f"a block would have {own + dynamic_bytes} bytes of shared memory, and the limit is {limit}"
+        return Refusal(ErrorCode.InvalidValue, "failed", f"{detail} ({format_bytes(limit)})", help)
+
     def _run(
-        self, kernel: RegisteredKernel, shape: Geometry, values: Sequence[bytes], site: Site, stream: Stream
+        self,
+        kernel: RegisteredKernel,
+        shape: Geometry,
+        is_cooperative: bool,
+        values: Sequence[bytes],
+        site: Site,
+        stream: Stream,
     ) -> None:
         state, signature = self._state, kernel.signature
         arguments = _Arguments(self._memory, signature.parameters, values)
@@ -137,6 +186,7 @@ class Kernels:
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=True)
         call = Call(signature, shape, arguments.values, arguments.buffers, state.child.time_left, arguments.offsets)
+        call = call._replace(is_cooperative=is_cooperative)
         if races := state.executable.spot_check.races(kernel.build, call):
             state.agent.flush()
             explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
@@ -160,25 +210,43 @@ class Kernels:
 
     @serves("FuncGetAttributes")
     def attributes(self, result: int, stub: int) -> None:
-        threads, shared = self._room(stub)
-        self._state.give(result, "3q7i", shared, 0, 0, threads, 0, 75, 75, 0, self._limits.shared_bytes - shared, -1)
+        (threads, shared), kernel = self._room(stub), self._symbols.kernel(stub)
+        level = architectures.TABLE[kernel.build.arch].level  # CUB chooses its tuning by this.
+        dynamic = self._opted.get(kernel, self._most_dynamic(kernel))
+        self._state.give(result, "3q7i", shared, 0, 0, threads, 0, level, level, 0, dynamic, -1)
 
     @serves("FuncSetAttribute")
-    def set_attribute(self, stub: int, attribute: int, value: int) -> None:
+    def set_attribute(self, stub: int, attribute: int, value: int, given: int) -> None:
         _, shared = self._room(stub)
-        if attribute == _MAX_DYNAMIC_SHARED and shared + value > self._limits.shared_bytes:
-            detail = f"a block has at most {format_bytes(self._limits.shared_bytes)} on the cpu device"
-            raise Refusal(
-                ErrorCode.InvalidValue, f"asks for {value} bytes of shared memory", detail, "use smaller tiles"
-            )
+        if attribute != _MAX_DYNAMIC_SHARED:
+            return
+        if value < 0:
+            raise Refusal(ErrorCode.InvalidValue, f"asks for {value} bytes of shared memory")
+        if shared + value > self._gpu.most_shared:
+            self._become_roomier(value, shared, may_choose=given <= 0)
+        self._opted[self._symbols.kernel(stub)] = value
+
+    def _become_roomier(self, value: int, shared: int, may_choose: bool) -> None:
+        """A program that names no architecture, and never asks what the limit is, was written for a larger card."""
+        state, gpu = self._state, self._gpu
+        roomy = architectures.oldest_with(gpu.level, shared + value) if gpu.language == "cuda" else None
+        what = f"asks for {value} bytes of shared memory"
+        detail = f"a block has at most {format_bytes(gpu.most_shared)} on {gpu.name}"
+        knows_limit = any(_ASKS_FOR_THE_LIMIT.search(source.code) for source in state.executable.sources.values())
+        if not (roomy and may_choose and not knows_limit):
+            other = f"; or compile for {roomy.name}, which has {format_bytes(roomy.most_shared)}" if roomy else ""
+            raise Refusal(ErrorCode.InvalidValue, what, detail, f"use smaller tiles{other}")
+        self._gpu = roomy
+        headline = f"`cudaFuncSetAttribute` {what}, so the program needs {roomy.name}"
+        help = f"name that architecture, as in `--arch {roomy.name}` or `-arch={roomy.name}`, to be told no more"
+        state.agent.flush()
+        state.report(state.located(Finding("call", headline, None, detail, "warning", help=help), state.request.site))
 
     def _resident_blocks(self, stub: int, threads: int, dynamic_bytes: int) -> int:
         most, shared = self._room(stub)
-        shared += dynamic_bytes % 2**64
-        if threads > most or shared > self._limits.shared_bytes:
+        if threads > most or dynamic_bytes % 2**64 > self._most_dynamic(self._symbols.kernel(stub)):
             return 0
-        lanes = math.ceil(threads / self._state.device.warp_size) * self._state.device.warp_size
-        return min(_RESIDENT.blocks, _RESIDENT.threads // lanes, _RESIDENT.shared_bytes // max(shared, 1))
+        return self._gpu.occupancy(threads, shared + dynamic_bytes)
 
     @serves("OccupancyMaxActiveBlocksPerMultiprocessor")
     def occupancy(self, result: int, stub: int, threads: int, shared_bytes: int) -> None:
@@ -188,8 +256,9 @@ class Kernels:
 
     @serves("OccupancyMaxPotentialBlockSize")
     def best_block(self, grid_result: int, block_result: int, stub: int, shared_bytes: int, limit: int) -> None:
-        most, step = min(self._room(stub)[0], limit if limit > 0 else _RESIDENT.threads), self._state.device.warp_size
+        most = min(self._room(stub)[0], limit if limit > 0 else self._limits.threads)
+        step = self._state.device.warp_size
         blocks = {size: self._resident_blocks(stub, size, shared_bytes) for size in (*range(step, most, step), most)}
         best = max(blocks, key=lambda size: (size * blocks[size], size))
-        self._state.give(grid_result, "i", blocks[best] * self._state.device.cores)
+        self._state.give(grid_result, "i", blocks[best] * architecture.multiprocessors(self._state))
         self._state.give(block_result, "i", best if blocks[best] else 0)

@@ -22,6 +22,7 @@ extern "C" __attribute__((device)) void __nbgpu_needs(int level, const char *wha
 
 #define __NBGPU_VECTOR(name, T, count, alignment, ...) struct __align__(alignment) name { T __VA_ARGS__; };
 #include <nbgpu/prelude.h>
+#include <nbgpu/address_spaces.h>
 
 __NBGPU_SCOPED_ATOMICS
 

@@ -71,6 +71,7 @@ template <class T> using shuffle_result = when<can_shuffle<T>, typename shuffled
 #define __NBGPU_REDUCE_SYNC(name, operation) \
     template <class M, class T> __NBGPU_DEVICE_FN auto __reduce_##name##_sync(M mask, T value) \
         -> __nbgpu::when<__is_integral(T) && sizeof(T) <= 4, decltype(+value)> { \
+        __NBGPU_NEEDS(80, "`__reduce_" #name "_sync`"); \
         return __nbgpu::lanes(mask)(operation, (long)value); \
     }
 #define __NBGPU_SYNC_FUNCTIONS \

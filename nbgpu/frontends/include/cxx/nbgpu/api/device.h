@@ -1,4 +1,4 @@
-// The device, and what it says of itself: a card of compute capability 7.5 with one multiprocessor for each core.
+// The device, and what it says of itself: `facts` come from programs/cuda_api/device.py.
 #pragma once
 
 // Each row is a member of the properties, the attribute's name in CUDA and in HIP, its number, and its value.
@@ -10,7 +10,7 @@
     X(maxGridSize[0], MaxGridDimX, MaxGridDimX, 5, INT_MAX) \
     X(maxGridSize[1], MaxGridDimY, MaxGridDimY, 6, 65535) \
     X(maxGridSize[2], MaxGridDimZ, MaxGridDimZ, 7, 65535) \
-    X(sharedMemPerBlock, MaxSharedMemoryPerBlock, MaxSharedMemoryPerBlock, 8, 48 << 10) \
+    X(sharedMemPerBlock, MaxSharedMemoryPerBlock, MaxSharedMemoryPerBlock, 8, facts.plain_shared) \
     X(totalConstMem, TotalConstantMemory, TotalConstantMemory, 9, 64 << 10) \
     X(warpSize, WarpSize, WarpSize, 10, __NBGPU_WARP_SIZE) \
     X(memPitch, MaxPitch, MaxPitch, 11, INT_MAX) \
@@ -18,7 +18,7 @@
     X(clockRate, ClockRate, ClockRate, 13, 1000000) \
     X(textureAlignment, TextureAlignment, TextureAlignment, 14, 512) \
     X(deviceOverlap, GpuOverlap, DeviceOverlap, 15, 1) \
-    X(multiProcessorCount, MultiProcessorCount, MultiprocessorCount, 16, facts.cores) \
+    X(multiProcessorCount, MultiProcessorCount, MultiprocessorCount, 16, facts.multiprocessors) \
     X(kernelExecTimeoutEnabled, KernelExecTimeout, KernelExecTimeout, 17, 0) \
     X(integrated, Integrated, Integrated, 18, 0) \
     X(canMapHostMemory, CanMapHostMemory, CanMapHostMemory, 19, 1) \
@@ -31,17 +31,17 @@
     X(memoryClockRate, MemoryClockRate, MemoryClockRate, 36, 1000000) \
     X(memoryBusWidth, GlobalMemoryBusWidth, MemoryBusWidth, 37, 64) \
     X(l2CacheSize, L2CacheSize, L2CacheSize, 38, 1 << 20) \
-    X(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, 39, 1024) \
+    X(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, 39, facts.threads) \
     X(asyncEngineCount, AsyncEngineCount, AsyncEngineCount, 40, 1) \
     X(unifiedAddressing, UnifiedAddressing, UnifiedAddressing, 41, 1) \
     X(pciDomainID, PciDomainId, PciDomainID, 50, 0) \
     X(texturePitchAlignment, TexturePitchAlignment, TexturePitchAlignment, 51, 32) \
-    X(major, ComputeCapabilityMajor, ComputeCapabilityMajor, 75, 7) \
-    X(minor, ComputeCapabilityMinor, ComputeCapabilityMinor, 76, 5) \
+    X(major, ComputeCapabilityMajor, ComputeCapabilityMajor, 75, facts.level / 10) \
+    X(minor, ComputeCapabilityMinor, ComputeCapabilityMinor, 76, facts.level % 10) \
     X(streamPrioritiesSupported, StreamPrioritiesSupported, StreamPrioritiesSupported, 78, 1) \
     X(globalL1CacheSupported, GlobalL1CacheSupported, GlobalL1CacheSupported, 79, 1) \
     X(localL1CacheSupported, LocalL1CacheSupported, LocalL1CacheSupported, 80, 1) \
-    X(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor, MaxSharedMemoryPerMultiprocessor, 81, 64 << 10) \
+    X(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor, MaxSharedMemoryPerMultiprocessor, 81, facts.shared) \
     X(regsPerMultiprocessor, MaxRegistersPerMultiprocessor, MaxRegistersPerMultiprocessor, 82, 65536) \
     X(managedMemory, ManagedMemory, ManagedMemory, 83, 1) \
     X(isMultiGpuBoard, IsMultiGpuBoard, IsMultiGpuBoard, 84, 0) \
@@ -51,14 +51,14 @@
     X(concurrentManagedAccess, ConcurrentManagedAccess, ConcurrentManagedAccess, 89, 1) \
     X(computePreemptionSupported, ComputePreemptionSupported, ComputePreemptionSupported, 90, 0) \
     X(canUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem, 91, 0) \
-    X(cooperativeLaunch, CooperativeLaunch, CooperativeLaunch, 95, 0) \
+    X(cooperativeLaunch, CooperativeLaunch, CooperativeLaunch, 95, 1) \
     X(cooperativeMultiDeviceLaunch, CooperativeMultiDeviceLaunch, CooperativeMultiDeviceLaunch, 96, 0) \
-    X(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin, SharedMemPerBlockOptin, 97, 48 << 10) \
+    X(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin, SharedMemPerBlockOptin, 97, facts.most_shared) \
     X(hostRegisterSupported, HostRegisterSupported, HostRegisterSupported, 99, 1) \
     X(directManagedMemAccessFromHost, DirectManagedMemAccessFromHost, DirectManagedMemAccessFromHost, 101, 1) \
-    X(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor, MaxBlocksPerMultiProcessor, 106, 16) \
+    X(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor, MaxBlocksPerMultiProcessor, 106, facts.blocks) \
     X(persistingL2CacheMaxSize, MaxPersistingL2CacheSize, PersistingL2CacheMaxSize, 108, 0) \
-    X(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock, ReservedSharedMemPerBlock, 111, 0) \
+    X(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock, ReservedSharedMemPerBlock, 111, facts.reserved_shared) \
     X(memoryPoolsSupported, MemoryPoolsSupported, MemoryPoolsSupported, 115, 1) \
     _EITHER(, X(imageSupport, , ImageSupport, 1000, 1))
 
@@ -100,15 +100,20 @@ struct _DEVICE_PROPERTIES {
 #define _FILL(member, cuda, hip, number, value) properties->member = value;
 #define _PICK(member, cuda, hip, number, value) if (attribute == number) *result = properties.member;
 _DEFINE(GetDeviceProperties, (_DEVICE_PROPERTIES *properties, int device),
-    struct { long cores, memory; char name[256]; } facts;
-    if (auto error = __nbgpu::call("GetDeviceProperties", properties ? &facts : nullptr, device)) return error;
+    struct {
+        long multiprocessors, memory, level, plain_shared, most_shared, reserved_shared, shared, threads, blocks;
+        char name[256], architecture[16];
+    } facts;
+    if (auto error = __nbgpu::call("GetDeviceProperties", properties ? &facts : nullptr, device, __NBGPU_ARCH))
+        return error;
     *properties = {};
     strcpy(properties->name, facts.name);
     properties->totalGlobalMem = facts.memory;
     _PROPERTIES(_FILL)
     for (int *limit = &properties->maxTexture1D; limit < properties->maxSurface3D + 3; ++limit) *limit = 16384;
     properties->maxTexture1DLinear = 1 << 27;
-    _EITHER(, strcpy(properties->gcnArchName, "cpu"); properties->maxSharedMemoryPerMultiProcessor = 64 << 10;
+    _EITHER(, strcpy(properties->gcnArchName, facts.architecture);
+              properties->maxSharedMemoryPerMultiProcessor = facts.shared;
               properties->clockInstructionRate = properties->clockRate;)
     return _API(Success);)
 _DEFINE(DeviceGetAttribute, (int *result, _EITHER(cudaDeviceAttr, hipDeviceAttribute_t) attribute, int device),

@@ -24,6 +24,9 @@ enum _API(MemoryAdvise) {
 enum _API(MemLocationType) { _API(MemLocationTypeInvalid), _API(MemLocationTypeDevice), _API(MemLocationTypeHost) };
 enum _API(MemPoolAttr) { _API(MemPoolAttrReleaseThreshold) = 4 };
 enum _EITHER(cudaLimit, hipLimit_t) { _API(LimitStackSize), _API(LimitPrintfFifoSize), _API(LimitMallocHeapSize),
+#ifndef __HIP__
+    cudaLimitDevRuntimeSyncDepth, cudaLimitDevRuntimePendingLaunchCount, cudaLimitMaxL2FetchGranularity,
+#endif
     _API(LimitPersistingL2CacheSize) = 6 };
 enum _API(FuncAttribute) {
     _API(FuncAttributeMaxDynamicSharedMemorySize) = 8, _API(FuncAttributePreferredSharedMemoryCarveout)
@@ -76,6 +79,25 @@ struct _API(AccessPolicyWindow) {
     _API(AccessProperty) hitProp, missProp;
 };
 union _API(StreamAttrValue) { _API(AccessPolicyWindow) accessPolicyWindow; };
+
+enum _API(LaunchAttributeID) {
+    _API(LaunchAttributeIgnore), _API(LaunchAttributeAccessPolicyWindow), _API(LaunchAttributeCooperative),
+    _API(LaunchAttributeClusterDimension) = 4, _API(LaunchAttributeProgrammaticStreamSerialization) = 6,
+    _API(LaunchAttributePriority) = 8
+};
+union _API(LaunchAttributeValue) {
+    _API(AccessPolicyWindow) accessPolicyWindow;
+    int cooperative, programmaticStreamSerializationAllowed, priority;
+    struct { unsigned x, y, z; } clusterDim;
+};
+struct _API(LaunchAttribute) { _API(LaunchAttributeID) id; _API(LaunchAttributeValue) val; };
+struct _API(LaunchConfig_t) {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    _API(Stream_t) stream;
+    _API(LaunchAttribute) *attrs;
+    unsigned numAttrs;
+};
 
 struct _API(Extent) { size_t width, height, depth; };
 struct _API(Pos) { size_t x, y, z; };

@@ -12,14 +12,35 @@ _API(Error_t) cudaLaunchKernel(const void *, dim3, dim3, void **, size_t = 0, _A
 _DEFINE(LaunchKernel, (const void *kernel, _LAUNCH),
     return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);)
 #endif
-_DEFINE(LaunchCooperativeKernel, (const void *kernel, _LAUNCH),
-    return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);)
+_CALL(LaunchCooperativeKernel, (const void *kernel, _LAUNCH),
+      kernel, arguments, shared, stream, grid.x, grid.y, grid.z, block.x, block.y, block.z)
 _TYPED(LaunchKernel, (T *kernel, _LAUNCH), (const void *)kernel, grid, block, arguments, shared, stream)
 _TYPED(LaunchCooperativeKernel, (T *kernel, _LAUNCH), (const void *)kernel, grid, block, arguments, shared, stream)
 #undef _LAUNCH
 
+// Launches run one after another here, so of the attributes only these two change what a kernel may do.
+_DEFINE(LaunchKernelExC, (const _API(LaunchConfig_t) *how, const void *kernel, void **arguments),
+    bool cooperative = false;
+    for (auto *attribute = how->attrs; attribute < how->attrs + how->numAttrs; ++attribute) {
+        auto cluster = attribute->val.clusterDim;
+        if (attribute->id == _API(LaunchAttributeClusterDimension) && cluster.x * cluster.y * cluster.z > 1)
+            return __nbgpu::call("LaunchKernelEx");
+        if (attribute->id == _API(LaunchAttributeCooperative)) cooperative = attribute->val.cooperative;
+    }
+    auto [grid, block, shared, stream, attributes, count] = *how;
+    return cooperative ? _API(LaunchCooperativeKernel)(kernel, grid, block, arguments, shared, stream)
+                       : cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);)
+template <class... P, class... A>
+__attribute__((nodebug)) _API(Error_t) _API(LaunchKernelEx)(const _API(LaunchConfig_t) *how, void (*kernel)(P...), A &&...given) {
+    return [&](P... converted) __attribute__((nodebug)) {
+        void *arguments[] = {(void *)&converted..., nullptr};
+        return _API(LaunchKernelExC)(how, (const void *)kernel, arguments);
+    }(static_cast<A &&>(given)...);
+}
+
 _CALL(FuncGetAttributes, (_API(FuncAttributes) *result, const void *kernel), result, kernel)
-_CALL(FuncSetAttribute, (const void *kernel, _API(FuncAttribute) attribute, int value), kernel, attribute, value)
+_CALL(FuncSetAttribute, (const void *kernel, _API(FuncAttribute) attribute, int value),
+      kernel, attribute, value, __NBGPU_ARCH)
 _HINT(FuncSetCacheConfig, (const void *, _EITHER(cudaFuncCache, hipFuncCache_t)))
 _HINT(FuncSetSharedMemConfig, (const void *, _API(SharedMemConfig)))
 _CALL(OccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, const void *kernel, int threads, size_t shared),

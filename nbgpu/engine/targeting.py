@@ -1,0 +1,136 @@
+"""Compiles a source for the architecture that was given, or else for the oldest that has all that it uses."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+from nbgpu.diagnostics import Diagnostic, Span, format_bytes
+from nbgpu.engine import pipeline
+from nbgpu.engine.program import Program
+from nbgpu.errors import CompileError
+from nbgpu.frontends import architectures, registry
+from nbgpu.frontends.architectures import Architecture
+from nbgpu.frontends.cuda import needs, vendor_rules
+from nbgpu.frontends.protocol import Need, Translation
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import native
+
+# Before sm_80 libcu++ copies at once, and then no missing wait can be found.
+_COPIES_ASYNCHRONOUSLY = r"\bcuda::memcpy_async\b"
+
+
+def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
+    """The program with no library yet, and the files that it depends on besides those in the unit."""
+    choices = architectures.candidates(unit.options.arch, unit.language, warp_size)
+    if unit.language == "cuda":
+        program, files = _Search(unit, warp_size, target, choices).program()
+    else:
+        program, files = pipeline.compile_unit(unit, warp_size, target)
+        program = program._replace(arch=choices[0].name if choices else "")
+    _check_shared_memory(program, choices[0].plain_shared if choices else architectures.PLAIN_SHARED)
+    return program, files
+
+
+def _check_shared_memory(program: Program, limit: int) -> None:
+    for kernel in program.kernels:
+        if (total := program.entries[kernel.symbol].static_shared) > limit:
+            message = (
+                f"`{kernel.name}` declares {total} bytes of shared memory, "
+                f"and a block's limit is {limit} ({format_bytes(limit)})"
+            )
+            fits = program.language == "cuda" and architectures.oldest_with(shared_bytes=total)
+            other = f"; or an `extern __shared__` array, which may be as large on {fits.name}" if fits else ""
+            raise CompileError(Diagnostic(message, kernel.span, help=f"use smaller tiles{other}"))
+
+
+class _Search:
+    def __init__(self, unit: Unit, warp_size: int, target: native.Target, choices: Sequence[Architecture]) -> None:
+        self._unit, self._warp_size, self._target, self._choices = unit, warp_size, target, choices
+        self._thresholds = [level for level in needs.thresholds(unit) if level > choices[0].level]
+
+    def program(self) -> tuple[Program, list[str]]:
+        oldest = self._choices[0]
+        if self._unit.mentions(_COPIES_ASYNCHRONOUSLY):
+            oldest = self._oldest_choice(80) or oldest
+        try:
+            chosen, translation = self._translate(oldest)
+        except CompileError:  # Perhaps an `#error`, or a function that only a newer one has.
+            for newer in self._worth_trying(oldest):
+                with contextlib.suppress(CompileError):
+                    return self._finish(*self._translate(newer))
+            raise
+        hollow = needs.hollow_functions(self._unit, translation) if self._thresholds else {}
+        working, result = {kernel.name for kernel in translation.kernels} - hollow.keys(), None
+        for newer in self._worth_trying(chosen) if hollow else ():
+            with contextlib.suppress(CompileError):
+                newer, other = self._translate(newer)
+                if len(left := needs.hollow_functions(self._unit, other)) < len(hollow):
+                    attempt = self._finish(newer, other)
+                    # A kernel that works as it is must not be lost to code that we cannot run.
+                    if working <= {kernel.name for kernel in attempt[0].kernels}:
+                        chosen, hollow, result = newer, left, attempt
+            if not hollow:
+                break
+        program, files = result or self._finish(chosen, translation)
+        warnings = [*program.warnings, *self._of_hollow(chosen, hollow)]
+        return program._replace(warnings=warnings), files
+
+    def _worth_trying(self, current: Architecture) -> list[Architecture]:
+        """The newer ones for which the source has other code."""
+        found = (self._oldest_choice(level) for level in self._thresholds if level > current.level)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _oldest_choice(self, level: int) -> Architecture | None:
+        return next((choice for choice in self._choices if choice.level >= level), None)
+
+    def _for(self, architecture: Architecture) -> Unit:
+        return self._unit._replace(options=dataclasses.replace(self._unit.options, arch=architecture.name))
+
+    def _translate(self, architecture: Architecture) -> tuple[Architecture, Translation]:
+        """For that one, or for a newer one if the code needs it."""
+        translation = registry.translate(self._for(architecture), self._warp_size)
+        level = max((need.level for need in translation.needs), default=0)
+        newer = self._oldest_choice(level)
+        if level <= architecture.level or newer is None:
+            return architecture, translation
+        if translation.files or self._unit.mentions(architectures.SEES_THE_MACROS):
+            return self._translate(newer)
+        return newer, translation
+
+    def _finish(self, architecture: Architecture, translation: Translation) -> tuple[Program, list[str]]:
+        unmet = [self._unmet(need, architecture) for need in translation.needs if need.level > architecture.level]
+        if errors := [diagnostic for diagnostic in unmet if diagnostic.severity == "error"]:
+            raise CompileError(sorted(errors, key=lambda error: error.line or 0)[:5])
+        program, files = pipeline.compile_translation(self._for(architecture), translation, self._target)
+        reason = next((need.what for need in translation.needs if need.level == architecture.level), "")
+        return program._replace(arch=architecture.name, arch_reason=reason, warnings=[*program.warnings, *unmet]), files
+
+    def _unmet(self, need: Need, architecture: Architecture) -> Diagnostic:
+        oldest, options = architectures.oldest_with(need.level), self._unit.options
+        if oldest is None:
+            return Diagnostic(f"{need.what} needs sm_{need.level}, which the cpu device does not have", need.span)
+        message = f"{need.what} needs {oldest.name} or newer, and the source is compiled for {architecture.name}"
+        # Notebooks pass nvcc an `-arch` for the card that they were written on, and these have always run under any.
+        if architectures.FROM_A_COMMAND in options.flags and "__reduce_" in need.what:
+            return Diagnostic(
+                message, need.span, "warning", f"nvcc wants `-arch={oldest.name}`", code=vendor_rules.CODE
+            )
+        is_flag = architectures.in_flags(options.flags) == options.arch
+        help = f"say `-arch={oldest.name}`" if is_flag else f'say `arch="{oldest.name}"`, or `--arch {oldest.name}`'
+        return Diagnostic(
+            message, need.span, help=f"{help}; or name none, and it is chosen for you", code="architecture"
+        )
+
+    def _of_hollow(self, chosen: Architecture, hollow: Mapping[str, Span | None]) -> Iterator[Diagnostic]:
+        levels = [level for level in self._thresholds if level > chosen.level]
+        for name, span in hollow.items() if levels else ():
+            if span:
+                yield Diagnostic(
+                    f"`{name}` does nothing on {chosen.name}, as an `#if` leaves its body out",
+                    span,
+                    "warning",
+                    f"the source has other code for sm_{levels[0]}",
+                    code="architecture",
+                )
