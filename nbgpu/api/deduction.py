@@ -24,8 +24,8 @@ def spell_argument(value: Any) -> str:
         return str(bool(value)).lower()
     if isinstance(value, numbers.Integral):
         return str(int(value))
-    if str(value) in ("bfloat16", "torch.bfloat16"):
-        value = dtypes.bfloat16()
+    if (plain := str(value).removeprefix("torch.")) in dtypes.SMALL_FLOATS:
+        value = dtypes.small_float(plain)
     if isinstance(value, str) and value.strip() and "\n" not in value:
         is_numpy_name = re.fullmatch(r"(u?int|float)(8|16|32|64)", value) and value != "float8"
         return spell_argument(np.dtype(value)) if is_numpy_name else value.strip()

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from nbgpu.api import deduction
 from nbgpu.api.builds import BuildSet
 from nbgpu.backends.device import Build, Device
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, CompileError, LaunchError
+from nbgpu.frontends import gaps
 from nbgpu.frontends.ctype import Parameter, Signature, Template
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.options import Options
@@ -86,6 +88,7 @@ class Kernel:
         """Gives a template its arguments, in order or by name. Types that are left out are deduced from the call."""
         templates = [kernel for kernel in self.module._declared[self.name] if isinstance(kernel, Template)]
         if not templates:
+            self._raise_if_refused(self.module.warnings)
             raise ArgumentError(f"`{self.name}` is not a template", "launch it as it is")
         given, given_by_name = self._template_arguments or ((), {})
         kernel = copy.copy(self)
@@ -107,8 +110,10 @@ class Kernel:
                 help = f"give them all, as in `{self.name}.specialize(...).asm()`"
                 raise ArgumentError(f"`{self.name}` is a template, and has no code until it has its arguments", help)
         options = self._options
-        if not options.arch and self.module.lang == "cuda" and context.find_device(options.device).is_engine:
-            options = options.changed(arch=self.module._place(options, instance)[1].arch or None)
+        if context.find_device(options.device).is_engine:
+            self._raise_if_refused(self.module.warnings)
+            if not options.arch and self.module.lang == "cuda":
+                options = options.changed(arch=self.module._place(options, instance)[1].arch or None)
         unit = self.module._as_compiled(options, instance)
         return self._listing(unit, form)
 
@@ -172,6 +177,10 @@ class Kernel:
                 f'make the stream with `nbgpu.Stream("{self._options.device}")`',
             )
         return self
+
+    def _raise_if_refused(self, warnings: Sequence[Diagnostic]) -> None:
+        if cause := gaps.refused_kernels(warnings).get(self.name):
+            raise CompileError(cause)
 
     def _warn_if_outdated(self) -> None:
         if self.name in self.module._outdated:
@@ -237,6 +246,7 @@ class Kernel:
                     return build, kernel
             found = [kernel for kernel in build.kernels if kernel.name == declared.name]
         if not found:
+            self._raise_if_refused(build.warnings)
             raise ArgumentError(f"the source does not define `{self.name}` for {device.id} with these options")
         return build, found[0]
 

@@ -13,7 +13,7 @@ from nbgpu.backends.device import Build
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.display.units import duration
 from nbgpu.display.view import View
-from nbgpu.frontends import architectures, includes, languages
+from nbgpu.frontends import architectures, gaps, includes, languages
 from nbgpu.frontends.ctype import Signature, Template
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -39,6 +39,8 @@ class Module(View, BuildSet[Kernel]):
         declared: list[Signature | Template] = [*build.kernels, *build.templates]
         for kernel in declared:
             self._declared.setdefault(kernel.name, []).append(kernel)
+        for name in gaps.refused_kernels(build.warnings):  # A launch says why; another device may still run it.
+            self._declared.setdefault(name, [Signature(name, "", ())])
         self.kernels = {name: Kernel(self, name, self.options) for name in self._declared}
         self.symbols = Symbols((self._device, build))
         self.warnings = [*build.warnings, *self._remarks()]
@@ -117,6 +119,7 @@ def _of_architecture(module: Module) -> list[str]:
 
 
 def _rows(module: Module) -> list[str]:
-    rows = [str(kernel) for overloads in module._declared.values() for kernel in overloads]
+    refused = gaps.refused_kernels(module.warnings)
+    rows = [str(kernel) for name, overloads in module._declared.items() if name not in refused for kernel in overloads]
     rows += [f"symbol {declaration}" for declaration in module.symbols._declarations()]
     return rows if len(rows) <= _MOST_ROWS else [*rows[:_MOST_ROWS], f"and {len(rows) - _MOST_ROWS} more"]

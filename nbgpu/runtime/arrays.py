@@ -95,7 +95,7 @@ class DeviceArray:
     def set(self, values: Any, stream: Stream | None = None) -> None:
         """Copies in an array of the same shape and dtype."""
         array = foreign.as_numpy(values)
-        if array.dtype != self._dtype and {array.dtype.name, self._dtype.name} == {"bfloat16", "uint16"}:
+        if dtypes.are_a_float_and_its_bits(array.dtype, self._dtype):
             array = array.view(self._dtype)  # As a kernel takes them.
         if array.shape != self._shape or array.dtype != self._dtype:
             raise ArgumentError(

@@ -13,7 +13,17 @@ from nbgpu.frontends.ctype import CType
 DType = np.dtype[Any]
 
 _CODES = {"bool": "b", "int": "i", "char": "i", "uint": "u", "float": "f", "pointer": "u"}
+# By the end of the C type's name.
+_FLOAT8 = {
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
+    "e4m3_fnuz": "float8_e4m3fnuz",
+    "e5m2_fnuz": "float8_e5m2fnuz",
+}
+SMALL_FLOATS = ("bfloat16", *_FLOAT8.values())
+"""The names of the dtypes that come from ml_dtypes."""
 _C_NAMES = {
+    **{name: f"__nbgpu_fp8_{format}" for format, name in _FLOAT8.items()},
     "bool": "bool",
     "int8": "signed char",
     "uint8": "unsigned char",
@@ -33,10 +43,26 @@ _C_NAMES = {
 
 
 def bfloat16() -> DType:
+    return small_float("bfloat16")
+
+
+def small_float(name: str) -> DType:
     import ml_dtypes
 
-    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    dtype: DType = np.dtype(getattr(ml_dtypes, name))
     return dtype
+
+
+def are_a_float_and_its_bits(one: DType, other: DType) -> bool:
+    return one.itemsize == other.itemsize and any(
+        real.name in SMALL_FLOATS and bits.kind == "u" for real, bits in ((one, other), (other, one))
+    )
+
+
+def _small_float_name(type: CType) -> str | None:
+    if type.kind == "float8":
+        return _FLOAT8[type.name.partition("fp8_")[2]]
+    return "bfloat16" if type.kind == "bfloat" else None
 
 
 def c_name(dtype: DType) -> str | None:
@@ -46,8 +72,8 @@ def c_name(dtype: DType) -> str | None:
 @functools.lru_cache(maxsize=1024)
 def dtype_of(type: CType) -> DType:
     """The dtype with `type`'s layout. A vector or an array is a dtype with a shape."""
-    if type.kind == "bfloat":
-        return bfloat16()
+    if name := _small_float_name(type):
+        return small_float(name)
     if type.kind in _CODES and type.size <= 8:
         return np.dtype(f"{_CODES[type.kind]}{type.size}")
     if type.element and type.element.size and type.kind in ("vector", "array"):
@@ -105,8 +131,10 @@ def fits(dtype: DType, type: CType) -> bool:
 
 
 def _same_number(dtype: DType, type: CType) -> bool:
-    if type.kind == "bfloat" or dtype.name == "bfloat16":  # Its bits can be passed, or taken, as 16 unsigned ones.
-        return dtype.name in ("bfloat16", "uint16") and (type.kind, type.size) in (("bfloat", 2), ("uint", 2))
+    if name := _small_float_name(type):  # Their bits can be passed, or taken, as unsigned integers.
+        return dtype.name in (name, f"uint{8 * type.size}")
+    if dtype.name in SMALL_FLOATS:
+        return (type.kind, type.size) == ("uint", dtype.itemsize)
     if type.kind in ("char", "pointer"):  # Plain char has no sign of its own; nor has an address.
         return dtype.kind in "iuS" and dtype.itemsize == type.size
     return type.kind in _CODES and dtype == dtype_of(type)
@@ -148,7 +176,7 @@ def _type_leaves(type: CType, start: int) -> list[tuple[int, CType]]:
 def spell(type: CType) -> str:
     """The dtype for an array of `type`, as Python source."""
     scalar = scalar_of(type)
-    if scalar.kind == "bfloat":
-        return "ml_dtypes.bfloat16"
+    if name := _small_float_name(scalar):
+        return f"ml_dtypes.{name}"
     dtype = dtype_of(scalar)
     return f"np.{dtype!r}" if dtype.kind == "V" else f"np.{'bool_' if dtype.kind == 'b' else dtype.name}"

@@ -75,7 +75,10 @@ def _is_cupy_array(value: Any) -> bool:
 
 def _tensor(tensor: Any, torch: Any) -> Host:
     copy = tensor.cpu().resolve_conj().resolve_neg()
-    array = copy.view(torch.int16).numpy().view(dtypes.bfloat16()) if copy.dtype == torch.bfloat16 else copy.numpy()
+    if (name := str(copy.dtype).removeprefix("torch.")) in dtypes.SMALL_FLOATS:  # NumPy has none of them itself.
+        array = copy.view(torch.int16 if name == "bfloat16" else torch.uint8).numpy().view(dtypes.small_float(name))
+    else:
+        array = copy.numpy()
     return Host(array, None if copy is tensor else lambda: tensor.copy_(copy))
 
 

@@ -58,7 +58,7 @@ def pack(name: str, type: CType, value: Any, address_of: Addresser) -> bytes:
         value = value.reshape(())[()] if value.ndim == 0 or is_one_struct else value
     if type.kind in ("bool", "int", "uint", "char"):
         return _integer(name, type, value)
-    if type.kind in ("float", "bfloat"):
+    if type.kind in ("float", "bfloat", "float8"):
         return _real(name, type, value)
     if isinstance(value, np.void):
         if value.dtype.itemsize != type.size or not dtypes.fits(value.dtype, type):
@@ -90,16 +90,25 @@ def _integer(name: str, type: CType, value: Any) -> bytes:
 
 def _real(name: str, type: CType, value: Any) -> bytes:
     is_number = isinstance(value, (float, np.floating, np.bool_, numbers.Real)) or (
-        isinstance(value, np.generic) and value.dtype.name == "bfloat16"
+        isinstance(value, np.generic) and value.dtype.name in dtypes.SMALL_FLOATS
     )
     if not is_number:
         raise mismatch(name, type, "a number", value, _order(value))
     try:
+        if type.kind == "float8":
+            return _float8(float(value), type)
         return _bfloat(float(value)) if type.kind == "bfloat" else struct.pack(_REAL_CODES[type.size], float(value))
     except OverflowError:
         raise mismatch(
             name, type, "a number within its range", value, "declare the parameter with a wider type"
         ) from None
+
+
+def _float8(number: float, type: CType) -> bytes:
+    narrow = np.array(number).astype(dtypes.dtype_of(type))
+    if math.isfinite(number) and not math.isfinite(narrow.item()):
+        raise OverflowError
+    return narrow.tobytes()
 
 
 def _bfloat(number: float) -> bytes:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from nbgpu.frontends import architectures, includes
-from nbgpu.frontends.cuda import cccl
+from nbgpu.frontends.cuda import cccl, toolkit_headers
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
@@ -70,6 +70,7 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
         *cccl.flags(unit),
         f"-D__NBGPU_WARP_SIZE={warp_size}",
         *(word for header in _read_first(unit) for word in ("-include", str(header))),
+        *toolkit_headers.flags(unit),
         *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),
         # nvcc only warns about these, and real code relies on it.
         *(
