@@ -29,7 +29,9 @@ class Resources(NamedTuple):
     registers: int | None = None
     """For each thread, where the compiler tells."""
     architecture: Architecture | None = None
-    """What the engine acts as for this kernel. A launch may have all the shared memory of that."""
+    """What the engine acts as for this kernel."""
+    opts_in: bool = False
+    """A launch may have all the shared memory of that."""
     syncs_grid: bool = False
     """On the engine, all its blocks must be resident at once."""
 

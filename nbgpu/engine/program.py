@@ -137,6 +137,8 @@ class Program(NamedTuple):
     """What CUDA or HIP was compiled for."""
     arch_reason: str = ""
     """Something in the source that no older architecture has."""
+    opts_in: bool = False
+    """A launch from Python may have all the shared memory of the architecture."""
 
     @property
     def title(self) -> str:

@@ -19,6 +19,7 @@ from nbgpu.toolchain import native
 
 # Before sm_80 libcu++ copies at once, and then no missing wait can be found.
 _COPIES_ASYNCHRONOUSLY = r"\bcuda::memcpy_async\b"
+_OPTS_IN = "cudaFuncAttributeMaxDynamicSharedMemorySize"
 
 
 def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Program, list[str]]:
@@ -30,7 +31,8 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
         program, files = pipeline.compile_unit(unit, warp_size, target)
         program = program._replace(arch=choices[0].name if choices else "")
     _check_shared_memory(program, choices[0].plain_shared if choices else architectures.PLAIN_SHARED)
-    return program, files
+    is_plain = program.arch in ("", architectures.OLDEST.name) and not architectures.given(unit.options.arch, "cuda")
+    return program._replace(opts_in=not is_plain or unit.mentions(_OPTS_IN)), files
 
 
 def _check_shared_memory(program: Program, limit: int) -> None:

@@ -130,21 +130,25 @@ def check(geometry: Geometry, kernel: Signature, resources: Resources, local_byt
         message = f"a block has {threads} threads, and the limit for `{kernel.name}` here is {resources.max_threads}"
         raise LaunchError(message + cause, "use smaller blocks")
     shared, architecture = geometry.shared_bytes + resources.shared_bytes + local_bytes, resources.architecture
-    if shared > limits.shared_bytes and not (architecture and shared <= architecture.most_shared):
-        raise _too_much_shared(shared, limits, architecture)
+    if shared > limits.shared_bytes:
+        _check_large_shared(shared, limits, resources)
     if resources.syncs_grid and architecture:
         _check_residence(geometry, kernel, shared, architecture)
 
 
-def _too_much_shared(shared: int, limits: Limits, architecture: Architecture | None) -> LaunchError:
-    limit, where = limits.shared_bytes, ""
+def _check_large_shared(shared: int, limits: Limits, resources: Resources) -> None:
+    limit, where, architecture = limits.shared_bytes, "", resources.architecture
     help = "use smaller tiles; the kernel's own shared arrays and the launch's size count together"
-    if architecture and architecture.most_shared > limit:
+    if architecture and resources.opts_in and architecture.most_shared > limit:
         limit, where = architecture.most_shared, f" on {architecture.name}"
-        if architecture.language == "cuda" and (roomy := architectures.oldest_with(architecture.level, shared)):
-            help = f'compile with `arch="{roomy.name}"`, which has {format_bytes(roomy.most_shared)}; or {help}'
+    if shared <= limit:
+        return
+    roomy = architectures.oldest_with(architecture.level, shared) if architecture else None
+    if architecture and roomy and roomy.language == architecture.language:
+        option = f'`arch="{roomy.name}"` or `--arch {roomy.name}`'
+        help = f"opt in to {format_bytes(roomy.most_shared)} with {option}; or {help}"
     message = f"a block would have {shared} bytes of shared memory, and the limit is {limit} ({format_bytes(limit)})"
-    return LaunchError(message + where, help)
+    raise LaunchError(message + where, help)
 
 
 def _check_residence(geometry: Geometry, kernel: Signature, shared: int, architecture: Architecture) -> None:

@@ -48,7 +48,7 @@ def test_over(source, sizes, options, grid, block):
         (CUDA, lambda k: k[1000 / 256, 256], "//"),
         (CUDA, lambda k: k[(1, 1, 1, 1), 1], "1 to 3"),
         (CUDA, lambda k: k[256], "a grid and a block"),
-        (CUDA, lambda k: k[1, 1, 65537], "limit is 65536"),
+        (CUDA, lambda k: k[1, 1, 49153], "limit is 49152"),
         (CUDA, lambda k: k[1, 1, 64, 0], "stream"),
         (CUDA, lambda k: k.over((3, 4)), "y first"),
         (CUDA, lambda k: k, r"k\.over\(n\)"),

@@ -110,15 +110,16 @@ def test_amds_architectures_have_their_macros_and_wavefronts():
     assert results(nbgpu.compile(source, arch="gfx1100"), 64) == [32, -32]
 
 
-@pytest.mark.parametrize(("arch", "kib"), [(None, 64), ("sm_86", 99), ("sm_90", 227)])
-def test_a_launch_from_python_has_all_the_shared_memory(arch, kib):
+@pytest.mark.parametrize(("arch", "kib"), [(None, 48), ("sm_75", 64), ("sm_86", 99), ("sm_90", 227)])
+def test_a_launch_from_python_opts_in_by_naming_an_architecture(arch, kib):
     k, out, size = nbgpu.compile(LAST_BYTE, arch=arch)["k"], np.zeros(1, np.int32), kib << 10
     k[1, 1, size](out, size)
     assert out[0] == 7
     assert fault(k[1, 1, size], out, size + 1).findings[0].index == size
     with pytest.raises(nbgpu.LaunchError, match=f"limit is {size}") as caught:
         k[1, 1, size + 1](out, size)
-    assert ('arch="sm_80"' in caught.value.help) == (arch is None)
+    roomier = {None: "sm_75", "sm_75": "sm_80", "sm_86": "sm_87"}
+    assert f'arch="{roomier[arch]}"' in caught.value.help if arch in roomier else "arch" not in caught.value.help
     if arch == "sm_90":
         assert k[1, 1, size].check(out, size).ok
 

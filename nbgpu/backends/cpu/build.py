@@ -82,7 +82,7 @@ class CpuBuild(Build):
         self._descriptors: dict[str, _Kept] = {}
         most, architecture = spec.limits.threads, architectures.TABLE.get(program.arch)
         self._resources = {
-            symbol: Resources(entry.static_shared, most, None, architecture, entry.syncs_grid)
+            symbol: Resources(entry.static_shared, most, None, architecture, program.opts_in, entry.syncs_grid)
             for symbol, entry in program.entries.items()
         }
         self._planner = Planner(program, spec.warp_size, lowering)

@@ -136,7 +136,7 @@ class Kernels:
                     ErrorCode.InvalidConfiguration, "failed", f"the {what} is {sizes}", help * (what == "grid")
                 )
         signature = kernel.signature
-        resources = kernel.build.resources(signature)._replace(architecture=self._gpu)
+        resources = kernel.build.resources(signature)._replace(architecture=self._gpu, opts_in=True)
         plain, unsynced = shape._replace(shared_bytes=0), resources._replace(syncs_grid=False)
 
         def require(code: ErrorCode, shape: Geometry, signature: Signature, resources: Resources) -> None:
