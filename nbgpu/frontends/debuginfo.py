@@ -27,9 +27,22 @@ _ENCODINGS: dict[str, TypeKind] = {
     "DW_ATE_UTF": "uint",
 }
 _HALF, _BFLOAT = CType("float", "half", 2), CType("bfloat", "bfloat16", 2)
+_FLOAT8 = {
+    f"__{vendor}_fp8{{}}_{format}": CType("float8", f"__{vendor}_fp8_{format}", 1)
+    for vendor in ("nv", "hip")
+    for format in ("e4m3", "e5m2", "e4m3_fnuz", "e5m2_fnuz")
+}
 # Classes in our headers that are numbers to the user.
 _NUMBER_CLASSES = {
+    **{one.name: one for one in _FLOAT8.values()},
+    **{
+        name.format(f"x{count}"): CType("vector", name.format(f"x{count}"), count, element=one, length=count)
+        for name, one in _FLOAT8.items()
+        for count in (2, 4)
+    },
     "__half": _HALF,
+    "__nbgpu_torch_half": _HALF,
+    "__nbgpu_torch_bfloat16": _BFLOAT,
     "__half2": CType("vector", "half2", 4, element=_HALF, length=2),
     **dict.fromkeys(("__nbgpu_bfloat16", "__nv_bfloat16"), _BFLOAT),
     **dict.fromkeys(

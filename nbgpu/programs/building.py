@@ -17,7 +17,7 @@ from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import driver, messages
-from nbgpu.frontends.cuda import command_line, vendor_rules
+from nbgpu.frontends.cuda import command_line, leaving_out, vendor_rules
 from nbgpu.frontends.cuda.frontend import like_nvcc
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -151,18 +151,22 @@ def compile_host(
     flags = [flag for flag in unit.options.flags if not (is_c and flag.startswith(("-std=c++", "-std=gnu++")))]
     flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag))]
     unit = _with_textures(unit)._replace(options=unit.options.changed(flags=flags, fast_math=False))
-    clang = driver.Clang(unit, like_nvcc(_dialect(unit, warp_size, target)), files.file_name(unit))
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output, label = Path(folder, "host.o"), Path(folder, "name")
         label.write_bytes(name.encode() + b"\0")
         passing = ["-o", str(output), f"-fdebug-compilation-dir={unit.source.folder}"]
         if unit.language in files.GPU_LANGUAGES:
             passing += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(label)]
+
+        def compile(part: Unit) -> tuple[driver.Clang, str]:
+            clang = driver.Clang(part, like_nvcc(_dialect(part, warp_size, target)), files.file_name(part))
+            return clang, clang.run(_HOST_FLAGS, passing)[1]
+
         try:
-            _, log = clang.run(_HOST_FLAGS, passing)
+            (clang, log), left_out = leaving_out.compile_what_can_be(unit, compile, runs_host_code=True)
         except CompileError as error:
             raise CompileError(messages.summarize(error.diagnostics)) from None
-        warnings = messages.summarize(messages.read_log(log, clang.find, unit.language))
+        warnings = [*left_out, *messages.summarize(messages.read_log(log, clang.find, unit.language))]
         return (output.read_bytes(), warnings), clang.other_files
 
 

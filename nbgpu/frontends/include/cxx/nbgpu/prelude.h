@@ -50,8 +50,6 @@ extern __device__ const dim3 gridDim __asm__("__nbgpu_grid_size");
 #endif
 constexpr int warpSize = __NBGPU_WARP_SIZE;
 
-[[noreturn]] void __nbgpu_host();  // Stands in for host code that was left out.
-
 #include "atomics.h"
 #include "intrinsics.h"
 #include "warp.h"
