@@ -37,6 +37,7 @@ class FaultKind(IntEnum):
     FREE = 9
     BARRIER = 10
     MATRIX = 11
+    EXIT = 12
 
 
 class WarpOperation(IntEnum):

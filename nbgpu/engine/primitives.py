@@ -50,6 +50,7 @@ WARP_OPERATIONS = MASKED, CONVERGED
 MALLOC = _define(Primitive("@__nbgpu_malloc", allocates=True))
 FREE = _define(Primitive("@__nbgpu_free", allocates=True))
 CLOCK = _define(Primitive("@__nbgpu_clock", rules_out_lanes="it reads the clock"))
+EXIT = _define(Primitive("@__nbgpu_exit", waits=True, rules_out_lanes="it ends a thread with PTX's `exit`"))
 PRINT = _define(Primitive("@nbgpu.print"))
 
 # Faults.

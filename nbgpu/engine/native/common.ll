@@ -107,3 +107,8 @@ define internal i32 @__nbgpu_space(i64 %address, ptr %t, ptr %b, i64 %where, i64
   %space = select i1 %is.shared, i32 1, i32 %other
   ret i32 %space
 }
+
+define internal void @__nbgpu_exit(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  call void @nbgpu.fail(i64 ${FaultKind.EXIT}, i64 0, i64 0, i64 0, i64 0, ptr %t, ptr %b, i64 %where)
+  unreachable
+}

@@ -37,6 +37,9 @@ __NBGPU_PRIMITIVE void __nbgpu_pause(void);
 /* Does nothing, unless the checker or the profiler is listening. */
 __NBGPU_PRIMITIVE void __nbgpu_tell(int what, unsigned long value);
 
+/* Ends the thread, as a return from the kernel does. */
+__NBGPU_PRIMITIVE void __nbgpu_exit(void);
+
 __NBGPU_PRIMITIVE unsigned long __nbgpu_clock(void);
 __NBGPU_PRIMITIVE __attribute__((noreturn)) void __nbgpu_assertion_failed(const char *condition);
 __NBGPU_PRIMITIVE void *__nbgpu_malloc(unsigned long size);
