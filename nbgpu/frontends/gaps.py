@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nbgpu.diagnostics import Diagnostic
@@ -33,11 +33,11 @@ def host_warning(causes: Iterable[Diagnostic]) -> LeftOut:
     return LeftOut(message, first.span, "warning", help, code="host-code-left-out", causes=(first, *rest))
 
 
-def device_warning(cause: Diagnostic, kernels: Iterable[str] = ()) -> LeftOut:
-    names = tuple(dict.fromkeys(kernels))
+def device_warning(causes: Sequence[Diagnostic], kernels: Iterable[str] = ()) -> LeftOut:
+    cause, names = causes[0], tuple(dict.fromkeys(kernels))
     listed = ", ".join(f"`{name}`" for name in names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
     message = f"{listed or 'a kernel that reaches this'} cannot run: {cause.message}"
-    return LeftOut(message, cause.span, "warning", cause.help, code=DEVICE_CODE, causes=(cause,), kernels=names)
+    return LeftOut(message, cause.span, "warning", cause.help, code=DEVICE_CODE, causes=tuple(causes), kernels=names)
 
 
 def cause_by_number(warnings: Iterable[Diagnostic], wanted: int) -> Diagnostic:
@@ -52,4 +52,4 @@ def refused_kernels(warnings: Iterable[Diagnostic]) -> dict[str, Diagnostic]:
 
 
 def device_causes(warnings: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return [found.causes[0] for found in warnings if isinstance(found, LeftOut) and found.code == DEVICE_CODE]
+    return [cause for one in warnings if isinstance(one, LeftOut) and one.code == DEVICE_CODE for cause in one.causes]

@@ -33,7 +33,8 @@ def refusal(kernel, *args):
 @pytest.mark.parametrize("language", HEADERS)
 def test_vendors_headers_are_accepted(language):
     includes = "".join(f"#include <{name}>\n" for name in HEADERS[language].split())
-    module = nbgpu.compile(f"#define T 1\n{includes}{GOOD}", language)
+    versions = "#if NCCL_VERSION_CODE < NCCL_VERSION(2, 10, 0) || TORCH_VERSION_MAJOR < 2\n#error too old\n#endif\n"
+    module = nbgpu.compile(f"#define T 1\n{includes}{versions}{GOOD}", language)
     assert module.warnings == []
     assert_good_runs(module)
 
@@ -95,6 +96,11 @@ def test_a_mistake_in_a_kernel_beside_wrappers_is_still_an_error():
     assert "'Missing'" in str(compile_error("struct S { Missing m; };\n__global__ void k(S* s) { s->m = 1; }\n" + GOOD))
 
 
+def test_what_only_looks_like_a_library_is_a_mistake():
+    assert "undeclared identifier 'at'" in str(compile_error(GOOD + "__global__ void k(int* x) { *x = at + 1; }"))
+    assert "CUDA's" in str(compile_error(f"#include <cuda_fp16.h>\n{GOOD}", "hip"))
+
+
 def test_pytorchs_own_halves_work_in_kernels():
     source = """#include <torch/extension.h>
     __global__ void k(at::Half* x, const c10::BFloat16* y, float* sum) {
@@ -130,6 +136,10 @@ BAD = "__global__ void bad(float* x) { *x = f(*x); }\n"
             "CUTLASS",
         ),
         ("__device__ int f(int) { return 1; }\n__device__ cute::Int f(float) { return 2; } // HERE\n" + BAD, "CUTLASS"),
+        (
+            "struct S { int n = 1;\nCK_DEVICE S() { n = 2; } }; // HERE\n__global__ void bad(float* x) { *x = S().n; }\n",
+            "CUTLASS",
+        ),
         (
             "template <class T> struct S { static const int n = 1; };\n"
             "template <> struct S<float> { static const int n = 2; cute::Int i; }; // HERE\n"

@@ -31,9 +31,9 @@ def without_refused(translation: Translation, examine: Callable[[Translation], o
         raise CompileError(list(refused)[:1])
     warnings = []
     for warning in translation.warnings:
-        if isinstance(warning, gaps.LeftOut) and warning.code == gaps.DEVICE_CODE and warning.causes[0] in refused:
-            refused[warning.causes[0]] += warning.kernels
-        else:
+        if not (isinstance(warning, gaps.LeftOut) and warning.code == gaps.DEVICE_CODE) or warning.kernels:
             warnings.append(warning)
-    warnings += [gaps.device_warning(cause, names) for cause, names in refused.items()]
+        elif unreached := [cause for cause in warning.causes if cause not in refused]:
+            warnings.append(gaps.device_warning(unreached))
+    warnings += [gaps.device_warning([cause], names) for cause, names in refused.items()]
     return dataclasses.replace(translation, kernels=kernels, warnings=warnings)

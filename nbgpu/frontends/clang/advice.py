@@ -58,7 +58,8 @@ _FEATURES = {
         "draw the numbers in a kernel, with `curand_kernel.h` and its default, Philox or MRG32k3a generator",
     ),
     "the driver API, or compiling at run time,": (
-        r"'(CU(device|context|module|function|deviceptr|result)|cu(Init|Device|Ctx|Module|Mem)\w*"
+        r"'(CU[a-z]\w+|CU_[A-Z_]+|CUDA_(SUCCESS|ERROR_\w+)|NVRTC_\w+|PFN_cu\w+"
+        r"|cu(Init|Device|Driver|Ctx|Module|Library|Link|Launch|Func|Get|Mem|Stream|Event|TensorMap|Occupancy)\w*"
         r"|(nv|hip/hip|hip)rtc[\w./]*|hipModule\w*)'",
         "put the kernels in the source, and launch them with `<<<...>>>`",
     ),
@@ -200,6 +201,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
     if diagnostic.span and text.startswith("expected namespace name"):
         text = f"unknown namespace '{diagnostic.span.marked}'"
+    elif diagnostic.span and _is_a_plain_word(diagnostic.span, text):
+        return diagnostic
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
             return missing_feature(feature, diagnostic.span)
@@ -216,6 +219,16 @@ def _stray_character(character: str, span: Span | None) -> Diagnostic:
         f"the code has `{character}` (U+{ord(character):04X}, {unicodedata.name(character, 'unnamed').lower()})",
         span,
         help=f"retype it as {fix}; web pages and word processors swap such characters in",
+    )
+
+
+def _is_a_plain_word(span: Span, text: str) -> bool:
+    """Some libraries' namespaces make good names for a variable, too."""
+    is_a_scope = span.text[span.column - 1 + span.length :].lstrip().startswith("::")
+    return (
+        span.marked in ("at", "py", "ck", "thrust", "cub", "cute")
+        and f"identifier '{span.marked}'" in text
+        and not is_a_scope
     )
 
 

@@ -23,12 +23,14 @@ from nbgpu.frontends.cxx.excerpts import Cut
 from nbgpu.frontends.cxx.outline import DIRECTIVE, OutlineEntry
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import cache
 
 T = TypeVar("T")
 
-_DEVICE = frozenset(["__global__", "__device__", "__constant__", "__managed__", "__shared__"])
+_DEVICE = re.compile(r"__(global|device|constant|managed|shared)__|(CUTLASS|CUTE|C10)(_HOST)?_DEVICE")
 _CLASS_KEYS = frozenset(["struct", "class", "union"])
-_DELETED = "= delete;"
+_DELETED = "=  delete;"  # Spelt as nobody writes it.
+_WAS_CUT = re.compile(f"{gaps.MARKER}|{_DELETED}")
 _UNKNOWN_NAME = re.compile(r"undeclared identifier|unknown type name|no template named|expected namespace name")
 
 
@@ -36,12 +38,25 @@ def compile_what_can_be(
     unit: Unit, compile: Callable[[Unit], T], runs_host_code: bool = False
 ) -> tuple[T, list[Diagnostic]]:
     """What `compile` makes of as much of `unit` as it accepts, and the warnings about the rest."""
-    surgery = _Surgery(unit, runs_host_code)
+
+    def key() -> str:
+        return cache.key("left out", unit._replace(instance=None).key)
+
+    # An instance of a template starts from what was left out of its source, and so fails no round.
+    surgery: _Surgery = (cache.load(key()) if unit.instance else None) or _Surgery(unit, runs_host_code)
+    surgery.unit = unit._replace(source=surgery.unit.source, headers=surgery.unit.headers)
+    result = _compile(surgery, compile)
+    if surgery.is_for_any_machine and not (unit.instance or unit.keeps_instances or runs_host_code):
+        cache.store(key(), surgery)
+    return result
+
+
+def _compile(surgery: _Surgery, compile: Callable[[Unit], T]) -> tuple[T, list[Diagnostic]]:
     while True:
         try:
             return compile(surgery.unit), surgery.warnings()
         except CompileError as failure:
-            if unit.language not in ("cuda", "hip"):  # A program's plain C or C++, which has no marker.
+            if surgery.unit.language not in ("cuda", "hip"):  # A program's plain C or C++, which has no marker.
                 raise
             surgery.leave_out(failure.diagnostics)
 
@@ -58,9 +73,16 @@ class _Surgery:
         self._opened: Diagnostic | None = None
         """A `using namespace` of a library that we lack, from which any unknown name may come."""
 
+    @property
+    def is_for_any_machine(self) -> bool:
+        """Whether code was left out, and none of it the device's, which may compile for another size of warp."""
+        return bool(self._host) and not self._device
+
     def warnings(self) -> list[Diagnostic]:
         host = [gaps.host_warning(dict.fromkeys(self._host))] if self._host else []
-        return [*host, *(gaps.device_warning(cause, kernels) for cause, kernels in self._device.items())]
+        lost = [gaps.device_warning([cause], kernels) for cause, kernels in self._device.items() if kernels]
+        others = [cause for cause, kernels in self._device.items() if not kernels]
+        return [*host, *lost, *([gaps.device_warning(others)] if others else [])]
 
     def leave_out(self, errors: Sequence[Diagnostic]) -> None:
         """One round. Raises the errors if there is nothing more to leave out."""
@@ -104,7 +126,7 @@ class _Surgery:
         entry, code = path[-1], source.code
         is_macro = bool(entry.head) and entry.head[0] in self._macros.statements
         marks = self._macros.words_in(code[entry.start : entry.end]) if is_macro else self._macros.expand(entry.head)
-        is_device, is_kernel = bool(marks & _DEVICE), "__global__" in marks
+        is_device, is_kernel = any(map(_DEVICE.fullmatch, marks)), "__global__" in marks
         cause = self._cause(errors, self._macros.words_in(code[entry.start : entry.end]))
         if advice.is_lack(cause):
             is_forgiven = not (self._runs_host_code and entry.function == "main")
@@ -149,7 +171,7 @@ class _Surgery:
                 start = directive.start(2) + head.end()
                 body = re.sub(r"[#\\]", " ", code[start : directive.end()])
                 for entry in excerpts.declarations(body, self._macros):
-                    if entry.function and not self._macros.expand(entry.head) & _DEVICE:
+                    if entry.function and not any(map(_DEVICE.fullmatch, self._macros.expand(entry.head))):
                         yield Cut(start + entry.start, start + entry.end)
 
 
@@ -167,7 +189,7 @@ def _offset(source: Source, error: Diagnostic) -> int:
 
 def _culprit(code: str, path: list[OutlineEntry]) -> tuple[OutlineEntry, ...]:
     """A class can do without one of its functions, but not without data, nor if a stub would not do for it."""
-    while len(path) > 1 and (not path[-1].function or gaps.MARKER in code[path[-1].tail : path[-1].end]):
+    while len(path) > 1 and (not path[-1].function or _WAS_CUT.search(code, path[-1].start, path[-1].end)):
         path = path[:-1]
     return tuple(path)
 
@@ -183,7 +205,7 @@ def _deleted(code: str, entry: OutlineEntry, errors: Sequence[int]) -> list[Cut]
     name = re.compile(rf"\b{re.escape(entry.function or '')}\s*\(").search(code, entry.start, entry.tail)
     if not (entry.function and name) or _DELETED in code[entry.start : entry.end]:
         return []
-    if any(name.start() <= error < entry.tail for error in errors) or code.endswith("::", 0, name.start()):
+    if any(name.end() <= error < entry.tail for error in errors) or code.endswith("::", 0, name.start()):
         return []
     template = re.compile(r"template\s*<(?:[^<>]|<[^<>]*>)*>").match(code, entry.start)
     result = Cut(template.end() if template else entry.start, name.start(), " __host__ __device__ void ")

@@ -17,19 +17,22 @@ from nbgpu.frontends.unit import Unit
 _FOLDER = INCLUDE / "absent"
 _SUFFIX = r"\.(h|hpp|cuh)"
 _NVIDIA_LIBRARIES = (
-    r"cu(blas|dnn|dss|fft|file|parse|pti|rand|solver|sparse|tensor|statevec|densitymat|obj)\w*|npp\w*|nccl\w*"
+    r"cu(blas|dss|fft|file|parse|pti|rand|solver|sparse|tensor|statevec|densitymat|obj)\w*|npp\w*|nccl\w*"
     r"|nv(blas|comp|jpeg|shmem|graph|ml|rtc|vm|JitLink|Fatbin|PTXCompiler|perf|cuvid|EncodeAPI)\w*|NvInfer\w*|optix\w*"
 )
 _AMD_LIBRARIES = (
     r"(hip|roc)(blas|blaslt|fft|fftXt|rand|solver|sparse|sparselt|cub|prim|wmma|tensor|rtc|alution|shmem|profiler)"
-    r"(-sdk)?|miopen|rccl|rocm_smi|amd_smi|amd_comgr|rocm-core|roctracer|hsa|ck|ck_tile"
+    r"(-sdk)?|miopen|rocm_smi|amd_smi|amd_comgr|rocm-core|roctracer|hsa|ck|ck_tile"
 )
 # The stand-in, and the names that it serves. The first row that fits decides.
 _STAND_INS = {
     "pytorch.h": r"(torch|ATen|c10|caffe2|THC|TH)/.+",
     "tracing.h": rf"(nvtx3/)?nv(Tools|tx3)\w*{_SUFFIX}|rocprofiler-sdk-roctx/roctx\.h",
+    "cudnn.h": rf"cudnn\w*{_SUFFIX}|cudnn_frontend/.+",
+    "nccl.h": r"(nccl|(rccl/)?rccl)\.h",
+    "cutlass.h": r"(cutlass|cute)/.+",
     "numbers.h": (
-        rf"({_NVIDIA_LIBRARIES}|cuda_(fp\d+|bf16)|cuda_awbarrier\w*){_SUFFIX}|(cutlass|cute|cudnn_frontend|nvcomp)/.+"
+        rf"({_NVIDIA_LIBRARIES}|cuda_(fp\d+|bf16)|cuda_awbarrier\w*){_SUFFIX}|nvcomp/.+"
         rf"|({_AMD_LIBRARIES})(/.+|([_-]\w+)?{_SUFFIX})|hip/(amd_detail/amd_)?hip_(fp\d+|bf\w+)\.h"
     ),
     "empty.h": (
@@ -54,7 +57,8 @@ def stand_in(name: str) -> str | None:
 def flags(unit: Unit) -> list[str]:
     """They must follow those that read the prelude."""
     served = {name: _FOLDER / file for name in sorted(_absent_names(unit)) if (file := stand_in(name))}
-    found = [f"-idirafter{_FOLDER}"] if served else []
+    # Wrappers give errors by the hundred, and each that clang does not get to would cost another round.
+    found = [f"-idirafter{_FOLDER}", "-Xclang", "-ferror-limit", "-Xclang", "2000"] if served else []
     for name, path in served.items():
         found += ["-Xclang", "-remap-file", "-Xclang", f"{_FOLDER / name};{path}"]
     # As with our other headers, these are read before the source can define macros that would wreck them.
@@ -82,5 +86,5 @@ def _absent_names(unit: Unit) -> set[str]:
 
 
 def _is_the_other_vendors(name: str, unit: Unit) -> bool:
-    """Its runtime's header means that the language was mistaken, which is best said there."""
-    return bool(re.fullmatch(r"cuda_runtime\w*\.h" if unit.language == "hip" else r"hip/hip_runtime\w*\.h", name))
+    """A header of its runtime means that the language was mistaken, which is best said there."""
+    return bool(re.fullmatch(r"cuda\w*\.h" if unit.language == "hip" else r"hip/.+", name))

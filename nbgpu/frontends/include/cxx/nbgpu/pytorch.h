@@ -70,6 +70,9 @@ template <class T, class V> __NBGPU_DEVICE_FN T gpuAtomicAdd(T *address, V value
 }
 template <class T, class V> __NBGPU_DEVICE_FN void gpuAtomicAddNoReturn(T *address, V value) { gpuAtomicAdd(address, value); }
 
+#define TORCH_VERSION_MAJOR 2
+#define TORCH_VERSION_MINOR 5
+#define TORCH_VERSION_PATCH 0
 #define C10_HOST __host__
 #define C10_DEVICE __device__
 #define C10_HOST_DEVICE __host__ __device__
