@@ -127,7 +127,7 @@ class _Surgery:
         is_macro = bool(entry.head) and entry.head[0] in self._macros.statements
         marks = self._macros.words_in(code[entry.start : entry.end]) if is_macro else self._macros.expand(entry.head)
         is_device, is_kernel = any(map(_DEVICE.fullmatch, marks)), "__global__" in marks
-        cause = self._cause(errors, self._macros.words_in(code[entry.start : entry.end]))
+        cause = self._cause(errors, code[entry.start : entry.end])
         if advice.is_lack(cause):
             is_forgiven = not (self._runs_host_code and entry.function == "main")
         else:
@@ -151,12 +151,15 @@ class _Surgery:
             self._host.append(cause)
         return cuts
 
-    def _cause(self, errors: Sequence[Diagnostic], words: set[str]) -> Diagnostic:
+    def _cause(self, errors: Sequence[Diagnostic], code: str) -> Diagnostic:
         """The first of a declaration's errors that is about what we lack, or the earlier one that they follow from."""
         if lack := next(filter(advice.is_lack, errors), None):
             return lack
+        words = self._macros.words_in(code)
         for error in errors:
             named = re.findall(r"\w+", " ".join(re.findall(r"'[^']*'", error.message)))
+            if _DELETED in code:  # Our own cut has not compiled.
+                named = re.findall(r"\w+", code)
             if inherited := next((self._gone[name] for name in named if name in self._gone and name in words), None):
                 return inherited
             if self._opened and _is_about_a_name(error):
