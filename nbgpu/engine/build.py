@@ -9,7 +9,7 @@ import hashlib
 import warnings
 
 from nbgpu.engine.lower.lanes.target import LanesLibrary, LanesRequest, Unsuitable
-from nbgpu.engine.program import Program
+from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.errors import Error
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import cache, native, passes
@@ -23,11 +23,23 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
     from nbgpu.engine import targeting
 
     program, files = targeting.compile_unit(unit, warp_size, native.host())
-    if not put_off_threads:
+    if program.entries and not put_off_threads:
         program = program._replace(library=_compile_threads(program))
     if unit.can_be_cached:
         cache.store(key, program, files)
     return program, False
+
+
+def library_kernel(owner: Program, kernel: LibraryKernel, check: bool) -> Program:
+    """One of those that `owner` put off, as a program of its own."""
+
+    def make() -> Program:
+        from nbgpu.engine import library_kernels
+
+        return library_kernels.compile_kernel(owner.shelf, kernel.signature, check, native.host())
+
+    program = cache.remember_passes(make, "library kernel", kernel.digest, owner.bounds, check)
+    return program._replace(arch=owner.arch, opts_in=owner.opts_in)
 
 
 def threads(program: Program) -> bytes:

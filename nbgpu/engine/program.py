@@ -110,6 +110,15 @@ class Tables:
         return self.sites.setdefault(span, len(self.sites))
 
 
+class LibraryKernel(NamedTuple):
+    """One of Thrust's or CUB's."""
+
+    signature: Signature
+    digest: str
+    """Of its code, which is compiled when it is asked for, unless it is among the program's entries."""
+    runs_users_code: bool
+
+
 class Program(NamedTuple):
     library: bytes
     """Every kernel as threads. Empty if that was put off."""
@@ -139,6 +148,9 @@ class Program(NamedTuple):
     """Something in the source that no older architecture has."""
     opts_in: bool = False
     """A launch from Python may have all the shared memory of the architecture."""
+    library_kernels: tuple[LibraryKernel, ...] = ()
+    shelf: bytes = b""
+    """What those that were put off are compiled from."""
 
     @property
     def title(self) -> str:

@@ -35,6 +35,8 @@ class Translation:
     files: list[str]
     """Files of the user's that clang read besides the unit's known headers."""
     needs: Sequence[Need] = ()
+    library_kernels: Sequence[Signature] = ()
+    """Those of Thrust and CUB, which only a program's host code launches."""
 
 
 class Frontend(Protocol):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import includes, languages
-from nbgpu.frontends.cuda import toolkit_headers
+from nbgpu.frontends.cuda import cccl, toolkit_headers
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -51,7 +51,7 @@ def _is_a_vendors(header: str) -> bool:
 
 
 def has_device_code(unit: Unit) -> bool:
-    return unit.language in GPU_LANGUAGES and unit.mentions(_DEVICE_CODE)
+    return unit.language in GPU_LANGUAGES and (unit.mentions(_DEVICE_CODE) or cccl.brings_kernels(unit))
 
 
 def language(program: Sequence[Unit]) -> str:

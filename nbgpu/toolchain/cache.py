@@ -21,7 +21,7 @@ from nbgpu.toolchain import cccl_wheel, native, passes, zig
 
 T = TypeVar("T")
 
-DEFAULT_MEGABYTES = 256
+DEFAULT_MEGABYTES = 1024
 _KEPT_IN_MEMORY = 64
 _ABANDONED_AFTER = 3600
 _OUR_FILE = re.compile(r"[0-9a-f]{40}\.(entry|\w+\.partial)")
@@ -164,7 +164,8 @@ def _evict() -> None:
 @functools.cache
 def _fingerprint() -> str:
     """Hashes our own source and not a version number, which an editable install never changes."""
-    digest = hashlib.sha256(f"{zig.identity()} {cccl_wheel.identity()} {native.host()} {native.processor()}".encode())
+    tools = zig.identity(), cccl_wheel.home(), cccl_wheel.version(), native.host(), native.processor()
+    digest = hashlib.sha256(ascii(tools).encode())
     digest.update((_PACKAGE / "diagnostics.py").read_bytes())
     for layer in ("toolchain", "frontends", "engine", "porting"):
         for parent, folders, files in os.walk(_PACKAGE / layer):

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import functools
+import os
+import re
 import sys
 from pathlib import Path
 
 REQUIREMENT = "nvidia-cuda-cccl-cu12>=12.6"
+FOLDERS = ("thrust/", "cub/", "cuda/", "nv/")
+"""How the names of its headers start."""
 
 
 @functools.cache
 def home() -> Path | None:
     """Not found by importing: several wheels share the package `nvidia`, and one of them can hide the others."""
-    folders = (Path(entry, "nvidia", "cuda_cccl", "include").absolute() for entry in sys.path)
+    folders = (Path(os.path.abspath(entry), "nvidia", "cuda_cccl", "include") for entry in sys.path)
     return next((folder for folder in folders if (folder / "thrust" / "version.h").is_file()), None)
 
 
-def identity() -> str:
-    """Changes whenever the headers do."""
+def version() -> str:
+    """CCCL's own, such as 2.8.2. Empty if there are no headers."""
     folder = home()
-    return (
-        f"{folder} {sorted(path.name for path in folder.parents[2].glob('nvidia_cuda_cccl_cu12-*'))}" if folder else ""
-    )
+    text = (folder / "thrust" / "version.h").read_text("utf-8") if folder else ""
+    match = re.search(r"#define THRUST_VERSION (\d+)(\d{3})(\d{2})\b", text)
+    return ".".join(str(int(part)) for part in match.groups()) if match else ""

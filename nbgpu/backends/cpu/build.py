@@ -74,7 +74,7 @@ class CpuBuild(Build):
         self._session, self._warp_size, self._cores = session, spec.warp_size, cores
         self._habit, self._program = habit, program
         self.kernels, self.templates, self.symbols = program.kernels, program.templates, program.symbols
-        self.warnings, self.cached = program.warnings, cached
+        self.warnings, self.cached, self.lowering = program.warnings, cached, lowering
         self.arch, self.arch_reason = program.arch, program.arch_reason
         entries = [*program.entries.values(), *filter(None, [program.initializer])]
         self._exports = [CONSTANTS_EXPORT, *(entry.export for entry in entries)]
@@ -86,6 +86,10 @@ class CpuBuild(Build):
             for symbol, entry in program.entries.items()
         }
         self._planner = Planner(program, spec.warp_size, lowering)
+
+    @property
+    def program(self) -> Program:
+        return self._program
 
     def resources(self, kernel: Signature) -> Resources:
         return self._resources[kernel.symbol]

@@ -8,6 +8,7 @@ from nbgpu.backends.device import Device
 from nbgpu.backends.specs import DeviceSpec, Limits
 from nbgpu.diagnostics import plural
 from nbgpu.engine.abi import MOST_THREADS
+from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.frontends.unit import Unit
 
 
@@ -24,11 +25,23 @@ class CpuDevice(Device):
         self.session.warm_up()  # It starts while the rest is imported, and while clang works.
         from nbgpu.engine import build
 
-        options, kind = unit.options, CpuBuild
-        if options.observer:
+        options = unit.options
+        put_off = self._habit.takes_lanes and not options.observer and options.lowering != "threads"
+        return self._load(*build.build(unit, self.warp_size, put_off), options.lowering)
+
+    def build_library_kernel(self, owner: CpuBuild, kernel: LibraryKernel, check: bool = False) -> CpuBuild:
+        """The build that can launch one of `owner`'s kernels from Thrust or CUB."""
+        from nbgpu.engine import build
+
+        if kernel.signature.symbol in owner.program.entries:
+            return owner
+        program = build.library_kernel(owner.program, kernel, check or owner.program.observer is not None)
+        return self._load(program, False, owner.lowering)
+
+    def _load(self, program: Program, cached: bool, lowering: str) -> CpuBuild:
+        kind = CpuBuild
+        if program.observer:
             from nbgpu.backends.cpu.checking import CheckedBuild
 
             kind = CheckedBuild
-        put_off = self._habit.takes_lanes and not options.observer and options.lowering != "threads"
-        program, cached = build.build(unit, self.warp_size, put_off)
-        return kind(self.session, self.spec, self.cores, self._habit, program, cached, options.lowering)
+        return kind(self.session, self.spec, self.cores, self._habit, program, cached, lowering)

@@ -7,6 +7,7 @@ import re
 import unicodedata
 
 from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.frontends.clang import cccl_advice
 from nbgpu.frontends.source import DASHES
 
 _NOT_SUPPORTED = "not supported on the cpu device"
@@ -44,15 +45,6 @@ _FEATURES = {
         r"'(mma\.h|nvcuda|wmma|rocwmma(/[\w./]+)?)'",
         "multiply the tiles with ordinary loops over shared memory",
     ),
-    "CUB": (
-        r"'((hip)?cub|rocprim)(/[\w./]+)?'",
-        "write the reduction or scan with shared memory and shuffles, or use `cooperative_groups::reduce`",
-    ),
-    "Thrust": (
-        r"'thrust(/[\w./]+)?'",
-        "keep only the kernels in the cell, and prepare their data with NumPy",
-    ),
-    "libcu++": (r"'cuda/[\w./]+'", "use the plain standard headers and the `atomicAdd` family"),
     "this part of cuRAND": (
         r"'(cu|hip)rand(Generat|Create|Set|Destroy|Get|Make|Status|State\w*(Sobol|Mtgp)|_mtgp)[\w./]*'|'(CU|HIP)RAND_\w+'",
         "draw the numbers in a kernel, with `curand_kernel.h` and its default, Philox or MRG32k3a generator",
@@ -203,6 +195,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
         text = f"unknown namespace '{diagnostic.span.marked}'"
     elif diagnostic.span and _is_a_plain_word(diagnostic.span, text):
         return diagnostic
+    if improved := cccl_advice.improve(diagnostic, text, language):
+        return improved
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
             return missing_feature(feature, diagnostic.span)

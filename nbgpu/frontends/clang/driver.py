@@ -16,7 +16,7 @@ from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import messages, precompiled
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.toolchain import zig
+from nbgpu.toolchain import cccl_wheel, zig
 
 MAIN_FILE = "kernel"
 _MOST_MENDS = 5
@@ -159,7 +159,7 @@ def _split_off_macros(unit: Unit, dialect: Dialect) -> tuple[list[str], str]:
 
 
 def is_library(path: str) -> bool:
-    return path.startswith((str(includes.INCLUDE), str(zig.home())))
+    return path.startswith(tuple(map(str, filter(None, (includes.INCLUDE, zig.home(), cccl_wheel.home())))))
 
 
 def crash(status: int) -> Diagnostic:

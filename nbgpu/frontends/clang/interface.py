@@ -17,6 +17,13 @@ _NAME = r'@(?:"[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^define [^@\n]*\b(?:ptx|spir)_kernel [^@\n]*({_NAME})\((.*)\{{$", re.MULTILINE)
 _VARIABLE = re.compile(rf"^({_NAME}) = [\w ]*addrspace\([14]\) (.*), !dbg (!\d+)", re.MULTILINE)
 _OPENCL_SPACES = {"i32 1": "global", "i32 2": "constant", "i32 3": "local"}
+_GENERAL_KERNELS = {
+    "static_kernel": "cub::DeviceFor",
+    "dynamic_kernel": "cub::DeviceFor",
+    "transform_kernel": "cub::DeviceTransform",
+    "_kernel_agent": "thrust::kernel",
+}
+_ALGORITHM = re.compile(r"\bcuda_cub::(?:__(\w+)::|(\w+)_f\b)")
 
 
 def read_kernels(ir: str, debug: DebugInfo) -> list[Signature]:
@@ -59,14 +66,25 @@ def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature
         repeated = list(names.values()).count(name) > 1  # A parameter pack.
         parameters.append(Parameter(f"{name}{number}" if repeated else name, type))
 
-    name = debug.qualified_name(attached["dbg"])
     span = _at_name(debug.span(attached["dbg"]), function["name"].partition("<")[0])
+    name = debug.qualified_name(attached["dbg"])
+    name = name if span else _library_name(name)
     if (size := sum(type.size for type in types)) > PARAMETER_LIMIT:
         message = f"the parameters of `{name}` take {size} bytes, and a GPU's limit is {PARAMETER_LIMIT}"
         raise CompileError(Diagnostic(message, span, help="pass the large ones by pointer"))
     sizes = [int(size.split()[1]) for size in debug.items(attached.get("reqd_work_group_size"))]
     required = (sizes[0], sizes[1], sizes[2]) if sizes else None
     return Signature(name, symbol, tuple(parameters), span, _max_threads(header, ir), required, tuple(restricted))
+
+
+def _library_name(name: str) -> str:
+    """A short one. Thrust runs many algorithms through a few kernels, and then only the arguments tell which it is."""
+    library, (kernel, _, arguments) = name.partition("::")[0], name.partition("<")
+    kernel = kernel.rpartition("::")[2]
+    if kernel not in _GENERAL_KERNELS:
+        return f"{library}::{kernel}"
+    algorithm = _ALGORITHM.search(arguments)
+    return f"thrust::{algorithm[1] or algorithm[2]}" if algorithm else _GENERAL_KERNELS[kernel]
 
 
 def _in_space(type: CType, space: str) -> CType:

@@ -16,6 +16,8 @@ _MESSAGE = re.compile(
     r"(?P<severity>fatal error|error|warning|note): (?P<text>.*)"
 )
 _INCLUDED_FROM = re.compile(r"In file included from (.+):(\d+):")
+_UNSHOWN = "of a library"
+"""A warning from inside Thrust or CUB. Its notes go with it."""
 _MOST_ERRORS = 5
 _MOST_WARNINGS = 20
 _MOST_NOTES = 3
@@ -45,11 +47,13 @@ def as_logged(log: str, find: Callable[[str], Source | None]) -> list[Diagnostic
             included_at = source.span(int(including[2])) if source else included_at
         elif (match := _MESSAGE.fullmatch(row)) and "too many errors" not in row:
             text, span = _tidy(match["text"]), _span(match, find)
-            if match["severity"] != "note":
+            if match["severity"] == "warning" and span is None and "cuda_cccl" in (match["file"] or ""):
+                entries.append(_Entry(_UNSHOWN, text, span, included_at))
+            elif match["severity"] != "note":
                 entries.append(_Entry(match["severity"].removeprefix("fatal "), text, span, included_at))
             elif entries:
                 entries[-1].notes.append((text, span))
-    return list(dict.fromkeys(map(_diagnostic, entries)))
+    return list(dict.fromkeys(_diagnostic(entry) for entry in entries if entry.severity != _UNSHOWN))
 
 
 def summarize(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
@@ -84,5 +88,5 @@ def _span(match: re.Match[str], find: Callable[[str], Source | None]) -> Span | 
 
 
 def _tidy(text: str) -> str:
-    text = re.sub(r" \(vector of \d+ '[^']*' values\)|__private ", "", text)
+    text = re.sub(r" \(vector of \d+ '[^']*' values\)|__private |\b(THRUST|CUB)_\d+_SM_\w+::|\b__4::", "", text)
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "..."

@@ -1,17 +1,21 @@
-"""Precompiles the C++ standard headers that a source includes, which take far longer to read than the source."""
+"""Precompiles the headers of C++ and of CCCL that a source includes, which take far longer to read than the source."""
 
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from nbgpu.frontends import includes
 from nbgpu.frontends.unit import Unit
-from nbgpu.toolchain import cache, zig
+from nbgpu.toolchain import cache, cccl_wheel, zig
 
 # These only wrap a header of C's, and are read in no time.
 _LIGHT = {"cassert", "cctype", "cerrno", "cfloat", "climits", "cstdarg", "cstdint", "cstdio", "cstring", "ctime"}
+_CCCL_SETTING = re.compile(r"_*(THRUST|CUB|CCCL|LIBCUDACXX)_|_?DEBUG\b")
+# These need more than the wheel has, so a source that names them has them under an `#if`.
+_OTHER_SYSTEMS = ("thrust/system/omp/", "thrust/system/tbb/")
 
 
 def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
@@ -19,7 +23,7 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
     library = zig.home() / "lib" / "libcxx" / "include"
     named = {name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)}
     headers = sorted(name for name in named - _LIGHT if name.isidentifier() and (library / name).is_file())
-    headers += named & {"bits/stdc++.h"}
+    headers += [*(named & {"bits/stdc++.h"}), *_of_cccl(unit, named)]
     # Standard headers that come first would miss a macro that is meant for them.
     is_configured = "-include" in unit.options.flags or unit.mentions(r"\b_LIBCPP_\w+")
     if unit.language == "opencl" or is_configured or not (headers or unit.mentions(r"\bstd\b")):
@@ -35,3 +39,11 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
         return list(command), None
     rest = [word for before, word in itertools.pairwise(["", *command]) if "-include" not in (before, word)]
     return [*rest, "-Xclang", "-fno-validate-pch", "-Xclang", "-include-pch", "-Xclang", str(path)], path
+
+
+def _of_cccl(unit: Unit, named: set[str]) -> list[str]:
+    folder = cccl_wheel.home()
+    names = [name for name in named if name.startswith(cccl_wheel.FOLDERS) and not name.startswith(_OTHER_SYSTEMS)]
+    if not (names and folder and unit.language == "cuda") or any(map(_CCCL_SETTING.match, unit.macro_definitions())):
+        return []
+    return sorted(name for name in names if (folder / name).is_file())

@@ -98,7 +98,8 @@ def _is_the_hosts(unit: Unit, defines: Tokens, debug: DebugInfo, reference: str)
     is_listed = _FOR_THE_DEVICE.fullmatch(name) and (
         name in ("move", "forward") or "initializer_list" in file or "new" in name
     )
-    return "libcxx" in file and not is_listed and not _MATHS_HEADER.search(file)
+    is_standard = "libcxx" in file and "cuda_cccl" not in file  # libcu++ has a folder of that name too.
+    return is_standard and not is_listed and not _MATHS_HEADER.search(file)
 
 
 def _head(unit: Unit, span: Span, name: str) -> Iterator[Token]:

@@ -18,6 +18,7 @@ from nbgpu.programs.cuda_api.symbols import SymbolTable
 
 _NULL_PAGE = 1 << 16
 _LEAST_STACK = 1 << 19
+_RANGES = "check the ends and counts that this call is given; each output needs room for all its results"
 _CODES = {
     "out-of-bounds": ErrorCode.IllegalAddress,
     "assert": ErrorCode.Assert,
@@ -58,6 +59,7 @@ class ProgramExplainer:
             is_address = finding.address is not None
             own = ErrorCode.IllegalAddress if is_address else _CODES.get(finding.kind)
             own = own or (ErrorCode.LaunchFailure if finding.kind in ("crash", "barrier-divergence") else None)
+            finding = finding if kernel.span else self._in_library(finding, site)
             notes = [f"launched at {self._state.place(site)}"]
             if own and not code and finding.severity == "error":
                 code = own
@@ -66,6 +68,12 @@ class ProgramExplainer:
                 notes, help = [*finding.notes, *notes], in_program_terms(finding.help)
                 self._state.report(dataclasses.replace(finding, notes=tuple(notes), help=help))
         return code
+
+    def _in_library(self, finding: Finding, site: Site) -> Finding:
+        """The kernel is Thrust's or CUB's, so the user chose neither its threads nor its indices."""
+        if finding.kind == "out-of-bounds":
+            finding = dataclasses.replace(finding, help="" if finding.span else _RANGES)
+        return finding if finding.span else self._state.located(finding, site)
 
     def _in_kernel(self, finding: Finding, kernel: Signature, pointers: Mapping[str, int]) -> Finding:
         name, address = finding.array or "", finding.address

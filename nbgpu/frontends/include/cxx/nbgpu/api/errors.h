@@ -47,7 +47,39 @@
     X(ErrorStreamCaptureUnmatched, 903, "capture was not ended in the same stream as it began") \
     X(ErrorStreamCaptureUnjoined, 904, "capturing stream has unjoined work") \
     X(ErrorStreamCaptureImplicit, 906, "operation would make the legacy stream depend on a capturing blocking stream") \
-    X(ErrorUnknown, 999, "unknown error")
+    X(ErrorUnknown, 999, "unknown error") \
+    _EITHER(__NBGPU_RARE_ERRORS(X), )
+
+// No call gives these here, but Thrust lists them.
+#define __NBGPU_RARE_ERRORS(X) \
+    X(ErrorProfilerDisabled, 5, "profiler disabled while using external profiling tool") \
+    X(ErrorInvalidTexture, 18, "invalid texture reference") \
+    X(ErrorInvalidTextureBinding, 19, "texture is not bound to a pointer") \
+    X(ErrorInvalidChannelDescriptor, 20, "invalid channel descriptor") \
+    X(ErrorInvalidFilterSetting, 26, "linear filtering not supported for non-float type") \
+    X(ErrorInvalidNormSetting, 27, "read as normalized float not supported for data type") \
+    X(ErrorDuplicateVariableName, 43, "duplicate global variable looked up by string name") \
+    X(ErrorDuplicateTextureName, 44, "duplicate texture looked up by string name") \
+    X(ErrorDuplicateSurfaceName, 45, "duplicate surface looked up by string name") \
+    X(ErrorIncompatibleDriverContext, 49, "incompatible driver context") \
+    X(ErrorLaunchMaxDepthExceeded, 65, "launch would exceed maximum depth of nested launches") \
+    X(ErrorLaunchFileScopedTex, 66, \
+      "launch failed because kernel uses unsupported, file-scoped textures (texture objects are supported)") \
+    X(ErrorLaunchFileScopedSurf, 67, \
+      "launch failed because kernel uses unsupported, file-scoped surfaces (surface objects are supported)") \
+    X(ErrorSyncDepthExceeded, 68, \
+      "cudaDeviceSynchronize failed because caller's grid depth exceeds cudaLimitDevRuntimeSyncDepth") \
+    X(ErrorStartupFailure, 127, "startup failure in cuda runtime") \
+    X(ErrorInvalidKernelImage, 200, "device kernel image is invalid") \
+    X(ErrorMapBufferObjectFailed, 205, "mapping of buffer object failed") \
+    X(ErrorUnmapBufferObjectFailed, 206, "unmapping of buffer object failed") \
+    X(ErrorAlreadyMapped, 208, "resource already mapped") \
+    X(ErrorECCUncorrectable, 214, "uncorrectable ECC error encountered") \
+    X(ErrorDeviceAlreadyInUse, 216, "exclusive-thread device already in use by a different thread") \
+    X(ErrorSharedObjectSymbolNotFound, 302, "shared object symbol not found") \
+    X(ErrorSharedObjectInitFailed, 303, "shared object initialization failed") \
+    X(ErrorOperatingSystem, 304, "OS call failed or operation not supported on this OS") \
+    X(ErrorTooManyPeers, 711, "peer mapping resources exhausted")
 
 #define _ROW(name, number, text) _API(name) = number,
 enum _EITHER(cudaError, hipError_t) : int { __NBGPU_ERRORS(_ROW) };
@@ -72,3 +104,4 @@ const char *_API(GetErrorString)(_API(Error_t));
 const char *_API(GetErrorName)(_API(Error_t));
 #endif
 #undef __NBGPU_ERRORS
+#undef __NBGPU_RARE_ERRORS

@@ -4,7 +4,8 @@
 _CALL(Malloc, (void **pointer, size_t size), pointer, size)
 _CALL(MallocAsync, (void **pointer, size_t size, _STREAM), pointer, size, stream)
 _CALL(MallocManaged, (void **pointer, size_t size, unsigned = _API(MemAttachGlobal)), pointer, size)
-_CALL(MallocHost, (void **pointer, size_t size, unsigned = 0), pointer, size)
+_CALL(MallocHost, (void **pointer, size_t size), pointer, size)  // Thrust takes its address.
+_CALL(MallocHost, (void **pointer, size_t size, unsigned), pointer, size)
 _CALL(HostAlloc, (void **pointer, size_t size, unsigned), pointer, size)
 _CALL(MallocPitch, (void **pointer, size_t *pitch, size_t width, size_t rows), pointer, pitch, width, rows)
 _DEFINE(Malloc3D, (_API(PitchedPtr) *result, _API(Extent) extent),

@@ -1,0 +1,92 @@
+"""Puts off the kernels of Thrust and CUB until they are launched.
+
+One call of an algorithm instantiates several, of which a run launches few, and an edit seldom changes them. So each
+becomes a program of its own, which the cache knows by its code and not by the source that it came from.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import pickle
+import re
+import zlib
+from typing import NamedTuple
+
+from nbgpu.engine import pipeline
+from nbgpu.engine.ir.slices import Pieces
+from nbgpu.engine.program import LibraryKernel, Program
+from nbgpu.frontends.ctype import Signature
+from nbgpu.frontends.debuginfo import DebugInfo
+from nbgpu.frontends.protocol import Translation
+from nbgpu.frontends.unit import Unit
+from nbgpu.toolchain import native
+
+_PLACE = re.compile(r"!dbg (!\d+)")
+_VARIABLE = re.compile(r"#dbg_declare\(ptr [^,]+, (!\d+)")
+_INDIRECT_CALL = re.compile(r"\bcall [^@\n]*%\d+\(")
+_ADDRESS = re.compile(r'@(?:"[^"]+"|[-\w.$]+)(?![-\w.$(])')
+
+
+class _Shelf(NamedTuple):
+    unit: Unit
+    translation: Translation
+    slices: dict[str, str]
+    """The IR of each kernel, by its symbol."""
+
+
+def compile_translation(unit: Unit, translation: Translation, target: native.Target) -> tuple[Program, list[str]]:
+    """The user's own kernels, and those of the libraries that cannot be told apart from them."""
+    if not translation.library_kernels:
+        return pipeline.compile_translation(unit, translation, target)
+    own, built_in = Pieces(translation.ir), Pieces(translation.library)
+    kernels, slices, at_once = [], {}, list(translation.kernels)
+    for kernel in translation.library_kernels:
+        names = own.needed_by(kernel.symbol)
+        users = [fact for name in names for fact in _users_facts(own.texts.get(name, ""), translation.debug)]
+        called = built_in.needed_by(*(name for name in names if name not in own.texts))
+        facts = kernel, own.essence(names), built_in.essence(called), users
+        kernels.append(LibraryKernel(kernel, hashlib.sha256(ascii(facts).encode()).hexdigest(), bool(users)))
+        slices[kernel.symbol] = own.text(names)
+        at_once += [kernel] * _is_tied(names, own, translation)
+    program, files = pipeline.compile_translation(unit, dataclasses.replace(translation, kernels=at_once), target)
+    bare = dataclasses.replace(translation, ir="", symbols=[], templates=[], library_kernels=())
+    shelf = zlib.compress(pickle.dumps(_Shelf(unit, bare, slices)), 1)
+    users_own = [kernel for kernel in program.kernels if kernel.span]
+    return program._replace(kernels=users_own, library_kernels=tuple(kernels), shelf=shelf), files
+
+
+def compile_kernel(shelf: bytes, kernel: Signature, check: bool, target: native.Target) -> Program:
+    """One that was put off, with no library yet."""
+    unit, translation, slices = _opened(shelf)
+    unit = unit._replace(options=unit.options.changed(check=check))
+    translation = dataclasses.replace(translation, ir=slices[kernel.symbol], kernels=[kernel])
+    return pipeline.compile_translation(unit, translation, target)[0]
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(shelf: bytes) -> _Shelf:
+    opened: _Shelf = pickle.loads(zlib.decompress(shelf))
+    return opened
+
+
+def _is_tied(names: list[str], pieces: Pieces, translation: Translation) -> bool:
+    """Whether it shares variables or pointers to functions with the user's kernels, which takes one program."""
+    text = pieces.text(names)
+    return (
+        not {symbol.symbol for symbol in translation.symbols}.isdisjoint(names)
+        or _INDIRECT_CALL.search(text) is not None
+        or any(pieces.texts.get(name, "").startswith("define ") for name in set(_ADDRESS.findall(text)))
+    )
+
+
+def _users_facts(piece: str, debug: DebugInfo) -> list[object]:
+    """What messages would quote of a function or a variable, if it is the user's: its lines, names and types."""
+    first = _PLACE.search(piece)
+    reference = first and debug.node(first[1]).get("var", first[1])
+    if not reference or debug.span(reference) is None:
+        return []
+    variables = map(debug.node, [reference, *_VARIABLE.findall(piece)])
+    declared = [(variable.get("name"), debug.type(variable.get("type"))) for variable in variables]
+    return [*declared, *map(debug.span, _PLACE.findall(piece))]
