@@ -1,3 +1,5 @@
+#include <curand.h>
+
 #define _RAND(name) curand##name
 #include <nbgpu/random.h>
 #undef _RAND

@@ -1,1 +1,4 @@
-// Sources include this beside hiprand_kernel.h. Its own functions, which the host calls, are not here.
+#pragma once
+extern "C++" {
+#include <nbgpu/libraries/rand.h>
+}

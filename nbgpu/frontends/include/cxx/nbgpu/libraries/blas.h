@@ -50,7 +50,7 @@ typedef void (*cublasLogCallback)(const char *);
 _UNBOUND(Create, "create", (__NBGPU_BLAS(Handle_t) *, handle)) _ALSO_V2(Create)
 _V2(Destroy, "destroy", )
 #define _SETTING(Routine, name, T, key) Routine(Set##name, "set", (T, key)) Routine(Get##name, "get", (T *, key))
-_SETTING(_V2, Stream, __nbgpu::stream, stream)
+_SETTING(_V2, Stream, __nbgpu::stream_type, stream)
 _SETTING(_V2, PointerMode, __NBGPU_BLAS(PointerMode_t), pointerMode)
 _SETTING(_BLAS, MathMode, __NBGPU_BLAS(Math_t), mathMode)
 _SETTING(_BLAS, AtomicsMode, __NBGPU_BLAS(AtomicsMode_t), atomicsMode)

@@ -106,10 +106,10 @@ _ROUTINE(MatmulAlgoGetHeuristic, "heuristic", _PROBLEM(_LT(MatmulPreference_t), 
          (_LT(MatmulHeuristicResult_t) *, result)(int *, returnAlgoCount))
 _ROUTINE(Matmul, "matmul", _HANDLE(_LT(MatmulDesc_t), computeDesc)(const void *, alpha)(const void *, A) _LAYOUT(A)
          (const void *, B) _LAYOUT(B)(const void *, beta)(const void *, C) _LAYOUT(C)(void *, D) _LAYOUT(D)
-         (const _LT(MatmulAlgo_t) *, algo)(void *, workspace)(size_t, workspaceSizeInBytes)(__nbgpu::stream, stream))
+         (const _LT(MatmulAlgo_t) *, algo)(void *, workspace)(size_t, workspaceSizeInBytes)(__nbgpu::stream_type, stream))
 _ROUTINE(MatrixTransform, "transform", _HANDLE(_LT(MatrixTransformDesc_t), transformDesc)(const void *, alpha)
          (const void *, A) _LAYOUT(A)(const void *, beta)(const void *, B) _LAYOUT(B)(void *, C) _LAYOUT(C)
-         (__nbgpu::stream, stream))
+         (__nbgpu::stream_type, stream))
 
 #ifdef __HIP__
 _ROUTINE(GetVersion, "version", _HANDLE(int *, version))

@@ -40,7 +40,7 @@
     _UNBOUND(GetMatrix##suffix, "download", \
              (_INT, rows)(_INT, cols)(_INT, elemSize) _A(const void)(void *_SIZED, B)(_INT, ldb) more, _ROOM(B))
 _COPIES(, )
-_COPIES(Async, (__nbgpu::stream, stream))
+_COPIES(Async, (__nbgpu::stream_type, stream))
 
 // Level 1.
 #define _DOT(T) _N _X(const T) _Y(const T)(T *, result)

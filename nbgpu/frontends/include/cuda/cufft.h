@@ -1,0 +1,5 @@
+#pragma once
+extern "C++" {
+#include <cuComplex.h>
+#include <nbgpu/libraries/fft.h>
+}

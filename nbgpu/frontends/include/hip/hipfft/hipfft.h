@@ -1,0 +1,5 @@
+#pragma once
+extern "C++" {
+#include <hip/hip_complex.h>
+#include <nbgpu/libraries/fft.h>
+}
