@@ -188,7 +188,9 @@ def test_a_run_leaves_no_memory_or_descriptors_behind():
     ("source", "words"),
     [
         ("#include <cublas_v2.h>\nint main() {\ncublasCherkEx(0); // HERE\n}", "`cublasCherkEx` is not supported"),
-        ("#include <curand.h>\nint main() {\ncurandGenerator_t g; // HERE\n}", "cuRAND"),
+        ("#include <curand_kernel.h>\nint main() {\ncurandStateSobol32 s; // HERE\n}", "cuRAND"),
+        ("int main() {\ncurandGenerator_t g; // HERE\n}", "add `#include <curand.h>`"),
+        ("#include <cublas.h>\nint main() {\ncublasInit(); // HERE\n}", "`cublas_v2.h`"),
         ('extern "C" int cublasCreate_v2(void *);\nint main() {\nreturn cublasCreate_v2(0); // HERE\n}', "cuBLAS"),
         ("#include <cuda.h>\nint main() {\ncuInit(0); // HERE\n}", "driver API"),
         (

@@ -46,7 +46,7 @@ _FEATURES = {
         "multiply the tiles with ordinary loops over shared memory",
     ),
     "this part of cuRAND": (
-        r"'(cu|hip)rand(Generat|Create|Set|Destroy|Get|Make|Status|State\w*(Sobol|Mtgp)|_mtgp)[\w./]*'|'(CU|HIP)RAND_\w+'",
+        r"'(cu|hip)rand(Make|State\w*(Sobol|Mtgp)|_mtgp|_discrete)[\w./]*'|'mtgp32\w+'",
         "draw the numbers in a kernel, with `curand_kernel.h` and its default, Philox or MRG32k3a generator",
     ),
     "the driver API, or compiling at run time,": (
@@ -55,9 +55,10 @@ _FEATURES = {
         r"|(nv|hip/hip|hip)rtc[\w./]*|hipModule\w*)'",
         "put the kernels in the source, and launch them with `<<<...>>>`",
     ),
-    "a vendor's library (cuBLAS, cuFFT, cuDNN and their kin)": (
-        r"'(cu|hip|roc)(blas|fft|sparse|solver|dnn|tensor)[\w./]*'",
-        "keep only the kernels in the cell; NumPy and SciPy do the same work on the host",
+    "this interface to cuBLAS, cuFFT or their kin": (
+        r"'(cublas(Xt|Mp|Init|Shutdown|Alloc|Free|GetError|Status\b)|cu(blas|fft)dx|cufftMp|cudaLibXt|(cu|hip)fftCallback"
+        r"|roc(fft|rand)_)\w*'",
+        "use the routines of `cublas_v2.h`, `cufft.h` and `curand.h`, or of their twins in HIP, from the host",
     ),
     "launching a kernel from a kernel (dynamic parallelism)": (
         r"reference to __global__ function '[^']*' in (__global__|__device__) function"
@@ -123,6 +124,24 @@ _REMEDIES = (
         "hip",
         r"'cuda\w+(?:\.h)?'",
         "this name is CUDA's: say `%%kernel cuda`, or use the name that starts with `hip`",
+    ),
+    *(
+        (
+            language,
+            rf"(?:type name|identifier) '((?i:{start})(?:[A-Z_]\w*)?)'",
+            rf"add `#include <{header}>`; if that is there and `\1` is not misspelt, the cpu device does not have it",
+        )
+        for language, start, header in (
+            ("cuda", "cublasLt", "cublasLt.h"),
+            ("cuda", "cublas", "cublas_v2.h"),
+            ("cuda", "cufft", "cufft.h"),
+            ("cuda", "curand(?=Gen|Cre|Set|Des|Status|Rng|_RNG|_STATUS)", "curand.h"),
+            ("hip", "hipblasLt", "hipblaslt/hipblaslt.h"),
+            ("hip", "hipblas", "hipblas/hipblas.h"),
+            ("hip", "rocblas", "rocblas/rocblas.h"),
+            ("hip", "hipfft", "hipfft/hipfft.h"),
+            ("hip", "hiprand(?=Gen|Cre|Set|Des|Status|Rng|_RNG|_STATUS)", "hiprand/hiprand.h"),
+        )
     ),
     ("cuda", r"(?:type name|identifier) 'curand\w*'", "add `#include <curand_kernel.h>`"),
     (

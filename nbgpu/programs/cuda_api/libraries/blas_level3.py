@@ -18,7 +18,7 @@ def _scale_type(blas: BlasArguments) -> DType:
     call = blas.call
     if "computeType" not in call:
         precision = blas_precision.of_data_type(blas.dtype("alpha"))
-    elif "data_type" in call.routine.types["computeType"]:
+    elif "ComputeType" not in call.routine.types["computeType"]:
         precision = blas_precision.of_data_type(data_type(call, "computeType", call["computeType"]))
     else:
         precision = blas_precision.of_compute_type(call, "computeType", call["computeType"])
@@ -31,17 +31,17 @@ def gemm(call: LibraryCall) -> None:
     blas = BlasArguments(call)
     first, second, (m, n, k) = blas.operation("transa"), blas.operation("transb"), blas.sizes("m", "n", "k")
     a, b, c = blas.matrix("A", *first.shape(m, k)), blas.matrix("B", *second.shape(k, n)), blas.matrix("C", m, n)
-    scale = _scale_type(blas)
+    scale, result = _scale_type(blas), blas.matrix("D", m, n) if "D" in call else c
     alpha, beta = blas.scalar("alpha", scale), blas.scalar("beta", scale)
     if "computeType" in call and scale == np.float16:
         blas_precision.check_half_scale(call)
 
     def multiply() -> HostArray:
-        result = product(first(a.read()), second(b.read()))
-        c.check_apart(a, b)
-        return result
+        left, right = first(a.read()), second(b.read())
+        result.check_apart(a, b)
+        return product(left, right)
 
-    blas.submit(lambda: c.write(scaled_sum((alpha(), multiply), (beta(), c.read))), m, n)
+    blas.submit(lambda: result.write(scaled_sum((alpha(), multiply), (beta(), c.read))), m, n)
 
 
 @serves("symm", "hemm")

@@ -60,7 +60,7 @@ def check(call: LibraryCall, precision: str, a: DType, b: DType, result: DType) 
     if precision not in fitting:
         given = [type_name(call, dtype) for dtype in (a, b, result)]
         detail = f"`A` is {given[0]}, `B` is {given[1]} and the result is {given[2]}, with sums in {precision}"
-        compute = f"{call.routine.vendor.upper()}BLAS_COMPUTE_"
+        compute = f"{call.routine.vendor.upper()}BLAS_COMPUTE_" * (call.routine.vendor != "roc")
         help = f"for these arrays the compute type is {' or '.join(f'`{compute}{key}`' for key in fitting)}"
         help = help if fitting else "give `A` and `B` one type, and the result that type or its 32-bit kin"
         raise Refusal(UNSUPPORTED, "does not take this mixture of types", detail, help)

@@ -37,6 +37,8 @@ _LISTED: dict[int, tuple[str, Any]] = {
     1001: ("R_8F_E5M2_FNUZ", ml_dtypes.float8_e5m2fnuz),
 }
 BY_NUMBER: dict[int, DType] = {number: np.dtype(type) for number, (_, type) in _LISTED.items()}
+_IN_ROCBLAS = {150: 2, 151: 0, 152: 1, 153: 6, 154: 4, 155: 5, 160: 3, 161: 8, 162: 10, 168: 14}
+BY_NUMBER |= {own: BY_NUMBER[number] for own, number in _IN_ROCBLAS.items()}
 NAMES: dict[DType, str] = {np.dtype(type): name for name, type in _LISTED.values()}
 BY_NAME: dict[str, DType] = {name: dtype for dtype, name in NAMES.items()}
 
@@ -45,9 +47,9 @@ IN_C: dict[str, DType] = {
     for names, type in (
         (["float"], np.float32),
         (["double"], np.float64),
-        (["float2"], np.complex64),
-        (["double2"], np.complex128),
-        (["__half", "hipblasHalf"], np.float16),
+        (["float2", "rocblas_float_complex"], np.complex64),
+        (["double2", "rocblas_double_complex"], np.complex128),
+        (["__half", "hipblasHalf", "rocblas_half"], np.float16),
         (["__nv_bfloat16"], ml_dtypes.bfloat16),
         (["int"], np.int32),
         (["long", "long long"], np.int64),

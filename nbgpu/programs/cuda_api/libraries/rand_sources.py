@@ -79,18 +79,24 @@ class Philox(Source):
     def __init__(self, seed: int, offset: int) -> None:
         super().__init__(offset)
         self._seed = seed
-        self._counter, self._position = divmod(offset, 4 * _PHILOX_LANES)
+        rounds, self._position = divmod(offset, 4 * _PHILOX_LANES)
+        self._counters = np.uint64(rounds) + (np.arange(_PHILOX_LANES) < self._position // 4).astype(np.uint64)
 
     def _take(self, count: int, blocks: int) -> tuple[HostArray, slice]:
         """The words of all the fours that the next `count` numbers are in, and where among them those are."""
-        start = self._position
-        rounds, lanes = np.divmod(np.arange(start // 4, -(-(start + count) // 4), dtype=np.uint64), _PHILOX_LANES)
-        counters = rounds * np.uint64(blocks) + np.uint64(self._counter)
-        words = [rand_engines.philox(self._seed, lanes, counters + np.uint64(block)) for block in range(blocks)]
-        finished, self._position = divmod(start + count, 4 * _PHILOX_LANES)
-        self._counter += finished * blocks
+        first, used = divmod(self._position, 4)
+        turns = np.arange(-(-(used + count) // 4))
+        lanes = (first + turns) % _PHILOX_LANES
+        counters = self._counters[lanes] + (turns // _PHILOX_LANES * blocks).astype(np.uint64)
+        words = [
+            rand_engines.philox(self._seed, lanes.astype(np.uint64), counters + np.uint64(i)) for i in range(blocks)
+        ]
+        self._counters += (np.bincount(lanes[: (used + count) // 4], minlength=_PHILOX_LANES) * blocks).astype(
+            np.uint64
+        )
+        self._position = (self._position + count) % (4 * _PHILOX_LANES)
         self.offset += count // 4
-        return np.hstack(words).ravel(), slice(start % 4, start % 4 + count)
+        return np.hstack(words).ravel(), slice(used, used + count)
 
     def bits(self, count: int) -> HostArray:
         words, wanted = self._take(count, 1)

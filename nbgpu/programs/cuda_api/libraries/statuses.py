@@ -40,9 +40,19 @@ _RAND = {
     BAD_ADDRESS: ("STATUS_LAUNCH_FAILURE", 201, 201),
     EARLIER_FAULT: ("STATUS_PREEXISTING_FAILURE", 202, 202),
 }
+_ROCBLAS = {
+    BAD_HANDLE: ("invalid_handle", 1),
+    UNSUPPORTED: ("not_implemented", 2),
+    BAD_ADDRESS: ("invalid_pointer", 3),
+    BAD_VALUE: ("invalid_size", 4),
+    NO_MEMORY: ("memory_error", 5),
+}
 _TABLES = {"blas": _BLAS, "blasLt": _BLAS, "fft": _FFT, "rand": _RAND}
 
 
 def status(vendor: str, library: str, code: ErrorCode) -> tuple[str, int]:
+    if vendor == "roc":
+        name, number = _ROCBLAS.get(code, _ROCBLAS[BAD_ADDRESS])
+        return f"rocblas_status_{name}", number
     name, nvidia, amd = _TABLES[library].get(code, _TABLES[library][BAD_ADDRESS])
     return f"{vendor}{library.removesuffix('Lt')}_{name}".upper(), nvidia if vendor == "cu" else amd

@@ -8,16 +8,8 @@
 typedef void *hipblasHandle_t;
 typedef signed char hipblasInt8;
 typedef long hipblasStride;
-#ifdef HIPBLAS_USE_HIP_HALF
-typedef __half hipblasHalf;
-#else
 typedef unsigned short hipblasHalf;
-#endif
-#ifdef HIPBLAS_USE_HIP_BFLOAT16
-typedef hip_bfloat16 hipblasBfloat16;
-#else
 struct hipblasBfloat16 { unsigned short data; };
-#endif
 // The names that ROCm had before version 7.
 typedef hipComplex hipblasComplex;
 typedef hipDoubleComplex hipblasDoubleComplex;

@@ -5,7 +5,7 @@
 // Each gives a letter, its type, and the real type beneath that.
 #define _REAL(X) X(S, float, float) X(D, double, double)
 #define _COMPLEX(X) X(C, float2, float) X(Z, double2, double)
-#define _HALF __NBGPU_EITHER(__half, hipblasHalf)
+#define _HALVES(X) X(__half) __NBGPU_EITHER(, X(hipblasHalf))
 #define _TYPE __nbgpu::data_type
 #define _OP(name) (__NBGPU_BLAS(Operation_t), name)
 #define _UPLO (__NBGPU_BLAS(FillMode_t), uplo)
@@ -58,8 +58,9 @@ _BLAS(ScalEx, "scal", _N _ANY_ONE(const void, alpha) _ANY(void, x, incx) _EXECUT
 _BLAS(AxpyEx, "axpy", _N _ANY_ONE(const void, alpha) _ANY(const void, x, incx) _ANY(void, y, incy) _EXECUTION)
 _BLAS(RotEx, "rot", _N _ANY(void, x, incx) _ANY(void, y, incy)(const void *, c)(const void *, s)(_TYPE, cstype) _EXECUTION)
 #ifdef __HIP__
-_BLAS(Haxpy, "axpy", _N _ALPHA(_HALF) _X(const _HALF) _Y(_HALF))
-_BLAS(Hdot, "dot", _DOT(_HALF))
+#define _ROWS(T) _BLAS(Haxpy, "axpy", _N _ALPHA(T) _X(const T) _Y(T)) _BLAS(Hdot, "dot", _DOT(T))
+_HALVES(_ROWS)
+#undef _ROWS
 #else
 _BLAS(AsumEx, "asum", _N _ANY(const void, x, incx) _ANY_ONE(void, result) _EXECUTION)
 _BLAS(CopyEx, "copy", _N _ANY(const void, x, incx) _ANY(void, y, incy))
@@ -157,7 +158,9 @@ _REAL(_ROWS)
 _COMPLEX(_ROWS)
 #undef _ROWS
 
-_BLAS(Hgemm, "gemm", _GEMM(_HALF)) _GEMMS(Hgemm, _HALF)
+#define _ROWS(T) _BLAS(Hgemm, "gemm", _GEMM(T)) _GEMMS(Hgemm, T)
+_HALVES(_ROWS)
+#undef _ROWS
 
 // Older code gives the compute type as a data type.
 #define _ROWS(Compute) \
@@ -193,7 +196,7 @@ _REAL(_ROWS) _COMPLEX(_ROWS)
 
 #undef _REAL
 #undef _COMPLEX
-#undef _HALF
+#undef _HALVES
 #undef _TYPE
 #undef _OP
 #undef _UPLO
