@@ -127,4 +127,5 @@ def philox(seed: int, subsequences: HostArray, counters: HostArray) -> HostArray
         )
         x, y = np.uint64(0xD2511F53) * a, np.uint64(0xCD9E8D57) * c
         a, b, c, d = y >> half ^ b ^ first, y & word, x >> half ^ d ^ second, x & word
-    return np.stack([a, b, c, d], axis=1).astype(np.uint32)
+    words: HostArray = np.stack([a, b, c, d], axis=1)
+    return words.astype(np.uint32)
