@@ -106,7 +106,8 @@ class Mrg32k3a(Engine):
         y = (527612 * state[5] - 1370589 * state[3]) % self.MODULI[1]
         state[:5] = state[1:]
         state[2], state[5] = x, y
-        return np.where(x > y, x - y, x - y + self.MODULI[0])
+        result: HostArray = np.where(x > y, x - y, x - y + self.MODULI[0])
+        return result
 
     def skip(self, state: HostArray, steps: int) -> None:
         for part, row, modulus in zip((state[:3], state[3:]), self._LAST_ROWS, self.MODULI, strict=True):
@@ -127,5 +128,4 @@ def philox(seed: int, subsequences: HostArray, counters: HostArray) -> HostArray
         )
         x, y = np.uint64(0xD2511F53) * a, np.uint64(0xCD9E8D57) * c
         a, b, c, d = y >> half ^ b ^ first, y & word, x >> half ^ d ^ second, x & word
-    words: HostArray = np.stack([a, b, c, d], axis=1)
-    return words.astype(np.uint32)
+    return np.stack([a, b, c, d], axis=1).astype(np.uint32)
