@@ -14,6 +14,7 @@ HEADERS = [
     ("cuda_fp16.h", "hip/hip_fp16.h"),
     ("cuda_bf16.h", "hip/hip_bf16.h"),
     ("cuda_bf16.h", "hip/hip_bfloat16.h"),
+    ("cuda_fp8.h", "hip/hip_fp8.h"),
     ("cuComplex.h", "hip/hip_complex.h"),
     ("math_constants.h", "hip/hip_math_constants.h"),
     ("vector_types.h", "hip/hip_vector_types.h"),
@@ -107,6 +108,22 @@ _IRREGULAR = [
     ("__nv_bfloat16", "hip_bfloat16"),
     ("__nv_bfloat162", "__hip_bfloat162"),
     ("nv_bfloat162", "__hip_bfloat162"),
+    *(
+        (f"__nv_{name}", f"__hip_{name}")
+        for name in (
+            *("bfloat16_raw", "bfloat162_raw", "saturation_t", "fp8_interpretation_t"),
+            *(f"fp8{count}_{kind}" for count in ("", "x2", "x4") for kind in ("e4m3", "e5m2", "storage_t")),
+            *(f"cvt_{source}_to_fp8" for source in ("float", "double", "halfraw", "bfloat16raw")),
+            *(f"cvt_{source}2_to_fp8x2" for source in ("float", "double", "halfraw", "bfloat16raw")),
+            *("cvt_fp8_to_halfraw", "cvt_fp8x2_to_halfraw2"),
+        )
+    ),
+    *((f"__NV_{name}", f"__HIP_{name}") for name in ("E4M3", "E5M2", "NOSAT", "SATFINITE")),
+    *(
+        (f"CUDART_{name}_{type}", f"HIPRT_{name}_{type}")
+        for name in ("ZERO", "NEG_ZERO", "ONE", "INF", "NAN", "MIN_DENORM", "MAX_NORMAL")
+        for type in ("FP16", "BF16")
+    ),
 ]
 
 
