@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
 from nbgpu.diagnostics import Diagnostic, Span, format_bytes
-from nbgpu.engine import pipeline
+from nbgpu.engine import library_kernels, pipeline
 from nbgpu.engine.program import Program
 from nbgpu.errors import CompileError
 from nbgpu.frontends import architectures, registry
@@ -105,7 +105,7 @@ class _Search:
         unmet = [self._unmet(need, architecture) for need in translation.needs if need.level > architecture.level]
         if errors := [diagnostic for diagnostic in unmet if diagnostic.severity == "error"]:
             raise CompileError(sorted(errors, key=lambda error: error.line or 0)[:5])
-        program, files = pipeline.compile_translation(self._for(architecture), translation, self._target)
+        program, files = library_kernels.compile_translation(self._for(architecture), translation, self._target)
         reason = next((need.what for need in translation.needs if need.level == architecture.level), "")
         return program._replace(arch=architecture.name, arch_reason=reason, warnings=[*program.warnings, *unmet]), files
 

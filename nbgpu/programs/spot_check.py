@@ -8,8 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from nbgpu.backends.cpu import checking
 from nbgpu.backends.cpu.build import CpuBuild
+from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Build, Call, Device
 from nbgpu.diagnostics import Finding
+from nbgpu.engine.program import LibraryKernel
 from nbgpu.errors import Error
 from nbgpu.frontends.unit import Unit
 
@@ -27,11 +29,19 @@ class SpotCheck:
         self._checked: dict[Build, Future[Build]] = {
             build: pool.submit(device.build, unit._replace(options=unit.options.changed(check=True)))
             for build, unit in units.items()
-            # A stopped check would take the worker with it, and so the tables that such objects point to.
-            if build.kernels and unit.options.spot_check and not (unit.options.check or unit.mentions(r"\bvirtual\b"))
+            if build.kernels and _is_wanted(unit)
         }
         pool.shutdown(wait=False)
         self._done: set[tuple[Build, str]] = set()
+        self._device, self._wanted = device, {build for build, unit in units.items() if _is_wanted(unit)}
+
+    def add(self, build: CpuBuild, owner: CpuBuild, kernel: LibraryKernel) -> None:
+        """One of Thrust's, if all that its threads do is to call the user's function."""
+        is_plain = kernel.runs_users_code and not build.program.entries[kernel.signature.symbol].waits
+        if is_plain and build is not owner and owner in self._wanted:
+            assert isinstance(self._device, CpuDevice)
+            self._checked[build] = Future()
+            self._checked[build].set_result(self._device.build_library_kernel(owner, kernel, check=True))
 
     def races(self, build: Build, call: Call) -> list[Finding]:
         """As warnings, since the program may well go on to a right result. Nothing that it can see is changed."""
@@ -55,3 +65,8 @@ class SpotCheck:
             for finding in found.findings
             if (finding.kind, finding.severity) == ("race", "error")
         ]
+
+
+def _is_wanted(unit: Unit) -> bool:
+    """A stopped check would take the worker with it, and so the tables that objects with virtual functions point to."""
+    return unit.options.spot_check and not (unit.options.check or unit.mentions(r"\bvirtual\b"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from nbgpu.frontends.clang import interface, messages
 from nbgpu.frontends.clang.driver import INSTANCE, IR_FLAGS, Clang, Dialect
 from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.debuginfo import DebugInfo
+from nbgpu.frontends.gaps import LeftOut
 from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.unit import Unit
 
@@ -26,6 +28,9 @@ class ClangOutput(NamedTuple):
     log: str
     warnings: Sequence[Diagnostic] = ()
     """Besides those in the log."""
+
+
+_latest: list[tuple[object, ClangOutput]] = []
 
 
 class ClangFrontend(abc.ABC):
@@ -45,7 +50,7 @@ class ClangFrontend(abc.ABC):
         return []
 
     def translate(self, unit: Unit, warp_size: int) -> Translation:
-        clang, ir, log, warnings = self._compile(unit, warp_size)
+        clang, ir, log, warnings = self._compile_or_reuse(unit, warp_size)
         if len(ir) > IR_LIMIT:
             message = f"the source expands to more than {format_bytes(IR_LIMIT)} of intermediate code"
             help = "use loops where macros repeat code, and pass tables as arrays"
@@ -75,6 +80,18 @@ class ClangFrontend(abc.ABC):
         clang = self._compile(unit, warp_size).clang
         clang.command = retarget(clang.command)
         return clang.run(["-S", "-emit-llvm", "-O3", "-Xclang", "-disable-llvm-passes"])[0]
+
+    def _compile_or_reuse(self, unit: Unit, warp_size: int) -> ClangOutput:
+        """A source is often built again at once, for the checker or as a program, and clang would give the same IR."""
+        plain = dataclasses.replace(unit.options, check=False, _profile=False)
+        key = unit._replace(options=plain, keeps_instances=False).key, warp_size
+        for known, output in _latest if unit.options.observer or unit.keeps_instances else ():
+            if known == key:
+                return output
+        output = self._compile(unit, warp_size)
+        is_repeatable = not (output.clang.other_files or any(isinstance(w, LeftOut) for w in output.warnings))
+        _latest[:] = [(key, output)] * is_repeatable
+        return output
 
     def _compile(self, unit: Unit, warp_size: int) -> ClangOutput:
         try:

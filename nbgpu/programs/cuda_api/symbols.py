@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
+import time
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.device import Build
-from nbgpu.diagnostics import Diagnostic
+from nbgpu.diagnostics import Diagnostic, Finding
+from nbgpu.engine.program import LibraryKernel
 from nbgpu.errors import CompileError
 from nbgpu.frontends import gaps
 from nbgpu.frontends.ctype import Signature, Symbol
@@ -14,6 +18,7 @@ from nbgpu.frontends.cxx.mangling import plain_name
 from nbgpu.programs import joining
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
+from nbgpu.runtime import context
 
 T = TypeVar("T", Signature, Symbol)
 
@@ -23,10 +28,17 @@ class RegisteredKernel(NamedTuple):
     signature: Signature
 
 
+class _Unbuilt(NamedTuple):
+    """One of Thrust's or CUB's that the program has not yet asked for."""
+
+    owner: CpuBuild
+    kernel: LibraryKernel
+
+
 class SymbolTable:
     def __init__(self, state: ProgramState, memory: Allocator) -> None:
         self._state, self._memory = state, memory
-        self._kernels: dict[int, RegisteredKernel | Diagnostic | str] = {}
+        self._kernels: dict[int, RegisteredKernel | _Unbuilt | Diagnostic | str] = {}
         """With the error, or a guess at the reason, in place of a kernel that has no code."""
         self._variables: dict[int, Allocation] = {}
         self.managed: list[Mirror] = []
@@ -43,6 +55,8 @@ class SymbolTable:
         signature = _first(build.kernels, names) if build else None
         if build and signature:
             self._kernels[stub] = RegisteredKernel(build, signature)
+        elif unbuilt := _of_a_library(build, names):
+            self._kernels.setdefault(stub, unbuilt)
         elif cause := _refusal(build, names[1]):
             self._kernels.setdefault(stub, cause)
         else:
@@ -71,11 +85,24 @@ class SymbolTable:
 
     def kernel(self, stub: int) -> RegisteredKernel:
         found = self._kernels.get(stub, "pass the name of a `__global__` function")
+        if isinstance(found, _Unbuilt):
+            found = self._kernels[stub] = self._build(found)
         if isinstance(found, Diagnostic):
             raise CompileError(found)
         if isinstance(found, str):
             raise Refusal(ErrorCode.InvalidDeviceFunction, "was given a function that has no device code", help=found)
         return found
+
+    def _build(self, unbuilt: _Unbuilt) -> RegisteredKernel:
+        state, start = self._state, time.perf_counter()
+        try:
+            build = state.device.build_library_kernel(*unbuilt)
+        except CompileError as error:
+            call = state.located(Finding("call", ""), state.request.site).span
+            raise CompileError([dataclasses.replace(d, span=d.span or call) for d in error.diagnostics[:1]]) from None
+        state.executable.spot_check.add(build, *unbuilt)
+        context.current().clock.compile_seconds += time.perf_counter() - start
+        return RegisteredKernel(build, unbuilt.kernel.signature)
 
     def variable_at(self, address: int) -> Allocation | None:
         """The variable whose stand-in on the host `address` points into."""
@@ -101,6 +128,12 @@ class SymbolTable:
     @serves("GetSymbolSize")
     def get_size(self, result: int, stand_in: int) -> None:
         self._state.give(result, "q", self._variable(stand_in).buffer.nbytes)
+
+
+def _of_a_library(build: Build | None, names: list[str]) -> _Unbuilt | None:
+    kernels = build.program.library_kernels if isinstance(build, CpuBuild) else ()
+    found = next((kernel for name in names for kernel in kernels if kernel.signature.symbol.strip('@"') == name), None)
+    return _Unbuilt(build, found) if found and isinstance(build, CpuBuild) else None
 
 
 def _first(items: Sequence[T], names: list[str]) -> T | None:
