@@ -12,6 +12,7 @@ from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.cuda import command_line, leaving_out, nvcc_fixups, vendor_rules
 from nbgpu.frontends.cxx.templates import find_templates
 from nbgpu.frontends.debuginfo import DebugInfo
+from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.unit import Unit
 
 
@@ -33,6 +34,14 @@ class CudaFrontend(ClangFrontend):
         if not is_relaxed and unit.mentions(r"\b(std|constexpr)\b"):
             found += vendor_rules.host_constexpr_calls(unit, output.ir, DebugInfo(output.ir, output.clang.locate))
         return output._replace(warnings=found)
+
+    def translate(self, unit: Unit, warp_size: int) -> Translation:
+        translation = super().translate(unit, warp_size)
+        if unit.language != "cuda" or " asm " not in translation.ir:
+            return translation
+        from nbgpu.frontends.cuda import inline_ptx  # Few sources need it.
+
+        return inline_ptx.expand(translation, unit, warp_size)
 
     def templates(self, unit: Unit, clang: Clang) -> list[Template]:
         return find_templates(clang.run(["-E"])[0]) if unit.mentions(r"\btemplate\b") else []

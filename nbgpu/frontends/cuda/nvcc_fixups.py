@@ -11,6 +11,7 @@ from nbgpu.frontends.unit import Unit
 
 _ERROR = re.compile(r"(?m)^.*: error: (.*\n(?:(?!.*\berror: ).*\n)*)")
 _PLACE = re.compile(r"(?m)^(.+?):(\d+):(\d+):\S* (?:error:|note: expanded from macro)")
+_LONE_PERCENT = re.compile(r"%%|%(?=[A-Za-z_])")
 
 
 def _unconstructed(declaration: re.Match[str]) -> str:
@@ -37,6 +38,8 @@ _MENDS: tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...] = (
         r"\b__shared__\s+([\w:<>, ]+?)\s+(\w+(?:\s*\[[^;=]*\])*(?:\s*,[^;=(){}]*)?);",
         _unconstructed,
     ),
+    # nvcc needs no second percent sign in a register's name, as in `%laneid`.
+    (r"invalid % escape in inline assembly", r'"(?:\\.|[^"\\])*"', lambda text: _LONE_PERCENT.sub("%%", text[0])),
     (r"a type specifier is required|no template named 'main'", r"^\s*main\s*\(", r"int \g<0>"),
 )
 
