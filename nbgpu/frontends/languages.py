@@ -50,7 +50,7 @@ class Language(NamedTuple):
 
 
 LANGUAGES = {
-    "cuda": Language("CUDA", ".cu", assembly="inline PTX"),
+    "cuda": Language("CUDA", ".cu", assembly="inline PTX with such an operand"),
     "hip": Language("HIP", ".hip", shifts_everything_out=False, has_exact_masks=True),
     "opencl": Language(
         "OpenCL C",

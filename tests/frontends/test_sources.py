@@ -126,8 +126,7 @@ def in_kernel(body, before=""):
 @pytest.mark.parametrize(
     ("language", "source", "words"),
     [
-        ("cuda", in_kernel('int l; asm volatile("mov.u32 %0, %%laneid;" : "=r"(l)); // HERE'), "inline PTX"),
-        ("cuda", in_kernel("f();", '__device__ void f() {\nasm("trap;"); // HERE\n}'), "inline PTX"),
+        ("cuda", in_kernel('asm volatile("st.f32 %0, 0;" : "=m"(*x)); // HERE'), "inline PTX"),
         ("hip", in_kernel('asm volatile("v_mov_b32 %0, 0" : "=v"(*x)); // HERE'), "inline assembly"),
         (
             "cuda",
@@ -137,11 +136,7 @@ def in_kernel(body, before=""):
         ("cuda", in_kernel("*x = image.normalized;", "texture<float, 2> image; // HERE"), "textures"),
         ("hip", in_kernel("*x = tex1Dfetch<float>(0, 1); // HERE"), "textures"),
         ("opencl", "\nkernel void k(read_only image2d_t image) {} // HERE", "images"),
-        (
-            "cuda",
-            in_kernel("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> f; // HERE"),
-            "wmma",
-        ),
+        ("hip", in_kernel("rocwmma::fragment<rocwmma::accumulator, 16, 16, 16, float> f; // HERE"), "rocWMMA"),
         ("hip", in_kernel("hipcub::WarpReduce<float> r; // HERE"), "CUB"),
         ("cuda", in_kernel("k<<<1, 1>>>(x); // HERE"), "dynamic parallelism"),
         (

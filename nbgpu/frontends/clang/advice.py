@@ -14,7 +14,7 @@ _NOT_SUPPORTED = "not supported on the cpu device"
 
 # Feature, the names that give it away in an error, and what to do instead.
 _FEATURES = {
-    "inline PTX": (None, "write it in C++: most instructions have an intrinsic, such as `__popc` for `popc`"),
+    "inline PTX with such an operand": (None, "give it numbers and pointers, under `h`, `r`, `l`, `f`, `d` or `n`"),
     "inline assembly": (
         r"(invalid|unknown) (\w+ )?(constraint|register name) .* in asm",
         "write it in C++, with the language's own intrinsics",
@@ -27,10 +27,6 @@ _FEATURES = {
         r"nbgpu: large tile|'block_tile_memory'",
         "use tiles of at most `warpSize` threads, and combine their results through shared memory",
     ),
-    "asynchronous copying": (
-        r"'(cuda_pipeline|cuda_awbarrier)\w*\.h'",
-        "copy with ordinary loads and stores, followed by `__syncthreads()`",
-    ),
     "textures and surfaces": (
         r"'(tex(1D|2D|3D|Cubemap)\w*|surf(1D|2D|3D)\w*|texture|surface|(cuda|hip)(Texture|Surface)\w+"
         r"|(cuda|hip)(ResourceDesc|ChannelFormatDesc|Array|Array_t)|(texture|surface)_\w+\.h)'",
@@ -41,9 +37,9 @@ _FEATURES = {
         r"'((read|write)_image\w+|get_image_\w+|CLK_(NORMALIZED|ADDRESS|FILTER)_\w+)'",
         "pass the pixels as a `__global` pointer, and do the clamping and interpolation in the kernel",
     ),
-    "wmma (tensor cores)": (
-        r"'(mma\.h|nvcuda|wmma|rocwmma(/[\w./]+)?)'",
-        "multiply the tiles with ordinary loops over shared memory",
+    "rocWMMA": (
+        r"'rocwmma(/[\w./]+)?'",
+        "write the tiles in CUDA, with `nvcuda::wmma`, or multiply them with ordinary loops over shared memory",
     ),
     "this part of cuRAND": (
         r"'(cu|hip)rand(Make|State\w*(Sobol|Mtgp)|_mtgp|_discrete)[\w./]*'|'mtgp32\w+'",
@@ -143,6 +139,9 @@ _REMEDIES = (
             ("hip", "hiprand(?=Gen|Cre|Set|Des|Status|Rng|_RNG|_STATUS)", "hiprand/hiprand.h"),
         )
     ),
+    ("cuda", r"identifier '(?:nvcuda|wmma)'", "add `#include <mma.h>`, and `using namespace nvcuda;`"),
+    ("hip", r"identifier '(?:nvcuda|wmma)'", "this name is CUDA's: say `%%kernel cuda`. AMD's library is rocWMMA"),
+    ("cuda", r"identifier '__(?:pipeline|mbarrier)_\w+'", "add `#include <cuda_pipeline.h>`"),
     ("cuda", r"(?:type name|identifier) 'curand\w*'", "add `#include <curand_kernel.h>`"),
     (
         "cuda hip",
