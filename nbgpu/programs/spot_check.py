@@ -1,4 +1,4 @@
-"""Looks for races in a few blocks of each kernel's first launch, in a run that nobody asked to have checked."""
+"""Looks for races in a few blocks of each kernel's first launches, in a run that nobody asked to have checked."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from nbgpu.backends.cpu import checking
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Build, Call, Device
-from nbgpu.diagnostics import Finding
+from nbgpu.diagnostics import Finding, Index3
 from nbgpu.engine.program import LibraryKernel
 from nbgpu.errors import Error
 from nbgpu.frontends.unit import Unit
 
 BLOCKS = 4
+MOST_SHAPES = 3
+"""Of block, for each kernel: one warp alone cannot race with another."""
 MOST_ACCESSES = 1 << 20
 """Shared out among their threads."""
 MOST_SECONDS = 2.0
@@ -32,7 +34,8 @@ class SpotCheck:
             if build.kernels and _is_wanted(unit)
         }
         pool.shutdown(wait=False)
-        self._done: set[tuple[Build, str]] = set()
+        self._shapes: dict[tuple[Build, str], set[Index3]] = {}
+        self._racing: set[tuple[Build, str]] = set()
         self._device, self._wanted = device, {build for build, unit in units.items() if _is_wanted(unit)}
 
     def add(self, build: CpuBuild, owner: CpuBuild, kernel: LibraryKernel) -> None:
@@ -45,9 +48,13 @@ class SpotCheck:
 
     def races(self, build: Build, call: Call) -> list[Finding]:
         """As warnings, since the program may well go on to a right result. Nothing that it can see is changed."""
-        if build not in self._checked or call.geometry.threads == 1 or (build, call.kernel.symbol) in self._done:
+        kernel = build, call.kernel.symbol
+        if build not in self._checked or call.geometry.threads == 1 or kernel in self._racing:
             return []
-        self._done.add((build, call.kernel.symbol))
+        shapes = self._shapes.setdefault(kernel, set())
+        if call.geometry.block in shapes or len(shapes) == MOST_SHAPES:
+            return []
+        shapes.add(call.geometry.block)
         blocks = range(min(math.prod(call.geometry.grid), BLOCKS))
         sample = call._replace(blocks=blocks, timeout=min(call.timeout or math.inf, MOST_SECONDS))
         share = MOST_ACCESSES // (len(blocks) * math.prod(call.geometry.block))
@@ -60,11 +67,15 @@ class SpotCheck:
         except Error:  # The launch itself comes next, and says what there is to say.
             return []
         note = "found in its first blocks; `--check` checks all of every launch, and `--no-spot-check` none"
-        return [
+        races = [
             dataclasses.replace(finding, severity="warning", notes=(*finding.notes, note))
             for finding in found.findings
             if (finding.kind, finding.severity) == ("race", "error")
         ]
+        if races:
+            self._racing.add(kernel)
+            build.keep_to_threads(call.kernel.symbol)
+        return races
 
 
 def _is_wanted(unit: Unit) -> bool:

@@ -106,6 +106,9 @@ class CpuBuild(Build):
     def plan(self, call: Call) -> Plan:
         return self._planner.plan(call)
 
+    def keep_to_threads(self, symbol: str) -> None:
+        self._planner.keep_to_threads(symbol)
+
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         return self.run(call, plan, output)
 

@@ -22,6 +22,7 @@ class Planner:
         self._program, self._warp_size, self._lowering = program, warp_size, lowering
         self._built: dict[LanesRequest, LanesLibrary | str] = {}
         self._threads = program.library
+        self._racing: set[str] = set()
         self._latest: dict[str, tuple[Geometry, str, Plan]] = {}
 
     def plan(self, call: Call) -> Plan:
@@ -35,6 +36,11 @@ class Planner:
             self._latest[call.kernel.symbol] = latest = call.geometry, wanted, plan
         return latest[2]
 
+    def keep_to_threads(self, symbol: str) -> None:
+        """For a kernel with a race. Lanes let one warp run far ahead of the next, which a GPU seldom does."""
+        self._racing.add(symbol)
+        self._latest.pop(symbol, None)
+
     def threads(self) -> bytes:
         self._threads = self._threads or build.threads(self._program)
         return self._threads
@@ -45,6 +51,8 @@ class Planner:
             return Plan("threads", f"the {self._program.observer} watches one thread at a time")
         if entry.obstacle or wanted == "threads":
             return Plan("threads", entry.obstacle or "they were asked for")
+        if wanted == "auto" and call.kernel.symbol in self._racing:
+            return Plan("threads", "it has a race, and threads keep its warps in step as a GPU would")
         if wanted == "auto" and call.geometry.threads < (_FEWEST_WITH_A_LOOP if entry.loops else _FEWEST_THREADS):
             return Plan("threads", "the launch is small")
         if wanted == "auto" and math.prod(block) < _SMALLEST_BLOCK:
