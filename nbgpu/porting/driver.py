@@ -53,6 +53,15 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
 
 
 def _port(unit: Unit, target: str, purpose: Purpose) -> Ported:
+    if unit.language == "cuda" and unit.mentions(r"\b(__)?asm(__)?\b"):
+        from nbgpu.porting.inline_ptx import PlainSource
+
+        plain = PlainSource(unit)
+        return plain.explain(_in_direction(plain.unit, target, purpose))
+    return _in_direction(unit, target, purpose)
+
+
+def _in_direction(unit: Unit, target: str, purpose: Purpose) -> Ported:
     if target == "opencl":
         from nbgpu.porting.to_opencl import driver as to_opencl
 

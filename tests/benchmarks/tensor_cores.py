@@ -59,7 +59,9 @@ def measure():
     for name, (source, configuration, target) in KERNELS.items():
         kernel, c = nbgpu.compile(source)["k"], nbgpu.zeros((N, N), "f4")
         halves = nbgpu.to_device(a), nbgpu.to_device(b), c
-        turns = [(kernel[configuration](*halves, N), tiled[(N // 16, N // 16), (16, 16)](*floats, N)) for _ in range(15)]
+        turns = [
+            (kernel[configuration](*halves, N), tiled[(N // 16, N // 16), (16, 16)](*floats, N)) for _ in range(15)
+        ]
         np.testing.assert_allclose(c.get(), floats[2].get(), atol=1e-3)
         ours, plain = (min(launch.seconds for launch in side) for side in zip(*turns, strict=True))
         yield Row(name, ours, "tiled floats", plain, target)

@@ -96,9 +96,12 @@ def _shift(instruction: Instruction, writer: Writer) -> None:
 
 
 def _funnel_shift(instruction: Instruction, writer: Writer) -> None:
-    type, (to, *operands) = instruction.need("b32"), instruction.exactly(4)
-    name = f"__funnelshift_{instruction.need('l', 'r')}{'c' * (instruction.need('clamp', 'wrap') == 'clamp')}"
-    writer.write(to, type, f"{name}({', '.join(writer.read(operand, type) for operand in operands)})")
+    type, (to, low, high, count) = instruction.need("b32"), instruction.exactly(4)
+    both, count = f"{cast('u64', writer.read(high, type))} << 32 | {writer.read(low, type)}", writer.value(count, type)
+    count = f"({count} < 32 ? {count} : 32)" if instruction.need("clamp", "wrap") == "clamp" else f"({count} & 31)"
+    writer.write(
+        to, type, f"({both}) << {count} >> 32" if instruction.need("l", "r") == "l" else f"({both}) >> {count}"
+    )
 
 
 def _count(instruction: Instruction, writer: Writer) -> None:

@@ -68,7 +68,9 @@ def _real(instruction: Instruction, writer: Writer, new: str, old: str) -> str:
         )
         value = reals.limited(instruction, writer, new)(value)
         return reals.flushed(writer, new, value) if flush and new == "f32" else value
-    if old not in INTEGERS:
+    if old in INTEGERS and new == "f16":  # What a float cannot hold exactly is far beyond a half.
+        kind, values = "float", [cast("f32", value) for value in values]
+    if kind in ("float", "double"):
         values = list(map(reals.limited(instruction, writer, old), values))
     if old == "f32" and instruction.take("satfinite"):
         values = [writer.let(old, value) for value in values]

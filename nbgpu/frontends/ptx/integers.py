@@ -8,7 +8,7 @@ from nbgpu.frontends.ptx.types import INTEGERS, cast
 from nbgpu.frontends.ptx.writer import Handler, Writer
 
 CARRY = "__nbgpu_carry"
-_CARRIES = "AMD's compiler chains carries itself: add in a wider type, or use `__builtin_addc` and `__builtin_subc`"
+_CARRIES = "put the whole chain of carries in one `asm`, add in a wider type, or use clang's `__builtin_addc`"
 
 
 def clamped(writer: Writer, value: str, type: str, low: int, high: int) -> str:
@@ -30,7 +30,7 @@ def _with_carry(instruction: Instruction, writer: Writer, type: str, a: str, sig
     takes, gives = instruction.opcode.endswith("c"), instruction.take("cc")
     if not takes and not gives:
         return f"{a} {sign} {b}"
-    writer.not_portable(_CARRIES, "nbgpu/ptx.h")
+    writer.carries.append(instruction)
     a = writer.let(type, a)
     plain = writer.let(type, f"{a} {sign} {b}")
     result = writer.let(type, f"{plain} {sign} {CARRY}") if takes else plain
@@ -38,6 +38,19 @@ def _with_carry(instruction: Instruction, writer: Writer, type: str, a: str, sig
         wrapped = "<" if sign == "+" else ">"
         writer.do(f"{CARRY} = ({plain} {wrapped} {a}) | ({result} {wrapped} {plain})")
     return result
+
+
+def place_carry(writer: Writer) -> None:
+    """A chain that starts and ends in one statement keeps its carry in a variable, and any other in the thread."""
+    if not writer.carries:
+        return
+    first, last = writer.carries[0], writer.carries[-1]
+    if first.opcode.endswith("c") or "cc" in last.name.split("."):
+        writer.instruction = first
+        writer.not_portable(_CARRIES, "nbgpu/ptx.h")
+    else:
+        name = writer.fresh()
+        writer.rows[:] = [f"unsigned {name} = 0;", *(row.replace(CARRY, name) for row in writer.rows)]
 
 
 def _add(instruction: Instruction, writer: Writer) -> None:

@@ -61,6 +61,7 @@ def translate(
                 scopes[-1][name] = register
         else:
             _instruction(piece, writer, labels)
+    integers.place_carry(writer)
     lasting = {register for scope in scopes for register in scope.values()}
     own = [register for register in dict.fromkeys(declarations) if register in writer.used - lasting]
     writer.rows[:0] = [f"{types.c_name(register.type)} {register.text};" for register in own]

@@ -61,6 +61,7 @@ class Writer:
         """The first instruction that has no portable meaning, and what AMD has in its place."""
         self.only_32_lanes: tuple[str, str] | None = None
         self.has_shuffles = False
+        self.carries: list[Instruction] = []
         self.instruction = Instruction(None, "", [])
         self._count = 0
 

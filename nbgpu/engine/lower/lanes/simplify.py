@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from nbgpu.engine import abi, ir, libc
 from nbgpu.engine.ir import Block, Builder, Function, Global, Instruction, Module, Value, printer
 from nbgpu.engine.ir.reader import Reader
@@ -17,6 +19,8 @@ from nbgpu.toolchain import native, zig
 KERNEL = "@lanes.kernel"
 _ATTRIBUTES = f'{ATTRIBUTES} convergent "no-jump-tables"="true"'
 _LARGEST = 6000
+_FIXED_CHECK = re.compile(rb"@lanes\.check\(ptr (?:nonnull )?(?:inttoptr|null)")
+"""Of a thread's own array at a constant index, which leaves no code."""
 # Wider counters and closed forms only hide the pattern of an index.
 _OPTIONS = (
     *("-indvars-widen-indvars=false", "-replexitval=never", "-disable-lftr", "-disable-loop-idiom-all"),
@@ -49,7 +53,7 @@ def simplify(module: Module, has_heap: bool, target: native.Target, unroll: bool
     options = [word for option in (*_OPTIONS, f"-unroll-threshold={threshold}") for word in ("-mllvm", option)]
     flags = [*target._replace(native=False).flags, "-O1", "-w", *options, *(["-funroll-loops"] if unroll else [])]
     result = zig.check(["clang", *flags, "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-"], text.encode())
-    if result.count(b"\n") > _LARGEST:
+    if result.count(b"\n") - len(_FIXED_CHECK.findall(result)) > _LARGEST:
         raise Unsuitable("it is very large")
     reader = Reader(result.decode().replace("\r\n", "\n"), "", DebugInfo("", lambda *_: None))
     try:
