@@ -127,6 +127,25 @@ _IRREGULAR = [
 ]
 
 
+# Library names that are missing from HIPIFY's tables. A name that is in those keeps its twin from there.
+_OF_LIBRARIES = [
+    ("cublasGetStatusName", "hipblasStatusToString"),
+    ("cublasGetStatusString", "hipblasStatusToString"),
+    ("cublasLtGetStatusName", "hipblasStatusToString"),
+    ("cublasLtGetStatusString", "hipblasStatusToString"),
+    ("cublasCgemm3m", "hipblasCgemm"),
+    ("cublasZgemm3m", "hipblasZgemm"),
+    ("CUBLAS_GEMM_DEFAULT_TENSOR_OP", "HIPBLAS_GEMM_DEFAULT"),
+    ("CUBLAS_GEMM_DFALT_TENSOR_OP", "HIPBLAS_GEMM_DEFAULT"),
+    ("cudaDataType", "hipblasDatatype_t"),
+    *((f"CUDA_{x}_{y}", f"HIPBLAS_{x}_{y[:3]}") for x in "RC" for y in ("16F", "32F", "64F", "8I", "32I", "16BF")),
+    *((f"CUDA_R_8F_{x}", f"HIP_R_8F_{x}") for x in ("E4M3", "E5M2")),
+    *((f"cufftXt{x}", f"hipfftXt{x}") for x in ("Exec", "GetSizeMany")),
+    ("cuComplex", "hipblasComplex"),
+    ("cuDoubleComplex", "hipblasDoubleComplex"),
+]
+
+
 def _library_pairs() -> Iterator[tuple[str, str]]:
     text = re.sub(r"(?m)^#.*", "", (FOLDER / "library_names.txt").read_text("utf-8"))
     for cuda, hip, words in re.findall(r"\[(\w*) (\w*)\]([^\[]*)", text):
@@ -138,6 +157,7 @@ def _library_pairs() -> Iterator[tuple[str, str]]:
 def _table(target: str) -> dict[str, str]:
     _, _, stems = (FOLDER / "runtime_names.txt").read_text("utf-8").partition("\n")
     pairs = [*_IRREGULAR, *((f"cuda{stem}", f"hip{stem}") for stem in stems.split()), *_library_pairs()]
+    pairs += _OF_LIBRARIES
     return dict(pair if target == "hip" else pair[::-1] for pair in reversed(pairs))
 
 

@@ -44,6 +44,20 @@ def gemm(call: LibraryCall) -> None:
     blas.submit(lambda: result.write(scaled_sum((alpha(), multiply), (beta(), c.read))), m, n)
 
 
+@serves("grouped")
+def grouped_gemm(call: LibraryCall) -> None:
+    """Each group is a batch of its own."""
+    count, size = call.size("group_count"), _scale_type(BlasArguments(call)).itemsize
+    names = ("transa", "transb", "m", "n", "k", "lda", "ldb", "ldc", "group_size")
+    first = 0
+    for group, values in enumerate(zip(*(call.integers(name, count) for name in names), strict=True)):
+        own = dict(zip(names, values, strict=True))
+        own |= {name: call[name] + size * group for name in ("alpha", "beta")}
+        own |= {name: call[name] + 8 * first for name in ("Aarray", "Barray", "Carray")}
+        gemm(call.changed(batchCount=own["group_size"], **own))
+        first += own["group_size"]
+
+
 @serves("symm", "hemm")
 def symm(call: LibraryCall) -> None:
     blas = BlasArguments(call)
@@ -68,6 +82,8 @@ def syrk(call: LibraryCall) -> None:
     a, b = (blas.matrix(name, *operation.shape(n, k)) for name in ("A", "B" if "B" in call else "A"))
     c, alpha, beta = Triangle(blas, "C", n), blas.scalar("alpha"), blas.scalar("beta")
     adjoint = Operation(transposes=True, conjugates=is_hermitian)
+    if "Atype" in call:
+        blas_precision.check(call, "32F", a.dtype, a.dtype, blas.dtype("C"))
     if data_types.is_complex(a.dtype) and operation.transposes and operation != adjoint:
         help = f"write {call.spelt('OP_C' if is_hermitian else 'OP_T')}"
         raise Refusal(BAD_VALUE, "was given the wrong kind of transpose as `trans`", help=help)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -70,6 +71,11 @@ class LibraryCall:
     def get(self, name: str, default: int = 0) -> int:
         return self._arguments.get(name, default)
 
+    def changed(self, **arguments: int) -> LibraryCall:
+        other = copy.copy(self)
+        other._arguments = self._arguments | arguments
+        return other
+
     def real(self, name: str) -> float:
         return float(struct.unpack("d", struct.pack("q", self[name]))[0])
 
@@ -112,6 +118,10 @@ class LibraryCall:
     def read(self, name: str, size: int, help: str = "") -> bytes:
         self.require_host(name, help)
         return self.state.agent.read((self[name], size))[0]
+
+    def integers(self, name: str, count: int) -> tuple[int, ...]:
+        field = struct.Struct(f"{count}{'q' if 'long' in self.routine.types[name] else 'i'}")
+        return field.unpack(self.read(name, field.size))
 
     def write(self, name: str, content: bytes, help: str = "") -> None:
         self.require_host(name, help)

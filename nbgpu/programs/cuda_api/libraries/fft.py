@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +56,6 @@ class _Plan:
     stream: int = 0
 
 
-def _integers(call: LibraryCall, name: str, count: int) -> tuple[int, ...]:
-    field = struct.Struct(f"{count}{'q' if 'long' in call.routine.types[name] else 'i'}")
-    return field.unpack(call.read(name, field.size))
-
-
 def _element_types(call: LibraryCall) -> tuple[DType, DType]:
     if "type" in call:
         if call["type"] not in _TYPES:
@@ -78,9 +72,7 @@ def _element_types(call: LibraryCall) -> tuple[DType, DType]:
 def _transform(call: LibraryCall) -> _Transform:
     if not 1 <= call.get("rank", 1) <= 3:
         raise Refusal(BAD_SIZE, f"was given {call['rank']} as `rank`", "a transform has 1, 2 or 3 dimensions")
-    sizes = (
-        _integers(call, "n", call["rank"]) if "n" in call else tuple(call[n] for n in ("nx", "ny", "nz") if n in call)
-    )
+    sizes = call.integers("n", call["rank"]) if "n" in call else tuple(call[n] for n in ("nx", "ny", "nz") if n in call)
     dtypes, batch = _element_types(call), call.get("batch", 1)
     if min(*sizes, batch) < 1:
         raise Refusal(BAD_SIZE, "was given a size below 1", f"it is {batch} times {_extent(sizes)}")
@@ -93,7 +85,7 @@ def _transform(call: LibraryCall) -> _Transform:
         layout = _Layout(dtype, shape)
         if call.get("inembed") and call.get("onembed"):  # Or else the strides are ignored too.
             embedding, step, distance = (
-                _integers(call, name, len(sizes)),
+                call.integers(name, len(sizes)),
                 call[f"{letter}stride"],
                 call[f"{letter}dist"],
             )

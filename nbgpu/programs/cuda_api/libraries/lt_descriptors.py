@@ -53,7 +53,7 @@ _ATTRIBUTES = {
         "c_scale_pointer": _Attribute(19, 7, "q"),
         "d_scale_pointer": _Attribute(20, 8, "q"),
         "amax_d_pointer": _Attribute(21, 14, "q"),
-        "epilogue_aux_data_type": _Attribute(22, 22, "i", -1),
+        "epilogue_aux_data_type": _Attribute(22, None, "i", -1),
         "epilogue_aux_scale_pointer": _Attribute(23, 9, "q"),
         "epilogue_aux_amax_pointer": _Attribute(24, None, "q"),
         "fast_accum": _Attribute(25, None, "b"),

@@ -22,8 +22,8 @@ _EPILOGUES: Choices = {
     "RELU_BIAS": (6, 6),
     "GELU": (32, 32),
     "GELU_BIAS": (36, 36),
-    "RELU_AUX": (130, 130),
-    "RELU_AUX_BIAS": (134, 134),
+    "RELU_AUX": (130, None),
+    "RELU_AUX_BIAS": (134, None),
     "DRELU": (136, None),
     "DRELU_BGRAD": (152, None),
     "GELU_AUX": (160, 160),
@@ -99,8 +99,8 @@ class Epilogue:
 
     @property
     def _has_mask(self) -> bool:
-        """cuBLASLt keeps one bit of each input of ReLU. hipBLASLt keeps the input, as for GELU."""
-        return bool(self._steps & {"RELU", "DRELU"}) and self._call.routine.vendor == "cu"
+        """Of each input of ReLU, only one bit is kept."""
+        return bool(self._steps & {"RELU", "DRELU"})
 
     def _type(self, name: str, default: DType) -> DType:
         return default if self._settings[name] < 0 else data_type(self._call, name.upper(), self._settings[name])

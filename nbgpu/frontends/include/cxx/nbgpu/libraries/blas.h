@@ -53,7 +53,10 @@ _V2(GetVersion, "version", (int *, version))
 _UNBOUND(GetProperty, "property", (libraryPropertyType, type)(int *, value))
 inline size_t cublasGetCudartVersion() { return CUDART_VERSION; }
 _LACKING(LoggerConfigure) _LACKING(SetLoggerCallback) _LACKING(GetLoggerCallback) _LACKING(Uint8gemmBias)
-_LACKING(SetEmulationStrategy) _LACKING(GetEmulationStrategy)
+enum cublasEmulationStrategy_t : int {
+    CUBLAS_EMULATION_STRATEGY_DEFAULT, CUBLAS_EMULATION_STRATEGY_PERFORMANT, CUBLAS_EMULATION_STRATEGY_EAGER
+};
+_SETTING(_BLAS, EmulationStrategy, cublasEmulationStrategy_t, emulationStrategy)
 #endif
 #undef _SETTING
 
@@ -63,9 +66,11 @@ _LACKING(SetEmulationStrategy) _LACKING(GetEmulationStrategy)
 #undef _WIDTH
 #define _INT long
 #define _WIDTH _64
+#define _IS_WIDE
 #include "blas_routines.h"
 #undef _INT
 #undef _WIDTH
+#undef _IS_WIDE
 
 #undef _ALSO_V2
 #undef _JOIN

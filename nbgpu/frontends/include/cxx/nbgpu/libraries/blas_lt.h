@@ -23,11 +23,11 @@ struct _LT(MatmulHeuristicResult_t) {
 
 enum _LT(Epilogue_t) : int {
     _IS(EPILOGUE_DEFAULT, 1) _IS(EPILOGUE_RELU, 2) _IS(EPILOGUE_BIAS, 4) _IS(EPILOGUE_RELU_BIAS, 6)
-    _IS(EPILOGUE_RELU_AUX, 130) _IS(EPILOGUE_RELU_AUX_BIAS, 134) _IS(EPILOGUE_GELU, 32) _IS(EPILOGUE_GELU_BIAS, 36)
+    _IS(EPILOGUE_GELU, 32) _IS(EPILOGUE_GELU_BIAS, 36)
     _IS(EPILOGUE_GELU_AUX, 160) _IS(EPILOGUE_GELU_AUX_BIAS, 164) _IS(EPILOGUE_DGELU, 192) _IS(EPILOGUE_DGELU_BGRAD, 208)
     _IS(EPILOGUE_BGRADA, 256) _IS(EPILOGUE_BGRADB, 512)
 #ifndef __HIP__
-    _IS(EPILOGUE_DRELU, 136) _IS(EPILOGUE_DRELU_BGRAD, 152)
+    _IS(EPILOGUE_RELU_AUX, 130) _IS(EPILOGUE_RELU_AUX_BIAS, 134) _IS(EPILOGUE_DRELU, 136) _IS(EPILOGUE_DRELU_BGRAD, 152)
 #endif
 };
 enum _LT(Order_t) : int {
@@ -55,7 +55,7 @@ enum _LT(MatmulDescAttributes_t) : int {
     _ARE(MATMUL_DESC_EPILOGUE, 7, 2) _ARE(MATMUL_DESC_BIAS_POINTER, 8, 3) _ARE(MATMUL_DESC_BIAS_DATA_TYPE, 26, 4)
     _ARE(MATMUL_DESC_EPILOGUE_AUX_POINTER, 11, 10) _ARE(MATMUL_DESC_EPILOGUE_AUX_LD, 12, 11)
     _ARE(MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, 13, 12) _ARE(MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, 23, 9)
-    _ARE(MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, 22, 22) _ARE(MATMUL_DESC_AMAX_D_POINTER, 21, 14)
+    _ARE(MATMUL_DESC_AMAX_D_POINTER, 21, 14)
     _ARE(MATMUL_DESC_A_SCALE_POINTER, 17, 5) _ARE(MATMUL_DESC_B_SCALE_POINTER, 18, 6)
     _ARE(MATMUL_DESC_C_SCALE_POINTER, 19, 7) _ARE(MATMUL_DESC_D_SCALE_POINTER, 20, 8)
 #ifndef __HIP__
@@ -64,7 +64,7 @@ enum _LT(MatmulDescAttributes_t) : int {
     _IS(MATMUL_DESC_SM_COUNT_TARGET, 15) _IS(MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, 24) _IS(MATMUL_DESC_FAST_ACCUM, 25)
     _IS(MATMUL_DESC_A_SCALE_MODE, 31) _IS(MATMUL_DESC_B_SCALE_MODE, 32) _IS(MATMUL_DESC_C_SCALE_MODE, 33)
     _IS(MATMUL_DESC_D_SCALE_MODE, 34) _IS(MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE, 35)
-    _IS(MATMUL_DESC_D_OUT_SCALE_POINTER, 36) _IS(MATMUL_DESC_D_OUT_SCALE_MODE, 37)
+    _IS(MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, 22) _IS(MATMUL_DESC_D_OUT_SCALE_POINTER, 36) _IS(MATMUL_DESC_D_OUT_SCALE_MODE, 37)
 #endif
 };
 enum _LT(MatrixTransformDescAttributes_t) : int {
@@ -90,7 +90,7 @@ enum _LT(MatmulPreferenceAttributes_t) : int {
 #define _DESCRIPTOR(Descriptor, words, Attribute, parameters) \
     typedef struct _LT(Descriptor##Opaque_t) { unsigned long data[words]; } *_LT(Descriptor##_t); \
     _ROUTINE(Descriptor##Create, "create", (_LT(Descriptor##_t) *, descriptor) parameters) \
-    _ROUTINE(Descriptor##Init, "init", (_LT(Descriptor##_t), descriptor) parameters) \
+    __NBGPU_EITHER(_ROUTINE(Descriptor##Init, "init", (_LT(Descriptor##_t), descriptor) parameters), ) \
     _ATTRIBUTES(Descriptor, Attribute)
 _DESCRIPTOR(MatrixLayout, 8, MatrixLayoutAttribute_t, (_TYPE, type)(unsigned long, rows)(unsigned long, cols)(long, ld))
 _DESCRIPTOR(MatmulDesc, 32, MatmulDescAttributes_t, (__NBGPU_BLAS(ComputeType_t), compute_type)(_TYPE, scale_type))

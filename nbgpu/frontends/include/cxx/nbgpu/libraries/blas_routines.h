@@ -67,7 +67,7 @@ _BLAS(CopyEx, "copy", _N _ANY(const void, x, incx) _ANY(void, y, incy))
 _BLAS(SwapEx, "swap", _N _ANY(void, x, incx) _ANY(void, y, incy))
 _BLAS(IamaxEx, "amax", _N _ANY(const void, x, incx)(_INT *, result))
 _BLAS(IaminEx, "amin", _N _ANY(const void, x, incx)(_INT *, result))
-_LACKING(RotgEx) _LACKING(RotmEx) _LACKING(RotmgEx)
+_LACKING(RotmEx)
 #endif
 
 // The shapes of levels 2 and 3 that several routines have.
@@ -116,14 +116,7 @@ _LACKING(RotgEx) _LACKING(RotmEx) _LACKING(RotmgEx)
     _V2(L##trsm, "trsm", _SIDE _TRIANGLE _MN _ALPHA(T) _A(const T) _B(T)) \
     _BLAS(L##trsmBatched, "trsm", _SIDE _TRIANGLE _MN _ALPHA(T) _EACH(const T, A, lda) _EACH(T, B, ldb) _COUNT) \
     _BLAS(L##geam, "geam", _OP(transa) _OP(transb) _MN _ALPHA(T) _A(const T) _BETA(T) _B(const T) _C(T)) \
-    _BLAS(L##dgmm, "dgmm", _SIDE _MN _A(const T) _X(const T) _C(T)) \
-    _BLAS(L##getrfBatched, "getrf", _N _EACH(T, A, lda)(int *, pivots)(int *, info) _COUNT) \
-    _BLAS(L##getriBatched, "getri", _N _EACH(const T, A, lda)(const int *, pivots) _EACH(T, C, ldc)(int *, info) _COUNT) \
-    _BLAS(L##getrsBatched, "getrs", _OP(trans) _N(_INT, nrhs) _EACH(const T, A, lda)(const int *, pivots) \
-          _EACH(T, B, ldb)(int *, info) _COUNT) \
-    _BLAS(L##geqrfBatched, "geqrf", _MN _EACH(T, A, lda)(T *const *, Tauarray)(int *, info) _COUNT) \
-    _BLAS(L##gelsBatched, "gels", _OP(trans) _MN(_INT, nrhs) _EACH(T, A, lda) _EACH(T, C, ldc)(int *, info) \
-          (int *, devInfoArray) _COUNT)
+    _BLAS(L##dgmm, "dgmm", _SIDE _MN _A(const T) _X(const T) _C(T))
 _REAL(_ROWS) _COMPLEX(_ROWS)
 #undef _ROWS
 
@@ -179,20 +172,50 @@ _ROWS(__NBGPU_BLAS(ComputeType_t)) _ROWS(_TYPE)
     _BLAS(L##axpyStridedBatched, "axpy", _N _ALPHA(T) _X(const T) _STRIDE(x) _Y(T) _STRIDE(y) _COUNT) \
     _BLAS(L##scalBatched, "scal", _N _ALPHA(T) _EACH(T, x, incx) _COUNT) \
     _BLAS(L##scalStridedBatched, "scal", _N _ALPHA(T) _X(T) _STRIDE(x) _COUNT)
+_REAL(_ROWS) _COMPLEX(_ROWS)
+#undef _ROWS
 #else
 _BLAS(SgemmEx, "gemm", _GEMM_EX(float)) _BLAS(CgemmEx, "gemm", _GEMM_EX(float2)) _BLAS(Cgemm3mEx, "gemm", _GEMM_EX(float2))
 _BLAS(Cgemm3m, "gemm", _GEMM(float2)) _BLAS(Zgemm3m, "gemm", _GEMM(double2)) _GEMMS(Cgemm3m, float2)
 _GEMVS(HSHgemv, float, __half, __half) _GEMVS(HSSgemv, float, __half, float)
 _GEMVS(TSTgemv, float, __nv_bfloat16, __nv_bfloat16) _GEMVS(TSSgemv, float, __nv_bfloat16, float)
-_LACKING(CsyrkEx) _LACKING(Csyrk3mEx) _LACKING(CherkEx) _LACKING(Cherk3mEx)
-_LACKING(SgemmGroupedBatched) _LACKING(DgemmGroupedBatched) _LACKING(GemmGroupedBatchedEx)
+#define _ROWS(name, job, Scale) \
+    _BLAS(name, job, _UPLO _OP(trans) _NK _ALPHA(Scale) _ANY(const void, A, lda) _BETA(Scale) _ANY(void, C, ldc))
+_ROWS(CsyrkEx, "syrk", float2) _ROWS(Csyrk3mEx, "syrk", float2) _ROWS(CherkEx, "herk", float) _ROWS(Cherk3mEx, "herk", float)
+#undef _ROWS
+
+// Each size and option is an array, with an entry for each group.
+#define _ROWS(name, T, a, b, c, more) \
+    _BLAS(name, "grouped", (const cublasOperation_t *, transa)(const cublasOperation_t *, transb)(const _INT *, m) \
+          (const _INT *, n)(const _INT *, k) _ALPHA(T)(const T *const *, Aarray) a(const _INT *, lda) \
+          (const T *const *, Barray) b(const _INT *, ldb) _BETA(T)(T *const *, Carray) c(const _INT *, ldc) \
+          (_INT, group_count)(const _INT *, group_size) more)
+_ROWS(SgemmGroupedBatched, float, , , , ) _ROWS(DgemmGroupedBatched, double, , , , )
+_ROWS(GemmGroupedBatchedEx, void, (_TYPE, Atype), (_TYPE, Btype), (_TYPE, Ctype), (cublasComputeType_t, computeType))
+#undef _ROWS
+#endif
+
+#ifndef _IS_WIDE
+#define _ROWS(L, T, R) \
+    _BLAS(L##getrfBatched, "getrf", _N _EACH(T, A, lda)(int *, pivots)(int *, info) _COUNT) \
+    _BLAS(L##getriBatched, "getri", _N _EACH(const T, A, lda)(const int *, pivots) _EACH(T, C, ldc)(int *, info) _COUNT) \
+    _BLAS(L##getrsBatched, "getrs", _OP(trans) _N(_INT, nrhs) _EACH(const T, A, lda)(const int *, pivots) \
+          _EACH(T, B, ldb)(int *, info) _COUNT) \
+    _BLAS(L##geqrfBatched, "geqrf", _MN _EACH(T, A, lda)(T *const *, Tauarray)(int *, info) _COUNT) \
+    _BLAS(L##gelsBatched, "gels", _OP(trans) _MN(_INT, nrhs) _EACH(T, A, lda) _EACH(T, C, ldc)(int *, info) \
+          (int *, devInfoArray) _COUNT)
+_REAL(_ROWS) _COMPLEX(_ROWS)
+#undef _ROWS
+#ifndef __HIP__
+_LACKING(RotgEx) _LACKING(RotmgEx)
 #define _ROWS(L, T, R) \
     _BLAS(L##matinvBatched, "matinv", _N _EACH(const T, A, lda) _EACH(T, C, ldc)(int *, info) _COUNT) \
     _BLAS(L##tpttr, "tpttr", _UPLO _N(const T *, AP) _A(T)) \
     _BLAS(L##trttp, "trttp", _UPLO _N _A(const T)(T *, AP))
-#endif
 _REAL(_ROWS) _COMPLEX(_ROWS)
 #undef _ROWS
+#endif
+#endif
 
 #undef _REAL
 #undef _COMPLEX

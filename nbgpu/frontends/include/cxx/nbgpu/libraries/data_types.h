@@ -23,5 +23,8 @@ namespace __nbgpu { using data_type = hipDataType; }
 #else
 typedef cudaDataType_t cudaDataType;
 typedef enum libraryPropertyType_t { MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL } libraryPropertyType;
+typedef enum cudaEmulationMantissaControl_t {
+    CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC, CUDA_EMULATION_MANTISSA_CONTROL_FIXED
+} cudaEmulationMantissaControl;
 namespace __nbgpu { using data_type = cudaDataType_t; }
 #endif

@@ -40,6 +40,7 @@ enum hipfftLibraryPropertyType { HIPFFT_MAJOR_VERSION, HIPFFT_MINOR_VERSION, HIP
 #define CUFFT_VERSION 11000
 #define CUFFT_FORWARD -1
 #define CUFFT_INVERSE 1
+#define CUFFT_PLAN_NULL -1
 typedef int cufftHandle;
 #endif
 
