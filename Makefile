@@ -21,7 +21,7 @@ test: $(VENV)/.has-test .pocl
 test-slow: $(VENV)/.has-dev .pocl
 	$(BIN)/python -m pytest -m "browser or install"
 
-test-vendors: $(VENV)/.has-test .vendors .vendors-numba .nvcc
+test-vendors: $(VENV)/.has-test .vendors .vendors-numba .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor
 
 test-course: $(VENV)/.has-test .pocl
@@ -92,4 +92,11 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps --target $@.partial "nvidia-cuda-nvcc==13.0.*" "nvidia-nvvm==13.0.*" \
 		"nvidia-cuda-runtime==13.0.*" "nvidia-cuda-crt==13.0.*" "nvidia-cuda-cccl==13.0.*" "nvidia-curand==10.4.*"
 	ln -s lib $@.partial/nvidia/cu13/lib64
+	mv $@.partial $@
+
+# Only the headers of cuBLAS and cuFFT, whose wheels are large.
+.nvcc/headers: | .nvcc
+	rm -rf $@.partial
+	micromamba create --quiet --yes --no-deps --prefix "$(CURDIR)/$@.partial" --channel conda-forge \
+		"libcublas-dev=13.1.*" "libcufft-dev=12.0.*"
 	mv $@.partial $@

@@ -25,6 +25,7 @@ HEADERS = [
     ("nvrtc.h", "hip/hiprtc.h"),
     ("cublas_v2.h", "hipblas/hipblas.h"),
     ("cublas.h", "hipblas/hipblas.h"),
+    ("cublas_api.h", "hipblas/hipblas.h"),
     ("cublas_v2.h", "hipblas.h"),
     ("cufft.h", "hipfft/hipfft.h"),
     ("cufft.h", "hipfft.h"),

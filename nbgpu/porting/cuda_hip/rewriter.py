@@ -14,7 +14,7 @@ from nbgpu.frontends.cxx.lexer import Directive, Token
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
 from nbgpu.porting import edits, warp_assumptions
-from nbgpu.porting.cuda_hip import names
+from nbgpu.porting.cuda_hip import libraries, names
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.library import Helpers
@@ -53,6 +53,7 @@ class Rewriter(abc.ABC):
         self.edits: list[Edit] = []
         self.dropped: list[range] = []
         self._unbuilt: list[range] = []
+        self._compute_types: dict[Token, str] = {}
         self.has_runtime = False
         self._device_text, self.source_wide = device_text, whole
 
@@ -63,6 +64,7 @@ class Rewriter(abc.ABC):
     def rewrite(self) -> None:
         self._headers()
         self._unbuilt = list(self._unbuilt_branches())
+        self._compute_types = dict(libraries.compute_types(self.tokens))
         self.prepare()
         for index, token in enumerate(self.tokens):
             directive = self.tokens.directive_at(token.start) if token.kind == "name" else None
@@ -106,6 +108,10 @@ class Rewriter(abc.ABC):
                 self.edits.append(Edit(*edits.whole_lines(self.draft.text, start, end), ""))
                 self.draft.info("header", f"<{new}> has all that <{name}> had", start)
             else:
+                for row, why in libraries.rows_before(name, unit):
+                    line = self.draft.text.rfind("\n", 0, start) + 1
+                    self.edits.append(edits.put(line, line, edits.added(f"{row}\n")))
+                    self.draft.info("header", why, start)
                 self.edits.append(Edit(end - len(name) - 2, end, f"<{new}>"))
                 self.draft.info("header", f"<{name}> is <{new}> in {TITLES[self.target]}", start)
                 if not self._is_conditional(start):
@@ -147,7 +153,7 @@ class Rewriter(abc.ABC):
         title, is_unbuilt = TITLES[self.target], any(token.start in branch for branch in self._unbuilt)
         if is_member:
             return
-        if new := names.twin(token.text, self.target):
+        if new := self._compute_types.get(token) or names.twin(token.text, self.target):
             self.replace(token, new, "api-name")
         elif is_unbuilt or self._library(token.text, token.start, not self.is_device(token.start)):
             return

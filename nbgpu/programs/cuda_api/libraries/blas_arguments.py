@@ -23,6 +23,7 @@ OPERATIONS: Choices = {"OP_N": (0, 111), "OP_T": (1, 112), "OP_C": (2, 113)}
 _FILL_MODES: Choices = {"FILL_MODE_LOWER": (0, 122), "FILL_MODE_UPPER": (1, 121)}
 _SIDES: Choices = {"SIDE_LEFT": (0, 141), "SIDE_RIGHT": (1, 142)}
 _DIAGONALS: Choices = {"DIAG_NON_UNIT": (0, 131), "DIAG_UNIT": (1, 132)}
+_MOST_PRODUCTS = 1 << 34
 
 Scalar = Callable[[], HostArray]
 """Gives its value when the work is done. The host's was read at the call, and the device's is read only then."""
@@ -64,10 +65,16 @@ def type_name(call: LibraryCall, dtype: DType) -> str:
     return f"{call.state.prefix.upper()}_{data_types.NAMES[dtype]}"
 
 
-def product(left: HostArray, right: HostArray) -> HostArray:
-    """Laid out column by column, as it will be stored."""
-    result: HostArray = (right.swapaxes(-1, -2) @ left.swapaxes(-1, -2)).swapaxes(-1, -2)
-    return result
+def product(call: LibraryCall, left: HostArray, right: HostArray) -> HostArray:
+    """Laid out column by column, as it will be stored. A large one is done in parts, so that it can be stopped."""
+    (_, m, k), n, count = left.shape, right.shape[2], max(len(left), len(right))
+    columns, step = np.empty((count, n, m), np.result_type(left, right)), _MOST_PRODUCTS // max(count * m * k, 1) + 1
+    for start in range(0, n, step):
+        if start:
+            call.state.agent.flush()
+        part = slice(start, start + step)
+        np.matmul(right.swapaxes(1, 2)[:, part], left.swapaxes(1, 2), out=columns[:, part])
+    return columns.swapaxes(1, 2)
 
 
 def scaled_sum(*terms: tuple[HostArray, Callable[[], HostArray]]) -> HostArray:

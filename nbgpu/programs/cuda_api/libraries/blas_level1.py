@@ -77,8 +77,7 @@ def scal(call: LibraryCall) -> None:
     blas = BlasArguments(call)
     x, alpha = _alone(blas), blas.scalar("alpha")
     _check_kind(blas, "alpha", x, (False, data_types.is_complex(x.dtype)))
-    # Programs clear new memory in this way, so with zero it is not read.
-    blas.submit(lambda: x.write(blas_arguments.scaled_sum((alpha(), x.read))), *x.shape)
+    blas.submit(lambda: x.write(alpha() * x.read()), *x.shape)
 
 
 @serves("axpy")

@@ -39,7 +39,7 @@ def gemm(call: LibraryCall) -> None:
     def multiply() -> HostArray:
         left, right = first(a.read()), second(b.read())
         result.check_apart(a, b)
-        return product(left, right)
+        return product(call, left, right)
 
     blas.submit(lambda: result.write(scaled_sum((alpha(), multiply), (beta(), c.read))), m, n)
 
@@ -67,7 +67,7 @@ def symm(call: LibraryCall) -> None:
 
     def multiply() -> HostArray:
         whole = a.mirrored(call.job == "hemm")
-        result = product(whole, b.read()) if is_left else product(b.read(), whole)
+        result = product(call, whole, b.read()) if is_left else product(call, b.read(), whole)
         c.check_apart(b)
         return result
 
@@ -89,7 +89,7 @@ def syrk(call: LibraryCall) -> None:
         raise Refusal(BAD_VALUE, "was given the wrong kind of transpose as `trans`", help=help)
 
     def work() -> None:
-        update = scaled_sum((alpha(), lambda: product(operation(a.read()), adjoint(operation(b.read())))))
+        update = scaled_sum((alpha(), lambda: product(call, operation(a.read()), adjoint(operation(b.read())))))
         if "2k" in call.job and update.ndim:
             update = update + adjoint(update)
         c.write(update + scaled_sum((beta(), c.read)), is_hermitian)
@@ -108,7 +108,7 @@ def trmm(call: LibraryCall) -> None:
     def apply() -> HostArray:
         matrix, sides = turn(operation(a.read())), turn(b.read())
         if call.job == "trmm":
-            return turn(product(matrix, sides))
+            return turn(product(call, matrix, sides))
         return turn(solve(matrix, sides, a.is_upper ^ operation.transposes ^ turn.transposes))
 
     blas.submit(lambda: c.write(scaled_sum((alpha(), apply))), m, n)

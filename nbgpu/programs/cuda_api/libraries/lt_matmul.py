@@ -140,7 +140,8 @@ def matmul(call: LibraryCall) -> None:
         d.check_apart(a, b)
         a_scale, b_scale, c_scale, d_scale = (scale_factor(call, settings, name) for name in "abcd")
         values = scaled_sum(
-            (alpha() * (a_scale * b_scale), lambda: blas_arguments.product(left, right)), (beta() * c_scale, c.read)
+            (alpha() * (a_scale * b_scale), lambda: blas_arguments.product(call, left, right)),
+            (beta() * c_scale, c.read),
         )
         epilogue.reduce_inputs(left, right)
         values = epilogue.apply(values)

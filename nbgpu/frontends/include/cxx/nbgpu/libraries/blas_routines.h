@@ -100,7 +100,6 @@ _LACKING(RotmEx)
     _V2(L##copy, "copy", _N _X(const T) _Y(T)) \
     _V2(L##swap, "swap", _N _X(T) _Y(T)) \
     _V2(L##rot, "rot", _ROT(T, R, T)) \
-    _V2(L##rotg, "rotg", (T *, a)(T *, b)(R *, c)(T *, s)) \
     _V2(L##gemv, "gemv", _OP(trans) _MN _MV(T, _A(const T))) \
     _V2(L##gbmv, "gbmv", _OP(trans) _MN(_INT, kl)(_INT, ku) _MV(T, _A(const T))) \
     _V2(L##symv, "symv", _UPLO _N _MV(T, _A(const T))) \
@@ -123,7 +122,6 @@ _REAL(_ROWS) _COMPLEX(_ROWS)
 #define _ROWS(L, T, R) \
     _V2(L##dot, "dot", _DOT(T)) \
     _V2(L##rotm, "rotm", _N _X(T) _Y(T)(const T *, param)) \
-    _V2(L##rotmg, "rotmg", (T *, d1)(T *, d2)(T *, x1)(const T *, y1)(T *, param)) \
     _V2(L##sbmv, "symv", _UPLO _NK _MV(T, _A(const T))) \
     _V2(L##spmv, "symv", _UPLO _N _MV(T, (const T *, AP))) \
     _V2(L##ger, "ger", _MN _RANK_2(T) _A(T)) \
@@ -155,14 +153,16 @@ _COMPLEX(_ROWS)
 _HALVES(_ROWS)
 #undef _ROWS
 
-// Older code gives the compute type as a data type.
 #define _ROWS(Compute) \
     _BLAS(GemmEx, "gemm", _GEMM_EX(void)(Compute, computeType)(__NBGPU_BLAS(GemmAlgo_t), algo)) \
     _BLAS(GemmBatchedEx, "gemm", _PRODUCT(void) _ANY_EACH(const void, A, lda) _ANY_EACH(const void, B, ldb) _BETA(void) \
           _ANY_EACH(void, C, ldc) _COUNT(Compute, computeType)(__NBGPU_BLAS(GemmAlgo_t), algo)) \
     _BLAS(GemmStridedBatchedEx, "gemm", _PRODUCT(void) _ANY(const void, A, lda) _STRIDE(A) _ANY(const void, B, ldb) \
           _STRIDE(B) _BETA(void) _ANY(void, C, ldc) _STRIDE(C) _COUNT(Compute, computeType)(__NBGPU_BLAS(GemmAlgo_t), algo))
-_ROWS(__NBGPU_BLAS(ComputeType_t)) _ROWS(_TYPE)
+_ROWS(__NBGPU_BLAS(ComputeType_t))
+#ifndef _IS_WIDE
+_ROWS(_TYPE)  // Older code gives the compute type as a data type.
+#endif
 #undef _ROWS
 
 #ifdef __HIP__
@@ -197,6 +197,7 @@ _ROWS(GemmGroupedBatchedEx, void, (_TYPE, Atype), (_TYPE, Btype), (_TYPE, Ctype)
 
 #ifndef _IS_WIDE
 #define _ROWS(L, T, R) \
+    _V2(L##rotg, "rotg", (T *, a)(T *, b)(R *, c)(T *, s)) \
     _BLAS(L##getrfBatched, "getrf", _N _EACH(T, A, lda)(int *, pivots)(int *, info) _COUNT) \
     _BLAS(L##getriBatched, "getri", _N _EACH(const T, A, lda)(const int *, pivots) _EACH(T, C, ldc)(int *, info) _COUNT) \
     _BLAS(L##getrsBatched, "getrs", _OP(trans) _N(_INT, nrhs) _EACH(const T, A, lda)(const int *, pivots) \
@@ -205,6 +206,9 @@ _ROWS(GemmGroupedBatchedEx, void, (_TYPE, Atype), (_TYPE, Btype), (_TYPE, Ctype)
     _BLAS(L##gelsBatched, "gels", _OP(trans) _MN(_INT, nrhs) _EACH(T, A, lda) _EACH(T, C, ldc)(int *, info) \
           (int *, devInfoArray) _COUNT)
 _REAL(_ROWS) _COMPLEX(_ROWS)
+#undef _ROWS
+#define _ROWS(L, T, R) _V2(L##rotmg, "rotmg", (T *, d1)(T *, d2)(T *, x1)(const T *, y1)(T *, param))
+_REAL(_ROWS)
 #undef _ROWS
 #ifndef __HIP__
 _LACKING(RotgEx) _LACKING(RotmgEx)
