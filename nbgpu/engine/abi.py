@@ -38,6 +38,9 @@ class FaultKind(IntEnum):
     BARRIER = 10
     MATRIX = 11
     EXIT = 12
+    PLAIN_LAUNCH = 13
+    GRID_SKIPPED = 14
+    LAUNCHES = 15
 
 
 class WarpOperation(IntEnum):
@@ -176,6 +179,13 @@ class LaunchDescriptor(Structure):
         ("traits", c_uint64),
         ("scratch", c_uint64),
         ("scratch_size", c_uint64),
+        ("is_cooperative", c_uint64),
+        ("syncs_grid", c_uint64),
+        ("residents", c_uint64),
+        ("resident_size", c_uint64),
+        ("first_block", c_uint64),
+        ("phase", c_uint64),
+        ("children", c_uint64),
     )
 
 
@@ -203,6 +213,10 @@ class Services(Structure):
         ("clock", c_uint64),
         ("access", c_uint64),
         ("note", c_uint64),
+        ("tile_barrier", c_uint64),
+        ("grid_barrier", c_uint64),
+        ("launch_child", c_uint64),
+        ("swap_error", c_uint64),
     )
 
 
@@ -227,7 +241,9 @@ class Block(Structure):
         ("stalls", c_uint64),
         ("faults", c_uint64),
         ("warp_waiters", c_uint64),
+        ("tile_waiters", c_uint64),
         ("rounds", c_uint64),
+        ("is_parked", c_uint64),
         ("observed", c_uint64),
         ("stacks", c_uint64),
         ("stacks_size", c_uint64),
@@ -236,8 +252,37 @@ class Block(Structure):
         ("held", c_uint64 * 32),
         ("scheduler", Thread),
         ("threads", Thread * 1024),
+        ("errors", c_uint32 * 1024),
         ("has_tallies", c_uint64),
         ("tallies", Tally * 4096),
+    )
+
+
+class ChildRequest(Structure):
+    _fields_ = (
+        ("grid", c_uint64 * 3),
+        ("block", c_uint64 * 3),
+        ("shared_bytes", c_uint64),
+        ("stream", c_uint64),
+    )
+
+
+class ChildRecord(Structure):
+    _fields_ = (
+        ("kernel", c_uint64),
+        ("where", c_uint64),
+        ("block", c_uint64),
+        ("thread", c_uint64),
+        ("words", c_uint64),
+        ("request", ChildRequest),
+    )
+
+
+class Children(Structure):
+    _fields_ = (
+        ("used", c_uint64),
+        ("capacity", c_uint64),
+        ("records", c_char * 0),
     )
 
 

@@ -44,6 +44,9 @@ PAUSE = _define(Primitive("@__nbgpu_pause", waits=True, is_ordered=True, needs_l
 STEP = _define(Primitive("@nbgpu.step", waits=True, is_ordered=True, needs_lockstep=True))
 POLL = _define(Primitive("@nbgpu.poll", waits=True, is_ordered=True, polls=True))
 MATRIX = _define(Primitive("@__nbgpu_matrix", waits=True, is_ordered=True))
+TILE_BARRIER = _define(Primitive("@__nbgpu_tile_barrier", waits=True, rules_out_lanes="it has tiles of several warps"))
+GRID_BARRIER = _define(Primitive("@__nbgpu_grid_barrier", waits=True, polls=True, rules_out_lanes="it syncs its grid"))
+BARRIERS = BARRIER, TILE_BARRIER, GRID_BARRIER
 WARP_OPERATIONS = MASKED, CONVERGED
 
 # The C library.
@@ -52,6 +55,11 @@ FREE = _define(Primitive("@__nbgpu_free", allocates=True))
 CLOCK = _define(Primitive("@__nbgpu_clock", rules_out_lanes="it reads the clock"))
 EXIT = _define(Primitive("@__nbgpu_exit", waits=True, rules_out_lanes="it ends a thread with PTX's `exit`"))
 PRINT = _define(Primitive("@nbgpu.print"))
+
+# Launches.
+IS_COOPERATIVE = _define(Primitive("@__nbgpu_is_cooperative"))
+LAUNCH = _define(Primitive("@__nbgpu_launch", allocates=True, rules_out_lanes="it launches kernels"))
+SWAP_ERROR = _define(Primitive("@__nbgpu_swap_error", rules_out_lanes="it calls the runtime API"))
 
 # Faults.
 ASSERTION_FAILED = _define(Primitive("@__nbgpu_assertion_failed"))

@@ -83,6 +83,8 @@ class Entry(NamedTuple):
     """Why it can never run as lanes, if it cannot."""
     loops: bool
     syncs_grid: bool = False
+    launches: bool = False
+    """It may launch other kernels."""
 
     @property
     def static_shared(self) -> int:

@@ -11,7 +11,8 @@ NATIVE = ROOT / "nbgpu/engine/native"
 EXPORTS = {
     "runtime.c": (
         dict(Region="Region", Local="Local", FiberContext="Context", Thread="Thread", FaultRecord="Fault", Control="Control",
-             PrintHeader="PrintHeader", LaunchDescriptor="Launch", Tally="Tally", Services="Services", Block="Block"),
+             PrintHeader="PrintHeader", LaunchDescriptor="Launch", Tally="Tally", Services="Services", Block="Block",
+             ChildRequest="ChildRequest", ChildRecord="Child", Children="Children"),
         dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET"),
         ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS"],
     ),

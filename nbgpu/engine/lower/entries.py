@@ -81,6 +81,8 @@ class Entries:
             allocates=any(primitive.allocates for primitive in called),
             obstacle=vectorizability.obstacle(kernel.symbol, self._calls),
             loops=vectorizability.has_loop(kernel.symbol, self._calls),
+            syncs_grid=primitives.traits(primitives.GRID_BARRIER) in called,
+            launches=any(primitives.traits(name) in called for name in (primitives.LAUNCH, primitives.SWAP_ERROR)),
         )
 
     def _place(self, parameter: Parameter, offset: int) -> ArgumentPlace:

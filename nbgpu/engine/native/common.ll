@@ -112,3 +112,36 @@ define internal void @__nbgpu_exit(ptr %t, ptr %b, i64 %where, i64 %order) alway
   call void @nbgpu.fail(i64 ${FaultKind.EXIT}, i64 0, i64 0, i64 0, i64 0, ptr %t, ptr %b, i64 %where)
   unreachable
 }
+
+; Groups of several warps, and launches from a kernel. Each of these rules out lanes.
+
+define internal i64 @__nbgpu_tile_barrier(i32 %size, i64 %value, i32 %rank, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.tile_barrier})
+  %result = call i64 %service(ptr %t, ptr %b, i64 %where, i32 %size, i64 %value, i32 %rank)
+  ret i64 %result
+}
+
+define internal void @__nbgpu_grid_barrier(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.grid_barrier})
+  call void %service(ptr %t, ptr %b, i64 %where)
+  ret void
+}
+
+define internal i64 @__nbgpu_is_cooperative(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %launch = call ptr @nbgpu.table(ptr %b, i32 ${Block.launch})
+  %place = getelementptr i8, ptr %launch, i64 ${LaunchDescriptor.is_cooperative}
+  %result = load i64, ptr %place, !invariant.load !{}
+  ret i64 %result
+}
+
+define internal void @__nbgpu_launch(i64 %kernel, ptr %parameters, ptr %request, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.launch_child})
+  call void %service(ptr %t, ptr %b, i64 %where, i64 %kernel, ptr %parameters, ptr %request)
+  ret void
+}
+
+define internal i32 @__nbgpu_swap_error(i32 %error, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.swap_error})
+  %result = call i32 %service(ptr %t, ptr %b, i32 %error)
+  ret i32 %result
+}

@@ -46,7 +46,8 @@ typedef struct {
 enum {
     FAULT_READ, FAULT_WRITE, FAULT_UPDATE, FAULT_ASSERT, FAULT_TRAP, FAULT_UNREACHABLE,
     FAULT_STACK, FAULT_DIVIDE, FAULT_CALL, FAULT_FREE, FAULT_BARRIER, FAULT_MATRIX,
-    FAULT_EXIT /* no fault: the thread only ends */
+    FAULT_EXIT, /* no fault: the thread only ends */
+    FAULT_PLAIN_LAUNCH, FAULT_GRID_SKIPPED, FAULT_LAUNCHES
 };
 
 typedef struct {
@@ -64,6 +65,11 @@ typedef struct {
     char printed[];
 } Control;
 
+/* What a kernel asks for with <<<...>>>, as include/cuda/nbgpu_device_runtime.h lays it out. */
+typedef struct { u64 grid[3], block[3], shared_bytes, stream; } ChildRequest;
+typedef struct { u64 kernel, where, block, thread, words; ChildRequest request; } Child;
+typedef struct { u64 used, capacity; char records[]; } Children;
+
 typedef struct Block Block;
 
 /* The checker or the profiler, in observers/. An observed kernel calls the first two, and the scheduler the rest. */
@@ -74,6 +80,8 @@ typedef struct {
     void (*end)(Block *);
     void (*at_barrier)(Block *);
     void (*at_warp_operation)(Block *, Thread *warp, u64 lanes);
+    void (*at_tile)(Block *, Thread *first, Thread *end); /* these two may be null */
+    void (*at_grid)(Block *, int is_leaving);
 } Observer;
 #define NO_BLOCK (~0ull)
 
@@ -97,6 +105,10 @@ typedef struct {
     u64 *traits;
     char *scratch;
     u64 scratch_size;
+    u64 is_cooperative, syncs_grid;
+    char *residents; /* if it does both: for each block, a Block, its shared memory and its stacks */
+    u64 resident_size, first_block, phase;
+    Children *children;
 } Launch;
 
 typedef struct { u64 key, sum; } Tally;
@@ -108,6 +120,7 @@ typedef struct { u64 size, block, turn, count; } PrintHeader;
 typedef struct {
     void *fail, *barrier, *masked, *converged, *step, *poll, *look_up, *enter_local, *exit_local;
     void *print, *allocate, *release, *clock, *access, *note;
+    void *tile_barrier, *grid_barrier, *launch_child, *swap_error;
 } Services;
 
 /* One operating-system thread's state, which runs one block at a time. */
@@ -120,13 +133,14 @@ struct Block {
     Services services;
 
     Launch *launch;
-    u64 runner, number, idle_polls, stalls, faults, warp_waiters, rounds;
+    u64 runner, number, idle_polls, stalls, faults, warp_waiters, tile_waiters, rounds, is_parked;
     void *observed;
     char *stacks;
     u64 stacks_size;
     Thread **cursor, *queue[MOST_THREADS + 1];
     u64 held[MOST_THREADS / 32];
     Thread scheduler, threads[MOST_THREADS];
+    u32 errors[MOST_THREADS];
     u64 has_tallies;
     Tally tallies[TALLIES];
 };

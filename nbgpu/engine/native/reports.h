@@ -85,7 +85,7 @@ static u32 print_in_turn(Thread *thread, Block *block, u64 turn, const char *for
         __atomic_fetch_add(&control->dropped_prints, 1, __ATOMIC_RELAXED);
     } else {
         PrintHeader *header = (PrintHeader *)(control->printed + control->printed_bytes);
-        *header = (PrintHeader){size, block->number, turn, count};
+        *header = (PrintHeader){size, launch->phase * launch->end_block + block->number, turn, count};
         u64 *words = (u64 *)(header + 1);
         for (u64 i = 0; i < count; ++i) *words++ = values[i];
         char *text = append(append((char *)words, kinds, count), format, lengths[count]);

@@ -1,5 +1,8 @@
 /* Runs a launch's blocks. A block runs in rounds: every thread that may go on gets a turn, in order,
- * which lasts until it next has to wait. */
+ * which lasts until it next has to wait.
+ *
+ * A grid that is synced runs in phases. Each block has memory of its own, and is parked at the grid's barrier until
+ * the next phase, in which any runner may take it up again. */
 
 #include "engine.h"
 
@@ -9,10 +12,14 @@
 #include "tallies.h"
 #include "warps.h"
 
+#include "children.h"
+#include "groups.h"
+
 enum { IDLE_POLLS_PER_STALL = 4096 };
 
 static u64 barrier(Thread *thread, Block *block, u64 where, u32 vote) {
     thread->key = where;
+    thread->operation = FOR_BLOCK;
     thread->value = vote != 0;
     thread->repeats = 0;
     return suspend(thread, block, AT_BARRIER);
@@ -26,9 +33,11 @@ static void schedule_barrier(Block *block) {
         if (thread->state != AT_BARRIER) continue;
         *end++ = thread;
         votes += thread->value;
-        if ((thread->key ^ queue[0]->key) << (64 - SITE_BITS)) return report_divergence(block, queue[0], thread);
+        if ((thread->key ^ queue[0]->key) << (64 - SITE_BITS) || thread->operation != queue[0]->operation)
+            return report_divergence(block, queue[0], thread);
     }
-    if (block->launch->observer && end > queue) block->launch->observer->at_barrier(block);
+    if (block->launch->observer && end > queue && !block->is_parked) block->launch->observer->at_barrier(block);
+    if (end > queue && queue[0]->operation == FOR_GRID && (block->is_parked ^= 1)) return;
     for (Thread **item = queue; item < end; ++item) {
         (*item)->state = RUNNING;
         (*item)->value = votes | (u64)(end - queue) << 32;
@@ -52,7 +61,28 @@ static void reset_threads(Block *block) {
             for (u32 x = 0; x < block->size[0]; ++x, ++thread)
                 *thread = (Thread){.index = {x, y, z}, .lane = (thread - block->threads) & lanes};
     block->end = thread;
-    block->warp_waiters = 0;
+    block->warp_waiters = block->tile_waiters = 0;
+}
+
+/* Until every thread has exited, or the block is parked. */
+static void run_rounds(Block *block) {
+    Launch *launch = block->launch;
+    /* After a fault the rest of the block would only work on garbage, or wait for ever. */
+    while (!block->faults) {
+        if (block->idle_polls >= IDLE_POLLS_PER_STALL) {
+            if (__atomic_load_n(&launch->control->fault_count, __ATOMIC_RELAXED)) return reset_threads(block);
+            block->idle_polls = 0;
+            launch->stalled(block->runner, ++block->stalls);
+        }
+        block->cursor = block->queue;
+        if (block->tile_waiters) schedule_tiles(block);
+        if (block->warp_waiters) schedule_warps(block);
+        else if (block->cursor == block->queue) schedule_barrier(block);
+        if (block->cursor == block->queue) break;
+        block->rounds++;
+        run_queue(block);
+    }
+    if (block->faults) reset_threads(block);
 }
 
 static void run_block(Block *block, u64 number) {
@@ -70,28 +100,19 @@ static void run_block(Block *block, u64 number) {
     for (u64 slot = 0; slot < launch->slot_count; ++slot)
         if (block->slots[slot].size) __builtin_memset((void *)slot_address(block, slot), 0xff, block->slots[slot].size);
 
+    if (launch->children) __builtin_memset(block->errors, 0, (block->end - block->threads) * sizeof *block->errors);
+
     char *stack = block->stacks;
     for (block->unstarted = block->threads; block->unstarted < block->end;) {
         start_fiber(block, stack);
         if (block->unstarted[-1].state != RUNNING) stack += launch->stack_size;
     }
-    if (stack != block->stacks) __builtin_memset(block->held, 0, sizeof block->held);
-
-    /* After a fault the rest of the block would only work on garbage, or wait for ever. */
-    while (stack != block->stacks && !block->faults) {
-        if (block->idle_polls >= IDLE_POLLS_PER_STALL) {
-            if (__atomic_load_n(&launch->control->fault_count, __ATOMIC_RELAXED)) return reset_threads(block);
-            block->idle_polls = 0;
-            launch->stalled(block->runner, ++block->stalls);
-        }
-        block->cursor = block->queue;
-        if (block->warp_waiters) schedule_warps(block);
-        else schedule_barrier(block);
-        if (block->cursor == block->queue) break;
-        block->rounds++;
-        run_queue(block);
+    if (stack != block->stacks) {
+        __builtin_memset(block->held, 0, sizeof block->held);
+        run_rounds(block);
+    } else if (block->faults) {
+        reset_threads(block);
     }
-    if (block->faults) reset_threads(block);
 }
 
 static int run_observed(Block *block, u64 number) {
@@ -102,25 +123,14 @@ static int run_observed(Block *block, u64 number) {
     return 1;
 }
 
-static void take_blocks(Launch *launch, Block *block) {
-    u64 total = launch->end_block, first;
-    while ((first = __atomic_fetch_add(&launch->next_block, launch->chunk, __ATOMIC_RELAXED)) < total)
-        for (u64 number = first; number < first + launch->chunk && number < total; ++number) {
-            if (__atomic_load_n(&launch->control->stop, __ATOMIC_RELAXED)) return;
-            if (!launch->observer) run_block(block, number);
-            else if (!run_observed(block, number)) return;
-        }
-}
-
-EXPORT u64 nbgpu_runner_size(void) { return sizeof(Block); }
-
-/* Takes blocks in order until none is left. Each operating-system thread calls this with its own memory. */
-EXPORT void nbgpu_run(Launch *launch, u64 runner, Block *block, char *shared, char *stacks, u64 stacks_size) {
+static void set_up(Launch *launch, u64 runner, Block *block, char *shared, char *stacks, u64 stacks_size) {
     const Observer *observer = launch->observer;
     block->services = (Services){
         .fail = fail, .barrier = barrier, .masked = masked_operation, .converged = converged_operation,
         .step = step, .poll = poll, .look_up = look_up, .enter_local = enter_local, .exit_local = exit_local,
         .print = print, .allocate = allocate, .release = release, .clock = read_clock,
+        .tile_barrier = tile_barrier, .grid_barrier = grid_barrier, .launch_child = launch_child,
+        .swap_error = swap_error,
         .access = observer ? observer->access : 0, .note = observer ? observer->note : 0};
     for (int axis = 0; axis < 3; ++axis) {
         block->size[axis] = launch->block[axis];
@@ -138,6 +148,68 @@ EXPORT void nbgpu_run(Launch *launch, u64 runner, Block *block, char *shared, ch
     block->stacks_size = stacks_size;
     block->number = NO_BLOCK - 1;
     reset_threads(block);
+}
+
+enum { PAGE = 4096, BLOCK_SIZE = (sizeof(Block) + PAGE - 1) / PAGE * PAGE };
+
+static Block *resident(Launch *launch, u64 number) {
+    return (Block *)(launch->residents + (number - launch->first_block) * launch->resident_size);
+}
+
+/* One phase of one block. */
+static int run_resident(Launch *launch, u64 runner, u64 number, u64 stacks_size) {
+    const Observer *observer = launch->observer;
+    Block *block = resident(launch, number);
+    if (launch->phase) {
+        block->runner = runner;
+        if (observer && observer->at_grid) observer->at_grid(block, 1);
+        run_rounds(block);
+    } else {
+        char *shared = (char *)block + BLOCK_SIZE;
+        set_up(launch, runner, block, shared, shared + launch->slot_count * launch->slot_stride, stacks_size);
+        if (observer && observer->begin(block, number) == NO_BLOCK) return 0;
+        run_block(block, number);
+    }
+    if (observer && !block->is_parked) observer->end(block);
+    else if (observer && observer->at_grid) observer->at_grid(block, 0);
+    return 1;
+}
+
+static void take_blocks(Launch *launch, Block *block) {
+    u64 total = launch->end_block, first;
+    while ((first = __atomic_fetch_add(&launch->next_block, launch->chunk, __ATOMIC_RELAXED)) < total)
+        for (u64 number = first; number < first + launch->chunk && number < total; ++number) {
+            if (__atomic_load_n(&launch->control->stop, __ATOMIC_RELAXED)) return;
+            if (launch->residents) {
+                if (!run_resident(launch, block->runner, number, block->stacks_size)) return;
+            } else if (!launch->observer) run_block(block, number);
+            else if (!run_observed(block, number)) return;
+        }
+}
+
+EXPORT u64 nbgpu_runner_size(void) { return BLOCK_SIZE; }
+
+/* Takes blocks in order until none is left. Each operating-system thread calls this with its own memory. */
+EXPORT void nbgpu_run(Launch *launch, u64 runner, Block *block, char *shared, char *stacks, u64 stacks_size) {
+    set_up(launch, runner, block, shared, stacks, stacks_size);
     take_blocks(launch, block);
     hand_in_tallies(block);
+}
+
+/* After every runner has returned. Says whether the blocks are all parked, and so have another phase to run. */
+EXPORT int nbgpu_next_phase(Launch *launch) {
+    if (launch->control->fault_count || launch->control->stop) return 0;
+    Block *waiting = 0;
+    Fault fault = {.kind = FAULT_GRID_SKIPPED, .count = 1};
+    for (u64 number = launch->end_block; number-- > launch->first_block;) {
+        if (resident(launch, number)->is_parked) waiting = resident(launch, number);
+        else fault.offset = number, fault.length++;
+    }
+    if (waiting && fault.length) {
+        fault.where = waiting->queue[0]->key;
+        record(waiting->queue[0], waiting, &fault);
+    }
+    launch->next_block = launch->first_block;
+    launch->phase++;
+    return !fault.length;
 }

@@ -135,7 +135,7 @@ def _plan_call(call: Instruction, marks: int, uses: ValueUses, hooks: Hooks, lan
         hooks.mark(
             call, builder.add("zext", "i64", builder.add("mul", "i32", missing, ir.i32(AccessFlag.SKIPS_SHARED)))
         )
-    if is_warp_operation or call.callee in (primitives.BARRIER, primitives.MATRIX):
+    if is_warp_operation or call.callee in (*primitives.BARRIERS, primitives.MATRIX):
         hooks.note(call, NoteKind.ARRIVE)
     if call.callee == primitives.MALLOC:
         hooks.after[call].call("void", primitives.OBSERVE, call.value, call.args[1], ir.i32(AccessFlag.FRESH), NULL)

@@ -64,6 +64,11 @@ __NBGPU_REGISTERS(grid_size)
 // What takes more than an instruction stays a call, under these names.
 __NBGPU_PRIMITIVE int count_in_block(int vote);
 __NBGPU_PRIMITIVE unsigned long combine_in_warp(int operation, unsigned long mask, unsigned long value);
+__NBGPU_PRIMITIVE unsigned long __nbgpu_tile_barrier(unsigned, unsigned long, unsigned) __asm__("exchange_in_tile");
+__NBGPU_PRIMITIVE void __nbgpu_grid_barrier(void) __asm__("sync_grid");
+__NBGPU_PRIMITIVE unsigned long __nbgpu_is_cooperative(void) __asm__("is_cooperative");
+__NBGPU_PRIMITIVE void __nbgpu_launch(unsigned long, void *, const void *) __asm__("launch_kernel");
+__NBGPU_PRIMITIVE int __nbgpu_swap_error(int) __asm__("swap_last_error");
 
 __NBGPU_REAL unsigned long __nbgpu_barrier(int vote) {
     unsigned long threads = __nbgpu_block_size.x * __nbgpu_block_size.y * __nbgpu_block_size.z;

@@ -25,6 +25,19 @@ __NBGPU_BUILTIN unsigned __nbgpu_lane, __nbgpu_dimensions;
 /* Waits for the block's threads that have not exited. Gives how many voted yes, and above bit 32 how many came. */
 __NBGPU_PRIMITIVE unsigned long __nbgpu_barrier(int vote);
 
+/* Waits for the `size` threads of this one's tile, which are whole warps. Gives the value of the one with `rank`. */
+__NBGPU_PRIMITIVE unsigned long __nbgpu_tile_barrier(unsigned size, unsigned long value, unsigned rank);
+
+/* Waits for every block. It is a fault unless the launch is cooperative. */
+__NBGPU_PRIMITIVE void __nbgpu_grid_barrier(void);
+__NBGPU_PRIMITIVE unsigned long __nbgpu_is_cooperative(void);
+
+/* Has a kernel run after this one. `parameters` come from the heap, and go back there. */
+__NBGPU_PRIMITIVE void __nbgpu_launch(unsigned long kernel, void *parameters, const void *request);
+
+/* Sets this thread's last error, and gives the one before. */
+__NBGPU_PRIMITIVE int __nbgpu_swap_error(int error);
+
 /* A warp operation among the lanes in `mask`, which wait for each other. */
 __NBGPU_PRIMITIVE unsigned long __nbgpu_masked(int operation, unsigned long mask, unsigned long value, int lane);
 

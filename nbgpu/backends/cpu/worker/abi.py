@@ -46,4 +46,11 @@ class LaunchDescriptor(Structure):
         ("traits", c_uint64),
         ("scratch", c_uint64),
         ("scratch_size", c_uint64),
+        ("is_cooperative", c_uint64),
+        ("syncs_grid", c_uint64),
+        ("residents", c_uint64),
+        ("resident_size", c_uint64),
+        ("first_block", c_uint64),
+        ("phase", c_uint64),
+        ("children", c_uint64),
     )

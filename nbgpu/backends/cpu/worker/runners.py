@@ -15,6 +15,7 @@ MOST_RUNNERS = 512
 _STALLS_BEFORE_GROWING = 16
 _STALL_IS_RECENT = 0.25
 _LARGEST_STACKS_KEPT = 64 << 20
+_PAGE = 4096
 
 Stalled = ctypes.CFUNCTYPE(None, c_uint64, c_uint64)
 
@@ -48,6 +49,8 @@ class RunnerPool:
     def __init__(self, runtime: ctypes.CDLL, cores: int) -> None:
         runtime.nbgpu_run.argtypes = [c_void_p, c_uint64, c_void_p, c_void_p, c_void_p, c_uint64]
         self._run_blocks = runtime.nbgpu_run
+        runtime.nbgpu_next_phase.argtypes = [c_void_p]
+        self._next_phase = runtime.nbgpu_next_phase
         self._state_size: int = runtime.nbgpu_runner_size()
         self._cores = cores
         self._runners = [_Runner(0)]
@@ -67,6 +70,26 @@ class RunnerPool:
         self._blocks = launch.end_block
         self._shared_size, self._stacks_size = launch.slot_count * launch.slot_stride, stacks * launch.stack_size
         launch.stalled = self._callback_address
+        if launch.syncs_grid and launch.is_cooperative:
+            self._run_in_phases(launch)
+        else:
+            self._run_once(launch)
+        if self._stacks_size > _LARGEST_STACKS_KEPT:
+            for runner in self._runners:
+                runner.stacks = _Area()
+        return time.perf_counter() - start
+
+    def _run_in_phases(self, launch: LaunchDescriptor) -> None:
+        """From one sync of the grid to the next. Meanwhile each block keeps its threads, in memory of its own."""
+        residents, size = _Area(), self._state_size + self._shared_size + self._stacks_size
+        launch.first_block, launch.resident_size = launch.next_block, -(-size // _PAGE) * _PAGE
+        residents.reserve((launch.end_block - launch.first_block) * launch.resident_size)
+        launch.residents = residents.address
+        self._run_once(launch)
+        while self._next_phase(ctypes.addressof(launch)):
+            self._run_once(launch)
+
+    def _run_once(self, launch: LaunchDescriptor) -> None:
         main = self._prepare(0)
         if launch.chunk >= self._blocks and not launch.observer:
             self._run_blocks(ctypes.addressof(launch), 0, *main.areas, self._stacks_size)
@@ -77,10 +100,6 @@ class RunnerPool:
                 self._enlist(2, 1 if launch.observer else self._cores)
             self._work(main, launch)
             self._finished.acquire()
-        if self._stacks_size > _LARGEST_STACKS_KEPT:
-            for runner in self._runners:
-                runner.stacks = _Area()
-        return time.perf_counter() - start
 
     def _prepare(self, number: int) -> _Runner:
         if number == len(self._runners):

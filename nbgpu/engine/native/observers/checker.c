@@ -154,4 +154,4 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
     }
 }
 
-EXPORT const Observer nbgpu_observer = {access, note, begin, end, at_barrier, at_warp_operation};
+EXPORT const Observer nbgpu_observer = {access, note, begin, end, at_barrier, at_warp_operation, at_tile, at_grid};

@@ -85,17 +85,19 @@ typedef struct {
         u32 id, barrier_times[SPACES], last_barrier_time, known, inherited[SCOPES], has_fenced, has_read_atomic;
         u32 warp_times[MOST_THREADS / 32];
         Copy copies[MOST_COPIES];
-        u32 has_tied_flights;
+        u32 has_tied_flights, has_tiles;
         u8 split[MOST_THREADS / 32]; /* part of the warp has synchronised, so its rows of `lane_times` count */
     } now;
     Watched threads[MOST_THREADS];
     u32 lane_times[MOST_THREADS][64];
+    u32 tile_times[MOST_THREADS / 32][MOST_THREADS / 32]; /* what each warp knows of each other one */
 } Watch;
 
 /* At the start of the scratch memory. */
 typedef struct {
     Shadow *cached[CACHED_SHADOWS], *allocations, heap;
     u64 key_bits;
+    u32 before_phase[2]; /* all that the blocks did before an even or an odd phase of a synced grid */
     /* Of whole blocks, which a last block asks for again and again. */
     struct { u32 facts, block, time; } times[CACHED_TIMES];
     u64 counted_block[MOST_FINDINGS], counted[MOST_FINDINGS][MOST_THREADS / 64];

@@ -25,6 +25,19 @@ static void at_barrier(Block *block) {
     order_block(block, skipped);
 }
 
+/* A tile's threads may meet from different places, so only those that never came are told of. */
+static void at_tile(Block *block, Thread *first, Thread *end) {
+    Watched *threads = watch_of(block)->threads;
+    u32 low = first - block->threads, high = end - block->threads, leader = low;
+    while (block->threads[leader].state != AT_BARRIER) ++leader;
+    for (u32 thread = low; thread < high; ++thread)
+        if (block->threads[thread].state != AT_BARRIER)
+            report(block, thread,
+                   (Finding){went_past(threads + thread, threads + leader) ? BARRIER_SKIPPED : BARRIER_RETURNED,
+                             threads[leader].where, .other_thread = leader});
+    order_tile(block, low, high);
+}
+
 /* Reading an absent lane is common and harmless where the value is thrown away, as in a reduction's upper lanes.
  * So the value is followed from lane to lane, and reported only if it is stored. */
 static void follow_strays(Thread *warp, Watched *lanes, u64 group, u64 exited) {

@@ -92,6 +92,7 @@ static inline int is_ordered(Block *block, u32 thread, Access access, u32 space)
             (access.round < watch->now.warp_times[warp] ||
              (watch->now.split[warp] && access.round < watch->lane_times[thread][lane])))
             return 1;
+        if (watch->now.has_tiles && access.round < watch->tile_times[warp][warp_of(block, access.thread)]) return 1;
     }
     u32 own = watch->threads[thread].known, scopes = same_block ? SCOPES : 1;
     return (own | watch->now.known) &&
@@ -102,6 +103,9 @@ static void fence(Block *block, u32 thread, u32 scope) {
     Watch *watch = watch_of(block);
     Watched *self = watch->threads + thread;
     u32 known = joined(block->launch, self->known, watch->now.known);
+    for (u32 warp = 0; watch->now.has_tiles && warp <= warp_of(block, block->end - block->threads - 1); ++warp)
+        known = with_fact(block->launch, known, key_of(block->number, scope, FIRST_WARP_KEY + warp),
+                          watch->tile_times[warp_of(block, thread)][warp]);
     self->fences[scope] = (Fence){round_of(block) + 1, watch->now.last_barrier_time, self->warp_time, known, 0};
     watch->now.has_fenced = 1;
 }
@@ -165,6 +169,34 @@ static void order_block(Block *block, u32 skipped) {
     watch->now.last_barrier_time = round_of(block) + 1;
     if (!(skipped & SKIPS_SHARED)) watch->now.barrier_times[SHARED] = watch->now.last_barrier_time;
     if (!(skipped & SKIPS_GLOBAL)) watch->now.barrier_times[GLOBAL] = watch->now.last_barrier_time;
+}
+
+/* The threads from `first` to `end` are whole warps. */
+static void order_tile(Block *block, u32 first, u32 end) {
+    Watch *watch = watch_of(block);
+    u32 low = warp_of(block, first), high = warp_of(block, end - 1), times[MOST_THREADS / 32] = {0};
+    if (!watch->now.has_tiles) __builtin_memset(watch->tile_times, 0, sizeof watch->tile_times);
+    watch->now.has_tiles = 1;
+    for (u32 warp = low; warp <= high; ++warp)
+        for (u32 other = 0; other < MOST_THREADS / 32; ++other)
+            times[other] = low <= other && other <= high ? round_of(block) + 1
+                                                         : later(times[other], watch->tile_times[warp][other]);
+    for (u32 warp = low; warp <= high; ++warp) __builtin_memcpy(watch->tile_times[warp], times, sizeof times);
+    u32 known = 0, inherited = 0;
+    for (u32 thread = first; thread < end; ++thread) {
+        known = joined(block->launch, known, watch->threads[thread].known);
+        if (watch->now.has_fenced) inherited = joined(block->launch, inherited, releasable(block, thread));
+    }
+    for (Watched *item = watch->threads + first; item < watch->threads + end; ++item)
+        item->known = known, item->inherited = inherited, item->access_order = 0;
+}
+
+/* Every block arrives in one phase before any leaves in the next. What it learns then covers all that it knew. */
+static void at_grid(Block *block, int is_leaving) {
+    Launch *launch = block->launch;
+    u32 *facts = checker_of(launch)->before_phase + (launch->phase + !is_leaving) % 2;
+    if (is_leaving) watch_of(block)->now.known = *facts;
+    else *facts = with_fact(launch, *facts, key_of(block->number, DEVICE, WHOLE_BLOCK_KEY), round_of(block) + 1);
 }
 
 /* Any warp operation passes on what one lane has learnt, as when it tells the others that their block is the last. */

@@ -27,8 +27,25 @@ template <class T, class F> __NBGPU_DEVICE_FN T reduce(const coalesced_group &gr
     return group.shfl(inclusive_scan(group, value, combine), group.size() - 1);
 }
 template <unsigned Size, class T, class F> __NBGPU_DEVICE_FN T reduce(const thread_block_tile<Size> &tile, T value, F combine) {
-    for (unsigned flip = Size / 2; flip; flip /= 2) value = combine(value, tile.shfl_xor(value, flip));
+    for (unsigned flip = Size / 2; flip; flip /= 2) {
+        if constexpr (Size > warpSize) value = combine(value, tile.shfl(value, tile.thread_rank() ^ flip));
+        else value = combine(value, tile.shfl_xor(value, flip));
+    }
     return value;
+}
+
+template <unsigned Size, class T, class F = plus<T>>
+__NBGPU_DEVICE_FN T inclusive_scan(const __tile_of<Size, true> &tile, T value, F combine = {}) {
+    for (unsigned delta = 1; delta < Size; delta *= 2) {
+        T before = tile.shfl(value, tile.thread_rank() - delta);
+        if (tile.thread_rank() >= delta) value = combine(before, value);
+    }
+    return value;
+}
+template <unsigned Size, class T, class F = plus<T>>
+__NBGPU_DEVICE_FN T exclusive_scan(const __tile_of<Size, true> &tile, T value, F combine = {}) {
+    T before = tile.shfl(inclusive_scan(tile, value, combine), tile.thread_rank() - 1);
+    return tile.thread_rank() ? before : T{};
 }
 
 }  // namespace cooperative_groups

@@ -1,8 +1,6 @@
-// Cooperative groups, for blocks, tiles and sets of lanes.
+// Cooperative groups, for the grid, blocks, tiles and sets of lanes.
 #pragma once
 #pragma clang system_header
-
-#define __NBGPU_NO_GRID_SYNC __attribute__((unavailable("nbgpu: grid-wide sync")))
 
 namespace cooperative_groups {
 
@@ -48,6 +46,9 @@ class thread_block : public thread_group {
   public:
     __NBGPU_DEVICE_FN explicit thread_block(int) : thread_group(0) {}
     static __NBGPU_DEVICE_FN void sync() { __syncthreads(); }
+    struct arrival_token {};
+    static __NBGPU_DEVICE_FN arrival_token barrier_arrive() { return {}; }
+    static __NBGPU_DEVICE_FN void barrier_wait(arrival_token &&) { sync(); }
     static __NBGPU_DEVICE_FN unsigned thread_rank() { return thread_group(0).thread_rank(); }
     static __NBGPU_DEVICE_FN unsigned num_threads() { return thread_group(0).num_threads(); }
     static __NBGPU_DEVICE_FN unsigned size() { return num_threads(); }
@@ -59,8 +60,11 @@ class thread_block : public thread_group {
 
 class grid_group {
   public:
-    __device__ void sync() const __NBGPU_NO_GRID_SYNC;
-    static __NBGPU_DEVICE_FN bool is_valid() { return true; }
+    static __NBGPU_DEVICE_FN void sync() { __nbgpu_grid_barrier(); }
+    static __NBGPU_DEVICE_FN bool is_valid() { return __nbgpu_is_cooperative(); }
+    struct arrival_token {};
+    static __NBGPU_DEVICE_FN arrival_token barrier_arrive() { return {}; }
+    static __NBGPU_DEVICE_FN void barrier_wait(arrival_token &&) { sync(); }
     static __NBGPU_DEVICE_FN unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
     static __NBGPU_DEVICE_FN unsigned long long block_rank() {
         return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -113,14 +117,9 @@ class coalesced_group : public thread_group {
     }
 };
 
-template <unsigned Size, class Parent = void> class thread_block_tile;
-
-template <unsigned Size> class thread_block_tile<Size, void> : public coalesced_group {
-    static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
-    static_assert(Size <= warpSize, "nbgpu: large tile");
-
+template <unsigned Size, bool = (Size > warpSize)> class __tile_of : public coalesced_group {
   public:
-    __NBGPU_DEVICE_FN explicit thread_block_tile(const thread_group &parent)
+    template <class Parent> __NBGPU_DEVICE_FN explicit __tile_of(const Parent &parent)
         : coalesced_group(thread_group(0).__tile(Size), parent.thread_rank() / Size,
                           (parent.size() + Size - 1) / Size) {}
     static __NBGPU_DEVICE_FN constexpr unsigned num_threads() { return Size; }
@@ -131,12 +130,58 @@ template <unsigned Size> class thread_block_tile<Size, void> : public coalesced_
     }
 };
 
+// Several warps. It is no `thread_group`, or each kernel that syncs one of those would have to run as threads.
+template <unsigned Size> class __tile_of<Size, true> {
+#ifdef __HIP__
+    static_assert(Size <= warpSize, "in HIP a tile is at most one wavefront: combine the tiles through shared memory");
+#endif
+    static_assert(Size <= 512, "a tile has at most 512 threads");
+    unsigned __meta_rank, __meta_size;
+
+  public:
+    template <class Parent> __NBGPU_DEVICE_FN explicit __tile_of(const Parent &parent)
+        : __meta_rank(parent.thread_rank() / Size), __meta_size((parent.size() + Size - 1) / Size) {}
+    __NBGPU_DEVICE_FN unsigned meta_group_rank() const { return __meta_rank; }
+    __NBGPU_DEVICE_FN unsigned meta_group_size() const { return __meta_size; }
+    static __NBGPU_DEVICE_FN constexpr unsigned num_threads() { return Size; }
+    static __NBGPU_DEVICE_FN constexpr unsigned size() { return Size; }
+    static __NBGPU_DEVICE_FN unsigned thread_rank() { return thread_block::thread_rank() & (Size - 1); }
+    static __NBGPU_DEVICE_FN void sync() { __nbgpu_tile_barrier(Size, 0, 0); }
+
+    template <class T> static __NBGPU_DEVICE_FN T shfl(T value, unsigned rank) {
+        auto exchange = [](int, unsigned long word, int from) __attribute__((nodebug)) {
+            return __nbgpu_tile_barrier(Size, word, from);
+        };
+        return __nbgpu::shuffle(exchange, value, rank % Size);
+    }
+    static __NBGPU_DEVICE_FN int any(int vote) {
+        int found = vote != 0;
+        for (unsigned flip = Size / 2; flip; flip /= 2) found |= shfl(found, thread_rank() ^ flip);
+        return found;
+    }
+    static __NBGPU_DEVICE_FN int all(int vote) { return !any(!vote); }
+    __device__ operator thread_group() const
+        __attribute__((unavailable("on the cpu device a tile of several warps is no `thread_group`; take it as a template's parameter")));
+};
+
+template <unsigned Size, class Parent = void> class thread_block_tile;
+
+template <unsigned Size> class thread_block_tile<Size, void> : public __tile_of<Size> {
+    static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
+
+  public:
+    using __tile_of<Size>::__tile_of;
+};
+
 template <unsigned Size, class Parent> class thread_block_tile : public thread_block_tile<Size, void> {
   public:
     using thread_block_tile<Size, void>::thread_block_tile;
 };
 
 __NBGPU_DEVICE_FN thread_block this_thread_block() { return thread_block(0); }
+// Before sm_80, tiles of several warps meet in this. Here the engine has them meet.
+template <unsigned MostThreads = 1024> struct block_tile_memory {};
+template <unsigned Most> __NBGPU_DEVICE_FN thread_block this_thread_block(block_tile_memory<Most> &) { return thread_block(0); }
 __NBGPU_DEVICE_FN grid_group this_grid() { return {}; }
 __NBGPU_DEVICE_FN coalesced_group coalesced_threads() {
     return coalesced_group(__nbgpu::converged{}(__NBGPU_BALLOT, 1));
@@ -163,6 +208,16 @@ template <class Group> __NBGPU_DEVICE_FN void sync(const Group &group) { group.s
 template <class Group> __NBGPU_DEVICE_FN void synchronize(const Group &group) { group.sync(); }
 template <class Group> __NBGPU_DEVICE_FN auto thread_rank(const Group &group) { return group.thread_rank(); }
 template <class Group> __NBGPU_DEVICE_FN auto group_size(const Group &group) { return group.size(); }
-__device__ void sync(const grid_group &) __NBGPU_NO_GRID_SYNC;
+template <class Group, class F, class... A> __NBGPU_DEVICE_FN void invoke_one(const Group &group, F &&call, A &&...given) {
+    if (group.thread_rank() == 0) call(static_cast<A &&>(given)...);
+}
+
+// Where CUDA 11 had the large tiles.
+namespace experimental {
+template <unsigned LargestValue = 8, unsigned MostThreads = 1024>
+using block_tile_memory = cooperative_groups::block_tile_memory<MostThreads>;
+using cooperative_groups::this_thread_block;
+using cooperative_groups::tiled_partition;
+}
 
 }  // namespace cooperative_groups
