@@ -186,6 +186,11 @@ class LaunchDescriptor(Structure):
         ("first_block", c_uint64),
         ("phase", c_uint64),
         ("children", c_uint64),
+        ("is_family", c_uint64),
+        ("block_base", c_uint64),
+        ("parent_base", c_uint64),
+        ("parent_blocks", c_uint64),
+        ("known", c_uint64),
     )
 
 
@@ -274,6 +279,7 @@ class ChildRecord(Structure):
         ("block", c_uint64),
         ("thread", c_uint64),
         ("words", c_uint64),
+        ("known", c_uint64),
         ("request", ChildRequest),
     )
 

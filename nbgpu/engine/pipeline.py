@@ -28,7 +28,7 @@ from nbgpu.errors import CompileError
 from nbgpu.frontends import gaps, registry
 from nbgpu.frontends.clang import advice
 from nbgpu.frontends.ctype import Signature
-from nbgpu.frontends.protocol import Translation
+from nbgpu.frontends.protocol import ChildKernel, Translation
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import native, passes
 
@@ -38,6 +38,7 @@ class Compilation:
 
     module: Module
     layout: Layout
+    children: list[ChildKernel]
     calls: CallGraph
     variables: variables.Variables
     hooks: Hooks
@@ -55,6 +56,9 @@ def read(state: Compilation) -> None:
     reader = Reader(state.translation.ir, state.translation.library, state.translation.debug)
     reader.load([kernel.symbol for kernel in state.kernels] + [symbol.symbol for symbol in state.symbols])
     state.module, state.layout = reader.module, reader.layout
+    state.children = [child for child in state.translation.children if child.signature.symbol in state.module.functions]
+    own = {kernel.symbol for kernel in state.kernels}
+    state.kernels = state.kernels + [child.signature for child in state.children if child.signature.symbol not in own]
 
 
 def clean_up_numba(state: Compilation) -> None:
@@ -180,7 +184,7 @@ def _program(state: Compilation) -> Program:
     return Program(
         library=b"",
         ir=pickle.dumps(CheckedModule(state.module, calls)),
-        kernels=state.kernels,
+        kernels=state.translation.kernels,
         templates=state.translation.templates,
         symbols=state.symbols,
         warnings=state.translation.warnings,
@@ -193,5 +197,6 @@ def _program(state: Compilation) -> Program:
         language=state.unit.language,
         bounds=state.has_bounds,
         observer=state.unit.options.observer,
-        spins=state.hooks.spins,
+        spins=state.hooks.spins or any(entry.syncs_grid or entry.launches for entry in entries.values()),
+        children={function_pointers.number_of(child.signature.symbol): child for child in state.children},
     )

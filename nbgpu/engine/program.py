@@ -9,6 +9,7 @@ from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.engine.abi import RegionId
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.options import Observer
+from nbgpu.frontends.protocol import ChildKernel
 
 CONSTANT_LIMIT = 64 << 10
 STACK_LIMIT = 512 << 10
@@ -143,7 +144,9 @@ class Program(NamedTuple):
     observer: Observer | None
     """The checker or the profiler, if the code reports to one."""
     spins: bool
-    """Observed code has a loop that may be waiting for another block."""
+    """Observed code has a loop that may be waiting for another block, or needs all its blocks for another reason."""
+    children: dict[int, ChildKernel]
+    """The kernels that others may launch, by the numbers that stand for their addresses."""
     arch: str = ""
     """What CUDA or HIP was compiled for."""
     arch_reason: str = ""

@@ -73,6 +73,7 @@ _ANY = ("native", "all", "all-major")
 _FLAG = re.compile(
     r"--?(?:(?:cuda-gpu-|offload-)?arch|gpu-architecture|(?:gpu-|gen|generate-)?code|amdgpu-target)(?:[= ](.*))?"
 )
+_RELOCATABLE = re.compile(r"--?(rdc|relocatable-device-code)=true")  # All code is, on the cpu device.
 
 
 def _spelled(word: str) -> str | None:
@@ -105,14 +106,14 @@ def checked(given: Any) -> str | None:
 
 
 def split_flags(flags: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The flags that are not about architectures, and what the others name."""
+    """The flags that are not about a GPU's code, and what the others name."""
     rest, named = [], []
     words = iter(flags)
     for word in words:
         if match := _FLAG.fullmatch(word):
             value = next(words, "") if match[1] is None else match[1]
             named += re.sub(r"(arch|code)=|[\\\[\]\"']", "", value).split(",")
-        else:
+        elif not _RELOCATABLE.fullmatch(word):
             rest.append(word)
     return rest, named
 

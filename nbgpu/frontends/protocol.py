@@ -20,6 +20,14 @@ class Need(NamedTuple):
     span: Span | None
 
 
+class ChildKernel(NamedTuple):
+    """A kernel that another may launch."""
+
+    signature: Signature
+    offsets: tuple[int, ...]
+    """Where the parent puts each argument."""
+
+
 @dataclass(frozen=True)
 class Translation:
     """Unoptimised IR with debug lines, in which all that a GPU does is a primitive of include/primitives.h."""
@@ -37,6 +45,8 @@ class Translation:
     needs: Sequence[Need] = ()
     library_kernels: Sequence[Signature] = ()
     """Those of Thrust and CUB, which only a program's host code launches."""
+    children: Sequence[ChildKernel] = ()
+    """With the instances of templates that are not among `kernels`."""
 
 
 class Frontend(Protocol):

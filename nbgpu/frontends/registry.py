@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from nbgpu.frontends.clang.frontend import ClangFrontend
-from nbgpu.frontends.cuda import cccl, needs
+from nbgpu.frontends.cuda import cccl, device_launches, needs
 from nbgpu.frontends.cuda.frontend import CudaFrontend
 from nbgpu.frontends.opencl.frontend import OpenClFrontend
 from nbgpu.frontends.protocol import Frontend, Translation
@@ -27,7 +27,8 @@ _FRONTENDS: dict[str, Callable[[], Frontend]] = {
 
 
 def translate(unit: Unit, warp_size: int) -> Translation:
-    return cccl.sort_out(needs.gather(_FRONTENDS[unit.language]().translate(unit, warp_size)), unit, warp_size)
+    translation = _FRONTENDS[unit.language]().translate(unit, warp_size)
+    return cccl.sort_out(needs.gather(device_launches.gather(translation)), unit, warp_size)
 
 
 def clang_frontend(language: str) -> ClangFrontend:

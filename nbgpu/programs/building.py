@@ -17,7 +17,7 @@ from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import driver, messages
-from nbgpu.frontends.cuda import command_line, leaving_out, vendor_rules
+from nbgpu.frontends.cuda import command_line, device_launches, leaving_out, vendor_rules
 from nbgpu.frontends.cuda.frontend import like_nvcc
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -151,6 +151,7 @@ def compile_host(
     flags = [flag for flag in unit.options.flags if not (is_c and flag.startswith(("-std=c++", "-std=gnu++")))]
     flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag))]
     unit = _with_textures(unit)._replace(options=unit.options.changed(flags=flags, fast_math=False))
+    unit = device_launches.for_host(unit)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output, label = Path(folder, "host.o"), Path(folder, "name")
         label.write_bytes(name.encode() + b"\0")

@@ -17,6 +17,7 @@ from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends import architectures, languages
 from nbgpu.frontends.clang import messages
+from nbgpu.frontends.cuda import device_launches
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import logs
 from nbgpu.programs import files
@@ -110,7 +111,7 @@ def _flags(program: Sequence[Unit], language: str) -> Iterator[str]:
         f"-I{folder}" for folder in dict.fromkeys([*(unit.source.folder for unit in program), *options.include_dirs])
     )
     yield from [_FAST_MATH[language]] * options.fast_math + [_NO_FMA[language]] * (not options.fma)
-    if sum(map(files.has_device_code, program)) > 1:
+    if sum(map(files.has_device_code, program)) > 1 or any(map(device_launches.are_in, program)):
         yield "-rdc=true" if language == "cuda" else "-fgpu-rdc"
     if language == "cuda":
         yield from ("--expt-relaxed-constexpr", "-Wno-deprecated-gpu-targets")

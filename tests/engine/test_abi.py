@@ -53,7 +53,7 @@ def test_each_lowering_defines_each_primitive_as_the_table_says(prelude):
     takes_context = {
         name: parameters.endswith("ptr %t, ptr %b, i64 %where, i64 %order") for name, parameters in defined
     }
-    helpers = {"@nbgpu.service", "@nbgpu.next_thread", "@nbgpu.fail", "@nbgpu.search"}
+    helpers = {"@nbgpu.service", "@nbgpu.next_thread", "@nbgpu.fail", "@nbgpu.search", "@nbgpu.table", "@nbgpu.matrix"}
     assert {name: takes_context[name] for name in takes_context.keys() - helpers} == {
         name: primitive.has_context for name, primitive in primitives.TABLE.items()
     }
@@ -62,4 +62,5 @@ def test_each_lowering_defines_each_primitive_as_the_table_says(prelude):
 def test_the_header_declares_what_the_table_offers_to_languages():
     declared = {f"@{name}" for name in re.findall(r"\b__nbgpu_\w+", (INCLUDE / "primitives.h").read_text("utf-8"))}
     offered = {name for name in (*primitives.TABLE, *primitives.REGISTERS) if name.startswith("@__nbgpu_")}
-    assert declared == offered - {primitives.INDEX}  # Only Numba's target calls that.
+    # Only Numba's target has the first, and only expanded PTX the second.
+    assert declared - {"@__nbgpu_words"} == offered - {primitives.INDEX, primitives.CARRY}

@@ -26,6 +26,7 @@ from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
 
 if TYPE_CHECKING:
+    from nbgpu.backends.cpu.children import ChildQueue
     from nbgpu.backends.cpu.fault_messages import FaultExplainer
     from nbgpu.backends.cpu.observation import Observation
 HEAP_SIZE = 32 << 20
@@ -56,6 +57,7 @@ class _Kept(NamedTuple):
     geometry: Geometry
     blocks: range | None
     heap: int
+    is_cooperative: bool
     descriptor: DescriptorWriter
     control: ControlReader
 
@@ -139,12 +141,46 @@ class CpuBuild(Build):
         self, call: Call, plan: Plan, output: Callable[[str], None], observation: Observation | None = None
     ) -> float:
         entry = self._program.entries[call.kernel.symbol]
-        if entry.variable_bytes > STACK_LIMIT:
-            from nbgpu.backends.cpu import fault_messages
-
-            raise KernelFault([fault_messages.oversized_stack(call, entry)])
         with self._session.exclusively():
-            return self._run(entry, call, plan, self._symbol_storage(), output, observation)
+            if entry.launches or observation:
+                return self._run_with_children(call, plan, output, observation)
+            return self._run(entry, call, plan, self._symbol_storage(), output)
+
+    def _run_with_children(
+        self, call: Call, plan: Plan, output: Callable[[str], None], observation: Observation | None
+    ) -> float:
+        """Depth first, so that a kernel and all that it launches have ended before the next one starts."""
+        from nbgpu.backends.cpu.children import QUEUE_SIZE, Child, ChildQueue
+
+        session, storage, entries = self._session, self._symbol_storage(), self._program.entries
+        queue = None
+        if entries[call.kernel.symbol].launches:
+            session.ready()
+            queue = ChildQueue(session.own_memory("children", QUEUE_SIZE), self._program)
+        pending, seconds, base, start = [Child(call)], 0.0, 0, time.monotonic()
+        try:
+            while pending:
+                child = pending.pop()
+                entry, own = entries[child.call.kernel.symbol], child.call
+                if observation:
+                    observation.begin(child, base)
+                try:
+                    planned = self.plan(own) if child.origin else plan
+                    seconds += self._run(entry, own, planned, storage, output, observation, queue, start)
+                    if queue and not call.blocks:
+                        pending += reversed(queue.take(self.explainer(own, True), base))
+                except KernelFault as fault:
+                    raise KernelFault(child.with_origin(fault.findings)) from None
+                finally:
+                    if observation:
+                        observation.end(child, base)
+                base += math.prod(own.geometry.grid)
+                if pending and time.monotonic() - start > (call.timeout or math.inf):
+                    raise _timed_out(call)
+        finally:
+            if observation and queue is not None:
+                session.end_observation()
+        return seconds
 
     def _symbol_storage(self) -> list[Buffer]:
         if self._storage is None:
@@ -166,17 +202,24 @@ class CpuBuild(Build):
         storage: list[Buffer],
         output: Callable[[str], None],
         observation: Observation | None = None,
+        queue: ChildQueue | None = None,
+        start: float | None = None,
     ) -> float:
+        """The timeout counts from `start`."""
+        if entry.variable_bytes > STACK_LIMIT:
+            from nbgpu.backends.cpu import fault_messages
+
+            raise KernelFault([fault_messages.oversized_stack(call, entry)])
         session = self._session
         session.ready()
         for buffer in storage:
             session.segment(buffer)
         for bound in call.buffers:
             session.segment(bound.buffer)
-        descriptor, control = self._descriptor(entry, call, plan.code, storage, observation)
+        descriptor, control = self._descriptor(entry, call, plan.code, storage, observation, queue)
         descriptor.write(call)
         control.clear()
-        watch = _Watch(call, control, output, observation)
+        watch = _Watch(call, control, output, observation, start or time.monotonic())
         protected = session.reachable_ranges() if observation and observation.discards_writes else []
         seconds, status = 0.0, None
         try:
@@ -189,8 +232,11 @@ class CpuBuild(Build):
             if not (is_quiet := control.is_clear):
                 watch.printer.finish()
         if status is not None or (not is_quiet and control.faults()):
+            from nbgpu.backends.cpu import grid_messages
+
             explainer = self.explainer(call, not watch.stopped and status is None)
-            raise KernelFault(list(map(explainer.explain, control.faults())) or [explainer.crash(status or 0)])
+            findings = [grid_messages.explain(explainer, record) for record in control.faults()]
+            raise KernelFault(findings or [explainer.crash(status or 0)])
         return seconds
 
     def _descriptor(
@@ -200,6 +246,7 @@ class CpuBuild(Build):
         lanes: LanesLibrary | None,
         storage: list[Buffer],
         observation: Observation | None,
+        queue: ChildQueue | None,
     ) -> tuple[DescriptorWriter, ControlReader]:
         session, geometry, name = self._session, call.geometry, entry.export
         if lanes:
@@ -212,6 +259,7 @@ class CpuBuild(Build):
         kept = self._descriptors.get(name)
         # A new worker has a new dictionary of addresses.
         is_alike = kept and kept.geometry == geometry and kept.blocks == call.blocks and kept.heap == heap
+        is_alike = is_alike and kept and kept.is_cooperative == call.is_cooperative
         if kept and is_alike and kept.addresses is addresses and not observation:
             return kept.descriptor, kept.control
         if lanes:
@@ -223,6 +271,9 @@ class CpuBuild(Build):
             "constants": addresses[CONSTANTS_EXPORT],
             "heap": heap,
             "heap_size": HEAP_SIZE,
+            "is_cooperative": call.is_cooperative,
+            "syncs_grid": entry.syncs_grid,
+            "children": queue.address if entry.launches and queue is not None else 0,
             **(observation.fields if observation else {}),
         }
         segment = session.own_memory("control", launch_descriptor.SEGMENT_SIZE)
@@ -230,19 +281,31 @@ class CpuBuild(Build):
             segment, entry, geometry, fields, storage, observation.data if observation else {}
         )
         self._descriptors[name] = kept = _Kept(
-            addresses, geometry, call.blocks, heap, descriptor, ControlReader(segment)
+            addresses, geometry, call.blocks, heap, call.is_cooperative, descriptor, ControlReader(segment)
         )
         return descriptor, kept.control
+
+
+def _timed_out(call: Call) -> KernelTimeout:
+    return KernelTimeout(
+        f"`{call.kernel.name}` was stopped at its timeout of {call.timeout:g} s",
+        "look for a loop that never ends, or a lock that is never released; or raise the timeout",
+    )
 
 
 class _Watch:
     """Looks in on a launch that has not ended yet."""
 
     def __init__(
-        self, call: Call, control: ControlReader, output: Callable[[str], None], observation: Observation | None
+        self,
+        call: Call,
+        control: ControlReader,
+        output: Callable[[str], None],
+        observation: Observation | None,
+        start: float,
     ) -> None:
         self._call, self._control, self._output, self._observation = call, control, output, observation
-        self._start = time.monotonic()
+        self._start = start
         self._faulted_at = math.inf
         self.stopped = False
 
@@ -260,10 +323,7 @@ class _Watch:
             if elapsed > min(self._faulted_at + 2 * _COUNTING_TIME, timeout):
                 raise _Abandoned
         elif elapsed > timeout:
-            raise KernelTimeout(
-                f"`{self._call.kernel.name}` was stopped at its timeout of {timeout:g} s",
-                "look for a loop that never ends, or a lock that is never released; or raise the timeout",
-            )
+            raise _timed_out(self._call)
         if elapsed > _STREAM_AFTER:
             self.printer.drain()
         if self._observation:

@@ -6,6 +6,7 @@ import dataclasses
 from typing import NamedTuple
 
 from nbgpu.backends.cpu import misuse_messages
+from nbgpu.backends.cpu.children import Origin
 from nbgpu.backends.cpu.fault_messages import FaultExplainer, subscripts, title, unravel
 from nbgpu.diagnostics import Finding, Index3, Severity, Span
 from nbgpu.engine.abi import CheckerProblem, CheckerRecord, Hint, RegionId
@@ -24,7 +25,9 @@ class _RaceSide(NamedTuple):
 
 
 class CheckerExplainer:
-    def __init__(self, explainer: FaultExplainer, warp_size: int) -> None:
+    def __init__(self, explainer: FaultExplainer, warp_size: int, base: int, origin: Origin | None) -> None:
+        """The records count the launch's blocks from `base`."""
+        self._base, self._origin = base, origin
         self._explainer, self._warp_size = explainer, warp_size
         self._language, self._geometry = LANGUAGES[explainer.program.language], explainer.call.geometry
         self._kernel = f"`{explainer.call.kernel.name}`"
@@ -34,7 +37,11 @@ class CheckerExplainer:
         span, notes = self._explainer.place(record.where)
         problem = CheckerProblem(record.problem)
         finding: Finding | None
-        if problem <= CheckerProblem.RACE_LOCK:
+        record.block -= self._base
+        if problem <= CheckerProblem.RACE_LOCK and record.other_block < self._base:
+            finding = self._race_with_parent(record, span, self._origin) if self._origin else None
+        elif problem <= CheckerProblem.RACE_LOCK:
+            record.other_block -= self._base
             finding = self._race(record, span)
         elif problem == CheckerProblem.UNWRITTEN:
             finding = self._unwritten(record, span)
@@ -70,6 +77,38 @@ class CheckerExplainer:
             return f"`{array.name}{subscripts(index, array.shape)}`", index
         shape = next((bound.shape for bound in self._explainer.call.buffers if bound.name == array.name), array.shape)
         return f"`{array.name}{subscripts(index, shape).replace('][', ', ')}`", index
+
+    def _race_with_parent(self, record: CheckerRecord, span: Span | None, origin: Origin) -> Finding | None:
+        (grid, block, *_), parent = origin.parent.geometry, f"`{origin.parent.kernel.name}`"
+        if record.problem != CheckerProblem.RACE:
+            return None
+        array, offset = self._explainer.locate(record.id, record.offset, span)
+        element, index = self._element(array, offset)
+        other_span, _ = self._explainer.place(record.other_where)
+        other_block, other_thread = (
+            unravel(record.other_block - origin.parent_base, grid),
+            unravel(record.other_thread, block),
+        )
+        if (other_block, other_thread) == (origin.block, origin.thread):
+            help = "a launch returns at once: do this before it, or in a kernel launched into `cudaStreamTailLaunch`"
+        elif other_block == origin.block:
+            help = "a child sees only what came before its launch: put `__syncthreads()` between the two"
+        else:
+            help = "launch it into `cudaStreamTailLaunch`, which starts when the parent's whole grid has ended"
+        return Finding(
+            "race",
+            f"{self._kernel} races with {parent}, which launched it, on {title(array)}",
+            span,
+            f"the child {_VERBS[record.kind]} {element}",
+            array=array.name or None,
+            index=index,
+            other_line=other_span.line if other_span else None,
+            other_span=other_span,
+            other_detail=f"thread {other_thread} of block {other_block} of {parent} {_VERBS[record.other_kind]} it",
+            other_block=other_block,
+            other_thread=other_thread,
+            help=help,
+        )
 
     def _race(self, record: CheckerRecord, span: Span | None) -> Finding:
         grid, block = self._geometry.grid, self._geometry.block

@@ -54,11 +54,13 @@ def check(
             faults = fault.findings
         except KernelTimeout as error:
             timeout = error
-        explainer = build.explainer(call, observation.blocks_done == math.prod(call.geometry.grid))
-        messages = CheckerExplainer(explainer, observation.warp_size)
-        records = observation.checker_records()
-        faults = [misuse_messages.with_overflow(explainer, fault, records) for fault in faults]
-        found = _merged(_causes(list(filter(None, map(messages.explain, records))), faults))
+        found = []
+        for child, base, records, blocks_done in observation.parts:
+            explainer = build.explainer(child.call, blocks_done == math.prod(child.call.geometry.grid))
+            messages = CheckerExplainer(explainer, observation.warp_size, base, child.origin)
+            faults = [misuse_messages.with_overflow(explainer, fault, records) for fault in faults]
+            found += child.with_origin(list(filter(None, map(messages.explain, records))))
+        found = _merged(_causes(found, faults))
         if not faults and not any(finding.severity == "error" for finding in found):
             observation.require_room()
             if timeout:

@@ -7,9 +7,10 @@ import math
 import struct
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from nbgpu.backends.cpu import machine
+from nbgpu.backends.cpu.children import Child
 from nbgpu.backends.cpu.session import Session
 from nbgpu.backends.device import Buffer, Call
 from nbgpu.diagnostics import format_bytes
@@ -32,6 +33,16 @@ _HEADER_SIZE = ctypes.sizeof(abi.ObserverHeader)
 _EXPORT = "nbgpu_observer"
 _MOST_SCRATCH = 16 << 30
 _SCRATCH_PER_BYTE, _SCRATCH_PER_THREAD, _SCRATCH_BASE = 160, 4096, 1 << 30
+_SCRATCH_PER_RESIDENT = 1 << 20
+
+
+class Part(NamedTuple):
+    """One kernel's share of an observed launch."""
+
+    child: Child
+    base: int
+    records: list[abi.CheckerRecord]
+    blocks_done: int
 
 
 class Observation:
@@ -54,10 +65,14 @@ class Observation:
         session.ready()
         segment = session.own_memory("observations", RESULTS_SIZE)
         self.results = segment.bytes
+        self.parts: list[Part] = []
+        """The launch that the host made, and then those that it led to."""
         self.results[:_HEADER_SIZE] = 0
         self._header = abi.ObserverHeader.from_buffer(self.results.data)
         # Only what is touched is taken, so this is a limit and no estimate.
         wanted = _SCRATCH_BASE + _SCRATCH_PER_BYTE * session.used_bytes + _SCRATCH_PER_THREAD * call.geometry.threads
+        entry = program.entries[call.kernel.symbol]
+        wanted += _SCRATCH_PER_RESIDENT * self._blocks * entry.syncs_grid + _MOST_SCRATCH * entry.launches
         self._scratch = min(wanted, _MOST_SCRATCH, machine.available_memory() * 3 // 4)
         self.fields = {
             "observer": session.load(libraries.observer_library(self._name, native.host()), [_EXPORT], session)[
@@ -65,15 +80,32 @@ class Observation:
             ],
             "results": segment.address,
             "scratch_size": self._scratch,
+            "is_family": entry.launches,
         }
         traits = _traits(call, dict(zip(storage, program.symbol_arrays, strict=True)))
         for address in session.poisoned:
             traits[address] = traits.get(address, 0) | Trait.POISONED
         self.data = {"traits": b"".join(struct.pack("2Q", *pair) for pair in [*traits.items(), (0, 0)])}
 
+    def begin(self, child: Child, base: int) -> None:
+        """`base` blocks have run before its own."""
+        self.fields["block_base"] = base
+        if origin := child.origin:
+            parent_blocks = 0 if origin.is_tail else math.prod(origin.parent.geometry.grid)
+            self.fields |= {"parent_base": origin.parent_base, "parent_blocks": parent_blocks, "known": origin.known}
+            self._header.blocks = 0
+            self._header.count *= self._name != "checker"  # The profiler's counts add up.
+
+    def end(self, child: Child, base: int) -> None:
+        count = self.record_count * (self._name == "checker")
+        records = list((abi.CheckerRecord * count).from_buffer_copy(self.results.data, _HEADER_SIZE))
+        if records or not self.parts:
+            self.parts.append(Part(child, base, records, int(self._header.blocks)))
+
     @property
     def blocks_done(self) -> int:
-        return int(self._header.blocks)
+        """Of the launch that the host made."""
+        return self.parts[0].blocks_done if self.parts else int(self._header.blocks)
 
     @property
     def record_count(self) -> int:
@@ -85,9 +117,6 @@ class Observation:
 
     def limit_accesses(self, count: int) -> None:
         self._header.most_accesses = count
-
-    def checker_records(self) -> list[abi.CheckerRecord]:
-        return list((abi.CheckerRecord * self.record_count).from_buffer_copy(self.results.data, _HEADER_SIZE))
 
     def require_room(self) -> None:
         if self._header.exhausted:

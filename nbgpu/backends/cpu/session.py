@@ -268,6 +268,11 @@ class Session(Memory):
         self._resized = {}
         return seconds
 
+    def end_observation(self) -> None:
+        """After a kernel that launches others. A worker that has been stopped has nothing left of it."""
+        if self._ready and self._worker().alive:
+            self.request("end_observation")
+
     def reachable_ranges(self) -> list[tuple[int, int, int]]:
         """The offset, the size and the address of all that a kernel can write."""
         heap = self._own.get("heap")

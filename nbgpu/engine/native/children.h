@@ -11,6 +11,7 @@ static void launch_child(Thread *thread, Block *block, u64 where, u64 kernel, ch
     if (start + length > children->capacity) fail(thread, block, where, FAULT_LAUNCHES, 0, 0, 0, 0);
     Child *child = (Child *)(children->records + start);
     *child = (Child){kernel, where, block->number, thread - block->threads, words};
+    if (launch->observer && launch->observer->at_launch) child->known = launch->observer->at_launch(block, thread);
     __builtin_memcpy(&child->request, request, sizeof child->request);
     u64 *copy = (u64 *)(child + 1);
     Region *regions = (Region *)(copy + words);

@@ -67,7 +67,7 @@ typedef struct {
 
 /* What a kernel asks for with <<<...>>>, as include/cuda/nbgpu_device_runtime.h lays it out. */
 typedef struct { u64 grid[3], block[3], shared_bytes, stream; } ChildRequest;
-typedef struct { u64 kernel, where, block, thread, words; ChildRequest request; } Child;
+typedef struct { u64 kernel, where, block, thread, words, known; ChildRequest request; } Child;
 typedef struct { u64 used, capacity; char records[]; } Children;
 
 typedef struct Block Block;
@@ -80,8 +80,9 @@ typedef struct {
     void (*end)(Block *);
     void (*at_barrier)(Block *);
     void (*at_warp_operation)(Block *, Thread *warp, u64 lanes);
-    void (*at_tile)(Block *, Thread *first, Thread *end); /* these two may be null */
+    void (*at_tile)(Block *, Thread *first, Thread *end); /* these three may be null */
     void (*at_grid)(Block *, int is_leaving);
+    u32 (*at_launch)(Block *, Thread *); /* gives the child's `known` */
 } Observer;
 #define NO_BLOCK (~0ull)
 
@@ -109,6 +110,8 @@ typedef struct {
     char *residents; /* if it does both: for each block, a Block, its shared memory and its stacks */
     u64 resident_size, first_block, phase;
     Children *children;
+    /* For the checker, which numbers on the blocks of a kernel and of all that it launches. */
+    u64 is_family, block_base, parent_base, parent_blocks /* none after a tail launch */, known;
 } Launch;
 
 typedef struct { u64 key, sum; } Tally;

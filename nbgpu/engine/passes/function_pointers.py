@@ -12,6 +12,11 @@ from nbgpu.engine.ir import Block, Builder, Function, Instruction, Module, Value
 RESOLVE = "@nbgpu.resolve"
 
 
+def number_of(name: str) -> int:
+    """The low bit of a pointer to a member means "virtual", so it stays clear."""
+    return int(hashlib.sha256(name.encode()).hexdigest()[:14], 16) << 4
+
+
 def number_function_pointers(module: Module) -> list[str]:
     """Makes a function's address a number, checked at each call; gives the functions that have one.
 
@@ -22,8 +27,7 @@ def number_function_pointers(module: Module) -> list[str]:
     def numbered(name: str) -> str:
         if name not in module.functions and name[1:] not in libc.MATHS:
             return "null" if name == "@__cxa_pure_virtual" else name
-        # The low bit of a pointer to a member means "virtual", so it stays clear.
-        numbers[name] = int(hashlib.sha256(name.encode()).hexdigest()[:14], 16) << 4
+        numbers[name] = number_of(name)
         return f"inttoptr (i64 {numbers[name]} to ptr)"
 
     for variable in module.globals.values():

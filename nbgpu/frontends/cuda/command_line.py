@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from nbgpu.frontends import architectures, includes
-from nbgpu.frontends.cuda import cccl, toolkit_headers
+from nbgpu.frontends.cuda import cccl, device_launches, toolkit_headers
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
@@ -54,6 +54,7 @@ def flags(unit: Unit, warp_size: int) -> list[str]:
     return [
         *either_side(unit, warp_size),
         *("--target=x86_64-linux-musl", "--cuda-device-only", "--cuda-noopt-device-debug"),
+        *(device_launches.FLAGS if device_launches.are_in(unit) else ()),
         *library_flags(),
         f"-ffp-contract={'fast-honor-pragmas' if unit.options.fma else 'off'}",
     ]
@@ -119,6 +120,8 @@ def _read_first(unit: Unit) -> list[Path]:
     # Only host code can make a texture, so elsewhere they stay unknown, and are refused by name.
     if unit.mentions(r"\b(cuda|hip)(Create(Texture|Surface)Object|Malloc(3D)?Array)\b|__NBGPU_TEXTURES"):
         headers.append(folder / "nbgpu_textures.h")
+    if device_launches.needs_header(unit):
+        headers.append(device_launches.HEADER)
     if unit.mentions(r"\bmain\s*\("):
         headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_host.h")
     return list(dict.fromkeys(headers))

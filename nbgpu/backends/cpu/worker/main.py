@@ -24,6 +24,9 @@ class Worker:
         self._file = file
         self._bases: list[int] = []
         self._regions = array("Q")
+        self._scratch: object = None
+        self._scratch_address = 0
+        self._protected: list[tuple[int, int, int]] = []
 
     def start(self, runtime: str, cores: int) -> None:
         if sys.platform == "linux":  # Kernels take their maths from the process, and not every Python has it.
@@ -60,13 +63,22 @@ class Worker:
         launch.allocations, launch.allocation_count = self._regions.buffer_info()[0], len(self._bases)
         if not launch.observer:
             return self._pool.run(launch, stacks)
-        scratch = mapping.private_memory(launch.scratch_size, dense=True)
-        launch.scratch = ctypes.addressof(ctypes.c_char.from_buffer(scratch))
-        self._map_again(protected, private=True)
+        if not launch.block_base:
+            self.end_observation()
+            self._scratch = scratch = mapping.private_memory(launch.scratch_size, dense=True)
+            self._scratch_address, self._protected = ctypes.addressof(ctypes.c_char.from_buffer(scratch)), protected
+            self._map_again(protected, private=True)
+        launch.scratch = self._scratch_address
         try:
             return self._pool.run(launch, stacks)
         finally:
-            self._map_again(protected, private=False)
+            if not launch.is_family:
+                self.end_observation()
+
+    def end_observation(self) -> None:
+        """A kernel and all that it launches have one scratch memory, and see each other's writes."""
+        self._map_again(self._protected, private=False)
+        self._scratch, self._protected = None, []
 
     def _map_again(self, ranges: list[tuple[int, int, int]], private: bool) -> None:
         for offset, size, address in ranges:

@@ -13,17 +13,22 @@ static u64 begin(Block *block, u64 number) {
     if (!header->scratch_used) {
         take(launch, sizeof(Checker));
         checker->allocations = take_memory(launch, launch->allocation_count * sizeof(Shadow));
-        u64 blocks = launch->grid[0] * launch->grid[1] * launch->grid[2];
+        u64 blocks = launch->is_family ? 1ull << 32 : launch->grid[0] * launch->grid[1] * launch->grid[2];
         for (checker->key_bits = KEY_SHIFT; (blocks - 1) >> (checker->key_bits - KEY_SHIFT);)
             checker->key_bits += DIGIT_BITS;
     }
+    int is_first = !block->runner && !launch->residents;
+    if (!block->observed && is_first && (block->observed = checker->first_watch))
+        __builtin_memset(watch_of(block)->slots, 0, launch->slot_count * sizeof(Shadow));
     if (!block->observed && (block->observed = take_memory(launch, sizeof(Watch))))
         watch_of(block)->slots = take_memory(launch, launch->slot_count * sizeof(Shadow));
+    if (is_first) checker->first_watch = block->observed;
     if (header->exhausted) return NO_BLOCK;
     Watch *watch = watch_of(block);
     __builtin_memset(&watch->now, 0, sizeof watch->now);
     __builtin_memset(watch->threads, 0, (block->end - block->threads) * sizeof(Watched));
-    watch->now.id = number + 1;
+    watch->now.id = launch->block_base + number + 1;
+    watch->now.known = launch->known;
     return number;
 }
 
@@ -154,4 +159,4 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
     }
 }
 
-EXPORT const Observer nbgpu_observer = {access, note, begin, end, at_barrier, at_warp_operation, at_tile, at_grid};
+EXPORT const Observer nbgpu_observer = {access, note, begin, end, at_barrier, at_warp_operation, at_tile, at_grid, at_launch};

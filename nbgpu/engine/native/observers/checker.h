@@ -97,6 +97,7 @@ typedef struct {
 typedef struct {
     Shadow *cached[CACHED_SHADOWS], *allocations, heap;
     u64 key_bits;
+    Watch *first_watch; /* a kernel may launch thousands of others, which all use this one again */
     u32 before_phase[2]; /* all that the blocks did before an even or an odd phase of a synced grid */
     /* Of whole blocks, which a last block asks for again and again. */
     struct { u32 facts, block, time; } times[CACHED_TIMES];
@@ -121,6 +122,7 @@ typedef struct { Header header; Finding findings[MOST_FINDINGS]; } Results;
 
 static inline Checker *checker_of(Launch *launch) { return at(launch, 1); }
 static inline Watch *watch_of(Block *block) { return block->observed; }
+static inline u64 number_of(Block *block) { return block->launch->block_base + block->number; }
 static inline u32 round_of(Block *block) { return block->rounds < LAST_ROUND ? block->rounds : LAST_ROUND; }
 static inline u32 warp_of(Block *block, u32 thread) { return thread >> __builtin_ctzll(block->launch->warp_size); }
 
@@ -136,10 +138,10 @@ static __attribute__((noinline)) void report(Block *block, u32 thread, Finding f
             break;
     if (number == MOST_FINDINGS) return;
     /* A race between blocks is the better example, since a barrier would not mend it. */
-    int wider = finding.problem == RACE && finding.other_block != block->number && known->other_block == known->block;
+    int wider = finding.problem == RACE && finding.other_block != number_of(block) && known->other_block == known->block;
     if (number == count || wider) {
         finding.count = number == count ? 0 : known->count;
-        finding.block = block->number;
+        finding.block = number_of(block);
         finding.thread = thread;
         *known = finding;
     }
@@ -147,8 +149,8 @@ static __attribute__((noinline)) void report(Block *block, u32 thread, Finding f
 
     Checker *checker = checker_of(block->launch);
     u64 *counted = checker->counted[number], bit = 1ull << thread % 64;
-    if (checker->counted_block[number] != block->number) __builtin_memset(counted, 0, sizeof checker->counted[0]);
-    checker->counted_block[number] = block->number;
+    if (checker->counted_block[number] != number_of(block)) __builtin_memset(counted, 0, sizeof checker->counted[0]);
+    checker->counted_block[number] = number_of(block);
     known->count += !(counted[thread / 64] & bit);
     counted[thread / 64] |= bit;
 }

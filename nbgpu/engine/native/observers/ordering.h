@@ -93,6 +93,9 @@ static inline int is_ordered(Block *block, u32 thread, Access access, u32 space)
              (watch->now.split[warp] && access.round < watch->lane_times[thread][lane])))
             return 1;
         if (watch->now.has_tiles && access.round < watch->tile_times[warp][warp_of(block, access.thread)]) return 1;
+    } else if (access.block <= block->launch->block_base) {
+        /* Of the launches before this one, only its parent is taken to run beside it. */
+        if (access.block - 1ull - block->launch->parent_base >= block->launch->parent_blocks) return 1;
     }
     u32 own = watch->threads[thread].known, scopes = same_block ? SCOPES : 1;
     return (own | watch->now.known) &&
@@ -104,7 +107,7 @@ static void fence(Block *block, u32 thread, u32 scope) {
     Watched *self = watch->threads + thread;
     u32 known = joined(block->launch, self->known, watch->now.known);
     for (u32 warp = 0; watch->now.has_tiles && warp <= warp_of(block, block->end - block->threads - 1); ++warp)
-        known = with_fact(block->launch, known, key_of(block->number, scope, FIRST_WARP_KEY + warp),
+        known = with_fact(block->launch, known, key_of(number_of(block), scope, FIRST_WARP_KEY + warp),
                           watch->tile_times[warp_of(block, thread)][warp]);
     self->fences[scope] = (Fence){round_of(block) + 1, watch->now.last_barrier_time, self->warp_time, known, 0};
     watch->now.has_fenced = 1;
@@ -115,7 +118,7 @@ static u32 fenced_facts(Block *block, u32 thread, u32 scope) {
     Launch *launch = block->launch;
     Fence *fence = watch_of(block)->threads[thread].fences + scope;
     if (fence->time && !fence->facts) {
-        u64 key = key_of(block->number, scope, 0);
+        u64 key = key_of(number_of(block), scope, 0);
         u32 facts = with_fact(launch, fence->known, key + WHOLE_BLOCK_KEY, fence->barrier_time);
         facts = with_fact(launch, facts, key + FIRST_WARP_KEY + warp_of(block, thread), fence->warp_time);
         fence->facts = with_fact(launch, facts, key + thread, fence->time);
@@ -134,6 +137,9 @@ static u32 releasable(Block *block, u32 thread) {
     return facts;
 }
 
+/* The thread has just fenced. */
+static u32 at_launch(Block *block, Thread *thread) { return releasable(block, thread - block->threads); }
+
 /* After a barrier, any thread may release what the block's threads had fenced. */
 static void pool_fences(Block *block, u32 scope) {
     Launch *launch = block->launch;
@@ -149,7 +155,7 @@ static void pool_fences(Block *block, u32 scope) {
         whole &= item->written_time <= later(covered, item->fences[scope].time);
     if (whole) {
         facts = joined(launch, facts, watch->now.known);
-        facts = with_fact(launch, facts, key_of(block->number, scope, WHOLE_BLOCK_KEY), round_of(block) + 1);
+        facts = with_fact(launch, facts, key_of(number_of(block), scope, WHOLE_BLOCK_KEY), round_of(block) + 1);
     }
     for (u32 thread = 0; thread < count; ++thread) {
         if (!whole) facts = joined(launch, facts, fenced_facts(block, thread, scope));
@@ -196,7 +202,7 @@ static void at_grid(Block *block, int is_leaving) {
     Launch *launch = block->launch;
     u32 *facts = checker_of(launch)->before_phase + (launch->phase + !is_leaving) % 2;
     if (is_leaving) watch_of(block)->now.known = *facts;
-    else *facts = with_fact(launch, *facts, key_of(block->number, DEVICE, WHOLE_BLOCK_KEY), round_of(block) + 1);
+    else *facts = with_fact(launch, *facts, key_of(number_of(block), DEVICE, WHOLE_BLOCK_KEY), round_of(block) + 1);
 }
 
 /* Any warp operation passes on what one lane has learnt, as when it tells the others that their block is the last. */

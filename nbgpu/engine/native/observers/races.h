@@ -167,7 +167,7 @@ static void strong_access(Event *event, Cell *cell) {
         self->known = joined(block->launch, self->known, traffic->released);
         self->has_read_atomic = 1;
         if (cell->write.is_volatile && cell->write.block == own.block)
-            self->known = with_fact(block->launch, self->known, key_of(block->number, UNFENCED, cell->write.thread),
+            self->known = with_fact(block->launch, self->known, key_of(number_of(block), UNFENCED, cell->write.thread),
                                     cell->write.round + 1);
     }
     if (cell->is_signal && cell->write.is_volatile) {
