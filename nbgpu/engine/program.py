@@ -158,5 +158,10 @@ class Program(NamedTuple):
     """What those that were put off are compiled from."""
 
     @property
+    def launchable(self) -> list[Signature]:
+        """By the host, or by another kernel."""
+        return [*self.kernels, *(child.signature for child in self.children.values())]
+
+    @property
     def title(self) -> str:
         return "-".join(kernel.name for kernel in self.kernels[:3])

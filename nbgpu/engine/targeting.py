@@ -36,7 +36,7 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
 
 
 def _check_shared_memory(program: Program, limit: int) -> None:
-    for kernel in program.kernels:
+    for kernel in program.launchable:
         if (total := program.entries[kernel.symbol].static_shared) > limit:
             message = (
                 f"`{kernel.name}` declares {total} bytes of shared memory, "

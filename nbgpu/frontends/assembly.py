@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends import registry
+from nbgpu.frontends import architectures, registry
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
@@ -24,14 +24,16 @@ class _Machine(NamedTuple):
     @property
     def hardware(self) -> tuple[str, ...]:
         """Has our headers use its instructions in place of the engine's primitives."""
-        return f"-D__NBGPU_HARDWARE={self.warp_size}", "-fdeclspec"
+        return f"-D__NBGPU_HARDWARE={32 if self.is_nvidias else 64}", "-fdeclspec"
+
+    @property
+    def is_nvidias(self) -> bool:
+        return self.name.startswith("sm_")
 
 
-_NVIDIA = _Machine("sm_75", 32, ("--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx80"))
-_AMD = _Machine("gfx90a", 64, ("--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"))
-FORMS = {"llvm": _NVIDIA, "ptx": _NVIDIA, "amdgcn": _AMD}
+FORMS = ("llvm", "ptx", "amdgcn")
 
-_AS_HIP = ("-x", "hip", "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib", "-U__HIP__")  # Our headers say which it is.
+_AS_HIP = ("-x", "hip", "-nogpuinc", "-nogpulib", "-U__HIP__")  # Our headers say which it is.
 # Neither machine has an instruction for these, and LLVM has no library to call in its place.
 _CALLED = re.compile(
     r"@llvm\.(a?(?:sin|cos|tan)h?|atan2|exp(?:2|10)?|log(?:2|10)?|pow|ldexp|frexp|modf|l?l(?:round|rint))\.([\w.]+)"
@@ -45,7 +47,7 @@ def make(unit: Unit, form: str, name: str) -> str:
     """Of the kernels called `name`, or of the unit's instance."""
     if unit.python:
         return _of_python(unit, form, name)
-    machine = FORMS[form]
+    machine = _machine(form, unit.options.arch)
     symbols = [
         kernel.symbol.removesuffix(".user")
         for kernel in registry.translate(unit, machine.warp_size).kernels
@@ -62,17 +64,29 @@ def make(unit: Unit, form: str, name: str) -> str:
             command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "library.bc"]
         command += [] if unit.options.fma else ["-ffp-contract=off"]
         text = _run([*command, "-", "-o", "-"], _as_calls(_only(symbols, ir)), scratch)
-    rival = "nvcc" if machine is _NVIDIA else "hipcc"
+    rival = "nvcc" if machine.is_nvidias else "hipcc"
     return heading(form, f"clang {version[1] if version else ''} for {machine.name}, with nbgpu's own headers") + (
         f"{_comment(form)} {rival} would make similar code, and would also inline the maths functions.\n{text}"
     )
 
 
+def _machine(form: str, arch: str | None) -> _Machine:
+    if form == "amdgcn":
+        chosen = architectures.candidates(arch, "hip", 64)[0]
+        flags = "--target=amdgcn-amd-amdhsa", f"-mcpu={chosen.name}", "-nogpulib"
+        return _Machine(chosen.name, 64 if chosen == architectures.CDNA else 32, flags)
+    chosen = architectures.candidates(arch, "cuda")[0]
+    version = 80 if chosen.level < 89 else 87  # The 8-bit floats' instructions came later than their GPUs.
+    flags = "--target=nvptx64-nvidia-cuda", f"-march={chosen.name}", f"--cuda-feature=+ptx{version}"
+    return _Machine(chosen.name, 32, flags)
+
+
 def _of_python(unit: Unit, form: str, name: str) -> str:
-    if FORMS[form] is not _NVIDIA:
+    machine = _machine(form, None)
+    if not machine.is_nvidias:
         help = "ask for PTX or LLVM IR, or write the kernel in HIP"
         raise CompileError(Diagnostic("Numba has no target for AMD's GPUs", help=help))
-    translation = registry.translate(unit, _NVIDIA.warp_size)
+    translation = registry.translate(unit, machine.warp_size)
     ir = re.sub(r"(?m)^    #dbg_declare.*|,? !dbg !\d+", "", translation.ir)
     ir = re.sub(r"(?m)^define (?:internal |linkonce_odr )?", "define internal ", ir)
     symbol, plain = translation.kernels[0].symbol, re.sub(r"\W", "_", name, flags=re.ASCII)
@@ -82,12 +96,12 @@ def _of_python(unit: Unit, form: str, name: str) -> str:
     ir = re.sub(r"@__nbgpu_(\w+)\(", r"@python_\1(", ir)
     ir += "".join(f"declare i32 @python_{word}(i32)\n" for word in registers)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
-        command = ["clang", *_NVIDIA.flags, "-O3", "-w"]
-        library = [*_NVIDIA.hardware, "-Xclang", "-disable-llvm-passes", "-x", "c", str(INCLUDE / "python_hardware.h")]
+        command = ["clang", *machine.flags, "-O3", "-w"]
+        library = [*machine.hardware, "-Xclang", "-disable-llvm-passes", "-x", "c", str(INCLUDE / "python_hardware.h")]
         _run([*command, *library, "-c", "-emit-llvm", "-o", "library.bc"], "", scratch)
         command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "library.bc", *["-emit-llvm"] * (form == "llvm")]
         text = _run([*command, "-S", "-x", "ir", "-", "-o", "-"], _as_calls(ir), scratch)
-    return heading(form, f"Numba and clang for {_NVIDIA.name}, with nbgpu's own `cuda`") + (
+    return heading(form, f"Numba and clang for {machine.name}, with nbgpu's own `cuda`") + (
         f"{_comment(form)} Numba's CUDA target would make similar code, and would also inline the maths.\n{text}"
     )
 
@@ -103,10 +117,15 @@ def _comment(form: str) -> str:
 def _retargeted(flags: Sequence[str], language: str, machine: _Machine) -> list[str]:
     if language == "opencl":
         return [*(flag for flag in flags if not flag.startswith("--target")), *machine.flags, *machine.hardware]
-    if machine is _NVIDIA:
+    if machine.is_nvidias:
         return [*flags, *machine.hardware]
     for_nvidia = ("--cuda-gpu-arch", "--cuda-feature", "--cuda-noopt", "--cuda-path")
-    return [*(flag for flag in flags if not flag.startswith(for_nvidia)), *_AS_HIP, *machine.hardware]
+    return [
+        *(flag for flag in flags if not flag.startswith(for_nvidia)),
+        *_AS_HIP,
+        f"--offload-arch={machine.name}",
+        *machine.hardware,
+    ]
 
 
 def _only(symbols: Collection[str], ir: str) -> str:

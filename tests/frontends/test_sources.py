@@ -138,22 +138,11 @@ def in_kernel(body, before=""):
         ("opencl", "\nkernel void k(read_only image2d_t image) {} // HERE", "images"),
         ("hip", in_kernel("rocwmma::fragment<rocwmma::accumulator, 16, 16, 16, float> f; // HERE"), "rocWMMA"),
         ("hip", in_kernel("hipcub::WarpReduce<float> r; // HERE"), "CUB"),
-        ("cuda", in_kernel("k<<<1, 1>>>(x); // HERE"), "dynamic parallelism"),
+        ("hip", in_kernel("k<<<1, 1>>>(x); // HERE"), "dynamic parallelism"),
         (
             "cuda",
-            in_kernel(
-                "auto g = cooperative_groups::this_grid();\ng.sync(); // HERE",
-                "#include <cooperative_groups.h>",
-            ),
-            "grid-wide",
-        ),
-        (
-            "cuda",
-            in_kernel(
-                "using namespace cooperative_groups;\nsync(this_grid()); // HERE",
-                "#include <cooperative_groups.h>",
-            ),
-            "grid-wide",
+            in_kernel("cooperative_groups::this_cluster().sync(); // HERE", "#include <cooperative_groups.h>"),
+            "cluster",
         ),
         ("hip", in_kernel("*x = __shfl_down_sync(0xffffffff, *x, 1); // HERE"), "64-bit"),
         ("hip", in_kernel("unsigned mask = __ballot(1);\n__syncwarp(mask); // HERE"), "64-bit"),
@@ -163,14 +152,6 @@ def in_kernel(body, before=""):
         ("cuda", "__global__ void k() {\nint i; // HERE\n\n", "expected '}'"),
         ("cuda", "```cuda // HERE\n__global__ void k() {}\n```", "Markdown"),
         ("hip", in_kernel("*x = __builtin_amdgcn_rcpf(*x); // HERE"), "built-in of a vendor's compiler"),
-        (
-            "cuda",
-            in_kernel(
-                "using namespace cooperative_groups;\ntiled_partition<64>(this_thread_block()); // HERE",
-                "#include <cooperative_groups.h>",
-            ),
-            "larger than a warp",
-        ),
         ("cuda", in_kernel("*x = f(); // HERE", "float f() { return 1; }"), "`__device__`"),
         ("cuda", in_kernel("*x = rand(); // HERE"), "`__device__`"),
         (

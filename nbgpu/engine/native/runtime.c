@@ -144,6 +144,7 @@ static void set_up(Launch *launch, u64 runner, Block *block, char *shared, char 
     block->launch = launch;
     block->runner = runner;
     block->observed = 0;
+    block->is_parked = 0;
     block->stacks = stacks;
     block->stacks_size = stacks_size;
     block->number = NO_BLOCK - 1;

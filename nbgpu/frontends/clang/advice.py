@@ -23,10 +23,6 @@ _FEATURES = {
         r"'(__builtin_amdgcn_|__nvvm_)\w+'",
         "use the language's portable intrinsics, such as its shuffles and votes",
     ),
-    "a tile larger than a warp": (
-        r"nbgpu: large tile|'block_tile_memory'",
-        "use tiles of at most `warpSize` threads, and combine their results through shared memory",
-    ),
     "textures and surfaces": (
         r"'(tex(1D|2D|3D|Cubemap)\w*|surf(1D|2D|3D)\w*|texture|surface|(cuda|hip)(Texture|Surface)\w+"
         r"|(cuda|hip)(ResourceDesc|ChannelFormatDesc|Array|Array_t)|(texture|surface)_\w+\.h)'",
@@ -60,11 +56,12 @@ _FEATURES = {
         r"reference to __global__ function '[^']*' in (__global__|__device__) function"
         r"|call to __global__ function from __(global|device)__ function|kernel launch from"
         r"|'(cudaConfigureCall|__cudaPushCallConfiguration|enqueue_kernel)'",
-        "launch the second kernel from Python, or make it a `__device__` function",
+        "only CUDA has it, in a function marked `__global__` or `__device__` that no macro defines; "
+        "or launch the second kernel from the host",
     ),
-    "grid-wide synchronisation": (
-        r"nbgpu: grid-wide sync|'this_multi_grid'",
-        "split the kernel in two at this point: a launch ends only when all its blocks have",
+    "a group of several grids, or a cluster of blocks,": (
+        r"'(this_multi_grid|multi_grid_group|this_cluster|cluster_group)'",
+        "there is one device; blocks can meet with `this_grid().sync()`, and share data through global memory",
     ),
     "OpenCL sub-groups": (
         r"'(get_\w*sub_group\w*|(intel_)?sub_group_\w+)'",

@@ -17,6 +17,7 @@ from nbgpu.frontends.cxx import excerpts
 from nbgpu.frontends.cxx.excerpts import Cut, Macros
 from nbgpu.frontends.cxx.outline import DIRECTIVE
 from nbgpu.frontends.includes import INCLUDE
+from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import ChildKernel, Translation
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -45,6 +46,13 @@ def for_host(unit: Unit) -> Unit:
         return unit
     headers = {path: cut(header) for path, header in unit.headers.items()}
     return unit._replace(source=cut(unit.source), headers=headers, preamble=f"{unit.preamble}\n// {HEADER.name}")
+
+
+def places(text: str) -> list[int]:
+    """Of the first launch in each kernel and device function of one file."""
+    source = Source(text, "")
+    bodies = _bodies(Unit(source, {}, "cuda", Options())).get(source, ())
+    return [max(source.code.find("<<<", start, end), start) for start, end, is_hosts in bodies if not is_hosts]
 
 
 def needs_header(unit: Unit) -> bool:
@@ -90,11 +98,10 @@ def gather(translation: Translation) -> Translation:
         return translation
     plain = functools.partial(_PRIVATE_SUFFIX.sub, "")
     ir = plain(translation.ir)
-    kernels = [kernel for kernel in translation.kernels if not kernel.name.startswith("__nbgpu")]
     return dataclasses.replace(
         translation,
         ir=ir,
-        kernels=[kernel._replace(symbol=plain(kernel.symbol)) for kernel in kernels],
+        kernels=[kernel._replace(symbol=plain(kernel.symbol)) for kernel in translation.kernels],
         symbols=[symbol._replace(symbol=plain(symbol.symbol)) for symbol in translation.symbols],
         children=[_child(kernel, ir) for kernel in interface.read_kernels(ir, translation.debug)],
     )

@@ -27,7 +27,11 @@
 #define __nbgpu_lane __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0))
 #define __NBGPU_ACTIVE __builtin_amdgcn_read_exec()
 #define __NBGPU_READ_LANE(mask, value, lane) __builtin_amdgcn_ds_bpermute(4 * (lane), value)
+#if __NBGPU_WARP_SIZE == 32
+#define __NBGPU_VOTE(mask, vote) (__builtin_amdgcn_ballot_w32(vote) & (mask))
+#else
 #define __NBGPU_VOTE(mask, vote) (__builtin_amdgcn_ballot_w64(vote) & (mask))
+#endif
 #define __NBGPU_BARRIER \
     (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(), \
      __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))

@@ -33,7 +33,7 @@ __NBGPU_PRIMITIVE void __nbgpu_grid_barrier(void);
 __NBGPU_PRIMITIVE unsigned long __nbgpu_is_cooperative(void);
 
 /* Has a kernel run after this one. `parameters` come from the heap, and go back there. */
-__NBGPU_PRIMITIVE void __nbgpu_launch(unsigned long kernel, void *parameters, const void *request);
+__NBGPU_PRIMITIVE void __nbgpu_launch(unsigned long function, void *parameters, const void *request);
 
 /* Sets this thread's last error, and gives the one before. */
 __NBGPU_PRIMITIVE int __nbgpu_swap_error(int error);

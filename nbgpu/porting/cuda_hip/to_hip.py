@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from nbgpu.frontends.cuda import device_launches
 from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.porting import warp_assumptions
 from nbgpu.porting.cuda_hip import operators
@@ -18,6 +19,7 @@ _KERNEL_AS_POINTER |= {"cudaFuncGetAttributes": 1, "cudaLaunchKernel": 0}
 """CUDA has templates of these that take a kernel, and HIP takes only a `const void*`. The number is its place."""
 _FULL_MASK = re.compile(r"(\((unsigned|int|uint|uint32_t|unsignedint)\))?\(?(0[xX][fF]{8}|~0|-1|UINT_MAX)[uU]?\)?")
 _NVIDIA_ONLY = re.compile(r"__(nvvm|nv|pipeline|cvta)_\w+|__v(add|sub|abs|avg|max|min|cmp|set|sad|neg)\w*[24]")
+_NARROWEST_WAVEFRONT = 32
 _WHY_MASK = "in HIP a mask has 64 bits and must name exactly the active lanes, or the kernel traps"
 
 
@@ -49,6 +51,9 @@ class ToHip(Rewriter):
         warp_assumptions.warn_of_lockstep(self.draft, self.is_device, f"it may assume 32 lanes, and {elsewhere}")
         self.edits += operators.remove_clashing(self.draft)
         self._widened: set[str] = set()
+        for offset in device_launches.places(self.draft.text):
+            help = "return the work to the host, or have the parent's own threads do it in a `__device__` function"
+            self.draft.manual("launch", "on AMD's GPUs a kernel cannot launch another", offset, help)
 
     def word(self, index: int) -> bool:
         tokens, token = self.tokens, self.tokens[index]
@@ -66,6 +71,10 @@ class ToHip(Rewriter):
             return self.replace(token, "hip", "api-name")
         if name == "cub" and "::" in (tokens[index + 1].text, tokens[index - 1].text.replace("namespace", "::")):
             return self.replace(token, "hipcub", "api-name")
+        if name == "block_tile_memory" or (name == "tiled_partition" and self._is_large_tile(index)):
+            help = "use tiles of at most 32 threads, and combine their results through shared memory"
+            self.draft.manual("tile", "in HIP a tile is at most one wavefront", token.start, help)
+            return True
         if name == "__CUDA_ARCH__" and not {"defined", "ifdef", "ifndef"} & {tokens[index - n].text for n in (1, 2)}:
             message = "HIP has no compute capability, so this takes the branch that 7.5 would"
             self.draft.warn("architecture", message, token.start, "test a feature, such as `__HIP_ARCH_HAS_DOUBLES__`")
@@ -79,6 +88,12 @@ class ToHip(Rewriter):
                 self.draft.warn("rocm-version", f"ROCm 6 has no `{name}` for groups", token.start, "use ROCm 7")
             return True
         return is_called and self.is_device(token.start) and self._call(index)
+
+    def _is_large_tile(self, index: int) -> bool:
+        """Its size is a number, or a name that is given one."""
+        size = self.tokens[index + 2].text if self.tokens[index + 1].text == "<" else "0"
+        given = re.search(rf"(?:define\s+{re.escape(size)}\s|\b{re.escape(size)}\s*=)\s*(\d+)", self.draft.text)
+        return int(size if size.isdecimal() else given[1] if given else 0) > _NARROWEST_WAVEFRONT
 
     def _cast_kernel(self, arguments: list[list[Token]]) -> None:
         for kernel in (argument for argument in arguments if argument and all(t.text != "void" for t in argument)):

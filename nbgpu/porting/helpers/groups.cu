@@ -26,7 +26,7 @@ struct thread_block {
 };
 
 struct grid_group {
-    __device__ void sync() const __attribute__((unavailable("nbgpu: grid-wide sync")));
+    __device__ void sync() const __attribute__((unavailable("OpenCL C cannot sync a grid, so split the kernel in two here")));
     static __device__ unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
     static __device__ unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
     static __device__ unsigned long long size() { return num_blocks() * block_size(); }
@@ -109,7 +109,10 @@ struct coalesced_group {
 __device__ coalesced_group coalesced_threads() { return {(unsigned)__activemask()}; }
 __device__ thread_block this_thread_block() { return {}; }
 __device__ grid_group this_grid() { return {}; }
-template <unsigned Size, class Parent> __device__ warp_tile<Size> tiled_partition(const Parent& parent) { return {}; }
+template <unsigned Size, class Parent> __device__ warp_tile<Size> tiled_partition(const Parent& parent) {
+    static_assert(Size <= 32, "OpenCL C has no barrier for a tile of several warps");
+    return {};
+}
 __device__ thread_group tiled_partition(thread_group parent, unsigned size) { return {size}; }
 template <class Group> __device__ void sync(Group group) { group.sync(); }
 template <class Group> __device__ void synchronize(Group group) { group.sync(); }

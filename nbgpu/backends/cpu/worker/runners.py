@@ -58,6 +58,8 @@ class RunnerPool:
         self._finished.acquire()
         self._turn = _thread.allocate_lock()
         """Under an observer, held by the one runner that may run."""
+        self._residents: dict[int, _Area] = {}
+        """That of the latest launch, by the size of a block's part. New pages cost more than most kernels."""
         self._launch: LaunchDescriptor | None = None
         self._active: set[_Runner] = set()
         self._blocks = self._enlisted = self._shared_size = self._stacks_size = 0
@@ -73,6 +75,7 @@ class RunnerPool:
         if launch.syncs_grid and launch.is_cooperative:
             self._run_in_phases(launch)
         else:
+            self._residents.clear()
             self._run_once(launch)
         if self._stacks_size > _LARGEST_STACKS_KEPT:
             for runner in self._runners:
@@ -81,8 +84,10 @@ class RunnerPool:
 
     def _run_in_phases(self, launch: LaunchDescriptor) -> None:
         """From one sync of the grid to the next. Meanwhile each block keeps its threads, in memory of its own."""
-        residents, size = _Area(), self._state_size + self._shared_size + self._stacks_size
+        size = self._state_size + self._shared_size + self._stacks_size
         launch.first_block, launch.resident_size = launch.next_block, -(-size // _PAGE) * _PAGE
+        residents = self._residents.get(launch.resident_size) or _Area()
+        self._residents = {launch.resident_size: residents}
         residents.reserve((launch.end_block - launch.first_block) * launch.resident_size)
         launch.residents = residents.address
         self._run_once(launch)

@@ -117,7 +117,7 @@ def compile_kernel(program: Program, request: LanesRequest, target: native.Targe
 
     def lowered(unroll: bool) -> Vectorization:
         state = Vectorization(program, request, target, unroll)
-        name = next(kernel.name for kernel in program.kernels if kernel.symbol == request.symbol)
+        name = next((kernel.name for kernel in program.kernels if kernel.symbol == request.symbol), "library")
         passes.run(PASSES, state, passes.Dump(f"lanes-{name}", ".ll"), str, Vectorization.verify)
         return state
 

@@ -22,7 +22,9 @@ extern "C" __attribute__((device)) void __nbgpu_needs(int level, const char *wha
 
 #define __NBGPU_VECTOR(name, T, count, alignment, ...) struct __align__(alignment) name { T __VA_ARGS__; };
 #include <nbgpu/prelude.h>
+#if !defined __NBGPU_HARDWARE || __NBGPU_HARDWARE == 32
 #include <nbgpu/address_spaces.h>
+#endif
 
 __NBGPU_SCOPED_ATOMICS
 
