@@ -504,6 +504,7 @@ class SiteCounts(Structure):
         ("divergent", c_uint64),
         ("flops", c_uint64),
         ("double_flops", c_uint64),
+        ("tensor_flops", c_uint64),
         ("collisions", c_uint64),
         ("lanes", c_uint64),
         ("touches", c_uint64),

@@ -154,3 +154,25 @@ diffuse = Exercise(
     sizes=_IMAGES,
     language="opencl",
 )
+
+
+def _layer(rng: np.random.Generator, size: tuple[int, int, int]) -> dict[str, Any]:
+    rows, inputs, outputs = size
+    x, weights = (_noise(rng, count, inputs).astype(np.float16) for count in (rows, outputs))
+    return {"x": x, "weights": weights, "y": _noise(rng, rows, outputs), "inputs": inputs, "outputs": outputs}
+
+
+def _uses_tensor_cores(kernel: Kernel) -> str | None:
+    profile = kernel[1, 32].profile(*_layer(np.random.default_rng(), (16, 16, 16)).values())
+    return "The results are right, but no tensor core worked them out. Use `mma_sync`." * (not profile.tensor_flops)
+
+
+layer = Exercise(
+    _layer,
+    lambda x, weights, **_: {"y": np.maximum(x.astype(np.float64) @ weights.T, 0)},
+    launch=lambda kernel, size: kernel[(size[2] // 16, size[0] // 16), 32],
+    sizes=[(32, 64, 48), (48, 16, 32)],
+    warp_sizes=[32],
+    atol=1e-4,
+    rule=_uses_tensor_cores,
+)

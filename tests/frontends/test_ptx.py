@@ -109,7 +109,7 @@ def test_the_profiler_serves_ldmatrix_eight_rows_at_a_time(row, passes):
 def test_the_profiler_counts_a_product_s_arithmetic():
     a = np.ones((64, 64), "f2")
     profile = nbgpu.compile(HGEMM)["k"][1, 128].profile(a, a, np.zeros((64, 64), "f4"), 64)
-    assert (profile.flops, profile.bank_conflicts) == (2 * 64**3, 0)
+    assert (profile.flops, profile.tensor_flops, profile.bank_conflicts) == (2 * 64**3, 2 * 64**3, 0)
 
 
 def test_the_listing_keeps_the_instructions():

@@ -30,6 +30,7 @@ SLIPS = {
     "row_sums": ("float sum = 0, excess", "double sum = 0, excess", "without `double`|should be"),
     "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
     "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
+    "layer": ("half, col_major", "half, row_major", "should be|past the end"),
 }
 
 

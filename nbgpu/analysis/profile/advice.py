@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from nbgpu.analysis.profile.counts import BANK_BYTES, BANKS, Counts, LaunchCounts, Line, MemoryRequest
 
 _MOST_POINTS = 4
+_WIDEST = 16
 _WORTH_SAYING = 0.1
 """The share of its kind of work that something must waste."""
 _SECTOR_WEIGHT = 2
@@ -85,7 +86,9 @@ def _conflicts(total: Counts, requests: Sequence[MemoryRequest]) -> Iterator[_Po
         if request.space != "shared" or request.total_waste < _WORTH_SAYING * total.shared_passes:
             continue
         stride, remedy = abs(_stride(request) or 0), "Let neighbouring threads use neighbouring words."
-        if stride >= BANKS * BANK_BYTES // 2:
+        if request.length == _WIDEST < stride:  # Such an access must stay aligned, as `ldmatrix`'s rows must.
+            remedy = f"Lanes {stride} bytes apart meet in the same banks; make each row {_WIDEST} bytes longer."
+        elif stride >= BANKS * BANK_BYTES // 2:
             remedy = f"Lanes {stride} bytes apart meet in the same banks; make each row one element longer."
         yield (
             request.total_waste,

@@ -40,6 +40,8 @@ class Counts:
     flops: int = 0
     double_flops: int = 0
     """How many of `flops` are in double precision."""
+    tensor_flops: int = 0
+    """How many of `flops` are done by tensor cores."""
 
     @property
     def global_requests(self) -> int:

@@ -33,6 +33,7 @@ _FIELDS = {
     "active_lanes": "lanes",
     "flops": "flops",
     "double_flops": "double_flops",
+    "tensor_flops": "tensor_flops",
 }
 _SHARED_SPACES = ("shared", "dynamic", "local")
 

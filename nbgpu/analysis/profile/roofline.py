@@ -44,6 +44,10 @@ def draw(profile: LaunchCounts, found: Peaks) -> pictures.Picture:
         verdict = (
             f"{profile.kernel}: {_figure(place)} FLOP a byte, so {limit}\nallows at most {_figure(ceiling)} GFLOP/s"
         )
+        if profile.tensor_flops and place * slope > top:
+            verdict = (
+                f"{profile.kernel}: {_figure(place)} FLOP a byte. It uses tensor\ncores, whose roof is higher than this"
+            )
     else:
         verdict = f"{profile.kernel} has no {'global accesses' if profile.flops else 'floating-point work'}"
     axes.text(

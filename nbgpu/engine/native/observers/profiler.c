@@ -12,7 +12,7 @@ typedef struct { u64 waste, cost, id, kind, length, lanes, block, warp; i64 offs
 typedef struct {
     u64 loads, stores, sectors, fewest_sectors, bytes;
     u64 shared_requests, passes, conflicts;
-    u64 branches, divergent, flops, double_flops, collisions, lanes, touches;
+    u64 branches, divergent, flops, double_flops, tensor_flops, collisions, lanes, touches;
     Sample samples[SPACES];
 } Counts;
 
@@ -171,6 +171,7 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
         Results *results = block->launch->results;
         results->sites[SITE(where)].flops += (u32)value;
         results->sites[SITE(where)].double_flops += value >> 32;
+        results->sites[SITE(where)].tensor_flops += what == NOTE_FLOPS ? 0 : (u32)value;
         results->events++;
     } else if (what == NOTE_MARK || what == NOTE_UNMARK) {
         *muted = what == NOTE_MARK;
