@@ -168,6 +168,11 @@ rows("integers",
      ("vshr.u32.u32.u32.clamp.add", "u32 u32 n32 u32", lambda a, b, c: (a >> min(b, 32)) + c),
      ("vabsdiff.s32.s32.u32.sat %0.b1, %1.h1, %2.b2, %3;", "u32 u32 u32 u32", lambda a, b, c: inserted(min(abs(part(a, "s16", 1) - part(b, "u8", 2)), 127), c, 8, 8, 32)),
      ("vadd.s32.s32.s32.sat.min", "s32 s32 s32 s32", lambda a, b, c: min(clamp(a + b, *S32), c)))
+rows("packed",
+     ("vabsdiff4.u32.u32.u32.add", "u32 u32 u32 u32", lambda a, b, c: c + sum(abs(part(a, "u8", i) - part(b, "u8", i)) for i in range(4))),
+     ("vsub4.u32.s32.u32.sat", "u32 u32 u32 u32", lambda a, b, c: sum(max(part(a, "s8", i) - part(b, "u8", i), 0) << 8 * i for i in range(4))),
+     ("vavrg2.s32.s32.s32", "s16x2 s16x2 s16x2 s16x2", both(lambda a, b, c: math.trunc((a + b) / 2 + math.copysign(0.5, a + b)))),
+     ("add.u16x2", "u16x2 u16x2 u16x2", both(operator.add)), ("min.relu.s16x2", "s16x2 s16x2 s16x2", both(lambda a, b: max(min(a, b), 0))))
 rows("carries",
      ("{ .reg .u32 a<2>, b<2>; mov.b64 {a0, a1}, %1; mov.b64 {b0, b1}, %2; add.cc.u32 a0, a0, b0; addc.u32 a1, a1, b1; mov.b64 %0, {a0, a1}; }", "u64 u64 u64", operator.add),
      ("{ .reg .u64 t; sub.cc.u64 t, %1, %2; subc.cc.u64 t, %2, %3; subc.u64 %0, 0, 0; }", "u64 u64 u64 u64", lambda a, b, c: -(b - c - (a < b) < 0)),

@@ -59,7 +59,7 @@ class _Function(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"__nbgpu_ptx_{hashlib.sha256(f'{self.signature}{self.body}'.encode()).hexdigest()[:12]}"
+        return f"__nbgpu_ptx_{hashlib.sha256(repr((self[:3], sorted(self.headers))).encode()).hexdigest()[:12]}"
 
 
 def expand(translation: Translation, unit: Unit, warp_size: int) -> Translation:

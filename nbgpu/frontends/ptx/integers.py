@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from nbgpu.frontends.ptx import types
 from nbgpu.frontends.ptx.syntax import Instruction, Unsupported
 from nbgpu.frontends.ptx.types import INTEGERS, cast
@@ -9,6 +11,17 @@ from nbgpu.frontends.ptx.writer import Handler, Writer
 
 CARRY = "__nbgpu_carry"
 _CARRIES = "put the whole chain of carries in one `asm`, add in a wider type, or use clang's `__builtin_addc`"
+_OF_PARTS = {
+    "vadd": "{a} + {b}",
+    "vsub": "{a} - {b}",
+    "vabsdiff": "{a} < {b} ? {b} - {a} : {a} - {b}",
+    "vavrg": "({a} + {b} + ({a} + {b} >= 0)) >> 1",
+    "vmin": "{a} < {b} ? {a} : {b}",
+    "vmax": "{a} > {b} ? {a} : {b}",
+    "vshl": "(long long)((unsigned long long){a} << {b})",
+    "vshr": "{a} >> {b}",
+}
+PAIRS = ("s16x2", "u16x2")
 
 
 def clamped(writer: Writer, value: str, type: str, low: int, high: int) -> str:
@@ -163,15 +176,7 @@ def _video(instruction: Instruction, writer: Writer) -> None:
     )
     if instruction.opcode in ("vshl", "vshr"):
         b = f"({b} > 32 ? 32 : {b})" if instruction.need("clamp", "wrap") == "clamp" else f"({b} & 31)"
-    result = {
-        "vadd": f"{a} + {b}",
-        "vsub": f"{a} - {b}",
-        "vabsdiff": f"{a} < {b} ? {b} - {a} : {a} - {b}",
-        "vmin": f"{a} < {b} ? {a} : {b}",
-        "vmax": f"{a} > {b} ? {a} : {b}",
-        "vshl": cast("s64", f"{cast('u64', a)} << {b}"),
-        "vshr": f"{a} >> {b}",
-    }[instruction.opcode]
+    result = _OF_PARTS[instruction.opcode].format(a=a, b=b)
     if instruction.take("sat"):
         result = clamped(writer, result, "s64", *types.limits(f"{signs[0]}{size}"))
     if len(sides) == 3:
@@ -186,6 +191,46 @@ def _video(instruction: Instruction, writer: Writer) -> None:
     writer.write(to, "u32", result)
 
 
+def _each_part(writer: Writer, name: str, count: int, signs: Sequence[str], sides: Sequence[str]) -> list[str]:
+    """What an operation gives for each half or byte of two words, as an `int`."""
+    words, results = [writer.value(side, "u32") for side in sides], []
+    for index in range(count):
+        a, b = (
+            writer.let("s32", _part(word, sign, 32 // count, index)) for word, sign in zip(words, signs, strict=True)
+        )
+        results.append(_OF_PARTS[name].format(a=a, b=b))
+    return results
+
+
+def _joined(parts: Sequence[str]) -> str:
+    size = 32 // len(parts)
+    return " | ".join(f"{cast('u32', cast(f'u{size}', part))} << {size * index}" for index, part in enumerate(parts))
+
+
+def _packed_video(instruction: Instruction, writer: Writer) -> None:
+    """Without selectors and masks, which are refused as unknown operands."""
+    name, count, (to, a, b, c) = instruction.opcode[:-1], int(instruction.opcode[-1]), instruction.exactly(4)
+    sign, *signs = (instruction.need("u32", "s32")[0] for _ in "dab")
+    parts = _each_part(writer, name, count, signs, (a, b))
+    if instruction.take("sat"):
+        parts = [clamped(writer, part, "s32", *types.limits(f"{sign}{32 // count}")) for part in parts]
+    is_summed = instruction.take("add")
+    writer.write(
+        to, "u32", " + ".join([writer.read(c, "u32"), *map(types.grouped, parts)]) if is_summed else _joined(parts)
+    )
+
+
+def on_pairs(instruction: Instruction, writer: Writer) -> None:
+    if instruction.opcode not in ("add", "min", "max"):
+        raise instruction.unsupported()
+    sign, (to, *sides) = instruction.need(*PAIRS)[0], instruction.exactly(3)
+    writer.require(90)
+    parts = _each_part(writer, f"v{instruction.opcode}", 2, sign * 2, sides)
+    if instruction.take("relu"):
+        parts = [clamped(writer, part, "s32", 0, types.limits("s32")[1]) for part in parts]
+    writer.write(to, "u32", _joined(parts))
+
+
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("add", "sub", "addc", "subc"), _add),
     **dict.fromkeys(("mul", "mul24"), _multiply),
@@ -195,5 +240,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("min", "max"), _extreme),
     **dict.fromkeys(("dp2a", "dp4a"), _dot_product),
     **dict.fromkeys(("vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr"), _video),
+    **{f"v{name}{count}": _packed_video for name in ("add", "sub", "avrg", "absdiff", "min", "max") for count in "24"},
     "sad": _absolute_difference,
 }

@@ -19,7 +19,7 @@ from nbgpu.frontends.ptx import (
     types,
 )
 from nbgpu.frontends.ptx.syntax import Brace, Declaration, Instruction, Label, Unsupported
-from nbgpu.frontends.ptx.writer import Register, Writer
+from nbgpu.frontends.ptx.writer import Handler, Register, Writer
 
 _HANDLERS = {
     opcode: handler
@@ -71,8 +71,7 @@ def translate(
 def _instruction(instruction: Instruction, writer: Writer, labels: Mapping[str, str]) -> None:
     """A `goto` may not pass a declaration, so where there are labels each instruction is a block."""
     writer.instruction, start = instruction, len(writer.rows)
-    is_real = any(qualifier in types.REALS for qualifier in instruction.qualifiers)
-    handler = (reals.HANDLERS.get(instruction.opcode) if is_real else None) or _HANDLERS.get(instruction.opcode)
+    handler = _handler(instruction)
     try:
         if instruction.opcode == "bra":
             _branch(instruction, writer, labels)
@@ -90,6 +89,14 @@ def _instruction(instruction: Instruction, writer: Writer, labels: Mapping[str, 
     if rows and (instruction.guard or labels):
         condition = f"if ({writer.read(''.join(instruction.guard.split()), 'pred')}) " if instruction.guard else ""
         writer.rows[start:] = [condition + (f"{{ {' '.join(rows)} }}" if rows[1:] else rows[0])]
+
+
+def _handler(instruction: Instruction) -> Handler | None:
+    """Integers and floats have opcodes in common."""
+    if not set(integers.PAIRS).isdisjoint(instruction.qualifiers):
+        return integers.on_pairs
+    is_real = not set(types.REALS).isdisjoint(instruction.qualifiers)
+    return (reals.HANDLERS.get(instruction.opcode) if is_real else None) or _HANDLERS.get(instruction.opcode)
 
 
 def _branch(instruction: Instruction, writer: Writer, labels: Mapping[str, str]) -> None:
