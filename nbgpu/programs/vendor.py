@@ -32,6 +32,21 @@ _ON_THE_CPU = 'run it on the CPU: `-d cpu`, or `device="cpu"`'
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "cuda": ".cu", "hip": ".hip"}
 _FAST_MATH = {"cuda": "--use_fast_math", "hip": "-ffast-math"}
 _NO_FMA = {"cuda": "--fmad=false", "hip": "-ffp-contract=off"}
+_LIBRARIES = {
+    "cuda": {
+        "cublas": r"\bcublasCreate\w*\s*\(",
+        "cublasLt": r"\bcublasLt(Create|Mat)\w*\s*\(",
+        "cufft": r"\bcufft(Plan|Create)\w*\s*\(",
+        "curand": r"\bcurandCreateGenerator\w*\s*\(",
+    },
+    "hip": {
+        "hipblas": r"\bhipblasCreate\s*\(",
+        "hipblaslt": r"\bhipblasLtCreate\s*\(",
+        "rocblas": r"\brocblas_create_handle\s*\(",
+        "hipfft": r"\bhipfft(Plan|Create)\w*\s*\(",
+        "hiprand": r"\bhiprandCreateGenerator\w*\s*\(",
+    },
+}
 _PATIENCE = 5
 _LOG_LINES = 8
 
@@ -118,6 +133,8 @@ def _flags(program: Sequence[Unit], language: str) -> Iterator[str]:
         # Only on need: it brings in more of the standard library, whose names a program may have taken.
         yield from ["--extended-lambda"] * any(unit.mentions(r"\]\s*__(device|host)__") for unit in program)
     yield from options.split_macros()[0]
+    # A program that ran on the cpu device had no need to name them.
+    yield from (f"-l{name}" for name, calls in _LIBRARIES[language].items() if any(u.mentions(calls) for u in program))
 
 
 def _architecture(program: Sequence[Unit], compiler: str, device: VendorDevice) -> list[str]:

@@ -322,10 +322,11 @@ def test_hipcc_is_asked_for_the_card_that_is_there(tmp_path):
         '#!/bin/sh\nfor last; do :; done\nprintf \'#!/bin/sh\\necho "$HIP_VISIBLE_DEVICES $1 %s"\' "$*" > "$last"\n'
     )
     (tmp_path / "hipcc").chmod(0o755)
-    script = 'import nbgpu; print(nbgpu.run("int main() { hipFree(0); }", ["word"], fma=False).device)'
+    script = 'import nbgpu; print(nbgpu.run("int main() { hipFree(0); hipblasCreate(0); }", ["word"], fma=False).device)'
     words = on_a_gpu(script, str(tmp_path), "hip").split()
     assert (words[:2], words[-1]) == (["0", "word"], "hip:0")
     assert "-ffp-contract=off" in words
+    assert [word for word in words if word.startswith("-l")] == ["-lhipblas"]
     assert any(word.startswith("--offload-arch=gfx") for word in words)
 
 

@@ -49,6 +49,15 @@ _ROUTINE(SetGeneratorOrdering, "ordering", _GENERATOR(_NAMED(Ordering_t), order)
 _ROUTINE(SetQuasiRandomGeneratorDimensions, "dimensions", _GENERATOR(unsigned, num_dimensions))
 _ROUTINE(GenerateSeeds, "prepare", _GENERATOR)
 
+// Only these routines take real numbers by value. Each is passed as the bits of a double.
+namespace __nbgpu {
+template <class T> __attribute__((nodebug)) long as_word(T value) { return (long)value; }
+__attribute__((nodebug)) inline long as_word(double value) { return __builtin_bit_cast(long, value); }
+__attribute__((nodebug)) inline long as_word(float value) { return as_word((double)value); }
+}
+#pragma push_macro("__NBGPU_WORD")
+#undef __NBGPU_WORD
+#define __NBGPU_WORD __nbgpu::as_word
 #define _GENERATE(name, job, T, more) \
     _ROUTINE(Generate##name, job, _GENERATOR(T *, outputPtr)(size_t, n) more, __nbgpu_room(outputPtr, -1))
 #define _REALS(suffix, T) \
@@ -59,6 +68,7 @@ _GENERATE(, "bits", unsigned, )
 _GENERATE(LongLong, "bits", unsigned long long, )
 _GENERATE(Poisson, "poisson", unsigned, (double, lambda))
 _REALS(, float) _REALS(Double, double)
+#pragma pop_macro("__NBGPU_WORD")
 
 _LACKING(CreatePoissonDistribution) _LACKING(DestroyDistribution) _LACKING(GetDirectionVectors32)
 _LACKING(GetDirectionVectors64) _LACKING(GetScrambleConstants32) _LACKING(GetScrambleConstants64)

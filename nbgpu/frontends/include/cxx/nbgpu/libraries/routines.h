@@ -14,10 +14,11 @@
 #endif
 
 // Parameters are written as a sequence, (int, n)(float *, x). Each pair of macros takes turns to walk along it.
+#define __NBGPU_WORD (long)
 #define __NBGPU_DECLARE(T, name) , T name __NBGPU_DECLARE_NEXT
 #define __NBGPU_DECLARE_NEXT(T, name) , T name __NBGPU_DECLARE
-#define __NBGPU_PASS(T, name) , __nbgpu::as_word(name) __NBGPU_PASS_NEXT
-#define __NBGPU_PASS_NEXT(T, name) , __nbgpu::as_word(name) __NBGPU_PASS
+#define __NBGPU_PASS(T, name) , __NBGPU_WORD(name) __NBGPU_PASS_NEXT
+#define __NBGPU_PASS_NEXT(T, name) , __NBGPU_WORD(name) __NBGPU_PASS
 #define __NBGPU_DECLARE_END
 #define __NBGPU_DECLARE_NEXT_END
 #define __NBGPU_PASS_END
@@ -46,9 +47,4 @@
 
 extern "C" long __nbgpu_library_call(const long *words, int count);
 
-namespace __nbgpu {
-template <class T> __attribute__((nodebug, always_inline)) inline long as_word(T value) { return (long)value; }
-__attribute__((nodebug)) inline long as_word(double value) { return __builtin_bit_cast(long, value); }
-__attribute__((nodebug)) inline long as_word(float value) { return as_word((double)value); }
-using stream_type = __NBGPU_EITHER(cudaStream_t, hipStream_t);
-}
+namespace __nbgpu { using stream_type = __NBGPU_EITHER(cudaStream_t, hipStream_t); }
