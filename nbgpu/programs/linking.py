@@ -99,12 +99,11 @@ def _explain(log: str, sources: Mapping[str, Source], missing: Sequence[str]) ->
         name, span = name.replace("__device_stub__", ""), _place(places, sources)
         if name == "main":
             raise NoMain
-        if _OF_A_LIBRARY.fullmatch(name):
-            errors.append(_lacking_routine(name, span, sources))
-            continue
         known = advice.improve(Diagnostic(f"undeclared '{name.partition('(')[0]}'", span), "")
         help = "define it, or add the file that does to the program"
-        if missing:
+        if _OF_A_LIBRARY.fullmatch(name):
+            help = "on the cpu device the routines of cuBLAS, cuFFT and cuRAND are in their headers: include that"
+        elif missing:
             help += f"; the library `{missing[0]}` is not available on the cpu device"
         errors.append(
             known if known.help else Diagnostic(f"`{name}` is declared, but defined nowhere", span, help=help)
@@ -115,14 +114,6 @@ def _explain(log: str, sources: Mapping[str, Source], missing: Sequence[str]) ->
         errors.append(Diagnostic(f"`{name}` is defined in more than one file", _place(places, sources), help=help))
     notes = tuple(log.splitlines()[:_MOST_ERRORS])
     return errors[:_MOST_ERRORS] or [Diagnostic("the program could not be linked", notes=notes)]
-
-
-def _lacking_routine(name: str, span: Span | None, sources: Mapping[str, Source]) -> Diagnostic:
-    if any(re.search(rf"\bextern\b[^;]*\b{name}\s*\(", source.code) for source in sources.values()):
-        help = "on the cpu device the routines of cuBLAS, cuFFT and cuRAND are in their headers: include that instead"
-        return Diagnostic(f"`{name}` is declared, but defined nowhere", span, help=help)
-    help = "the manual's page on libraries lists the routines that it has"
-    return Diagnostic(f"`{name}` is not supported on the cpu device", span, help=help)
 
 
 def _place(text: str, sources: Mapping[str, Source]) -> Span | None:

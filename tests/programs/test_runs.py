@@ -187,7 +187,6 @@ def test_a_run_leaves_no_memory_or_descriptors_behind():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("#include <cublas_v2.h>\nint main() {\ncublasCherkEx(0); // HERE\n}", "`cublasCherkEx` is not supported"),
         ("#include <curand_kernel.h>\nint main() {\ncurandStateSobol32 s; // HERE\n}", "cuRAND"),
         ("int main() {\ncurandGenerator_t g; // HERE\n}", "add `#include <curand.h>`"),
         ("#include <cublas.h>\nint main() {\ncublasInit(); // HERE\n}", "`cublas_v2.h`"),
@@ -322,7 +321,9 @@ def test_hipcc_is_asked_for_the_card_that_is_there(tmp_path):
         '#!/bin/sh\nfor last; do :; done\nprintf \'#!/bin/sh\\necho "$HIP_VISIBLE_DEVICES $1 %s"\' "$*" > "$last"\n'
     )
     (tmp_path / "hipcc").chmod(0o755)
-    script = 'import nbgpu; print(nbgpu.run("int main() { hipFree(0); hipblasCreate(0); }", ["word"], fma=False).device)'
+    script = (
+        'import nbgpu; print(nbgpu.run("int main() { hipFree(0); hipblasCreate(0); }", ["word"], fma=False).device)'
+    )
     words = on_a_gpu(script, str(tmp_path), "hip").split()
     assert (words[:2], words[-1]) == (["0", "word"], "hip:0")
     assert "-ffp-contract=off" in words

@@ -70,6 +70,8 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
         *(f"-isystem{folder}" for folder in folders),
         *cccl.flags(unit),
         f"-D__NBGPU_WARP_SIZE={warp_size}",
+        # These routines double the time that cuBLAS's header takes to read.
+        *["-D__NBGPU_BLAS_64"] * unit.mentions(r"blas\w*_64\b|##\s*_64\b"),
         *(word for header in _read_first(unit) for word in ("-include", str(header))),
         *toolkit_headers.flags(unit),
         *("-fno-builtin-printf", "-fno-strict-return", "-fdeclspec"),

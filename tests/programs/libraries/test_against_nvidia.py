@@ -31,7 +31,7 @@ def test_the_programs_of_these_tests_are_real_cuda(tmp_path):
 
 
 def test_every_signature_and_constant_is_nvidias(tmp_path):
-    command = ["g++", "-E", "-P", "-x", "c++", f"-I{INCLUDE / 'cuda'}", f"-I{INCLUDE / 'cxx'}", "-"]
+    command = ["g++", "-E", "-P", "-xc++", "-D__NBGPU_BLAS_64", f"-I{INCLUDE / 'cuda'}", f"-I{INCLUDE / 'cxx'}", "-"]
     ours = subprocess.run(command, input=HEADERS, capture_output=True, text=True, check=True).stdout
     routines = re.findall(r"(cu\w+) (cu(?:blas|fft|rand)\w+)\(([^.;{]*)\);", ours)
     constants = sorted(set(re.findall(r"\b(?:CU(?:BLAS|BLASLT|FFT|RAND)|CUDA_[RC])_\w+", ours)) - DROPPED_IN_13)

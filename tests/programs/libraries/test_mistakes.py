@@ -82,6 +82,7 @@ MISTAKES = {
     "far_too_many": ("curandGenerateUniform(g, a, 1ul << 40)", 201, "out-of-bounds", "it has 6"),
     "host_output": ("curandGenerateUniform(g, host, 6)", 201, "host-pointer", "`curandCreateGeneratorHost`"),
     "device_output": ("curandGenerateUniform(on_host, a, 6)", 104, "device-pointer", "`curandCreateGenerator`"),
+    "lacking": ("cufftXtSetGPUs(plan, 2, sizes)", 16, "call", "`cufftXtSetGPUs` is not supported on the cpu device"),
     "other_numbers": ("curandGenerateUniform(twister, a, 6)", 0, "call", "other numbers"),
 }  # fmt: skip
 OTHERS = {

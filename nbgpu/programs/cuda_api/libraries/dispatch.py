@@ -27,7 +27,12 @@ def jobs(library: str) -> dict[str, Callable[[LibraryCall], None]]:
     modules = [importlib.import_module(f"{__package__}.{name}") for name in _MODULES[library]]
     members = [member for module in modules for member in vars(module).values()]
     own = {job: member for member in members for job in getattr(member, "served", ())}
-    return {"version": _version, "property": _property, **own}
+    return {"version": _version, "property": _property, "lacking": _lacking, **own}
+
+
+def _lacking(call: LibraryCall) -> None:
+    help = "the manual's page on libraries lists the routines that it has"
+    raise Refusal(statuses.UNSUPPORTED, "is not supported on the cpu device", help=help)
 
 
 def _version(call: LibraryCall) -> None:

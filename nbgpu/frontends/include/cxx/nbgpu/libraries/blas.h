@@ -64,6 +64,7 @@ _SETTING(_BLAS, EmulationStrategy, cublasEmulationStrategy_t, emulationStrategy)
 #include "blas_routines.h"
 #undef _INT
 #undef _WIDTH
+#ifdef __NBGPU_BLAS_64
 #define _INT long
 #define _WIDTH _64
 #define _IS_WIDE
@@ -71,6 +72,7 @@ _SETTING(_BLAS, EmulationStrategy, cublasEmulationStrategy_t, emulationStrategy)
 #undef _INT
 #undef _WIDTH
 #undef _IS_WIDE
+#endif
 
 #undef _ALSO_V2
 #undef _JOIN

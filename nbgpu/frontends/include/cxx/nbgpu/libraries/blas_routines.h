@@ -1,4 +1,4 @@
-// The routines of BLAS. blas.h reads this twice: with `int` for _INT, and with 64 bits for the names that end in _64.
+// The routines of BLAS. blas.h reads this with `int` for _INT, and again with 64 bits for the names that end in _64.
 // The server finds what belongs to an array `A` or `x` by its name: `lda`, `incx`, `strideA`, `Atype`, `Aarray`.
 #pragma clang system_header
 

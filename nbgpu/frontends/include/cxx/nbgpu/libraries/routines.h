@@ -42,8 +42,13 @@
 #else
 #define __NBGPU_ROUTINE(Status, name, job, sequence, ...) Status name(__NBGPU_PARAMETERS(sequence));
 #endif
-// A routine that we lack. A program that can reach a call of it is refused there, when it is linked.
-#define __NBGPU_LACKING(Status, name) extern "C" Status name(...);
+// A routine that we lack takes any arguments, and is refused when it is called.
+#define __NBGPU_LACKING(Status, name) \
+    template <class... A> __attribute__((nodebug)) Status name(const A &...) { \
+        static const char __text[] = __NBGPU_TEXT(name) " lacking "; \
+        const long __words[] = {(long)__text, sizeof __text - 1}; \
+        return (Status)__nbgpu_library_call(__words, 2); \
+    }
 
 extern "C" long __nbgpu_library_call(const long *words, int count);
 
