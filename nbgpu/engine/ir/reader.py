@@ -23,7 +23,8 @@ _LINKAGE = re.compile(
 )
 _INSTRUCTION = re.compile(rf"\s+(?:(%{_NAME}) = )?(.*?)((?:, ![\w.]+ !\d+)*)$")
 _DECLARE = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+)")
-_STRING = r'c"[^"]*"'
+_STRING = r'(?<![^ ])c"[^"]*"'
+_INLINE = re.compile(rf"^define linkonce_odr [^@\n]*(@_Z{_NAME})", re.MULTILINE)
 _PRIVATE = re.compile(rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_NAME}) = (?:internal|private))", re.M)
 
 
@@ -38,7 +39,7 @@ class Reader:
         self._aliases: dict[str, str] = {}
         self.module = Module()
         self.layout = Layout(self.module.types)
-        self._index(_set_apart(library), has_debug=False)
+        self._index(_set_apart(library, ir), has_debug=False)
         self._index(ir, has_debug=True)
 
     def load(self, roots: Iterable[str]) -> None:
@@ -150,9 +151,10 @@ def _flatten(text: str) -> str:
     return re.sub(r"@llvm\.[\w.]+", lambda name: re.sub(r"\.p\d+", ".p0", name[0]), text)
 
 
-def _set_apart(library: str) -> str:
-    """Renames what is private to the library, and its types, so that nothing clashes with the user's."""
+def _set_apart(library: str, ir: str) -> str:
+    """Renames what is private to the library, its types, and its copies of inline functions that `ir` has too."""
     private = {first or second for first, second in _PRIVATE.findall(library)}
+    private |= {name for name in _INLINE.findall(library) if f"{name}(" in ir}
     private |= {name for name, _ in _TYPE.findall(library)}
     return re.sub(
         rf"[@%]{_NAME}",

@@ -7,8 +7,8 @@ import re
 
 _NAME = r'[@%](?:"[^"]+"|[-a-zA-Z_.$][-\w.$]*)'
 _PIECE = re.compile(rf"^(?:({_NAME}) = .*|define [^@\n]*({_NAME})\(.*\{{\n(?:.*\n)*?\}})$", re.MULTILINE)
-_MENTION = re.compile(rf'c"[^"]*"|{_NAME}')
-_NUMBERED = re.compile(r'(c"[^"]*")|[!#]\d+')
+_MENTION = re.compile(rf'(?<![^ ])c"[^"]*"|{_NAME}')
+_NUMBERED = re.compile(r'((?<![^ ])c"[^"]*")|[!#]\d+')
 
 
 class Pieces:

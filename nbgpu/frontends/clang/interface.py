@@ -38,7 +38,7 @@ def read_symbols(ir: str, debug: DebugInfo) -> list[Symbol]:
         type = debug.type(debug.node(variable).get("type"))
         if not type.const and "name" in debug.node(variable):
             name = "" if debug.is_local(variable) else debug.qualified_name(variable)
-            symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'c"[^"]*"', "", definition)))
+            symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'(?<![^ ])c"[^"]*"', "", definition)))
     return symbols
 
 

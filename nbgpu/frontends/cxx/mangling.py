@@ -51,6 +51,11 @@ def plain_name(symbol: str) -> str:
     return demangle(symbol).parts[-1]
 
 
+def is_of_cccl(symbol: str) -> bool:
+    """Whether it is a function of Thrust, CUB or libcu++, or a lambda in one."""
+    return re.match(r'@"?_ZZ?NK?V?K?(6thrust|3cub|4cuda)', symbol) is not None
+
+
 def parameter_types(mangled: str) -> list[str] | None:
     """The types in a name's `rest`, as OpenCL C spells them. None but for the few forms that its built-ins use."""
     seen: list[str] = []
