@@ -15,7 +15,7 @@ import zlib
 from typing import NamedTuple
 
 from nbgpu.engine import pipeline
-from nbgpu.engine.ir.slices import Pieces
+from nbgpu.engine.ir.slices import Pieces, pieces_of
 from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.debuginfo import DebugInfo
@@ -25,44 +25,50 @@ from nbgpu.toolchain import native
 
 _PLACE = re.compile(r"!dbg (!\d+)")
 _VARIABLE = re.compile(r"#dbg_declare\(ptr [^,]+, (!\d+)")
-_INDIRECT_CALL = re.compile(r"\bcall [^@\n]*%\d+\(")
+_INDIRECT_CALL = re.compile(r" call [^@\n]*%\d+\(")
 _ADDRESS = re.compile(r'@(?:"[^"]+"|[-\w.$]+)(?![-\w.$(])')
 
 
 class _Shelf(NamedTuple):
     unit: Unit
     translation: Translation
-    slices: dict[str, str]
-    """The IR of each kernel, by its symbol."""
+    """With no IR."""
+    pieces: dict[str, str]
 
 
 def compile_translation(unit: Unit, translation: Translation, target: native.Target) -> tuple[Program, list[str]]:
     """The user's own kernels, and those of the libraries that cannot be told apart from them."""
     if not translation.library_kernels:
         return pipeline.compile_translation(unit, translation, target)
-    own, built_in = Pieces(translation.ir), Pieces(translation.library)
-    kernels, slices, at_once = [], {}, list(translation.kernels)
+    own, built_in = Pieces(pieces_of(translation.ir)), Pieces(pieces_of(translation.library))
+    users_facts = functools.cache(lambda name: _users_facts(own.texts.get(name, ""), translation.debug))
+    variables = {symbol.symbol for symbol in translation.symbols}
+    ties = functools.cache(lambda name: name in variables or _has_function_pointers(name, own))
+    kernels, at_once = [], list(translation.kernels)
     for kernel in translation.library_kernels:
-        names = own.needed_by(kernel.symbol)
-        users = [fact for name in names for fact in _users_facts(own.texts.get(name, ""), translation.debug)]
-        called = built_in.needed_by(*(name for name in names if name not in own.texts))
-        facts = kernel, own.essence(names), built_in.essence(called), users
-        kernels.append(LibraryKernel(kernel, hashlib.sha256(ascii(facts).encode()).hexdigest(), bool(users)))
-        slices[kernel.symbol] = own.text(names)
-        at_once += [kernel] * _is_tied(names, own, translation)
-    program, files = pipeline.compile_translation(unit, dataclasses.replace(translation, kernels=at_once), target)
+        names = own.needed_by([kernel.symbol])
+        called = built_in.needed_by(name for name in names if name not in own.texts)
+        users = list(filter(None, map(users_facts, names)))
+        digest = hashlib.sha256(ascii((kernel, own.essence(names), built_in.essence(called), users)).encode())
+        kernels.append(LibraryKernel(kernel, digest.hexdigest(), bool(users)))
+        if any(map(ties, names)):  # It shares these with the user's kernels, which takes one program.
+            at_once.append(kernel)
+    ir = own.text(own.needed_by([*(kernel.symbol for kernel in at_once), *sorted(variables)]))
+    program, files = pipeline.compile_translation(
+        unit, dataclasses.replace(translation, ir=ir, kernels=at_once), target
+    )
     bare = dataclasses.replace(translation, ir="", symbols=[], templates=[], library_kernels=())
-    shelf = zlib.compress(pickle.dumps(_Shelf(unit, bare, slices)), 1)
+    shelf = zlib.compress(pickle.dumps(_Shelf(unit, bare, own.texts)), 1)
     users_own = [kernel for kernel in program.kernels if kernel.span]
     return program._replace(kernels=users_own, library_kernels=tuple(kernels), shelf=shelf), files
 
 
 def compile_kernel(shelf: bytes, kernel: Signature, check: bool, target: native.Target) -> Program:
     """One that was put off, with no library yet."""
-    unit, translation, slices = _opened(shelf)
-    unit = unit._replace(options=unit.options.changed(check=check))
-    translation = dataclasses.replace(translation, ir=slices[kernel.symbol], kernels=[kernel])
-    return pipeline.compile_translation(unit, translation, target)[0]
+    unit, translation, texts = _opened(shelf)
+    unit, pieces = unit._replace(options=unit.options.changed(check=check)), Pieces(texts)
+    ir = pieces.text(pieces.needed_by([kernel.symbol]))
+    return pipeline.compile_translation(unit, dataclasses.replace(translation, ir=ir, kernels=[kernel]), target)[0]
 
 
 @functools.lru_cache(maxsize=1)
@@ -71,14 +77,10 @@ def _opened(shelf: bytes) -> _Shelf:
     return opened
 
 
-def _is_tied(names: list[str], pieces: Pieces, translation: Translation) -> bool:
-    """Whether it shares variables or pointers to functions with the user's kernels, which takes one program."""
-    text = pieces.text(names)
-    return (
-        not {symbol.symbol for symbol in translation.symbols}.isdisjoint(names)
-        or _INDIRECT_CALL.search(text) is not None
-        or any(pieces.texts.get(name, "").startswith("define ") for name in set(_ADDRESS.findall(text)))
-    )
+def _has_function_pointers(name: str, pieces: Pieces) -> bool:
+    text = pieces.texts.get(name, "")
+    addresses = (pieces.texts.get(other, "") for other in _ADDRESS.findall(text))
+    return _INDIRECT_CALL.search(text) is not None or any(piece.startswith("define ") for piece in addresses)
 
 
 def _users_facts(piece: str, debug: DebugInfo) -> list[object]:

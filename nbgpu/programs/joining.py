@@ -56,7 +56,7 @@ def _translate(unit: Unit, name: str, warp_size: int) -> str:
     def rename(match: re.Match[str]) -> str:
         return private_name(match[0], name) if match[0][1:] in private else match[0]
 
-    return re.sub(r'(?<![^ ])c"[^"]*"|[@$][\w.$]+', rename, ir)
+    return re.sub(r'c(?<![^ ]c)"[^"]*"|[@$][\w.$]+', rename, ir)
 
 
 def _assemble(ir: str, output: Path) -> bool:

@@ -15,6 +15,7 @@ from nbgpu.engine.analysis import control_flow
 from nbgpu.engine.analysis.call_graph import CallGraph
 from nbgpu.engine.ir import Function, Instruction, Module
 from nbgpu.engine.primitives import WARP_OPERATIONS
+from nbgpu.frontends.cxx.mangling import is_of_cccl
 
 
 def is_special(instruction: Instruction) -> bool:
@@ -46,6 +47,9 @@ class ValueUses:
         if any(instruction.callee in WARP_OPERATIONS for instruction in everything):
             self._follow_warp_values()
         has_specials = any(map(is_special, everything))
+        for function in module.functions.values() if has_specials else ():
+            if is_of_cccl(function.name) and control_flow.loops(function):  # Such as a barrier's wait.
+                self.spins |= any(self.does(instruction, is_special) for instruction in function)
         for function in (function for function in module.functions.values() if function.span):
             self.consumers.update(self._consumed_at_once(function))
             if has_specials:

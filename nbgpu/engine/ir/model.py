@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from nbgpu.diagnostics import Span
 from nbgpu.frontends.ctype import CType
 
-GLOBAL_NAME = re.compile(r'(?<![^ ])c"[^"]*"|(@(?:"[^"]+"|[-\w.$]+))')
+GLOBAL_NAME = re.compile(r'c(?<![^ ]c)"[^"]*"|(@(?:"[^"]+"|[-\w.$]+))')
 CASTS = frozenset(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint inttoptr bitcast".split()  # noqa: SIM905
 )

@@ -23,7 +23,7 @@ _LINKAGE = re.compile(
 )
 _INSTRUCTION = re.compile(rf"\s+(?:(%{_NAME}) = )?(.*?)((?:, ![\w.]+ !\d+)*)$")
 _DECLARE = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+)")
-_STRING = r'(?<![^ ])c"[^"]*"'
+_STRING = r'c(?<![^ ]c)"[^"]*"'
 _INLINE = re.compile(rf"^define linkonce_odr [^@\n]*(@_Z{_NAME})", re.MULTILINE)
 _PRIVATE = re.compile(rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_NAME}) = (?:internal|private))", re.M)
 

@@ -2,39 +2,46 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
+import hashlib
 import re
+from collections.abc import Iterable, Sequence
 
 _NAME = r'[@%](?:"[^"]+"|[-a-zA-Z_.$][-\w.$]*)'
 _PIECE = re.compile(rf"^(?:({_NAME}) = .*|define [^@\n]*({_NAME})\(.*\{{\n(?:.*\n)*?\}})$", re.MULTILINE)
-_MENTION = re.compile(rf'(?<![^ ])c"[^"]*"|{_NAME}')
-_NUMBERED = re.compile(r'((?<![^ ])c"[^"]*")|[!#]\d+')
+# A string, a name, or the number of a node or of a group of attributes.
+_TOKEN = re.compile(rf'(c(?<![^ ]c)"[^"]*")|({_NAME})|[!#]\d+')
+
+
+def pieces_of(ir: str) -> dict[str, str]:
+    """The text of each type, variable and function."""
+    return {match[1] or match[2]: match[0] for match in _PIECE.finditer(ir.partition("\nattributes #")[0])}
 
 
 class Pieces:
-    """A module's types, variables and functions, each as its text."""
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self._read = functools.cache(self._shape_and_names)
 
-    def __init__(self, ir: str) -> None:
-        self.texts = {match[1] or match[2]: match[0] for match in _PIECE.finditer(ir.partition("\nattributes #")[0])}
-        self._mentions: dict[str, list[str]] = {}
+    def _shape_and_names(self, name: str) -> tuple[bytes, list[str]]:
+        """A hash of all but its names and numbers, and the names."""
+        parts = _TOKEN.split(self.texts.get(name, ""))
+        names, parts[2::3] = parts[2::3], ["@" if name else "" for name in parts[2::3]]
+        return hashlib.sha256("".join(filter(None, parts)).encode()).digest(), list(filter(None, names))
 
-    def needed_by(self, *roots: str) -> list[str]:
-        """The roots and all that they lead to, in an order that follows from those alone. Some may be only declared."""
-        found = list(dict.fromkeys(roots))
-        seen = set(found)
+    def needed_by(self, roots: Iterable[str]) -> list[str]:
+        """The roots and all that they lead to, in an order that follows from those. Some may be only declared."""
+        found = list(seen := dict.fromkeys(roots))
         for name in found:
-            if name not in self._mentions:
-                names = dict.fromkeys(_MENTION.findall(self.texts.get(name, "")))
-                self._mentions[name] = [mention for mention in names if mention[0] != "c"]
-            found += itertools.filterfalse(seen.__contains__, self._mentions[name])
-            seen.update(self._mentions[name])
+            new = {mention: None for mention in self._read(name)[1] if mention not in seen}
+            found += new
+            seen |= new
         return found
 
-    def text(self, names: list[str]) -> str:
+    def text(self, names: Iterable[str]) -> str:
         return "\n".join(self.texts[name] for name in names if name in self.texts)
 
-    def essence(self, names: list[str]) -> str:
-        """Their text without the names and numbers that depend on what else the module holds."""
-        numbers = {name: f"{name[0]}.{number}" for number, name in enumerate(names) if name in self.texts}
-        text = _MENTION.sub(lambda match: numbers.get(match[0], match[0]), self.text(names))
-        return _NUMBERED.sub(r"\1", text)
+    def essence(self, names: Sequence[str]) -> list[tuple[bytes, list[object]]]:
+        """What they are, without the names and numbers that depend on what else the module holds."""
+        numbers: dict[str, object] = {name: number for number, name in enumerate(names) if name in self.texts}
+        return [(shape, [numbers.get(name, name) for name in used]) for shape, used in map(self._read, names)]

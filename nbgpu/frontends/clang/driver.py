@@ -109,7 +109,9 @@ class Clang:
             )
             command = [*command, *self._remapped_headers(scratch), *asked, "-"]
             folder = unit.source.folder
-            result = zig.run(command, text.encode(), cwd=folder if os.path.isdir(folder) else scratch)
+            result = zig.run(
+                command, text.encode(), folder if os.path.isdir(folder) else scratch, precompiled.patience(unit)
+            )
             names = re.findall(r'"[^"]*"|\S+', listing.read_text("utf-8", "replace") if listing.exists() else "")
         self.files_read = [self.path(name.strip('"')) for name in names[1:] if name != "\\"]
         return result

@@ -103,4 +103,6 @@ class ClangFrontend(abc.ABC):
 def _set_names_apart(ir: str) -> str:
     """Renames functions with C names: a kernel called `memset` must not stand in for the C library's."""
     names = set(re.findall(r"(?m)^define [^@\n]*(@(?!_Z)\w+)\(", ir))
-    return re.sub(r'(?<![^ ])c"[^"]*"|@[\w.$]+', lambda m: f"{m[0]}.user" if m[0] in names else m[0], ir) if names else ir
+    return (
+        re.sub(r'c(?<![^ ]c)"[^"]*"|@[\w.$]+', lambda m: f"{m[0]}.user" if m[0] in names else m[0], ir) if names else ir
+    )

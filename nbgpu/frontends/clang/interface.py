@@ -16,6 +16,7 @@ PARAMETER_LIMIT = 4096
 _NAME = r'@(?:"[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^define [^@\n]*\b(?:ptx|spir)_kernel [^@\n]*({_NAME})\((.*)\{{$", re.MULTILINE)
 _VARIABLE = re.compile(rf"^({_NAME}) = [\w ]*addrspace\([14]\) (.*), !dbg (!\d+)", re.MULTILINE)
+_LAUNCH_BOUNDS = re.compile(r'(#\d+) = .*"nvvm.maxntid"="([\d,]+)"')
 _OPENCL_SPACES = {"i32 1": "global", "i32 2": "constant", "i32 3": "local"}
 _GENERAL_KERNELS = {
     "static_kernel": "cub::DeviceFor",
@@ -27,7 +28,9 @@ _ALGORITHM = re.compile(r"\bcuda_cub::(?:__(\w+)::|(\w+)_f\b)")
 
 
 def read_kernels(ir: str, debug: DebugInfo) -> list[Signature]:
-    return [_signature(match[1], match[2], ir, debug) for match in _KERNEL.finditer(ir)]
+    code, _, rest = ir.partition("\nattributes ")
+    limits = dict(_LAUNCH_BOUNDS.findall(rest.partition("\n!")[0]))
+    return [_signature(match[1], match[2], limits, debug) for match in _KERNEL.finditer(code)]
 
 
 def read_symbols(ir: str, debug: DebugInfo) -> list[Symbol]:
@@ -38,11 +41,11 @@ def read_symbols(ir: str, debug: DebugInfo) -> list[Symbol]:
         type = debug.type(debug.node(variable).get("type"))
         if not type.const and "name" in debug.node(variable):
             name = "" if debug.is_local(variable) else debug.qualified_name(variable)
-            symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'(?<![^ ])c"[^"]*"', "", definition)))
+            symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'c(?<![^ ]c)"[^"]*"', "", definition)))
     return symbols
 
 
-def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature:
+def _signature(symbol: str, header: str, limits: dict[str, str], debug: DebugInfo) -> Signature:
     attached = dict(re.findall(r"!(\w+) (!\d+)", header))
     if "dbg" not in attached:
         raise CompileError(
@@ -74,7 +77,7 @@ def _signature(symbol: str, header: str, ir: str, debug: DebugInfo) -> Signature
         raise CompileError(Diagnostic(message, span, help="pass the large ones by pointer"))
     sizes = [int(size.split()[1]) for size in debug.items(attached.get("reqd_work_group_size"))]
     required = (sizes[0], sizes[1], sizes[2]) if sizes else None
-    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, ir), required, tuple(restricted))
+    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, limits), required, tuple(restricted))
 
 
 def _library_name(name: str) -> str:
@@ -94,10 +97,9 @@ def _in_space(type: CType, space: str) -> CType:
     return type._replace(element=element, space=space)
 
 
-def _max_threads(header: str, ir: str) -> int | None:
+def _max_threads(header: str, limits: dict[str, str]) -> int | None:
     group = re.search(r"#\d+", header)
-    limit = group and re.search(rf'^attributes {group[0]} = .*"nvvm.maxntid"="([\d,]+)"', ir, re.MULTILINE)
-    return math.prod(map(int, limit[1].split(","))) if limit else None
+    return math.prod(map(int, limits[group[0]].split(","))) if group and group[0] in limits else None
 
 
 def _at_name(span: Span | None, name: str) -> Span | None:

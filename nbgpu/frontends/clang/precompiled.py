@@ -32,13 +32,18 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
     def make(output: Path) -> bool:
         source = "".join(f"#include <{name}>\n" for name in headers)
         flags = ["-S", "-fpch-instantiate-templates", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]
-        return zig.run([*command, *flags, "-", "-o", output], source.encode()).returncode == 0
+        return zig.run([*command, *flags, "-", "-o", output], source.encode(), patience=patience(unit)).returncode == 0
 
     path = cache.file(make, "precompiled", headers, command)
     if path is None:
         return list(command), None
     rest = [word for before, word in itertools.pairwise(["", *command]) if "-include" not in (before, word)]
     return [*rest, "-Xclang", "-fno-validate-pch", "-Xclang", "-include-pch", "-Xclang", str(path)], path
+
+
+def patience(unit: Unit) -> int:
+    """A program with many of Thrust's algorithms takes any compiler a minute or more."""
+    return 5 if unit.mentions(r"\binclude\s*<(thrust|cub)/") else 1
 
 
 def _of_cccl(unit: Unit, named: set[str]) -> list[str]:

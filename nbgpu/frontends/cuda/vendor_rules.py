@@ -25,7 +25,7 @@ _VARYING_WARP_SIZE = "extern __device__ const int __nbgpu_warpSize;\n#define war
 _NEEDS_A_CONSTANT = re.compile(
     r"constant|variable.length|variably|non-type template|dynamic initialization|explicitly-specified"
 )
-_FUNCTION = re.compile(r'(?m)^define [^@\n]*(@(?:"[^"]+"|[\w.$]+))\(.*!dbg (!\d+)')
+_FUNCTION = re.compile(r'(?m)^define [^@\n]*(@(?:"[^"]+"|[\w.$]+))\(.*!dbg (!\d+).*((?:\n[^}\n].*|\n)*)')
 _CALL = re.compile(r'(?m)\bcall [^@\n]*(@(?:"[^"]+"|[\w.$]+))\(.*!dbg (!\d+)$')
 _FOR_THE_DEVICE = re.compile(r"move|forward|initializer_list|begin|end|size|operator (new|delete).*")
 _MATHS_HEADER = re.compile(r"__math/|[/\\](c?math|c?stdlib)(\.h)?$")
@@ -73,8 +73,10 @@ def _defines(unit: Unit) -> Tokens:
 
 def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diagnostic]:
     """To clang a `constexpr` function is the device's too. To nvcc it is the host's, unless it says otherwise."""
-    functions, defines, seen = dict(_FUNCTION.findall(ir)), _defines(unit), set()
-    for callee, location in _CALL.findall(ir):
+    definitions = _FUNCTION.findall(ir.partition("\nattributes #")[0])
+    functions, defines, seen = {name: reference for name, reference, _ in definitions}, _defines(unit), set()
+    users = "".join(body for _, reference, body in definitions if debug.span(reference))
+    for callee, location in _CALL.findall(users):
         span = debug.span(location) if callee in functions else None
         if span and span.marked in ("min", "max") and not span.text[: span.column - 1].rstrip().endswith("::"):
             continue  # Under `using namespace std`, nvcc takes its own.

@@ -18,6 +18,9 @@ from nbgpu.programs.cuda_api.symbols import SymbolTable
 
 _NULL_PAGE = 1 << 16
 _LEAST_STACK = 1 << 19
+_LONGEST_TEXT = 4096
+_UNCAUGHT = re.compile(r"terminating due to uncaught exception of type (.+?)(?:: (.*))?\n\Z")
+_INLINE_NAMESPACE = r"\b(THRUST_\d\w+::(system::)?|__1::|__4::)"
 _RANGES = "check the ends and counts that this call is given; each output needs room for all its results"
 _CODES = {
     "out-of-bounds": ErrorCode.IllegalAddress,
@@ -136,7 +139,10 @@ class ProgramExplainer:
         allocation, prefix = self._memory.find(address), self._state.prefix
         kind: FindingKind
         kind, detail = "crash", ""
-        if number != signal.SIGSEGV or not stack:
+        if number == signal.SIGABRT and (thrown := _UNCAUGHT.search(self._state.child.stderr.text[-_LONGEST_TEXT:])):
+            what, help = f"threw a `{re.sub(_INLINE_NAMESPACE, '', thrown[1])}` that nothing caught", ""
+            detail = thrown[2] or ""
+        elif number != signal.SIGSEGV or not stack:
             what, help = _CRASHES.get(number, ("crashed", ""))
         elif allocation and allocation.freed is not None:
             kind, what, help = "use-after-free", "used memory that had been freed", ""
