@@ -66,7 +66,7 @@ class Module(View, BuildSet[Kernel]):
         return {}
 
     def _remarks(self) -> Iterator[Diagnostic]:
-        if self._device.is_engine:
+        if self._device.is_engine and architectures.given(self.options.arch, self.lang):
             yield from architectures.remarks(self.options.arch, self.lang)
         if main := languages.find_main(self._unit.source):
             help = "`nbgpu.run` runs a whole program, and so does a `%%kernel` cell"

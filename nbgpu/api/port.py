@@ -128,6 +128,8 @@ def port(
     options = options.changed(
         defines={**options.defines, **given.defines}, include_dirs=(*options.include_dirs, *given.include_dirs)
     )
+    if not options.arch and isinstance(module, Module) and module._unit.language == module.lang == "cuda":
+        options = options.changed(arch=module.arch if module._device.is_engine else None)
     instance = None
     if kernel and kernel._template_arguments:
         template = next(overload for overload in module._declared[kernel.name] if isinstance(overload, Template))

@@ -46,7 +46,8 @@ class Architecture(NamedTuple):
         """How many such blocks one multiprocessor holds. Registers are not counted: there are none here."""
         warp_size = 64 if self == CDNA else 32
         lanes = -(-threads // warp_size) * warp_size
-        by_memory = self.resident_shared // max(shared_bytes + self.reserved_shared, 1)
+        step = 512 if self.language == "hip" else 256 if self.level < 80 else 128
+        by_memory = self.resident_shared // max(-(-(shared_bytes + self.reserved_shared) // step) * step, 1)
         return min(self.resident_blocks, self.resident_threads // lanes, by_memory)
 
 
@@ -140,6 +141,11 @@ def candidates(option: str | None, language: str, warp_size: int = 32) -> list[A
         fitting = CDNA if warp_size == 64 else RDNA
         return [fitting] if fitting in named or not named else named[:1]
     return named or list(_NVIDIA[:-1]) * (language == "cuda")
+
+
+def cuda_arch(option: str | None) -> int:
+    """The value of `__CUDA_ARCH__`, before the source has had its say."""
+    return candidates(option, "cuda")[0].level * 10
 
 
 def oldest_with(level: int = 0, shared_bytes: int = 0) -> Architecture | None:

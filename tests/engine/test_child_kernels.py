@@ -60,7 +60,9 @@ __global__ void parent(float* x) {
 """
 
 
-@pytest.mark.parametrize("options", [{}, {"device": "cpu:wave64", "lowering": "lanes"}, {"check": True}])
+@pytest.mark.parametrize(
+    "options", [{"check": True}, pytest.param({"device": "cpu:wave64", "lowering": "lanes"}, marks=pytest.mark.vendor)]
+)
 def test_children_run_in_their_streams_order_and_a_tail_launch_last(options):
     module, x = nbgpu.compile(FAMILY, **options), np.arange(64, dtype=np.float32)
     expected = np.where(x > 0, -3 * (2 * x + 1), 0)
@@ -111,6 +113,12 @@ def test_the_checker_finds_races_between_a_child_and_its_parent():
     assert not x.any()
 
 
+def test_a_port_says_that_the_target_has_no_such_launch():
+    for target in ("hip", "opencl"):
+        notes = [note for note in nbgpu.port(MISTAKES, target).notes if note.code == "launch"]
+        assert [(note.level, note.line) for note in notes] == [("manual", marked_line(MISTAKES, "LAUNCH"))]
+
+
 def test_launches_without_end_stop_at_the_timeout():
     with pytest.raises(nbgpu.KernelTimeout):
         kernel("__global__ void k() { k<<<1, 1, 0, cudaStreamTailLaunch>>>(); }", timeout=0.2)[1, 1]()
@@ -123,6 +131,7 @@ def test_a_kernel_cannot_wait_for_its_children():
 
 
 @needs_programs
+@pytest.mark.vendor
 def test_a_program_of_two_files(tmp_path):
     (tmp_path / "child.cu").write_text(SORTS + "__global__ void sort_ints(int* x, int n) { sort<<<1, 1>>>(x, n); }")
     (tmp_path / "main.cu").write_text("""#include <stdio.h>

@@ -52,6 +52,7 @@ def test_a_sync_of_the_grid_hands_values_between_blocks(device, blocks, threads)
     assert launch.reason == "it syncs its grid"
 
 
+@pytest.mark.vendor
 def test_the_checker_and_the_profiler_follow_a_synced_grid():
     assert kernel(ROTATES)[6, 64].check(*rotation(6, 64), 5, -1).findings == []
     unsynced = kernel(ROTATES.replace("grid.sync()", "if (step != 2) grid.sync(); else __syncthreads()"))
@@ -103,7 +104,7 @@ int main() {
 
 
 @needs_programs
-@pytest.mark.parametrize("lang", ["cuda", "hip"])
+@pytest.mark.parametrize("lang", ["cuda", pytest.param("hip", marks=pytest.mark.vendor)])
 def test_a_program_must_ask_for_a_cooperative_launch_that_fits(lang):
     source = "#include <initializer_list>\n" + ROTATES + LAUNCHES
     run = nbgpu.run(source if lang == "cuda" else nbgpu.port(source, "hip").source, lang)
@@ -126,7 +127,7 @@ template <int N> __global__ void tiles(const int* x, int* out, bool syncs) {
     own[1] = cg::reduce(tile, x[i], cg::plus<int>());
     own[2] = cg::inclusive_scan(tile, x[i]);
     own[3] = cg::exclusive_scan(tile, x[i]);
-    own[4] = tile.shfl(make_double2(0, x[i]), N - 2).y;
+    own[4] = tile.shfl((double)x[i], N - 2);
     own[5] = tile.any(x[i] == 0) + 2 * tile.all(x[i] > 0);
     own[6] = tile.meta_group_size() * 10000 + tile.thread_rank();
     own[7] = warp.meta_group_rank() * 10000 + cg::reduce(warp, 1, cg::plus<int>());
@@ -135,7 +136,13 @@ template <int N> __global__ void tiles(const int* x, int* out, bool syncs) {
 )
 
 
-@pytest.mark.parametrize(("device", "size"), [("cpu", 64), ("cpu", 512), ("cpu:wave64", 128)])
+@pytest.mark.parametrize(
+    ("device", "size"),
+    [
+        ("cpu", 128),
+        *(pytest.param(*row, marks=pytest.mark.vendor) for row in [("cpu", 64), ("cpu", 512), ("cpu:wave64", 128)]),
+    ],
+)
 def test_tiles_of_several_warps(device, size):
     x, out = np.random.default_rng(0).permutation(1024).astype(np.int32), np.zeros((1024, 8), np.int32)
     kernel(TILES, device=device).specialize(size)[1, 1024](x, out, True)
@@ -147,6 +154,7 @@ def test_tiles_of_several_warps(device, size):
     assert out.T.tolist() == [np.broadcast_to(column, rows.shape).ravel().tolist() for column in expected]
 
 
+@pytest.mark.vendor
 def test_a_tiles_sync_orders_its_own_threads_and_no_others():
     arguments = np.arange(256, dtype=np.int32), np.zeros((256, 8), np.int32)
     tiles = kernel(TILES).specialize(128)[1, 256]
@@ -164,3 +172,4 @@ def test_half_a_tile_at_another_barrier_is_a_fault_and_hip_has_no_large_tiles():
     assert fault(kernel(GROUPS + source)[1, 64]).findings[0].kind == "barrier-divergence"
     in_hip = "#include <hip/hip_cooperative_groups.h>\nnamespace cg = cooperative_groups;\n" + source
     assert "at most one wavefront" in str(compile_error(in_hip))
+    assert [note.code for note in nbgpu.port(GROUPS + source, "hip").notes if note.level == "manual"] == ["tile"]

@@ -2,7 +2,7 @@
 
 __global__ void k(int* p, int n) {
     extern __shared__ char s[];
-    s[n - 1] = 7;
+    s[n - 1] = __CUDA_ARCH__ / 10;
     p[0] = s[n - 1];
 }
 

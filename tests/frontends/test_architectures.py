@@ -79,6 +79,8 @@ GUARDED = {
     "kernel": "#define AMPERE 800\n#if __CUDA_ARCH__ >= AMPERE\n__global__ void k(int* p) { *p = 1; }\n#endif",
     "function": "__device__ int one() {\n#if __CUDA_ARCH__ > 750\nreturn 1;\n#else\nassert(false);\n#endif\n}\n"
     "__global__ void k(int* p) { *p = one(); }",
+    "macro": "#if __CUDA_ARCH__ >= 800\n#define SET *p = 1\n#else\n#define SET\n#endif\n"
+    "__global__ void k(int* p) { int own[2] = {1, 2}; __syncthreads(); SET; }",
     "error": "#if __CUDA_ARCH__ < 800\n#error too old\n#endif\n__global__ void k(int* p) { *p = 1; }",
 }
 
@@ -96,6 +98,12 @@ def test_a_source_with_code_for_both_stays_and_an_empty_kernel_is_told():
     assert "`k` does nothing on sm_75" in warning.message
 
 
+def test_a_port_and_a_listing_are_of_the_chosen_one():
+    module = nbgpu.compile(GUARDED["body"])
+    assert results(nbgpu.port(module, "hip").compile())[0] == 1
+    assert ".target sm_80" in module["k"].asm()
+
+
 def test_amds_architectures_have_their_macros_and_wavefronts():
     source = """__global__ void k(int* p) {
         __shared__ char s[64 << 10];
@@ -108,6 +116,8 @@ def test_amds_architectures_have_their_macros_and_wavefronts():
     }"""
     assert results(nbgpu.compile(source, arch="gfx90a"), 64) == [64, 64]
     assert results(nbgpu.compile(source, arch="gfx1100"), 64) == [32, -32]
+    unnamed = nbgpu.compile(source, "hip", device="cpu:wave64")
+    assert (unnamed.arch, results(unnamed, 64)) == ("gfx90a", [64, 64])
 
 
 @pytest.mark.parametrize(("arch", "kib"), [(None, 48), ("sm_75", 64), ("sm_86", 99), ("sm_90", 227)])
@@ -132,8 +142,8 @@ OPTS_IN = (ROOT / "tests/frontends/opts_in.cu").read_text()
     ("arch", "expected"),
     [
         ("sm_75", "7.5 65536 1024 | 1 1 1 | 0 0"),
-        ("sm_89", "8.9 102400 1536 | 1 0 0 | 1 7"),
-        (None, "7.5 65536 1024 | 1 0 0 | 2 7"),
+        ("sm_89", "8.9 102400 1536 | 1 0 0 | 1 89"),
+        (None, "7.5 65536 1024 | 1 0 0 | 2 75"),
     ],
 )
 def test_a_program_opts_in_to_what_its_architecture_has(arch, expected):

@@ -40,7 +40,7 @@ GRAPH = {name: set(imported_by(name)) & MODULES.keys() - {name} for name in MODU
 
 
 def test_the_graph_has_imports_inside_functions():
-    assert "nbgpu.engine.pipeline" in GRAPH["nbgpu.engine.build"]
+    assert "nbgpu.engine.targeting" in GRAPH["nbgpu.engine.build"]
     assert "nbgpu_magics.line" in GRAPH["nbgpu_magics.commands"]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 from nbgpu.backends.cpu.children import QUEUE_SIZE
 from nbgpu.backends.cpu.fault_messages import FaultExplainer, unravel
@@ -32,7 +33,8 @@ def explain(explainer: FaultExplainer, record: FaultRecord) -> Finding:
         headline=f"some blocks of {kernel} never reach a sync of the grid, so a GPU would wait for ever",
         detail=f"block {placed.block} waits here, and {plural(record.length, 'block')} ended without coming",
         block=skipper,
-        thread=None,
+        thread=(0, 0, 0),
+        threads=record.length * math.prod(call.geometry.block),
         other_block=placed.block,
         help="every block must sync the grid equally often: guard the work, and not the sync",
     )

@@ -88,7 +88,7 @@ def either_side(unit: Unit, warp_size: int) -> list[str]:
 
 
 def _architecture(unit: Unit, warp_size: int) -> list[str]:
-    """The oldest that the unit may be for. Code for one of AMD's is chosen only by naming it."""
+    """The oldest that the unit may be for. AMD's macros are defined only for one that is named."""
     oldest = architectures.candidates(unit.options.arch, unit.language, warp_size)[0]
     named = architectures.given(unit.options.arch, unit.language)
     # Host code hands this on to a program's runtime: the place in the table, negative if a newer one would do too.

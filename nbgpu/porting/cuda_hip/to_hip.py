@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from nbgpu.frontends import architectures
 from nbgpu.frontends.cuda import device_launches
 from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.porting import warp_assumptions
@@ -76,9 +77,10 @@ class ToHip(Rewriter):
             self.draft.manual("tile", "in HIP a tile is at most one wavefront", token.start, help)
             return True
         if name == "__CUDA_ARCH__" and not {"defined", "ifdef", "ifndef"} & {tokens[index - n].text for n in (1, 2)}:
-            message = "HIP has no compute capability, so this takes the branch that 7.5 would"
+            value = architectures.cuda_arch(self.draft.unit.options.arch)
+            message = f"HIP has no compute capability, so this takes the branch that {value / 100} would"
             self.draft.warn("architecture", message, token.start, "test a feature, such as `__HIP_ARCH_HAS_DOUBLES__`")
-            return self.replace(token, "(__HIP_DEVICE_COMPILE__ * 750)")
+            return self.replace(token, f"(__HIP_DEVICE_COMPILE__ * {value})")
         if name in ("__grid_constant__", "CUDART_CB") and not tokens.directive_at(token.start):
             self.edits.append(Edit(token.start, tokens[index + 1].start, ""))
             self.draft.info("qualifier", f"HIP has no `{name}`, and does without it", token.start)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from nbgpu.frontends import architectures
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.porting import types
 from nbgpu.porting.cuda_hip import to_cuda
@@ -27,7 +28,7 @@ _BUILT_IN_ALIAS = re.compile(r"u(char|short|int|long)|size_t|u?int(8|16|32|64)_t
 _DEFINED = (
     r"__CUDA_ARCH__|__CUDACC__|__NVCC__|__HIPCC__|__HIP__|__HIP_DEVICE_COMPILE__|__HIP_PLATFORM_AMD__|__cplusplus"
 )
-_VALUES = {"__CUDA_ARCH__": "750", "__cplusplus": "201703L", "CUDART_VERSION": "12000", "CUDA_VERSION": "12000"}
+_VALUES = {"__cplusplus": "201703L", "CUDART_VERSION": "12000", "CUDA_VERSION": "12000"}
 _VALUES |= {"__CUDACC_VER_MAJOR__": "12", "HIP_VERSION_MAJOR": "7", "HIP_VERSION": "70000000"}
 _VALUES |= {"__AMDGCN_WAVEFRONT_SIZE": "32", "__AMDGCN_WAVEFRONT_SIZE__": "32"}
 
@@ -104,7 +105,8 @@ def respell(draft: Draft, helpers: Helpers) -> Iterator[Edit]:
             name in _VALUES and ("HIP" in own) == ("CUDA" not in name)
         ):
             is_tested = {"defined", "ifdef", "ifndef"} & {tokens[index - 1].text, tokens[index - 2].text}
-            new = "__OPENCL_VERSION__" if is_tested else _VALUES.get(name, "1")
+            values = _VALUES | {"__CUDA_ARCH__": str(architectures.cuda_arch(draft.unit.options.arch))}
+            new = "__OPENCL_VERSION__" if is_tested else values.get(name, "1")
             draft.info("condition", f"`{name}` is `{new}` here, so that the same branch is taken", token.start)
             yield Edit(token.start, token.end, new)
         elif word := _RENAMED.get(name) or _type_name(draft, helpers, name, token.start):

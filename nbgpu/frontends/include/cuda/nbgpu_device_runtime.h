@@ -74,23 +74,25 @@ template <class T> __NBGPU_DEVICE_FN cudaError_t cudaMalloc(T **result, size_t s
 __NBGPU_DEVICE_FN cudaError_t cudaFree(void *pointer) { return __nbgpu_free(pointer), cudaSuccess; }
 
 // These take their turn among the launches, so they are kernels. As templates, they exist only where they are used.
-template <class Byte> __global__ void __nbgpu_cudaMemcpyAsync(Byte *dst, const Byte *src, size_t count) {
+namespace __nbgpu {
+template <class Byte> __global__ void cudaMemcpyAsync(Byte *dst, const Byte *src, size_t count) {
     __builtin_memmove(dst, src, count);
 }
-template <class Byte> __global__ void __nbgpu_cudaMemsetAsync(Byte *devPtr, int value, size_t count) {
+template <class Byte> __global__ void cudaMemsetAsync(Byte *devPtr, int value, size_t count) {
     __builtin_memset(devPtr, value, count);
+}
 }
 template <class Byte = char>
 __NBGPU_DEVICE_FN cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t count, cudaMemcpyKind, cudaStream_t stream = 0) {
 #ifndef __NBGPU_HOST_PASS
-    __nbgpu_cudaMemcpyAsync<<<1, 1, 0, stream>>>((Byte *)to, (const Byte *)from, count);
+    __nbgpu::cudaMemcpyAsync<<<1, 1, 0, stream>>>((Byte *)to, (const Byte *)from, count);
 #endif
     return cudaSuccess;
 }
 template <class Byte = char>
 __NBGPU_DEVICE_FN cudaError_t cudaMemsetAsync(void *to, int value, size_t count, cudaStream_t stream = 0) {
 #ifndef __NBGPU_HOST_PASS
-    __nbgpu_cudaMemsetAsync<<<1, 1, 0, stream>>>((Byte *)to, value, count);
+    __nbgpu::cudaMemsetAsync<<<1, 1, 0, stream>>>((Byte *)to, value, count);
 #endif
     return cudaSuccess;
 }

@@ -11,6 +11,11 @@
 #define CUDA_VERSION 12000
 #define CUDART_CB
 
+#ifdef __NBGPU_HOST_PASS
+// nvcc's pass over host code skips the kernels' bodies, and clang's reads them. `#ifdef` does not see this.
+enum { __CUDA_ARCH__ = __CUDA_ARCH_LIST__ };
+#endif
+
 // A statement that marks device code as needing an architecture, as in `__NBGPU_NEEDS(80, "`cp.async`");`.
 // frontends/cuda/needs.py takes the calls out again.
 #if defined __NBGPU_HOST_PASS || defined __NBGPU_HARDWARE

@@ -58,8 +58,14 @@ class thread_block : public thread_group {
     static __NBGPU_DEVICE_FN dim3 group_dim() { return blockDim; }
 };
 
+// Or each kernel that syncs a `thread_group` would have to run as threads, with all its blocks resident.
+#define __NBGPU_NO_THREAD_GROUP \
+    __device__ operator thread_group() const __attribute__((unavailable( \
+        "on the cpu device a grid or a tile of several warps is no `thread_group`; take it as a template's parameter")));
+
 class grid_group {
   public:
+    __NBGPU_NO_THREAD_GROUP
     static __NBGPU_DEVICE_FN void sync() { __nbgpu_grid_barrier(); }
     static __NBGPU_DEVICE_FN bool is_valid() { return __nbgpu_is_cooperative(); }
     struct arrival_token {};
@@ -130,7 +136,7 @@ template <unsigned Size, bool = (Size > warpSize)> class __tile_of : public coal
     }
 };
 
-// Several warps. It is no `thread_group`, or each kernel that syncs one of those would have to run as threads.
+// Several warps.
 template <unsigned Size> class __tile_of<Size, true> {
 #ifdef __HIP__
     static_assert(Size <= warpSize, "in HIP a tile is at most one wavefront: combine the tiles through shared memory");
@@ -160,8 +166,7 @@ template <unsigned Size> class __tile_of<Size, true> {
         return found;
     }
     static __NBGPU_DEVICE_FN int all(int vote) { return !any(!vote); }
-    __device__ operator thread_group() const
-        __attribute__((unavailable("on the cpu device a tile of several warps is no `thread_group`; take it as a template's parameter")));
+    __NBGPU_NO_THREAD_GROUP
 };
 
 template <unsigned Size, class Parent = void> class thread_block_tile;
