@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.frontends import includes, registry
 from nbgpu.frontends.clang import advice, messages
 from nbgpu.frontends.cxx.lexer import Directive, Tokens
@@ -18,6 +19,11 @@ from nbgpu.porting.result import PortedFile
 
 _MOST_MENDS = 3
 _FOREIGN = re.compile(r"(cuda|hip|cublas|cufft)[A-Z]\w*|fprintf|exit|<<<|cerr|cout")
+_LIBRARIES = (
+    ("nvcuda|wmma", "wmma", "multiply the tiles with ordinary loops over local memory"),
+    (r"__(pipeline|mbarrier)_\w+", "asynchronous copy by one thread", "copy plainly, or use `async_work_group_copy`"),
+    (r"(hip)?cub|thrust|cuda|NV_I[SF]_\w+", "CUB, Thrust or libcu++", "write the step out with local memory and barriers"),
+)
 
 
 def flattened(unit: Unit, changes: Mapping[str, list[Edit]], system: Callable[[str], PortedFile | None]) -> Draft:
@@ -95,6 +101,8 @@ def read(draft: Draft, lacks_headers: bool = False) -> bool:
             draft.become(draft.file._replace(text=mended))
     errors = messages.summarize(draft.tree().errors)
     features = [error for error in errors if advice.is_missing_feature(error)]
+    if not features and _lacks_library(draft, errors):
+        return False
     if errors and not lacks_headers and not features:
         registry.translate(draft.unit, 32)
     for error in features or errors:
@@ -109,6 +117,16 @@ def read(draft: Draft, lacks_headers: bool = False) -> bool:
             help = "write it out in plain C, or pass in values from the host"
             draft.manual("unsupported", f"this part of a library is not translated ({error.message})", offset, help)
     return not errors
+
+
+def _lacks_library(draft: Draft, errors: Sequence[Diagnostic]) -> bool:
+    """Notes each library at its first use. The other errors only follow from that."""
+    has_found = False
+    for pattern, title, help in _LIBRARIES:
+        if error := next((error for error in errors if re.search(f"identifier '({pattern})'", error.message)), None):
+            draft.manual("library", f"OpenCL C has no {title}", draft.offset(error), help)
+            has_found = True
+    return has_found
 
 
 def verify(draft: Draft, language: str | None = None) -> bool:

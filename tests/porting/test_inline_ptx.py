@@ -1,5 +1,7 @@
 """PTX with a portable meaning becomes plain code, and the rest gets a note that names AMD's counterpart."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,13 @@ def test_each_instruction_s_port(family, target):
     ptx_instructions.check(rows, port.compile(timeout=60)["k"])
     if target == "hip":
         vendors.compile_for("gfx90a", port.source)
+
+
+@pytest.mark.parametrize("target", ["hip", "opencl"])
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("wmma_of_half", "rocWMMA|ordinary loops"), ("pipeline_primitives", "plain(ly| loads)")]
+)
+def test_the_c_plus_plus_forms_get_a_note_too(name, remedy, target):
+    notes = [note for note in nbgpu.port(SOURCES[name], target).notes if note.level == "manual"]
+    assert notes
+    assert all(re.search(remedy, note.help) for note in notes), notes
