@@ -22,7 +22,11 @@ _FOREIGN = re.compile(r"(cuda|hip|cublas|cufft)[A-Z]\w*|fprintf|exit|<<<|cerr|co
 _LIBRARIES = (
     ("nvcuda|wmma", "wmma", "multiply the tiles with ordinary loops over local memory"),
     (r"__(pipeline|mbarrier)_\w+", "asynchronous copy by one thread", "copy plainly, or use `async_work_group_copy`"),
-    (r"(hip)?cub|thrust|cuda|NV_I[SF]_\w+", "CUB, Thrust or libcu++", "write the step out with local memory and barriers"),
+    (
+        r"(hip)?cub|thrust|cuda|NV_I[SF]_\w+",
+        "CUB, Thrust or libcu++",
+        "write the step out with local memory and barriers",
+    ),
 )
 
 

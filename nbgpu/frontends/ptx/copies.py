@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
+from nbgpu.frontends.ptx.counterparts import BARRIERS, COPIES
 from nbgpu.frontends.ptx.memory import SHARED, drop_hints
 from nbgpu.frontends.ptx.syntax import Instruction
 from nbgpu.frontends.ptx.writer import Handler, Writer
 
-COPIES = (
-    "copy with plain loads and stores, and then `__syncthreads()`; "
-    "CDNA 3 can also load straight into shared memory, with `__builtin_amdgcn_global_load_lds`"
-)
-_BARRIERS = "AMD's GPUs have no barriers in shared memory; use `__syncthreads()`"
 _HEADER = "nbgpu/asynchronous.h"
 
 
@@ -47,7 +43,7 @@ def _copy(instruction: Instruction, writer: Writer) -> None:
 
 def _on_barrier(instruction: Instruction, writer: Writer) -> None:
     action = instruction.need("init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait", "pending_count")
-    writer.not_portable(_BARRIERS, _HEADER)
+    writer.not_portable(BARRIERS, _HEADER)
     writer.require(90 if action == "try_wait" or instruction.take("release", "acquire", "relaxed") == "relaxed" else 80)
     instruction.take("release", "acquire", "relaxed")
     instruction.take("cta")

@@ -5,15 +5,11 @@ from __future__ import annotations
 import re
 
 from nbgpu.frontends.ptx import reals, syntax
+from nbgpu.frontends.ptx.counterparts import FRAGMENTS, PRODUCTS
 from nbgpu.frontends.ptx.memory import SHARED
 from nbgpu.frontends.ptx.syntax import Instruction
 from nbgpu.frontends.ptx.writer import Handler, Writer
 
-PRODUCTS = (
-    "AMD has rocWMMA, and `__builtin_amdgcn_mfma_*` on CDNA or `__builtin_amdgcn_wmma_*` on RDNA 3, "
-    "whose fragments are laid out otherwise"
-)
-_MOVES = "AMD has no such instruction: load each lane's items plainly, or use rocWMMA's `load_matrix_sync`"
 _HEADER = "nbgpu/matrices.h"
 # For each type of the factors, the items in a register, and each shape with the oldest architecture that has it.
 _BYTES = 4, {"m8n8k16": 75, "m16n8k16": 80, "m16n8k32": 80}
@@ -124,7 +120,7 @@ def _of_words(
 
 
 def _move(instruction: Instruction, writer: Writer) -> None:
-    _together(instruction, writer, _MOVES)
+    _together(instruction, writer, FRAGMENTS)
     instruction.need("m8n8")
     type, operands = instruction.need("b16").replace("16", "32"), instruction.exactly(2)
     if instruction.opcode == "movmatrix":

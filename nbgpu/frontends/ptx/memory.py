@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from nbgpu.frontends.ptx import reals, syntax, types
+from nbgpu.frontends.ptx.counterparts import SHARED_ADDRESSES, SPACES
 from nbgpu.frontends.ptx.syntax import Instruction
 from nbgpu.frontends.ptx.types import FLOATS, INTEGERS, POINTER
-from nbgpu.frontends.ptx.writer import SHARED_ADDRESSES, Handler, Writer
+from nbgpu.frontends.ptx.writer import Handler, Writer
 
 SHARED = ("shared", "shared::cta")
 _SPACES = (*SHARED, "global", "local", "const", "param")
@@ -129,7 +130,7 @@ def _convert_address(instruction: Instruction, writer: Writer) -> None:
 
 def _test_space(instruction: Instruction, writer: Writer) -> None:
     to, source = instruction.exactly(2)
-    writer.not_portable("AMD's compiler has `__builtin_amdgcn_is_shared` and `__builtin_amdgcn_is_private`")
+    writer.not_portable(SPACES)
     writer.write(to, "pred", f"__is{_TESTS[instruction.need(*_TESTS)]}({writer.read(source, POINTER)})")
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from nbgpu.frontends.ptx import syntax
+from nbgpu.frontends.ptx.counterparts import BARRIERS, MASKS
 from nbgpu.frontends.ptx.syntax import Instruction, Unsupported
-from nbgpu.frontends.ptx.writer import MASKS, THREAD_RANK, Handler, Writer
+from nbgpu.frontends.ptx.writer import THREAD_RANK, Handler, Writer
 
-_NAMED_BARRIERS = "AMD's GPUs have one barrier for the whole block, `__syncthreads()`; use flags in shared memory"
 _HEADER = "nbgpu/ptx.h"
 
 
@@ -102,7 +102,7 @@ def _barrier(instruction: Instruction, writer: Writer) -> None:
     elif mode == "sync" and len(instruction.operands) == 1:
         writer.do("__syncthreads()")
     else:
-        writer.not_portable(_NAMED_BARRIERS, _HEADER)
+        writer.not_portable(BARRIERS, _HEADER)
         number, count = (writer.read(operand, "u32") for operand in instruction.exactly(2))
         writer.do(f"__nbgpu::ptx::named_barrier({number}, {count}, {str(mode == 'sync').lower()})")
 

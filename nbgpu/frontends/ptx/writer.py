@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from nbgpu.frontends.ptx import syntax, types
+from nbgpu.frontends.ptx.counterparts import MASKS, SHARED_ADDRESSES
 from nbgpu.frontends.ptx.syntax import Instruction, Unsupported
 from nbgpu.frontends.ptx.types import POINTER
 
 CONSTANT = "constant"
 THREAD_RANK = "(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z))"
 LANE = f"{THREAD_RANK} % warpSize"
-MASKS = "AMD's masks have 64 bits: use `__ballot`, `__activemask` or `__lanemask_lt`, in an `unsigned long long`"
-SHARED_ADDRESSES = "AMD's compiler finds the address space itself: use a pointer into the `__shared__` array"
 
 _AXES = {"tid": "threadIdx", "ntid": "blockDim", "ctaid": "blockIdx", "nctaid": "gridDim"}
 _PORTABLE_REGISTERS = {

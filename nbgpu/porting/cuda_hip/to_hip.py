@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from nbgpu.frontends import architectures
 from nbgpu.frontends.cuda import device_launches
 from nbgpu.frontends.cxx.lexer import Token
+from nbgpu.frontends.ptx import counterparts
 from nbgpu.porting import warp_assumptions
-from nbgpu.porting.cuda_hip import operators
+from nbgpu.porting.cuda_hip import names, operators
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.warp_assumptions import TAKES_MASK
@@ -19,7 +20,14 @@ _KERNEL_AS_POINTER = {"cudaFuncSetAttribute": 0, "cudaFuncSetCacheConfig": 0, "c
 _KERNEL_AS_POINTER |= {"cudaFuncGetAttributes": 1, "cudaLaunchKernel": 0}
 """CUDA has templates of these that take a kernel, and HIP takes only a `const void*`. The number is its place."""
 _FULL_MASK = re.compile(r"(\((unsigned|int|uint|uint32_t|unsignedint)\))?\(?(0[xX][fF]{8}|~0|-1|UINT_MAX)[uU]?\)?")
-_NVIDIA_ONLY = re.compile(r"__(nvvm|nv|pipeline|cvta)_\w+|__v(add|sub|abs|avg|max|min|cmp|set|sad|neg)\w*[24]")
+_NVIDIA_ONLY = {
+    r"__(pipeline|mbarrier)_\w+": counterparts.COPIES,
+    r"__cvta_\w+": counterparts.SHARED_ADDRESSES,
+    r"__is(Global|Shared|Local|Constant)": counterparts.SPACES,
+    r"__(nvvm|nv)_\w+|__v(add|sub|abs|avg|max|min|cmp|set|sad|neg)\w*[24]|__([fd](sqrt|rcp)|fma)_r[udz]": (
+        "write it with plain arithmetic"
+    ),
+}
 _NARROWEST_WAVEFRONT = 32
 _WHY_MASK = "in HIP a mask has 64 bits and must name exactly the active lanes, or the kernel traps"
 
@@ -35,7 +43,12 @@ class ToHip(Rewriter):
     libraries = (
         (r"cudnn([A-Z]\w*|\w*\.h)|CUDNN_\w+", "cuDNN", "AMD's library for this is MIOpen, whose calls differ"),
         (r"nvcuda|wmma|mma\.h", "wmma", "AMD's library for this is rocWMMA, whose fragments have other sizes"),
-        (r"cuda/[\w./]+|cuda_(pipeline|awbarrier)\w*\.h", "libcu++", "use the standard headers, and `atomicAdd`"),
+        (
+            r"cuda/[\w./]+|nv/target",
+            "libcu++",
+            "AMD's port of it is libhipcxx, a package of its own; or use the standard headers, and `atomicAdd`",
+        ),
+        (r"cuda_(pipeline|awbarrier)\w*\.h", "asynchronous copying", counterparts.COPIES),
         (r"cooperative_groups/memcpy_async\.h", "asynchronous copying", "copy with a loop, then sync the group"),
         (r"nvtx[A-Z]\w+|(nvtx3/)?nvToolsExt\.h", "NVTX", "AMD's library for this is ROCTx"),
         (
@@ -131,8 +144,10 @@ class ToHip(Rewriter):
             why = f"HIP has no `{name}`, so the port brings its own"
             new = self.helpers.need(name[2:], T="double" if name[2] == "d" else "float", sign="-" * ("sub" in name))
             return self.replace(token, new, "intrinsic", why)
-        elif _NVIDIA_ONLY.fullmatch(name) or re.fullmatch(r"__([fd](sqrt|rcp)|fma)_r[udz]", name):
-            return self.manual("no-twin", f"HIP has no `{name}`", token.start, "write it with plain arithmetic")
+        elif not names.twin(name, "hip"):
+            for pattern, help in _NVIDIA_ONLY.items():
+                if re.fullmatch(pattern, name):
+                    return self.manual("no-twin", f"HIP has no `{name}`", token.start, help)
         return False
 
     def _mask(self, mask: Sequence[Token]) -> None:
