@@ -10,13 +10,24 @@ def main():
         # Set before either library is imported, so that no earlier run's cache is used.
         os.environ.update(NBGPU_CACHE_DIR=f"{folder}/nbgpu", POCL_CACHE_DIR=f"{folder}/pocl", NBGPU_DEVICE="cpu")
         os.environ["PYOPENCL_NO_CACHE"] = "1"
-        from tests.benchmarks import checking, latency, panel, porting, programs, python, report, throughput
+        from tests.benchmarks import (
+            checking,
+            latency,
+            panel,
+            porting,
+            programs,
+            python,
+            report,
+            tensor_cores,
+            throughput,
+        )
 
         report.describe_machine()
         met = report.table("Latency (medians)", latency.measure())
         met &= report.table("Whole programs (medians)", programs.measure())
         met &= report.table("Porting (medians)", porting.measure())
         met &= report.table("Kernel time on device arrays, bounds checks on (best of 15)", throughput.measure())
+        met &= report.table("A half matmul on tensor cores (best of 15)", tensor_cores.measure())
         met &= report.table("Two cores (best of 45)", throughput.scaling())
         met &= report.table("Edit to result, on NumPy arrays (medians of 3)", throughput.edit_to_result())
         met &= report.table("The panel, in JupyterLab", panel.measure())

@@ -107,7 +107,7 @@ def test_lockstep_gets_a_warning():
     [
         (
             "inline-assembly",
-            '__global__ void k(int* x) {\nasm volatile("mov.u32 %0, %%laneid;" : "=r"(x[0]));  // HERE\n}',
+            '__global__ void k(int* x) {\nasm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(x[0]));  // HERE\n}',
         ),
         ("library", "int main() {\ncudnnCreate(0);  // HERE\n}"),
         ("no-twin", "int main() {\ncudaGraphicsEGLRegisterImage();  // HERE\n}"),
