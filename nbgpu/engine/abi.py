@@ -383,6 +383,7 @@ class AccessFlag(IntEnum):
     EXACT_MASK = 262144
     GLOBAL_ONLY = 524288
     COPYING = 1048576
+    AHEAD = 2097152
 
 
 class NoteKind(IntEnum):

@@ -15,11 +15,12 @@ from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 from nbgpu.engine.ir.layout import Layout
 from nbgpu.engine.passes.hooks import NULL, Hooks
 from nbgpu.frontends.ctype import Signature
-from nbgpu.frontends.cxx.mangling import plain_name
+from nbgpu.frontends.cxx.mangling import is_of_cccl, plain_name
 from nbgpu.frontends.languages import Language
 
 _WARP_SYNCS = ("__syncwarp", "sync")
 _GROUP_COPIES = ("async_work_group_copy", "async_work_group_strided_copy", "memcpy_async")
+_MAY_READ = re.compile(r"@(llvm\.mem|__nbgpu_ptx_|_Z\d+__ld)")
 _BALLOT = str(WarpOperation.BALLOT.value)
 _RELEASING = ("release", "acq_rel", "seq_cst")
 _BLOCK_SCOPES = ("block", "workgroup")
@@ -45,6 +46,8 @@ class CheckerHooks:
         places: dict[str, Value] = {}
         for instruction in function:
             traits = _traits(instruction, accesses, uses, self._language) if function.span else 0
+            if is_of_cccl(function.name):
+                traits = _traits_in_cccl(instruction, uses)
             for access in accesses.of(instruction):
                 value = access.source or NULL
                 if stored := access.stored:
@@ -111,9 +114,21 @@ def _traits(instruction: Instruction, accesses: Accesses, uses: ValueUses, langu
     return sum(flag for flag, holds in holding.items() if holds)
 
 
+def _traits_in_cccl(instruction: Instruction, uses: ValueUses) -> int:
+    """CUB moves structs as words, padding and all. Locks and look-backs read flags for a caller that sees none."""
+    if is_of_cccl(instruction.callee):
+        return 0
+    if uses.does(instruction, lambda inner: inner.op in ("atomicrmw", "cmpxchg")):
+        return AccessFlag.USED if instruction.name else 0
+    if instruction.op != "load" and not _MAY_READ.match(instruction.callee):
+        return 0
+    polls = bool(instruction.name) and uses.does(instruction, value_uses.is_special)
+    return AccessFlag.COMPOSITE | AccessFlag.AHEAD | (AccessFlag.USED | AccessFlag.SIGNAL) * polls
+
+
 def _plan_call(call: Instruction, marks: int, uses: ValueUses, hooks: Hooks, language: Language) -> None:
     """The engine's primitives are the same for every scope and flag, so those are read from our functions' names."""
-    name = plain_name(call.callee) if uses.is_ours(call) else ""
+    name = plain_name(call.callee) if uses.is_ours(call) and not is_of_cccl(call.callee) else ""
     is_warp_operation = call.callee in primitives.WARP_OPERATIONS
     if name in _WARP_SYNCS or (is_warp_operation and (call.args[1].text, call.args[-2].text) == (_BALLOT, "0")):
         marks |= AccessFlag.SYNC

@@ -87,7 +87,7 @@ static void check_cells(Event *event, Watched *self) {
         if (flies) cell->write.kind = FRESH;
     }
     if (flies) start_flight(event, self);
-    if (self->is_in_own_state) return;
+    if (self->is_in_own_state || (flags & AHEAD && event->shadow->space == SHARED)) return;
     int reads = (flags & KINDS) == READ || ((flags & KINDS) == UPDATE && (flags & (EXCHANGE | USED)) != EXCHANGE);
     if (unwritten < end && reads && !(flags & COMPOSITE && any_written)) report_access(event, UNWRITTEN, unwritten);
 }

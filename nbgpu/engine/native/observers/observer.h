@@ -29,7 +29,8 @@ enum {
     TESTED = 1 << 17,       /* an atomic whose result is compared with something */
     EXACT_MASK = 1 << 18,   /* a warp operation whose mask may name no lane that is not there */
     GLOBAL_ONLY = 1 << 19,  /* a load that only global memory has, such as __ldg */
-    COPYING = 1 << 20       /* part of an asynchronous copy */
+    COPYING = 1 << 20,      /* part of an asynchronous copy */
+    AHEAD = 1 << 21         /* CUB reads past the items in its own storage, and discards what it finds */
 };
 /* Above the first, one more than the place of the kernel's parameter that the pointer comes from, if that is known.
  * Above the last, the logarithm of the alignment that the access's type claims. */

@@ -30,6 +30,6 @@ static void private_access(Block *block, u32 thread, u64 where, u64 address, u64
         report(block, thread, (Finding){WRONG_SPACE, where, .id = REGION_STACK, .kind = flags & ATOMIC ? UPDATE : READ});
     /* A fault ends a thread with its arrays still marked, where other variables come to lie. */
     if (kind != READ) mark_stack(block, address, length, kind == FRESH);
-    else if (!block->launch->control->fault_count && is_all_unwritten(block, address, length))
+    else if (!(flags & AHEAD) && !block->launch->control->fault_count && is_all_unwritten(block, address, length))
         report(block, thread, (Finding){UNWRITTEN, where, .id = REGION_STACK});
 }
