@@ -20,11 +20,13 @@ def main():
             report,
             tensor_cores,
             throughput,
+            thrust,
         )
 
         report.describe_machine()
         met = report.table("Latency (medians)", latency.measure())
         met &= report.table("Whole programs (medians)", programs.measure())
+        met &= report.table("Edit to result with Thrust (medians of 3)", thrust.measure())
         met &= report.table("Porting (medians)", porting.measure())
         met &= report.table("Kernel time on device arrays, bounds checks on (best of 15)", throughput.measure())
         met &= report.table("A half matmul on tensor cores (best of 15)", tensor_cores.measure())
