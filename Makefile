@@ -98,5 +98,5 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 .nvcc/headers: | .nvcc
 	rm -rf $@.partial
 	micromamba create --quiet --yes --no-deps --prefix "$(CURDIR)/$@.partial" --channel conda-forge \
-		"libcublas-dev=13.1.*" "libcufft-dev=12.0.*"
+		"libcublas-dev=13.3.*" "libcufft-dev=12.2.*"
 	mv $@.partial $@

@@ -10,7 +10,7 @@ pytestmark = needs_programs
 SETUP = r"""
 #include <cublasLt.h>
 #include <cublas_v2.h>
-#include <cufft.h>
+#include <cufftXt.h>
 #include <curand.h>
 #include <stdio.h>
 #define N CUBLAS_OP_N

@@ -45,7 +45,8 @@ def _matrix(call: LibraryCall, name: str) -> Operand:
     if step < least:
         detail = f"`{name}` is {words}, and is stored by {lines}, so those are at least {least} apart"
         raise Refusal(BAD_VALUE, f"was given {step} as the `ld` of `{name}desc`", detail)
-    stride = None if layout["batch_mode"] else layout["strided_batch_offset"]
+    mode = call.choice("BATCH_MODE", {"STRIDED": (0, 0), "POINTER_ARRAY": (1, None)}, layout["batch_mode"])
+    stride = layout["strided_batch_offset"] if mode == "STRIDED" else None
     words += f" with `ld` = {step}" + f", {count} times with a stride of {stride}" * (count > 1 and stride is not None)
     dtype, steps = data_type(call, f"{name}desc", layout["type"]), (step, 1) if layout["order"] else (1, step)
     return Operand(call, name, call.get(name), dtype, (rows, columns), steps, words, count, stride)

@@ -8,6 +8,8 @@
 typedef struct _rocblas_handle *rocblas_handle;
 typedef int rocblas_int;
 typedef long rocblas_stride;
+typedef float rocblas_float;
+typedef double rocblas_double;
 typedef _Float16 rocblas_half;
 
 template <class T> struct rocblas_complex_num {
