@@ -16,6 +16,6 @@ def every_case(language):
     return script
 
 
-@pytest.mark.parametrize("language", ["cuda", "hip"])
+@pytest.mark.parametrize("language", ["cuda", pytest.param("hip", marks=pytest.mark.vendor)])
 def test_each_routine_agrees_with_its_oracle(language, tmp_path):
     every_case(language).verify(tmp_path)
