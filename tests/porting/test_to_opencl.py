@@ -339,7 +339,7 @@ def test_only_what_is_used_of_a_header_is_written_in(tmp_path):
 @pytest.mark.parametrize(
     ("code", "source"),
     [
-        ("inline-assembly", '__global__ void k(int* x) {\nasm("mov.u32 %0, %%laneid;" : "=r"(x[0]));  // HERE\n}'),
+        ("inline-assembly", '__global__ void k(int* x) {\nasm("mov.u32 %0, %%lanemask_lt;" : "=r"(x[0]));  // HERE\n}'),
         (
             "address-space",
             "__global__ void k(int* x) { __shared__ int s[1];\nint* p = x;  // HERE\nif (*x) p = s; *p = 1; }",
