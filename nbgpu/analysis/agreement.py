@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.backends.device import HostArray
+from nbgpu.runtime import dtypes
 
 # Room for another order of summing and another maths library, by the bits in the significand.
-_RELATIVE = {8: 2e-2, 11: 4e-3, 24: 5e-5, 53: 1e-11}
+_RELATIVE = {3: 0.25, 4: 0.125, 8: 2e-2, 11: 4e-3, 24: 5e-5, 53: 1e-11}
 
 
 class Difference(NamedTuple):
@@ -35,13 +36,21 @@ def parts(name: str, got: HostArray, wanted: HostArray) -> Iterator[tuple[str, H
         yield from parts(f"{name}.{ours}", got[ours], wanted[theirs])
 
 
+def _significant_bits(dtype: dtypes.DType) -> int:
+    if dtype.name in dtypes.SMALL_FLOATS:
+        import ml_dtypes
+
+        return int(ml_dtypes.finfo(dtype).nmant) + 1
+    return int(np.finfo(dtype).nmant) + 1 if dtype.kind in "fc" else 0
+
+
 def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: float | None) -> Difference:
     """By default the absolute tolerance follows the array's typical size, so zeros do not pass for small values."""
     if not got.size:
         return Difference(0)
-    if got.dtype.kind in "SV" and got.dtype.name != "bfloat16":
+    bits = _significant_bits(got.dtype)
+    if got.dtype.kind in "SV" and not bits:
         got, wanted = (np.ascontiguousarray(array).view(np.uint8) for array in (got, wanted))
-    bits = 8 if got.dtype.name == "bfloat16" else np.finfo(got.dtype).nmant + 1 if got.dtype.kind in "fc" else 0
     wide = np.complex128 if "c" in (got.dtype.kind, wanted.dtype.kind) else np.float64
     with np.errstate(all="ignore"):
         ours = got.astype(wide)

@@ -103,9 +103,11 @@ def test_what_only_looks_like_a_library_is_a_mistake():
 
 def test_pytorchs_own_halves_work_in_kernels():
     source = """#include <torch/extension.h>
+    enum { ONE = 1 };
+    __device__ bool is_no_half(int n) { return n >= ONE; }
     __global__ void k(at::Half* x, const c10::BFloat16* y, float* sum) {
         at::acc_type<at::Half, true> wide = x[threadIdx.x] * 0.1f;
-        gpuAtomicAdd(sum, wide + y[threadIdx.x]);
+        gpuAtomicAdd(sum, min(wide, at::numeric_limits<float>::upper_bound()) + y[threadIdx.x]);
         x[threadIdx.x] = x[threadIdx.x] > 1 ? x[threadIdx.x] * x[threadIdx.x] + 1 : -x[threadIdx.x];
     }"""
     import ml_dtypes

@@ -1,10 +1,16 @@
 """The 8-bit floats against ml_dtypes, and the raw forms of the 16-bit ones."""
 
+import subprocess
+from fractions import Fraction
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import nbgpu
+from nbgpu.analysis import agreement
+from tests.support import vendors
+from tests.support.helpers import require
 
 FORMATS = [
     ("cuda", "e4m3", ml_dtypes.float8_e4m3fn),
@@ -68,25 +74,44 @@ def test_float8(language, format, dtype):
             module["packed"][1, 1](four, out, 1000)
 
 
+RAW = """#include <cuda_bf16.h>
+struct __nv_bfloat16;
+constexpr __half_raw LEAST{0x0400};
+__global__ void k(half* h, __nv_bfloat16* b, unsigned* bits) {
+    __half_raw raw = __float2half(1.5f);
+    __half2_raw pair = __floats2half2_rn(2, -2);
+    h[0] = __half(__half_raw{LEAST.x}), h[1] = raw, h[2] = half2(pair).y, h[3] = CUDART_MAX_NORMAL_FP16;
+    b[0] = __nv_bfloat16_raw{0x7f7f}, b[1] = CUDART_ONE_BF16;
+    bits[0] = __half_raw(h[1]).x, bits[1] = __hgt2_mask(pair, half2(h[1], h[1]));
+    half2 product = __hcmadd(half2(1, 2), half2(3, 4), half2(5, 6));
+    h[4] = product.x, h[5] = product.y;
+}"""
+
+
 def test_raw_forms_and_constants():
-    source = """#include <cuda_bf16.h>
-    struct __nv_bfloat16;
-    constexpr __half LEAST = __half_raw{0x0400};
-    __global__ void k(half* h, __nv_bfloat16* b, unsigned* bits) {
-        __half_raw raw = __float2half(1.5f);
-        __half2_raw pair = __floats2half2_rn(2, -2);
-        h[0] = __half(__half_raw{LEAST.__x}), h[1] = raw, h[2] = half2(pair).y, h[3] = CUDART_MAX_NORMAL_FP16;
-        b[0] = __nv_bfloat16_raw{0x7f7f}, b[1] = CUDART_ONE_BF16;
-        bits[0] = __half_raw(h[1]).x, bits[1] = __hgt2_mask(pair, half2(h[1], h[1]));
-        half2 product = __hcmadd(half2(1, 2), half2(3, 4), half2(5, 6));
-        h[4] = product.x, h[5] = product.y;
-    }"""
     h, b, bits = np.zeros(6, "f2"), np.zeros(2, ml_dtypes.bfloat16), np.zeros(2, "u4")
-    nbgpu.compile(source)["k"][1, 1](h, b, bits)
+    nbgpu.compile(RAW)["k"][1, 1](h, b, bits)
     product = (1 + 2j) * (3 + 4j) + (5 + 6j)
     assert h.tolist() == [np.finfo("f2").tiny, 1.5, -2, np.finfo("f2").max, product.real, product.imag]
     assert b.tolist() == [ml_dtypes.finfo(b.dtype).max, 1]
     assert bits.tolist() == [np.float16(1.5).view("u2"), 0xFFFF]
+
+
+def test_a_source_may_bring_its_own_operators():
+    source = """#include <cuda_fp16.h>
+    __device__ half operator+(const half& a, const half& b) { return __hmul(a, b); }
+    __device__ half atomicAdd(half* address, half value) { return *address = value; }
+    __global__ void k(half* h) { atomicAdd(h, (h[0] + h[1]) - h[1]); }"""
+    h = np.float16([3, 5])
+    nbgpu.compile(source)["k"][1, 1](h)
+    assert h[0] == 10
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_comparisons_allow_one_step(dtype):
+    wanted = np.array([1, 2, 4], dtype)
+    one_step, far = (wanted.view("u1") + 1).view(dtype), np.array([1, 2, 8], dtype)
+    assert [agreement.difference(got, wanted, None, None).mismatches for got in (one_step, far)] == [0, 1]
 
 
 def _saturated(values, part):
@@ -109,12 +134,14 @@ SIMD = {
 }
 
 
+CALLS = [*SIMD, "__vsads4(a, b)", "__dp2a_hi((int)a, (int)b, 7)"]
+ROWS = "".join(f"out[{row} * 512 + i] = {call};" for row, call in enumerate(CALLS))
+SIMD_SOURCE = f"__global__ void k(unsigned* x, unsigned* y, unsigned* out) {{ int i = threadIdx.x; unsigned a = x[i], b = y[i]; {ROWS} }}"
+
+
 def test_simd_intrinsics():
-    calls = [*SIMD, "__vsads4(a, b)", "__dp2a_hi((int)a, (int)b, 7)"]
-    rows = "".join(f"out[{row} * 512 + i] = {call};" for row, call in enumerate(calls))
-    source = f"__global__ void k(unsigned* x, unsigned* y, unsigned* out) {{ int i = threadIdx.x; unsigned a = x[i], b = y[i]; {rows} }}"
-    (x, y), out = np.random.default_rng(0).integers(0, 2**32, (2, 512), "u4"), np.zeros((len(calls), 512), "u4")
-    nbgpu.compile(source)["k"][1, 512](x, y, out)
+    (x, y), out = np.random.default_rng(0).integers(0, 2**32, (2, 512), "u4"), np.zeros((len(CALLS), 512), "u4")
+    nbgpu.compile(SIMD_SOURCE)["k"][1, 512](x, y, out)
 
     def parts(words, part):
         return words.view(part).astype("i8").reshape(512, -1)
@@ -125,16 +152,26 @@ def test_simd_intrinsics():
     assert out[-1].view("i4").tolist() == ((parts(x, "i2") * parts(y, "i1")[:, 2:]).sum(1) + 7).tolist()
 
 
-def test_a_fused_double_with_a_stated_rounding_brackets_the_exact_result():
-    from fractions import Fraction
+FUSED = """__global__ void k(double* a, double* b, double* c, double* down, double* up) {
+    int i = threadIdx.x;
+    down[i] = __fma_rd(a[i], b[i], c[i]), up[i] = __fma_ru(a[i], b[i], c[i]);
+}"""
 
-    source = """__global__ void k(double* a, double* b, double* c, double* down, double* up) {
-        int i = threadIdx.x;
-        down[i] = __fma_rd(a[i], b[i], c[i]), up[i] = __fma_ru(a[i], b[i], c[i]);
-    }"""
+
+def test_a_fused_double_with_a_stated_rounding_brackets_the_exact_result():
     (a, b, c), (down, up) = np.random.default_rng(0).normal(size=(3, 64)), np.zeros((2, 64))
-    nbgpu.compile(source)["k"][1, 64](a, b, c, down, up)
+    nbgpu.compile(FUSED)["k"][1, 64](a, b, c, down, up)
     for row in zip(a, b, c, down, up, strict=True):
         x, y, z, low, high = map(Fraction, row)
         assert low <= x * y + z <= high
     assert (up <= np.nextafter(down, np.inf)).all()
+
+
+@pytest.mark.vendor
+def test_nvcc_compiles_these_sources(tmp_path):
+    require((vendors.NVCC / "nvcc").exists(), "nvcc (run `make .nvcc`)")
+    float8 = SOURCE.replace("FORMAT", "e4m3").replace("KIND", "E4M3").replace("HEADER", "cuda_fp8.h")
+    (tmp_path / "k.cu").write_text("\n".join([float8, RAW, SIMD_SOURCE, FUSED]))
+    command = [vendors.NVCC / "nvcc", "-ptx", "-arch=sm_80", "k.cu"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr

@@ -17,7 +17,7 @@ struct bfloat_format {
 };
 }
 
-#ifdef __HIPCC__
+#ifndef CUDART_VERSION
 #define __NBGPU_ONE __nbgpu_bfloat16
 #define __NBGPU_TWO __nbgpu_bfloat162
 #define __NBGPU_ONE_RAW __hip_bfloat16_raw
@@ -35,7 +35,7 @@ typedef struct __nv_bfloat162 __nbgpu_bfloat162;
 #define __NBGPU_NAME(before, after) before##bfloat16##after
 #include "small_float.h"
 
-#ifdef __HIPCC__
+#ifndef CUDART_VERSION
 #define HIPRT_ZERO_BF16 __ushort_as_bfloat16(0x0000)
 #define HIPRT_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
 #define HIPRT_ONE_BF16 __ushort_as_bfloat16(0x3f80)

@@ -119,7 +119,7 @@ template <int Kind> __NBGPU_FN float unpack_float8(unsigned bits, int index) {
     typedef _FP8(fp8_##name) __nbgpu_fp8_##name;
 _TYPES(e4m3, 0)
 _TYPES(e5m2, 1)
-#ifdef __HIPCC__
+#ifndef CUDART_VERSION
 _TYPES(e4m3_fnuz, 2)
 _TYPES(e5m2_fnuz, 3)
 #endif

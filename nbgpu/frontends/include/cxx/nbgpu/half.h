@@ -22,7 +22,7 @@ struct half_format {
 typedef __half half;
 typedef __half2 half2;
 
-#ifdef __HIPCC__
+#ifndef CUDART_VERSION
 #define HIPRT_ZERO_FP16 __ushort_as_half(0x0000)
 #define HIPRT_NEG_ZERO_FP16 __ushort_as_half(0x8000)
 #define HIPRT_ONE_FP16 __ushort_as_half(0x3c00)

@@ -33,8 +33,8 @@ template <class Native> struct torch_float {
     __NBGPU_FN float &operator op##=(float &a, const T &b) { return a op##= (float)b; } \
     _MIXED(T, op, float, float) _MIXED(T, op, double, double) _MIXED(T, op, int, T) _MIXED(T, op, long, T)
 #define _COMPARISON(T, op) __NBGPU_FN bool operator op(const T &a, const T &b) { return (float)a op (float)b; } \
-    template <class N, class = __nbgpu::when<__nbgpu::numbers<N>>> __NBGPU_FN bool operator op(const T &a, N b) { return (float)a op b; } \
-    template <class N, class = __nbgpu::when<__nbgpu::numbers<N>>> __NBGPU_FN bool operator op(N a, const T &b) { return a op (float)b; }
+    template <class N, class = __nbgpu::when<__is_arithmetic(N)>> __NBGPU_FN bool operator op(const T &a, N b) { return (float)a op b; } \
+    template <class N, class = __nbgpu::when<__is_arithmetic(N)>> __NBGPU_FN bool operator op(N a, const T &b) { return a op (float)b; }
 #define _TYPE(T, Native) \
     struct T : __nbgpu::torch_float<Native> { using torch_float::torch_float; }; \
     __NBGPU_FN T operator-(const T &a) { return -(float)a; } \
@@ -55,6 +55,14 @@ using BFloat16 = __nbgpu_torch_bfloat16;
 namespace at {
 using c10::BFloat16;
 using c10::Half;
+template <class T> struct numeric_limits {
+    using Standard = std::numeric_limits<T>;
+    static_assert(Standard::is_specialized, "`at::numeric_limits` is here only for C++'s own numbers");
+    static __NBGPU_FN constexpr T lowest() { return Standard::lowest(); }
+    static __NBGPU_FN constexpr T max() { return Standard::max(); }
+    static __NBGPU_FN constexpr T lower_bound() { return Standard::has_infinity ? -Standard::infinity() : lowest(); }
+    static __NBGPU_FN constexpr T upper_bound() { return Standard::has_infinity ? Standard::infinity() : max(); }
+};
 template <class T> using opmath_type = std::conditional_t<sizeof(T) == 2 && !std::is_integral_v<T>, float, T>;
 template <class T, bool OnGpu>
 using acc_type = std::conditional_t<

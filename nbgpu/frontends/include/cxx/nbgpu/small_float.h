@@ -40,6 +40,8 @@ struct __align__(4) __NBGPU_TWO {
 #define _ONE __NBGPU_ONE
 #define _TWO __NBGPU_TWO
 #define _NAME __NBGPU_NAME
+// Sources bring their own of these, for old cards or because PyTorch turns them off. As templates, ours give way.
+#define _YIELDS template <class = void>
 
 // Conversions.
 __NBGPU_FN _ONE _NAME(__ushort_as_, )(unsigned short bits) { return __builtin_bit_cast(_ONE, bits); }
@@ -100,10 +102,10 @@ __NBGPU_FN _TWO _DOUBLED(_NAME(__, 2))(_ONE a) { return {a, a}; }
     __NBGPU_FN _TWO __hfma2##suffix(_TWO a, _TWO b, _TWO c) { return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; }
 #define _OPERATOR(op, one, two) \
     _BINARY(one, two, a op b) _BINARY(one##_rn, two##_rn, a op b) _BINARY(one##_sat, two##_sat, fminf(fmaxf(a op b, 0), 1)) \
-    __NBGPU_FN _ONE operator op(const _ONE &a, const _ONE &b) { return one(a, b); } \
-    __NBGPU_FN _TWO operator op(const _TWO &a, const _TWO &b) { return two(a, b); } \
-    __NBGPU_FN _ONE &operator op##=(_ONE &a, const _ONE &b) { return a = a op b; } \
-    __NBGPU_FN _TWO &operator op##=(_TWO &a, const _TWO &b) { return a = a op b; }
+    _YIELDS __NBGPU_FN _ONE operator op(const _ONE &a, const _ONE &b) { return one(a, b); } \
+    _YIELDS __NBGPU_FN _TWO operator op(const _TWO &a, const _TWO &b) { return two(a, b); } \
+    _YIELDS __NBGPU_FN _ONE &operator op##=(_ONE &a, const _ONE &b) { return a = a op b; } \
+    _YIELDS __NBGPU_FN _TWO &operator op##=(_TWO &a, const _TWO &b) { return a = a op b; }
 #define _FUNCTION(name) _UNARY(h##name, h2##name, name##f(a))
 _OPERATOR(+, __hadd, __hadd2) _OPERATOR(-, __hsub, __hsub2) _OPERATOR(*, __hmul, __hmul2) _OPERATOR(/, __hdiv, __h2div)
 _FUSED(, sum) _FUSED(_sat, fmin(fmax(sum, 0.0), 1.0)) _FUSED(_relu, sum < 0 ? 0.0 : sum)
@@ -118,14 +120,14 @@ __NBGPU_FN _TWO __hcmadd(_TWO a, _TWO b, _TWO c) {
     return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.x, b.y, __hfma(a.y, b.x, c.y))};
 }
 
-__NBGPU_FN _ONE operator+(const _ONE &a) { return a; }
-__NBGPU_FN _TWO operator+(const _TWO &a) { return a; }
-__NBGPU_FN _ONE operator-(const _ONE &a) { return __hneg(a); }
-__NBGPU_FN _TWO operator-(const _TWO &a) { return __hneg2(a); }
-__NBGPU_FN _ONE &operator++(_ONE &a) { return a += _ONE(1.0f); }
-__NBGPU_FN _ONE &operator--(_ONE &a) { return a -= _ONE(1.0f); }
-__NBGPU_FN _ONE operator++(_ONE &a, int) { _ONE old = a; ++a; return old; }
-__NBGPU_FN _ONE operator--(_ONE &a, int) { _ONE old = a; --a; return old; }
+_YIELDS __NBGPU_FN _ONE operator+(const _ONE &a) { return a; }
+_YIELDS __NBGPU_FN _TWO operator+(const _TWO &a) { return a; }
+_YIELDS __NBGPU_FN _ONE operator-(const _ONE &a) { return __hneg(a); }
+_YIELDS __NBGPU_FN _TWO operator-(const _TWO &a) { return __hneg2(a); }
+_YIELDS __NBGPU_FN _ONE &operator++(_ONE &a) { return a += _ONE(1.0f); }
+_YIELDS __NBGPU_FN _ONE &operator--(_ONE &a) { return a -= _ONE(1.0f); }
+_YIELDS __NBGPU_FN _ONE operator++(_ONE &a, int) { _ONE old = a; ++a; return old; }
+_YIELDS __NBGPU_FN _ONE operator--(_ONE &a, int) { _ONE old = a; --a; return old; }
 
 // Comparisons. Those that end in `u` are also true when either side is NaN.
 #define _TEST(name, value) \
@@ -135,19 +137,20 @@ __NBGPU_FN _ONE operator--(_ONE &a, int) { _ONE old = a; --a; return old; }
     __NBGPU_FN bool __hb##name##2(_TWO a, _TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 #define _COMPARISON(op, name) \
     _TEST(name, a == a && b == b && a op b) _TEST(name##u, a != a || b != b || a op b) \
-    __NBGPU_FN bool operator op(const _ONE &a, const _ONE &b) { return (float)a op (float)b; } \
-    __NBGPU_FN bool operator op(const _TWO &a, const _TWO &b) { return a.x op b.x && a.y op b.y; }
+    _YIELDS __NBGPU_FN bool operator op(const _ONE &a, const _ONE &b) { return (float)a op (float)b; } \
+    _YIELDS __NBGPU_FN bool operator op(const _TWO &a, const _TWO &b) { return a.x op b.x && a.y op b.y; }
 _COMPARISON(==, eq) _COMPARISON(!=, ne) _COMPARISON(<, lt) _COMPARISON(<=, le) _COMPARISON(>, gt) _COMPARISON(>=, ge)
 __NBGPU_FN bool __hisnan(_ONE a) { return isnan((float)a); }
 __NBGPU_FN _TWO __hisnan2(_TWO a) { return {__hisnan(a.x), __hisnan(a.y)}; }
 __NBGPU_FN int __hisinf(_ONE a) { return __builtin_isinf_sign((float)a); }
 
-__NBGPU_DEVICE_FN _ONE atomicAdd(_ONE *address, _ONE value) { return __nbgpu::update(address, [=](_ONE old) { return old + value; }); }
-__NBGPU_DEVICE_FN _TWO atomicAdd(_TWO *address, _TWO value) { return __nbgpu::update(address, [=](_TWO old) { return old + value; }); }
+_YIELDS __NBGPU_DEVICE_FN _ONE atomicAdd(_ONE *address, _ONE value) { return __nbgpu::update(address, [=](_ONE old) { return old + value; }); }
+_YIELDS __NBGPU_DEVICE_FN _TWO atomicAdd(_TWO *address, _TWO value) { return __nbgpu::update(address, [=](_TWO old) { return old + value; }); }
 
 #undef _ONE
 #undef _TWO
 #undef _NAME
+#undef _YIELDS
 #undef _FROM
 #undef _INTEGER
 #undef _ROUNDING
