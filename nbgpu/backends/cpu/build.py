@@ -24,6 +24,7 @@ from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Pr
 from nbgpu.errors import KernelFault, KernelTimeout
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
+from nbgpu.frontends.languages import LANGUAGES
 
 if TYPE_CHECKING:
     from nbgpu.backends.cpu.children import ChildQueue
@@ -273,6 +274,7 @@ class CpuBuild(Build):
             "heap_size": HEAP_SIZE,
             "is_cooperative": call.is_cooperative,
             "syncs_grid": entry.syncs_grid,
+            "warps_may_part": LANGUAGES[self._program.language].has_warps,
             "children": queue.address if entry.launches and queue is not None else 0,
             **(observation.fields if observation else {}),
         }

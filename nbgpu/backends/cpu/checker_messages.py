@@ -239,7 +239,11 @@ class CheckerExplainer:
             help="every thread of a block must reach the same barrier: move it out of the branch or the loop",
         )
         if record.problem == CheckerProblem.BARRIER_CALLERS:
-            _, callers = self._explainer.place(record.other_where)
+            other, callers = self._explainer.place(record.other_where)
+            if other and other != self._explainer.place(record.where)[0]:
+                headline = f"warps of one block of {self._kernel} wait at different barriers"
+                detail = f"thread {waiter} waits at {other}; today's GPUs allow this, but the language does not"
+                return dataclasses.replace(finding, headline=headline, detail=detail, other_line=other.line)
             headline = f"threads of one block of {self._kernel} reach a barrier through different calls"
             detail = f"thread {waiter} waits here too, {callers[-1] if callers else 'from another call'}"
             return dataclasses.replace(finding, headline=headline, detail=detail)

@@ -28,6 +28,7 @@ typedef struct Local { struct Local *outer; Region region; } Local;
 typedef struct { void *resume, *stack, *frame; } Context;
 
 enum { RUNNING, AT_BARRIER, AT_MASKED, AT_CONVERGED, AT_STEP };
+enum { FOR_BLOCK, FOR_GRID /* and above it, the size of a tile */ };
 
 typedef struct {
     u32 index[3], carry /* PTX's flag */, lane;
@@ -106,7 +107,7 @@ typedef struct {
     u64 *traits;
     char *scratch;
     u64 scratch_size;
-    u64 is_cooperative, syncs_grid;
+    u64 is_cooperative, syncs_grid, warps_may_part;
     char *residents; /* if it does both: for each block, a Block, its shared memory and its stacks */
     u64 resident_size, first_block, phase;
     Children *children;
@@ -137,6 +138,8 @@ struct Block {
 
     Launch *launch;
     u64 runner, number, idle_polls, stalls, faults, warp_waiters, tile_waiters, rounds, is_parked;
+    u64 parted; /* how many threads were waiting when whole warps first met from different barriers */
+    Fault parting;
     void *observed;
     char *stacks;
     u64 stacks_size;

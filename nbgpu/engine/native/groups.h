@@ -2,8 +2,6 @@
  *
  * A thread waits at either as it does at its block's barrier, and its `operation` tells which. */
 
-enum { FOR_BLOCK, FOR_GRID /* and above it, the size of a tile */ };
-
 static u64 tile_barrier(Thread *thread, Block *block, u64 where, u32 size, u64 value, u32 rank) {
     thread->key = where;
     thread->operation = size;

@@ -55,13 +55,42 @@ static void fail(Thread *thread, Block *block, u64 where, u64 kind, i64 offset, 
     leave(block);
 }
 
-static void report_divergence(Block *block, Thread *first, Thread *other) {
+static Fault divergence(Block *block, Thread *first, Thread *other) {
     Fault fault = {.kind = FAULT_BARRIER, .where = first->key, .offset = other->key, .size = other - block->threads};
+    fault.thread = first - block->threads;
     for (Thread *thread = first; thread < block->end; ++thread) {
         fault.count += thread->state == AT_BARRIER && thread->key == first->key;
         fault.length += thread->state == AT_BARRIER && thread->key == other->key;
     }
-    record(first, block, &fault);
+    return fault;
+}
+
+static int are_at_one_barrier(Thread *one, Thread *other) {
+    return !((one->key ^ other->key) << (64 - SITE_BITS)) && one->operation == other->operation;
+}
+
+/* Whether the threads that wait may go on; if not, the fault is recorded. A GPU counts the warps that arrive, and not
+ * from where, so whole warps may each have a barrier of their own. That is taken to be meant unless some of them
+ * then end while others still wait, as they do when a branch has one barrier too many. */
+static int may_pass_barrier(Block *block) {
+    u64 waiting = 0, width = block->launch->warp_size;
+    Thread *first = 0, *leader = 0, *other = 0;
+    int may_pass = 1;
+    for (Thread *thread = block->threads; thread < block->end; ++thread) {
+        if (thread->state != AT_BARRIER) continue;
+        if (!waiting++) first = leader = thread;
+        if ((thread - block->threads) / width != (leader - block->threads) / width) leader = thread;
+        if (!other && !are_at_one_barrier(thread, first)) other = thread;
+        if (!are_at_one_barrier(thread, leader) || thread->operation != first->operation) may_pass = 0;
+    }
+    if (other && !(may_pass && block->launch->warps_may_part && first->operation == FOR_BLOCK)) {
+        block->parting = divergence(block, first, other);
+    } else if (!waiting || waiting >= block->parted) {
+        if (other && !block->parted) block->parted = waiting, block->parting = divergence(block, first, other);
+        return 1;
+    }
+    record(block->threads + block->parting.thread, block, &block->parting);
+    return 0;
 }
 
 /* A record is its size, its block, its turn in the block, the values, their kinds, the format, and a string for

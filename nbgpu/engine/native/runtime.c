@@ -28,14 +28,14 @@ static u64 barrier(Thread *thread, Block *block, u64 where, u32 vote) {
 /* Every thread has exited or is at a barrier. */
 static void schedule_barrier(Block *block) {
     Thread **queue = block->queue, **end = queue;
-    u64 votes = 0;
+    u64 votes = 0, are_apart = block->parted;
     for (Thread *thread = block->threads; thread < block->end; ++thread) {
         if (thread->state != AT_BARRIER) continue;
         *end++ = thread;
         votes += thread->value;
-        if ((thread->key ^ queue[0]->key) << (64 - SITE_BITS) || thread->operation != queue[0]->operation)
-            return report_divergence(block, queue[0], thread);
+        are_apart |= !are_at_one_barrier(thread, queue[0]);
     }
+    if (are_apart && !may_pass_barrier(block)) return;
     if (block->launch->observer && end > queue && !block->is_parked) block->launch->observer->at_barrier(block);
     if (end > queue && queue[0]->operation == FOR_GRID && (block->is_parked ^= 1)) return;
     for (Thread **item = queue; item < end; ++item) {
@@ -95,7 +95,7 @@ static void run_block(Block *block, u64 number) {
         block->index[2] = number / block->grid[0] / block->grid[1];
     }
     block->number = number;
-    block->idle_polls = block->stalls = block->faults = block->rounds = 0;
+    block->idle_polls = block->stalls = block->faults = block->rounds = block->parted = 0;
     /* A GPU leaves anything here. NaN and -1 are the same on every run, and hard to overlook. */
     for (u64 slot = 0; slot < launch->slot_count; ++slot)
         if (block->slots[slot].size) __builtin_memset((void *)slot_address(block, slot), 0xff, block->slots[slot].size);

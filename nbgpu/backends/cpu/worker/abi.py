@@ -48,6 +48,7 @@ class LaunchDescriptor(Structure):
         ("scratch_size", c_uint64),
         ("is_cooperative", c_uint64),
         ("syncs_grid", c_uint64),
+        ("warps_may_part", c_uint64),
         ("residents", c_uint64),
         ("resident_size", c_uint64),
         ("first_block", c_uint64),

@@ -150,13 +150,16 @@ class VectorFunction:
         seen = out.get("load i64, ptr %seen")
         several = out.get(f"and i64 {seen}, {out.get(f'add i64 {seen}, -1')}")
         trouble = out.get(f"or i64 {several}, {out.get('load i64, ptr %failed')}")
+        if len(self._sites) > 1:
+            parted = out.get(f"load i64, ptr {out.get(f'getelementptr i8, ptr %b, i64 {abi.Block.parted.offset}')}")
+            trouble = out.get(f"or i64 {trouble}, {parted}")
         out.branch(out.get(f"icmp eq i64 {trouble}, 0"), "%sound", "%trouble", likely=True)
         out.start("%sound")
         out.branch(out.get(f"icmp eq i64 {seen}, 0"), "%done", "%pass")
         out.start("%trouble")
         places = out.constant([0, *(int(node.barrier.args[1].text) for node in self._barriers if node.barrier)])
-        out.helper("void", "settle", "ptr %team", f"ptr {places}", f"i64 {warp.width}", attributes="cold")
-        out.jump("%done")
+        may_pass = out.helper("i64", "settle", "ptr %team", f"ptr {places}", f"i64 {warp.width}", attributes="cold")
+        out.branch(out.get(f"icmp ne i64 {may_pass}, 0"), "%sound", "%done")
         out.start("%done")
         out.do("ret void")
 

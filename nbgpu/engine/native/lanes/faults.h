@@ -70,8 +70,9 @@ void lanes_displace(Team *team, u64 warp) {
     team->others[team->displaced++] = (Parked){warp, team->resume[warp], team->parked[warp]};
 }
 
-/* Every warp has had its turn, and either a thread has failed or they are at different barriers. */
-void lanes_settle(Team *team, const u64 *barriers, u64 width) {
+/* Every warp has had its turn, and either a thread has failed or they are, or have been, at different barriers.
+ * Says whether they may go on. */
+u64 lanes_settle(Team *team, const u64 *barriers, u64 width) {
     Block *block = team->block;
     u64 threads = block->end - block->threads;
     if (team->failed) {
@@ -80,7 +81,7 @@ void lanes_settle(Team *team, const u64 *barriers, u64 width) {
             Fault fault = describe(team, thread);
             record(block->threads + thread, block, &fault);
         }
-        return;
+        return 0;
     }
     for (u64 warp = 0; warp * width < threads; ++warp)
         if (team->parked[warp]) lanes_displace(team, warp);
@@ -88,11 +89,10 @@ void lanes_settle(Team *team, const u64 *barriers, u64 width) {
         EACH_LANE(lane, group->lanes) {
             block->threads[group->warp * width + lane].state = AT_BARRIER;
             block->threads[group->warp * width + lane].key = barriers[group->barrier];
+            block->threads[group->warp * width + lane].operation = FOR_BLOCK;
         }
-    Thread *first = block->threads;
-    while (first->state != AT_BARRIER) ++first;
-    Thread *other = first;
-    while (other->state != AT_BARRIER || !((other->key ^ first->key) << (64 - SITE_BITS))) ++other;
-    report_divergence(block, first, other);
-    for (Thread *thread = first; thread < block->end; ++thread) thread->state = RUNNING;
+    u64 may_pass = may_pass_barrier(block);
+    for (Thread *thread = block->threads; thread < block->end; ++thread) thread->state = RUNNING;
+    team->displaced = 0;
+    return may_pass;
 }
