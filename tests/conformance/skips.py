@@ -7,6 +7,7 @@ from nbgpu.backends.vendor.device import VendorDevice
 _HIPRTC_6 = {
     "hip-three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
     "hip-half": "hipRTC 6 has no atomicAdd for half",
+    "hip-float8": "hipRTC 6 has no hip_fp8.h built in",
     "hip-bfloat16": "hipRTC 6 has no hip_bf16.h built in",
 }
 # The code of the manual note that each of these gets in OpenCL C.
@@ -14,6 +15,7 @@ MANUAL_IN_OPENCL = {
     "recursion": "recursion",
     "virtual_functions": "virtual",
     "heap": "heap",
+    "float8": "unsupported",
     "threads_wait_for_later_ones": "spin-wait",
     "blocks_wait_for_all_others": "spin-wait",
 }

@@ -23,7 +23,7 @@ ROUTES = [(case, target) for case in DISTINCT for target in ("cuda", "hip", "ope
 # Their atomics on 16 bits touch the other half of the word, which here lies just past an array's end.
 SWAP_WHOLE_WORDS = {"compare_and_swap", "half", "bfloat16"}
 # What hipRTC 6.3 lacks and later versions have.
-NEEDS_ROCM_7 = {"three_dimensions", "half", "bfloat16", "warp_reductions", "cooperative_reduce_and_scan"}
+NEEDS_ROCM_7 = {"three_dimensions", "half", "bfloat16", "float8", "warp_reductions", "cooperative_reduce_and_scan"}
 
 
 def test_nine_in_ten_go_to_opencl():
@@ -48,7 +48,7 @@ def test_there_and_back(case, target):
 
 @pytest.mark.parametrize(("case", "target"), [route for route in ROUTES if route[1] != "opencl"], ids=str)
 def test_the_vendor_compiles_the_port(case, target):
-    if "void host()" in case.source or "void launch(" in case.source:
+    if "void host()" in case.source or "void launch(" in case.source or "PYBIND11" in case.source:
         pytest.skip("a run-time compiler takes no host code")
     if case.language != "opencl" and re.search(r"\bnew |\bNAN\b|sizeof\(__ballot", case.source):
         pytest.skip("it needs a standard header, which a run-time compiler lacks, or asserts HIP's own sizes")
