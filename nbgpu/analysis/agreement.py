@@ -38,9 +38,7 @@ def parts(name: str, got: HostArray, wanted: HostArray) -> Iterator[tuple[str, H
 
 def _significant_bits(dtype: dtypes.DType) -> int:
     if dtype.name in dtypes.SMALL_FLOATS:
-        import ml_dtypes
-
-        return int(ml_dtypes.finfo(dtype).nmant) + 1
+        return 8 if dtype.name == "bfloat16" else 4 if "e4m3" in dtype.name else 3
     return int(np.finfo(dtype).nmant) + 1 if dtype.kind in "fc" else 0
 
 

@@ -126,6 +126,8 @@ BAD = "__global__ void bad(float* x) { *x = f(*x); }\n"
     ("source", "words"),
     [
         ("__global__ void bad(float* x) {\ncutlass::half_t h; // HERE\n}\n", "CUTLASS"),
+        ("__global__ void __cluster_dims__(2, 1, 1) bad(float* x) {} // HERE\n", "cluster"),
+        ('__global__ void bad(float* x) {\nasm volatile("wgmma.fence.sync.aligned;"); // HERE\n}\n', "wgmma"),
         ("__global__ void bad(torch::PackedTensorAccessor32<float, 1> x) {} // HERE\n", "PyTorch"),
         ("using namespace cute;\n__global__ void bad(float* x) {\nauto t = make_tensor(x); // HERE\n}\n", "CUTLASS"),
         ("__device__ float f(float x) {\nreturn nvshmem_my_pe(); // HERE\n}\n" + BAD, "several processes"),

@@ -149,6 +149,7 @@ def in_kernel(body, before=""):
         ("cuda", in_kernel("*x = __shfl_down(*x, 1); // HERE"), "__shfl_down_sync(0xffffffff"),
         ("cuda", in_kernel("float2 a{}, b = a + a; // HERE"), "no operators"),
         ("cuda", in_kernel("half h; // HERE"), "cuda_fp16.h"),
+        ("cuda", in_kernel("__nv_fp8_e4m3 h; // HERE"), "cuda_fp8.h"),
         ("cuda", "__global__ void k() {\nint i; // HERE\n\n", "expected '}'"),
         ("cuda", "```cuda // HERE\n__global__ void k() {}\n```", "Markdown"),
         ("hip", in_kernel("*x = __builtin_amdgcn_rcpf(*x); // HERE"), "built-in of a vendor's compiler"),

@@ -60,7 +60,7 @@ _FEATURES = {
         "or launch the second kernel from the host",
     ),
     "a group of several grids, or a cluster of blocks,": (
-        r"'(this_multi_grid|multi_grid_group|this_cluster|cluster_group)'",
+        r"'(this_multi_grid|multi_grid_group|this_cluster|cluster_group|__cluster\w+|__threadfence_cluster)'",
         "there is one device; blocks can meet with `this_grid().sync()`, and share data through global memory",
     ),
     "OpenCL sub-groups": (
@@ -96,6 +96,10 @@ _FEATURES |= {
     "sharing memory with graphics": (
         r"'(cuda|hip)(Graphics|GL|EGL|D3D|VDPAU)\w+'",
         "copy the pixels to the host, and show them from there",
+    ),
+    "the older interface to arrive/wait barriers": (
+        r"'(__mbarrier_\w+|awbarrier)'",
+        "use `cuda::barrier` from `<cuda/barrier>`, or `mbarrier` in inline PTX",
     ),
     "a float of fewer than 8 bits": (
         r"'__(nv|hip)_(fp[46]\w*|cvt_\w*fp[46]\w*|fp8\w*_e8m0)'",
@@ -149,6 +153,8 @@ _REMEDIES = (
     ("cuda", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <cuda_fp16.h>`"),
     ("hip", r"(?:type name|identifier) '(?:__)?half2?'", "add `#include <hip/hip_fp16.h>`"),
     ("cuda", r"(?:type name|identifier) '(?:__)?nv_bfloat162?'", "add `#include <cuda_bf16.h>`"),
+    ("cuda", r"(?:type name|identifier) '__nv_\w*fp8\w*'", "add `#include <cuda_fp8.h>`"),
+    ("hip", r"(?:type name|identifier) '__hip_\w*fp8\w*'", "add `#include <hip/hip_fp8.h>`"),
     (
         "cuda hip",
         r"identifier '(?:get_(?:global|local|group)_\w+)'",
@@ -208,6 +214,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     text = "\n".join([diagnostic.message.partition("; did you mean")[0], *diagnostic.notes])
     if diagnostic.span and text.startswith("expected namespace name"):
         text = f"unknown namespace '{diagnostic.span.marked}'"
+    elif diagnostic.span and diagnostic.span.marked == "__cluster_dims__":  # It reads as the name being declared.
+        text = "unknown attribute '__cluster_dims__'"
     elif diagnostic.span and _is_a_plain_word(diagnostic.span, text):
         return diagnostic
     if improved := cccl_advice.improve(diagnostic, text, language):
