@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from nbgpu.diagnostics import Note
 from nbgpu.frontends.cxx.lexer import Token, Tokens
-from nbgpu.frontends.ptx import translation, types
+from nbgpu.frontends.ptx import counterparts, translation, types
 from nbgpu.frontends.ptx.syntax import Unsupported
 from nbgpu.frontends.ptx.writer import CONSTANT, Register, Writer
 from nbgpu.frontends.source import Source
@@ -81,7 +81,8 @@ class PlainSource:
             try:
                 rows = self._rows(tokens, opening, origin)
             except Unsupported as refusal:
-                self._reasons[origin] = f"{refusal.what} is not translated", refusal.help
+                text = tokens.spelled(tokens.items[opening : tokens.closer(opening)])
+                self._reasons[origin] = _known_by_name(text) or (f"{refusal.what} is not translated", refusal.help)
             else:
                 changes += [_replacement(tokens, index, tokens.closer(opening), rows)] if rows is not None else []
         return dataclasses.replace(source, original=edits.apply(edits.unchanged(source), changes).text)
@@ -91,8 +92,7 @@ class PlainSource:
         outputs, inputs = ([*_operands(tokens, part)] for part in [*lists, [], []][:2])
         writer, rows = _translated(_text(tokens, literals), outputs, inputs)
         if writer.counterpart:
-            name, instead = writer.counterpart
-            self._reasons[origin] = f"the PTX instruction `{name}` runs only on NVIDIA's GPUs", instead
+            self._reasons[origin] = _only_nvidias(*writer.counterpart)
             return None
         self._headers |= writer.headers
         span = original_span(self._original, origin, tokens[opening - 1].text)
@@ -101,6 +101,15 @@ class PlainSource:
             message = "PTX's shuffle reads among 32 lanes, so in a wider warp each half keeps to itself"
             self._notes.append(Note("warning", "warp-size", message, span, "use `__shfl_sync` with `warpSize`"))
         return rows
+
+
+def _only_nvidias(name: str, instead: str) -> tuple[str, str]:
+    return f"the PTX instruction `{name}` runs only on NVIDIA's GPUs", instead
+
+
+def _known_by_name(text: str) -> tuple[str, str] | None:
+    found = ((re.search(rf"\b(?:{start})[\w.:]*", text), instead) for start, instead in counterparts.BY_NAME.items())
+    return next((_only_nvidias(name[0], instead) for name, instead in found if name), None)
 
 
 def _sections(tokens: Tokens, opening: int) -> list[list[Token]]:

@@ -13,6 +13,7 @@ from tests.support import vendors
 from tests.support.helpers import marked_line
 
 SOURCES = {case.name: case.source for case in NVIDIA_CASES}
+SOURCES["hopper"] = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'
 AS_PEOPLE_WRITE = r"""
 #define LOAD "ld.global.nc"
 #define FIELD(to, from, start) \
@@ -58,6 +59,7 @@ def test_the_port_does_the_same_and_keeps_its_lines(target):
     [
         ("half_matmul", "`mma.sync.aligned.m16n8k16", "mfma"),
         ("half_matmul", "`ldmatrix", "rocWMMA"),
+        ("hopper", "`wgmma.fence", "mfma"),
         ("cp_async", "`cp.async.cg", "global_load_lds"),
         ("shuffles_and_votes", "`vote.sync.ballot.b32`", "`__ballot`"),
         ("named_barriers_and_exit", "`bar.arrive`", "`__syncthreads()`"),

@@ -13,3 +13,11 @@ PRODUCTS = (
     "whose fragments are laid out otherwise"
 )
 FRAGMENTS = "AMD has no such instruction: load each lane's items plainly, or use rocWMMA's `load_matrix_sync`"
+
+BY_NAME = {
+    r"(wg|w)?mma\.|tcgen05\.": PRODUCTS,
+    r"(ld|st|mov)matrix\.": FRAGMENTS,
+    r"cp\.(reduce\.)?async": COPIES,
+    r"mbarrier\.": BARRIERS,
+}
+"""For a statement that cannot be read whole."""
