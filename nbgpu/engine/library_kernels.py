@@ -14,7 +14,7 @@ import re
 import zlib
 from typing import NamedTuple
 
-from nbgpu.engine import pipeline
+from nbgpu.engine import libc, pipeline
 from nbgpu.engine.ir.slices import Pieces, pieces_of
 from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.frontends.ctype import Signature
@@ -26,6 +26,8 @@ from nbgpu.toolchain import native
 _PLACE = re.compile(r"!dbg (!\d+)")
 _VARIABLE = re.compile(r"#dbg_declare\(ptr [^,]+, (!\d+)")
 _INDIRECT_CALL = re.compile(r" call [^@\n]*%\d+\(")
+_ENGINES = re.compile(r"@(llvm\.|_*nbgpu|printf$)")
+_EXTERNAL = re.compile(r" = external [\w ]*addrspace\([14]\)")
 _ADDRESS = re.compile(r'@(?:"[^"]+"|[-\w.$]+)(?![-\w.$(])')
 
 
@@ -43,7 +45,9 @@ def compile_translation(unit: Unit, translation: Translation, target: native.Tar
     own, built_in = Pieces(pieces_of(translation.ir)), Pieces(pieces_of(translation.library))
     users_facts = functools.cache(lambda name: _users_facts(own.texts.get(name, ""), translation.debug))
     variables = {symbol.symbol for symbol in translation.symbols}
-    ties = functools.cache(lambda name: name in variables or _has_function_pointers(name, own))
+    ties = functools.cache(
+        lambda name: name in variables or _is_elsewhere(name, own, built_in) or _has_function_pointers(name, own)
+    )
     kernels, at_once = [], list(translation.kernels)
     for kernel in translation.library_kernels:
         names = own.needed_by([kernel.symbol])
@@ -75,6 +79,13 @@ def compile_kernel(shelf: bytes, kernel: Signature, check: bool, target: native.
 def _opened(shelf: bytes) -> _Shelf:
     opened: _Shelf = pickle.loads(zlib.decompress(shelf))
     return opened
+
+
+def _is_elsewhere(name: str, own: Pieces, built_in: Pieces) -> bool:
+    """Whether another of the program's files would have to define it."""
+    is_ours = name in built_in.texts or _ENGINES.match(name) or name[1:] in libc.MATHS
+    text = own.texts.get(name)
+    return name[0] == "@" and not is_ours and (text is None or bool(_EXTERNAL.match(text, len(name))))
 
 
 def _has_function_pointers(name: str, pieces: Pieces) -> bool:

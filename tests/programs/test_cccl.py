@@ -21,6 +21,7 @@ int main() {
     thrust::device_vector<int> x(1000, 2);
 """
 SUM = 'printf("%d", thrust::reduce(x.begin(), x.end()));  // HERE'
+TRANSFORM = "thrust::transform(x.begin(), x.end(), x.begin(), %s);"
 
 
 def program(*rows):
@@ -83,7 +84,7 @@ def test_a_race_in_a_lambda_is_found_unasked():
 @pytest.mark.vendor
 def test_an_edit_to_a_lambda_is_not_hidden_by_the_cache():
     for factor in (3, 4):
-        step = f"thrust::transform(x.begin(), x.end(), x.begin(), [] __device__(int v) {{ return v * {factor}; }});"
+        step = TRANSFORM % f"[] __device__(int v) {{ return v * {factor}; }}"
         assert nbgpu.run(program(step, SUM)).stdout == str(2000 * factor)
 
 
@@ -93,9 +94,10 @@ def test_an_edit_to_a_lambda_is_not_hidden_by_the_cache():
     [
         ("thrust::reduce(x.begin(), x.end(), x);  // HERE", {}, ""),
         ("thrust::sort(x.begin(), x.end());  // HERE", {}, "add `#include <thrust/sort.h>`"),
+        (f"struct F {{ int operator()(int) const {{ return 1; }} }}; {TRANSFORM % 'F()'}  // HERE", {}, "`__device__`"),
         (SUM, {"device": "cpu:wave64"}, "written for warps of 32 lanes"),
     ],
-    ids=["inside", "header", "wave64"],
+    ids=["inside", "header", "host_functor", "wave64"],
 )
 def test_an_error_is_at_the_users_line(row, options, words):
     with pytest.raises(nbgpu.CompileError) as caught:
@@ -103,3 +105,37 @@ def test_an_error_is_at_the_users_line(row, options, words):
     assert {error.line for error in caught.value.diagnostics} == {marked_line(program(row))}
     assert words in str(caught.value)
     assert "_SM_" not in str(caught.value)
+
+
+@pytest.mark.vendor
+def test_a_lambda_that_is_not_marked_runs_with_a_warning():
+    source = program(TRANSFORM % "[](int v) { return v + 1; }" + "  // THERE", SUM)
+    run = nbgpu.run(source)
+    assert run.stdout == "3000"
+    assert [(warning.code, warning.line) for warning in run.warnings] == [
+        ("vendor-compiler", marked_line(source, "THERE"))
+    ]
+
+
+@pytest.mark.vendor
+def test_a_lambda_may_call_a_function_of_another_file(tmp_path):
+    step = TRANSFORM % "[] __device__(int v) { return twice(v); }"
+    (tmp_path / "main.cu").write_text("__device__ int twice(int);\n" + program(step, SUM))
+    (tmp_path / "twice.cu").write_text("__device__ int twice(int v) { return 2 * v; }")
+    assert nbgpu.run([tmp_path / "main.cu", tmp_path / "twice.cu"]).stdout == "4000"
+
+
+@pytest.mark.vendor
+def test_a_span_gives_its_name_to_the_memory_and_a_macro_turns_its_assertions_on():
+    source = """#include <cuda/std/span>
+__global__ void k(cuda::std::span<int> items) {
+    items[threadIdx.x] = 1;  // HERE
+}
+int main() {
+    int* memory;
+    cudaMalloc(&memory, 40);
+    k<<<1, 11>>>({memory, 10});
+}"""
+    for defines, kind, array in (({}, "out-of-bounds", "items"), ({"CCCL_ENABLE_ASSERTIONS": 1}, "assert", None)):
+        [found] = nbgpu.run(source, defines=defines).findings
+        assert (found.kind, found.array, found.line) == (kind, array, marked_line(source))

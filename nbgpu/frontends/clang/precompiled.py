@@ -13,7 +13,7 @@ from nbgpu.toolchain import cache, cccl_wheel, zig
 
 # These only wrap a header of C's, and are read in no time.
 _LIGHT = {"cassert", "cctype", "cerrno", "cfloat", "climits", "cstdarg", "cstdint", "cstdio", "cstring", "ctime"}
-_CCCL_SETTING = re.compile(r"_*(THRUST|CUB|CCCL|LIBCUDACXX)_|_?DEBUG\b")
+_CCCL_SETTING = re.compile(r"\s*(_*(THRUST|CUB|CCCL|LIBCUDACXX)_|_?DEBUG\b)")
 # These need more than the wheel has, so a source that names them has them under an `#if`.
 _OTHER_SYSTEMS = ("thrust/system/omp/", "thrust/system/tbb/")
 

@@ -9,7 +9,7 @@ from functools import partial
 from nbgpu.frontends.clang.driver import Clang, Dialect
 from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
 from nbgpu.frontends.ctype import Template
-from nbgpu.frontends.cuda import command_line, leaving_out, nvcc_fixups, vendor_rules
+from nbgpu.frontends.cuda import cccl, command_line, leaving_out, nvcc_fixups, vendor_rules
 from nbgpu.frontends.cxx.templates import find_templates
 from nbgpu.frontends.debuginfo import DebugInfo
 from nbgpu.frontends.protocol import Translation
@@ -33,6 +33,8 @@ class CudaFrontend(ClangFrontend):
         is_relaxed = unit.language == "hip" or f"-D{vendor_rules.RELAXED}" in unit.options.flags
         if not is_relaxed and unit.mentions(r"\b(std|constexpr)\b"):
             found += vendor_rules.host_constexpr_calls(unit, output.ir, DebugInfo(output.ir, output.clang.locate))
+        if cccl.brings_kernels(unit):
+            found += vendor_rules.unmarked_lambdas(unit, output.ir, DebugInfo(output.ir, output.clang.locate))
         return output._replace(warnings=found)
 
     def translate(self, unit: Unit, warp_size: int) -> Translation:

@@ -26,6 +26,7 @@ _NEEDS_A_CONSTANT = re.compile(
     r"constant|variable.length|variably|non-type template|dynamic initialization|explicitly-specified"
 )
 _FUNCTION = re.compile(r'(?m)^define [^@\n]*(@(?:"[^"]+"|[\w.$]+))\(.*!dbg (!\d+).*((?:\n[^}\n].*|\n)*)')
+_LAMBDA = re.compile(r"(?m)^define [^@\n]*@\"?_ZZ[^(\n]*ENK?(?:Ul\w*?E\d*_|\d+\$_\d+)cl[^(\n]*\(.*!dbg (!\d+)")
 _CALL = re.compile(r'(?m)\bcall [^@\n]*(@(?:"[^"]+"|[\w.$]+))\(.*!dbg (!\d+)$')
 _FOR_THE_DEVICE = re.compile(r"move|forward|initializer_list|begin|end|size|operator (new|delete).*")
 _MATHS_HEADER = re.compile(r"__math/|[/\\](c?math|c?stdlib)(\.h)?$")
@@ -86,6 +87,23 @@ def host_constexpr_calls(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diag
             message = f"nvcc refuses this: `{name}` is a host function, and being `constexpr` does not change that"
             help = "use a `__device__` function, such as plain `max`; or give nvcc `--expt-relaxed-constexpr`"
             yield Diagnostic(message, span, "warning", help, code=CODE)
+
+
+def unmarked_lambdas(unit: Unit, ir: str, debug: DebugInfo) -> Iterator[Diagnostic]:
+    """To clang any lambda is the device's too. To nvcc one in a host function is the host's, unless it is marked."""
+    spans = (span for span in map(debug.span, _LAMBDA.findall(ir)) if span and "[" in span.text)
+    for span in {(span.file, span.line): span for span in spans}.values():
+        source = next((source for source in unit.headers.values() if source.name == span.file), unit.source)
+        code, rows = source.code, source.code.split("\n")[: span.line - source.first_line]
+        line_start = sum(map(len, rows)) + len(rows)
+        start = line_start + span.text.index("[")
+        head = next((head for head, _, end in host_code.functions(code) if head <= start < end), None)
+        # Any mark from the function's start on will do, as this lambda may lie in another.
+        before = code[head : max(code.find("{", start), line_start + len(span.text))]
+        if head is not None and "__device__" not in _defines(unit).words(scan(before)):
+            message = "nvcc refuses this: a kernel calls this lambda, which is the host's"
+            help = "write `__device__` after its captures, and give nvcc `--extended-lambda`"
+            yield Diagnostic(message, source.span_at(source.text, start, 1), "warning", help, code=CODE)
 
 
 def _is_the_hosts(unit: Unit, defines: Tokens, debug: DebugInfo, reference: str) -> bool:

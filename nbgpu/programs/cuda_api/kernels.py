@@ -12,7 +12,7 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Geometry,
 from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.errors import KernelFault, KernelTimeout, LaunchError
 from nbgpu.frontends import architectures
-from nbgpu.frontends.ctype import Parameter, Signature
+from nbgpu.frontends.ctype import CType, Parameter, Signature
 from nbgpu.programs.cuda_api import architecture, faults
 from nbgpu.programs.cuda_api.agent import Site
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
@@ -51,6 +51,8 @@ class _Arguments:
             allocation = self._memory.find(address)
             allocation = allocation if allocation and allocation.freed is None else None
         if type.kind != "pointer":
+            if allocation and address == allocation.buffer.address and (element := _viewed(type)):
+                self.named.setdefault(allocation, BoundBuffer(name, max(element.size, 1), allocation.buffer))
             self.values.append(bytes(content))
             self.offsets.append(0)
             return
@@ -76,6 +78,16 @@ class _Arguments:
             BoundBuffer(allocation.name, 1, allocation.buffer) for allocation in newest if allocation not in self.named
         ]
         return [*self.named.values(), *others]
+
+
+def _viewed(type: CType) -> CType | None:
+    """The element of a `span` or an `mdspan`: of a library's struct, by its members' names, that has one pointer."""
+    if len(type.pointer_offsets()) != 1:
+        return None
+    field = next((field for field in type.fields if field.type.pointer_offsets()), None)
+    if field is None or not field.name.startswith("__"):
+        return None
+    return field.type.element if field.type.kind == "pointer" else _viewed(field.type)
 
 
 class _ProgramLaunch(Command):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import time
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
@@ -57,7 +58,7 @@ class SymbolTable:
             self._kernels[stub] = RegisteredKernel(build, signature)
         elif unbuilt := _of_a_library(build, names):
             self._kernels.setdefault(stub, unbuilt)
-        elif cause := _refusal(build, names[1]):
+        elif cause := _refusal(build, names[1]) or _call_of_the_host(build):
             self._kernels.setdefault(stub, cause)
         else:
             left_out = (
@@ -128,6 +129,13 @@ class SymbolTable:
     @serves("GetSymbolSize")
     def get_size(self, result: int, stand_in: int) -> None:
         self._state.give(result, "q", self._variable(stand_in).buffer.nbytes)
+
+
+def _call_of_the_host(build: Build | None) -> Diagnostic | None:
+    """A functor that lacks `__device__` shows in the host function that passes it on, which then has no kernels."""
+    left_out = (warning for warning in (build.warnings if build else ()) if isinstance(warning, gaps.LeftOut))
+    causes = (cause for warning in left_out for cause in warning.causes)
+    return next((cause for cause in causes if re.match(r"reference to __host__ .*__device__", cause.message)), None)
 
 
 def _of_a_library(build: Build | None, names: list[str]) -> _Unbuilt | None:

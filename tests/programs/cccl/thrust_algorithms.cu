@@ -19,7 +19,11 @@ struct square {
     __host__ __device__ long operator()(int x) const { return (long)x * x; }
 };
 
-__global__ void sort_rows(int *rows) { thrust::sort(thrust::seq, rows + 8 * threadIdx.x, rows + 8 * threadIdx.x + 8); }
+__global__ void sort_rows(int *rows) {
+    int *row = rows + 8 * threadIdx.x;
+    if (threadIdx.x % 2) thrust::sort(thrust::seq, row, row + 8);
+    else thrust::sort(thrust::device, row, row + 8);
+}
 
 int main() {
     const int n = 50000;
@@ -65,5 +69,5 @@ int main() {
     sort_rows<<<1, 32>>>(thrust::raw_pointer_cast(keys.data()));
     for (auto row = on_host.begin(); row != on_host.end(); row += 8) thrust::sort(thrust::host, row, row + 8);
     wanted = fetched(keys);
-    agree("seq in a kernel, and host", std::equal(wanted.begin(), wanted.end(), on_host.begin()) && std::is_sorted(&wanted[8], &wanted[16]));
+    agree("seq and device in a kernel, and host", std::equal(wanted.begin(), wanted.end(), on_host.begin()) && std::is_sorted(&wanted[8], &wanted[16]));
 }
