@@ -30,7 +30,7 @@ __global__ void one_too_many(int* x, int split) {
 
 
 @pytest.mark.parametrize("lowering", ["threads", "lanes"])
-@pytest.mark.parametrize("device", ["cpu", "cpu:wave64"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cpu:wave64", marks=pytest.mark.vendor)])
 def test_warps_with_roles(lowering, device):
     module, x = nbgpu.compile(SOURCE, lowering=lowering, device=device), np.zeros(64, "i4")
     module["by_role"][1, 128](x, 64)

@@ -30,7 +30,7 @@ def refusal(kernel, *args):
     return caught.value
 
 
-@pytest.mark.parametrize("language", HEADERS)
+@pytest.mark.parametrize("language", ["cuda", pytest.param("hip", marks=pytest.mark.vendor)])
 def test_vendors_headers_are_accepted(language):
     includes = "".join(f"#include <{name}>\n" for name in HEADERS[language].split())
     versions = "#if NCCL_VERSION_CODE < NCCL_VERSION(2, 10, 0) || TORCH_VERSION_MAJOR < 2\n#error too old\n#endif\n"
@@ -90,6 +90,7 @@ def test_the_wrappers_of_an_extension_are_left_out_with_one_warning():
     assert x.tolist() == [0, 7, 14, 21]
 
 
+@pytest.mark.vendor
 def test_a_mistake_in_a_kernel_beside_wrappers_is_still_an_error():
     source = EXTENSION.replace("+= KEPT; }", "+= KETP; } // HERE")
     assert [(d.line, "KETP" in d.message) for d in compile_error(source).diagnostics] == [(marked_line(source), True)]
@@ -165,6 +166,7 @@ def test_a_source_with_no_other_kernel_is_refused_at_once():
     assert "CUTLASS" in str(compile_error("__global__ void k() { cute::copy(); }"))
 
 
+@pytest.mark.vendor
 def test_a_template_is_refused_only_for_the_instances_that_reach_it():
     source = """__device__ void exotic() { cute::copy(); }
     template <bool B> __global__ void k(int* x) { if constexpr (B) exotic(); *x = 1; }"""
@@ -199,6 +201,7 @@ def test_a_program_is_refused_when_it_reaches_what_we_lack():
         assert caught.value.diagnostics[0].line == line
 
 
+@pytest.mark.vendor
 def test_a_programs_own_mistakes_are_errors_wherever_they_are():
     with pytest.raises(nbgpu.CompileError, match="'wrong'"):
         nbgpu.run(PROGRAM + "\nvoid unused() { wrong(); }", ["neither"])

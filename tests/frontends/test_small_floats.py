@@ -14,10 +14,10 @@ from tests.support.helpers import require
 
 FORMATS = [
     ("cuda", "e4m3", ml_dtypes.float8_e4m3fn),
-    ("cuda", "e5m2", ml_dtypes.float8_e5m2),
-    ("hip", "e4m3", ml_dtypes.float8_e4m3fn),
+    pytest.param("cuda", "e5m2", ml_dtypes.float8_e5m2, marks=pytest.mark.vendor),
+    pytest.param("hip", "e4m3", ml_dtypes.float8_e4m3fn, marks=pytest.mark.vendor),
     ("hip", "e4m3_fnuz", ml_dtypes.float8_e4m3fnuz),
-    ("hip", "e5m2_fnuz", ml_dtypes.float8_e5m2fnuz),
+    pytest.param("hip", "e5m2_fnuz", ml_dtypes.float8_e5m2fnuz, marks=pytest.mark.vendor),
 ]
 SOURCE = """#include <HEADER>
 __global__ void widen(const __nv_fp8_FORMAT* x, float* y, half* h, signed char* c) {
@@ -158,6 +158,7 @@ FUSED = """__global__ void k(double* a, double* b, double* c, double* down, doub
 }"""
 
 
+@pytest.mark.vendor
 def test_a_fused_double_with_a_stated_rounding_brackets_the_exact_result():
     (a, b, c), (down, up) = np.random.default_rng(0).normal(size=(3, 64)), np.zeros((2, 64))
     nbgpu.compile(FUSED)["k"][1, 64](a, b, c, down, up)
