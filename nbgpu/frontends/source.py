@@ -123,6 +123,8 @@ def _plain(match: re.Match[str]) -> str:
 
 def decode(content: bytes) -> str:
     """Unicode in any of its encodings, with or without a mark; or else Windows' old Western one."""
+    if not content:  # Of which UnicodeDammit would log that it could not be decoded.
+        return ""
     import json
 
     from bs4 import UnicodeDammit

@@ -88,6 +88,12 @@ def test_headers_are_found_and_their_lines_reported(tmp_path, monkeypatch):
         kernel(source, include_dirs=["lib"], defines={"LAST": 5})[1, 1](np.zeros(1, "i4"))
 
 
+def test_an_empty_header_is_read_in_silence(tmp_path, caplog):
+    (tmp_path / "empty.h").touch()
+    assert list(nbgpu.compile(f'#include "empty.h"\n{SAXPY}', include_dirs=[tmp_path])) == ["saxpy"]
+    assert caplog.records == []
+
+
 def test_a_module_keeps_the_headers_that_it_was_made_with(tmp_path):
     (tmp_path / "n.h").write_text("#define N 1")
     k, x = (
