@@ -195,8 +195,8 @@ int main(int count, char** words) {
 def test_a_program_is_refused_when_it_reaches_what_we_lack():
     run = nbgpu.run(PROGRAM, ["neither"])
     assert (run.stdout, [warning.line for warning in run.warnings]) == ("ran\n", [4, 6])
-    for word, line in (("host", 4), ("kernel", 6)):
-        with pytest.raises(nbgpu.CompileError, match="not supported") as caught:
+    for word, line, library in (("host", 4, "cuDNN"), ("kernel", 6, "CUTLASS")):
+        with pytest.raises(nbgpu.CompileError, match=library) as caught:
             nbgpu.run(PROGRAM, [word])
         assert caught.value.diagnostics[0].line == line
 

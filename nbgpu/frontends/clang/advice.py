@@ -79,12 +79,23 @@ _FEATURES |= {
         r"'(cutlass|cute|ck|ck_tile)'|'(CUTLASS|CUTE|CK)_\w+'",
         "write the tiles with `nvcuda::wmma` or with `mma.sync` in inline PTX",
     ),
-    "this library of a vendor's": (
-        r"'(cu(dnn|sparse|solver|tensor|dss|pti|File|statevec)|(hip|roc)(sparse|solver|tensor|alution)|miopen|npp[is]?"
-        r"|Npp|nv(jpeg|comp|graph)|optix|Optix)(?![a-z])\w*'|'(CU(DNN|SPARSE|SOLVER|TENSOR|PTI)|(HIP|ROC)(SPARSE|SOLVER)"
-        r"|MIOPEN|NPP|NVJPEG)_\w+'",
-        "do that step in a kernel of your own, or in Python with NumPy or SciPy",
-    ),
+    **{
+        library: (
+            rf"'({prefixes})(?![a-z])\w*'",
+            "do that step in a kernel of your own, or in Python with NumPy or SciPy",
+        )
+        for library, prefixes in {
+            "cuDNN": "cudnn|CUDNN",
+            "cuSPARSE": "cusparse|CUSPARSE|cudss",
+            "cuSOLVER": "cusolver|CUSOLVER",
+            "cuTENSOR": "cutensor|CUTENSOR",
+            "NPP": "npp[is]?|Npp[is]?|NPP",
+            "MIOpen": "miopen|MIOPEN",
+            "hipSPARSE, with rocSPARSE,": "(hip|roc)sparse|(HIP|ROC)SPARSE",
+            "hipSOLVER, with rocSOLVER,": "(hip|roc)solver|(HIP|ROC)SOLVER",
+            "this library of a vendor's": "cu(pti|File|statevec)|hiptensor|rocalution|nv(jpeg|comp|graph)|[oO]ptix",
+        }.items()
+    },
     "work among several processes (MPI, NCCL and their kin)": (
         r"'(MPI_|nccl[A-Z]|NCCL_|(nv|roc)shmem|NVSHMEM_)\w*'",
         "run it as one process, and copy between buffers in place of sending",
