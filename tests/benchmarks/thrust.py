@@ -27,13 +27,12 @@ KEYS = SOURCE.replace("ORDER", "")
 COMPARISON = SOURCE.replace("ORDER", ", [] __device__(int a, int b) { return a - EDIT < b - EDIT; }")
 
 
-def processor_time(work):
-    """Of this process and the compilers that it runs, on all cores. Kernels run in a process that is left out."""
+def on_both_clocks(work):
+    """The wait, and the processor time of this process and its compilers. The kernels' own process is left out."""
 
     def seconds(edit):
         before = sum(os.times()[:4])
-        work(edit)
-        return sum(os.times()[:4]) - before
+        return timed(work)(edit), sum(os.times()[:4]) - before
 
     return seconds
 
@@ -41,18 +40,18 @@ def processor_time(work):
 def measure():
     shell = InteractiveShell.instance()
     shell.run_line_magic("load_ext", "nbgpu")
-    rows = (("an edit to main", KEYS, timed), ("the same, processor time", KEYS, processor_time))
-    for number, (name, source, clock) in enumerate((*rows, ("an edit to the comparison", COMPARISON, timed)), 1):
+    for name, source in (("main", KEYS), ("the comparison", COMPARISON)):
 
-        def ours(edit, source=source, first=1000 * number):
+        def ours(edit, source=source):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
-                shell.run_cell_magic("kernel", "", source.replace("EDIT", str(first + edit)))
-            assert f"{first + edit}The program" in printed.getvalue()
+                shell.run_cell_magic("kernel", "", source.replace("EDIT", str(1000 + edit)))
+            assert f"{1000 + edit}The program" in printed.getvalue()
 
         def theirs(edit, source=source):
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "x.cu").write_text(source.replace("EDIT", str(edit)))
                 nvcc(f"{folder}/x.cu", "--extended-lambda", "-o", f"{folder}/x")
 
-        mine, nvccs = medians(3, clock(ours), clock(theirs))
-        yield Row(f"thrust::sort, {name}", mine, "nvcc's build", nvccs, 1)
+        mine, nvccs = medians(3, on_both_clocks(ours), on_both_clocks(theirs))
+        yield Row(f"A sort, with an edit to {name}", mine[0], "nvcc's build", nvccs[0], 1)
+        yield Row("  in processor time", mine[1], "nvcc's build", nvccs[1], 1)

@@ -5,6 +5,12 @@
 #include <nbgpu/implicit_std.h>
 #include <nbgpu_rare.h>
 
+// Older Thrust casts NULL in ways that musl's `nullptr` does not allow. These headers would define it again.
+#include <locale.h>
+#include <wchar.h>
+#undef NULL
+#define NULL __null
+
 // CUB would mark each of its calls for a profiler that is not there.
 #define CCCL_DISABLE_NVTX
 #define CUDARTAPI
