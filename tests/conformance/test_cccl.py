@@ -5,6 +5,7 @@ import pytest
 import nbgpu
 from tests.conformance.cccl import CCCL_CASES, HEADERS
 from tests.conformance.test_conformance import check_module, prepared
+from tests.faults import FAULTS
 from tests.frontends import test_vendor_compilers
 from tests.support.cccl import needs_cccl
 from tests.support.vendors import nvcc
@@ -45,11 +46,12 @@ def test_as_lanes(case):
 
 
 @pytest.mark.vendor
-def test_nvcc_compiles_them(tmp_path):
-    kernels = (case.source.removeprefix(HEADERS).replace("void k(", f"void {case.name}(") for case in CCCL_CASES)
+def test_nvcc_compiles_them_and_the_faulty_ones(tmp_path):
+    cases = [*CCCL_CASES, *(fault for fault in FAULTS if fault.source.startswith(HEADERS))]
+    kernels = (case.source.removeprefix(HEADERS).replace("void k(", f"void {case.name}(") for case in cases)
     (tmp_path / "all.cu").write_text("\n".join([HEADERS, *kernels]))
     nvcc(tmp_path / "all.cu", "-ptx", "-o", tmp_path / "all.ptx")
-    assert (tmp_path / "all.ptx").read_text().count(".entry") == len(CCCL_CASES)
+    assert (tmp_path / "all.ptx").read_text().count(".entry") == len(cases) > len(CCCL_CASES)
 
 
 @pytest.mark.vendor

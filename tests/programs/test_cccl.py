@@ -48,6 +48,7 @@ def test_a_program_is_real_cuda(path, tmp_path):
     nvcc(path, "--extended-lambda", "-ptx", "-o", tmp_path / "program.ptx")
 
 
+@pytest.mark.vendor
 def test_a_librarys_kernel_is_named_and_is_compiled_once_for_all_programs(monkeypatch):
     run = nbgpu.run(program(SUM))
     assert (run.stdout, run.stderr, run.warnings) == ("2000", "", [])
