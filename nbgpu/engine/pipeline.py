@@ -184,7 +184,7 @@ def _program(state: Compilation) -> Program:
     return Program(
         library=b"",
         ir=pickle.dumps(CheckedModule(state.module, calls)),
-        kernels=state.translation.kernels,
+        kernels=state.kernels[: len(state.translation.kernels)],  # The rest are only launched by kernels.
         templates=state.translation.templates,
         symbols=state.symbols,
         warnings=state.translation.warnings,
