@@ -15,7 +15,6 @@ MANUAL_IN_OPENCL = {
     "recursion": "recursion",
     "virtual_functions": "virtual",
     "heap": "heap",
-    "float8": "unsupported",
     "threads_wait_for_later_ones": "spin-wait",
     "blocks_wait_for_all_others": "spin-wait",
 }

@@ -21,11 +21,13 @@ from nbgpu.porting.to_opencl.state import ToOpenClState
 
 _IN_SOURCE = {
     r"(hip/hip_)?cooperative_groups\.h": "groups.cu",
-    r"(cuda|hip/hip)_fp16\.h": "half.cu",
-    r"(cuda|hip/hip)_bf16\.h|hip/hip_bfloat16\.h": "bfloat16.cu",
+    r"(cuda|hip/hip)_fp(16|8)\.h": "half.cu",
+    r"(cuda|hip/hip)_(bf16|fp8)\.h|hip/hip_bfloat16\.h": "bfloat16.cu",
+    r"(cuda|hip/hip)_fp8\.h": "float8.cu",
     r"cuComplex\.h|hip/hip_complex\.h": "complex.cu",
 }
 """Headers that are given to the passes as source, so that the port keeps just what it uses of them."""
+_FLOAT8_FORMATS = {"e4m3": "false", "e5m2": "true"}
 
 
 def extract_device_code(state: ToOpenClState) -> None:
@@ -58,10 +60,10 @@ def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
 
 
 def _system_header(state: ToOpenClState, name: str) -> PortedFile | None:
-    for pattern, file in _IN_SOURCE.items():
-        if re.fullmatch(pattern, name) and file not in state.supplied:
-            state.supplied.add(file)
-            return edits.added(_supplied_text(file, state.unit.language))
+    files = [file for pattern, file in _IN_SOURCE.items() if re.fullmatch(pattern, name) and file not in state.supplied]
+    if files:
+        state.supplied.update(files)
+        return edits.added("\n".join(_supplied_text(file, state.unit.language) for file in files))
     is_known = standard.is_dropped(name) or drafts.is_ours(name, state.unit.language)
     state.lacks_headers |= not is_known
     return None
@@ -78,4 +80,11 @@ def _supplied_text(file: str, language: str) -> str:
         )
         shared = _supplied_text("small_float.cu", language)
         text = text.replace('#include "small_float.cu"', shared.replace("NAME", name).replace("TYPE", type))
+    if file == "float8.cu":
+        types = _supplied_text("float8_types.cu", "cuda")
+        formats = (types.replace("FORMAT", name).replace("IS_E5M2", flag) for name, flag in _FLOAT8_FORMATS.items())
+        text = text.replace('#include "float8_types.cu"', "\n".join(formats))
+        text = text.replace("IS_HIP", str(int(language == "hip")))
+        if language == "hip":
+            text = text.replace("__nv_", "__hip_").replace("__NV_", "__HIP_")
     return text.replace("PREFIX", "cu" if language == "cuda" else "hip").strip()
