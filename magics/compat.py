@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import atexit
+import contextlib
 import os
 import shlex
 import shutil
@@ -20,10 +21,11 @@ from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, 
 from IPython.display import display
 
 import nbgpu
+from nbgpu.compat.environment import standing_in
 from nbgpu.frontends import architectures
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
-from nbgpu.programs import entry, files, nvcc_flags, running, stand_ins
+from nbgpu.programs import entry, files, nvcc_flags, running
 from nbgpu.programs.process import Invocation
 
 from .cells import TypedCell
@@ -38,32 +40,25 @@ _TAKES_ANY_VALUE = {
     **dict.fromkeys(("-o", "--options"), "--options"),
 }
 
-_stand_ins: str | None = None
+_stand_ins = contextlib.ExitStack()
+atexit.register(_stand_ins.close)
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    global _stand_ins
     assert shell.extension_manager
     shell.extension_manager.load_extension("nbgpu")
     shell.register_magics(OtherMagics(shell))
     remove_stand_ins()
-    _stand_ins, names = stand_ins.install()
-    os.environ["PATH"] = os.pathsep.join([_stand_ins, os.environ.get("PATH", os.defpath)])
-    if compilers := [f"`!{name}`" for name in names if name.endswith("cc")]:
-        print(f"In this notebook, {' and '.join(compilers)} now build for the CPU, through nbgpu's stand-in.")
+    if announcement := _stand_ins.enter_context(standing_in()):
+        print(announcement)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     remove_stand_ins()
 
 
-@atexit.register
 def remove_stand_ins() -> None:
-    global _stand_ins
-    if _stand_ins:
-        os.environ["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if folder != _stand_ins)
-        shutil.rmtree(_stand_ins, ignore_errors=True)
-    _stand_ins = None
+    _stand_ins.close()
 
 
 def _parse(magic: str, line: str, *options: str, builds: bool = False) -> argparse.Namespace:

@@ -148,6 +148,18 @@ class PortError(Error):
         return type(self), (self.notes, self._target)
 
 
+class Unsupported(Error, AttributeError):
+    """The stand-in for another library lacks something that the real one may have."""
+
+    code = "unsupported"
+
+
+class UnsupportedImport(Error, ImportError):
+    """The same for a module."""
+
+    code = "unsupported"
+
+
 class UnknownName(Error, KeyError):
     """A module has no kernel or symbol of that name."""
 

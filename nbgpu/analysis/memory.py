@@ -6,9 +6,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from nbgpu.analysis.memory_use import LiveArray, MemoryUse, Pool
-from nbgpu.runtime import context
+from nbgpu.runtime import context, mapped
 from nbgpu.runtime.arrays import DeviceArray
+from nbgpu.runtime.storage import Storage
 
 _LONGEST_CONTAINER = 1000
 _MOST_NAMES = 3
@@ -19,8 +22,8 @@ def memory() -> MemoryUse:
     ledger, variables = context.current().ledger, context.current().variables
     names: dict[int, list[str]] = {}
     for name, value in _named_values(vars(sys.modules["__main__"]) if variables is None else variables):
-        if issubclass(type(value), DeviceArray):  # Not `isinstance`, which may run code of the value's own.
-            names.setdefault(id(value._storage), []).append(name)
+        if storage := _storage(value):
+            names.setdefault(id(storage), []).append(name)
     with ledger.settled():
         arrays = [
             LiveArray(
@@ -33,6 +36,16 @@ def memory() -> MemoryUse:
         return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples))
 
 
+def _storage(value: Any) -> Storage | None:
+    kind = type(value)  # Not `isinstance`, which may run code of the value's own.
+    if issubclass(kind, DeviceArray):
+        storage: Storage = value._storage
+        return storage
+    if issubclass(kind, mapped.Mapped):
+        return mapped.storage_of(value._values)
+    return mapped.storage_of(value) if kind is np.ndarray else None
+
+
 def _named_values(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Also the arrays one step into lists and dicts. IPython's `_` and `Out` come last: they keep arrays alive too."""
     for name, value in sorted(
@@ -41,6 +54,4 @@ def _named_values(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         yield name, value
         if type(value) in (list, tuple, dict) and len(value) <= _LONGEST_CONTAINER and name != "_oh":
             members = value.copy().items() if isinstance(value, dict) else enumerate(tuple(value))
-            yield from (
-                (f"{name}[{key!r}]", member) for key, member in members if issubclass(type(member), DeviceArray)
-            )
+            yield from ((f"{name}[{key!r}]", member) for key, member in members if _storage(member))

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import glob
+import importlib.machinery
 import importlib.util
 import os
 import re
 import sys
 from pathlib import Path
+
+STAND_IN = "nbgpu.compat"
+"""The origin of a module that only stands in for a library."""
 
 _MAKERS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 _DISPLAY_CLASSES = ("0x03", "0x12")  # Display controllers, and accelerators such as the Instinct cards.
@@ -19,9 +23,10 @@ _FIRST_DRIVERS = {13: 580, 12: 525}
 
 def is_installed(package: str) -> bool:
     try:
-        return importlib.util.find_spec(package) is not None
+        spec = importlib.util.find_spec(package)
     except (ImportError, ValueError):
         return False
+    return bool(importlib.machinery.PathFinder.find_spec(package) if spec and spec.origin == STAND_IN else spec)
 
 
 def may_have_a_discrete_gpu() -> bool:

@@ -15,7 +15,7 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Device, HostArr
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError
 from nbgpu.frontends.ctype import CType, Parameter, Signature
-from nbgpu.runtime import commands, dtypes, foreign, interrupts, values
+from nbgpu.runtime import commands, dtypes, foreign, interrupts, mapped, values
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.commands import Download, Upload
 from nbgpu.runtime.streams import Stream, default_stream
@@ -78,6 +78,8 @@ class Binding:
         self._views: list[_View] = []
         """Only where the device has no addresses."""
         self._staged: dict[object, _Staged] = {}
+        self._in_place: list[_Staged] = []
+        """Host arrays that lie in the device's memory."""
         self._hosts: dict[int, foreign.Host | None] = {}
         self.arguments: list[Argument] = []
         self.buffers: list[BoundBuffer] = []
@@ -97,7 +99,14 @@ class Binding:
             else:
                 help = f"pass `nbgpu.local(count * {type.element.size if type.element else 1})`"
                 raise values.mismatch(name, type, "a size of local memory", value, help)
-        for first, second in itertools.combinations(self._staged.values(), 2) if self._staged else ():
+        if self._staged:
+            self._check_overlaps()
+
+    def _check_overlaps(self) -> None:
+        copies = self._staged.values()
+        for first, second in itertools.chain(
+            itertools.combinations(copies, 2), itertools.product(copies, self._in_place)
+        ):
             if (first.written or second.written) and _overlap(first.host.array, second.host.array):
                 raise ArgumentError(
                     f"`{first.name}` and `{second.name}` are different views that share elements, "
@@ -159,7 +168,9 @@ class Binding:
             buffer = borrowed
         elif host := self._hosts.setdefault(id(value), self._hosts.get(id(value)) or foreign.on_host(value)):
             _check_array(name, type, element, host.array)
-            buffer = self._stage(name, host, written=not element.const)
+            if in_place := mapped.buffer_on(self._device, host.array) if host.write_back is None else None:
+                self._in_place.append(_Staged(name, host, in_place, not element.const))
+            buffer = in_place or self._stage(name, host, written=not element.const)
         else:
             raise values.mismatch(name, type, "an array", value, _how_to_make_an_array(element, value))
         self.buffers.append(BoundBuffer(name, max(element.item.size, 1), buffer, tuple(getattr(value, "shape", ()))))

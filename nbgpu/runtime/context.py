@@ -33,7 +33,7 @@ class Context:
         self.variables: Mapping[str, Any] | None = None
         """The notebook's, where arrays get their names from."""
         self.told: set[str] = set()
-        """The reasons that the user has been given for running a program on `cpu`."""
+        """What is said only once, such as a reason for running a program on `cpu`."""
 
 
 class Selection:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nbgpu.backends.device import HostArray
 from nbgpu.runtime import dtypes
+from nbgpu.runtime.mapped import Mapped
 
 
 class Resident(NamedTuple):
@@ -30,6 +31,8 @@ def on_host(value: Any) -> Host | None:
     """None if `value` is no array."""
     if isinstance(value, np.ndarray):
         return Host(np.asarray(value))
+    if isinstance(value, Mapped):
+        return Host(value._values)
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         return _tensor(value.detach(), torch)
     if _is_cupy_array(value):
@@ -43,7 +46,7 @@ def on_host(value: Any) -> Host | None:
 
 def resident(value: Any) -> Resident | None:
     """None if `value` is not such an array, or if a kernel could not use its memory as it is."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Mapped):
         return None
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         if not value.is_cuda or not value.is_contiguous() or value.is_conj() or value.is_neg():

@@ -44,3 +44,8 @@ def _table(file: str) -> dict[str, int]:
         return {name.rstrip(":"): int(number) for name, number, *_ in rows}
     except (OSError, ValueError):
         return {}
+
+
+def stated_memory() -> int:
+    """Programs fill what the device says it has, and keep as much again on the host. More can be allocated."""
+    return total_memory() // 4

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.build import HEAP_SIZE
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
 from nbgpu.engine.program import STACK_LIMIT
 from nbgpu.programs.cuda_api import architecture
-from nbgpu.programs.cuda_api.memory import Allocator, stated_memory
+from nbgpu.programs.cuda_api.memory import Allocator
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
 
@@ -48,7 +49,7 @@ class DeviceCalls:
         self.choose(number)
         state, gpu = self._state, architecture.presented(self._state, given)
         shared = gpu.plain_shared, gpu.most_shared, gpu.reserved_shared, gpu.resident_shared
-        numbers = architecture.multiprocessors(state), stated_memory(), gpu.level, *shared
+        numbers = architecture.multiprocessors(state), machine.stated_memory(), gpu.level, *shared
         names = f"nbgpu {state.device.name}".encode(), gpu.name.encode()
         state.give(result, "9q256s16s", *numbers, gpu.resident_threads, gpu.resident_blocks, *names)
 

@@ -53,11 +53,6 @@ class Mirror:
     twin: Allocation | None = None
 
 
-def stated_memory() -> int:
-    """Programs fill what the device says it has, and keep as much again on the host. More can be allocated."""
-    return machine.total_memory() // 4
-
-
 class Allocator:
     def __init__(self, state: ProgramState, streams: Streams) -> None:
         self._state, self._streams, self._session = state, streams, state.device.session
@@ -243,5 +238,5 @@ class Allocator:
     @serves("MemGetInfo")
     def info(self, available: int, total: int) -> None:
         used = sum(allocation.device_bytes for allocation in self.live.values())
-        self._state.give(available, "q", max(min(machine.available_memory() // 2, stated_memory() - used), 0))
-        self._state.give(total, "q", stated_memory())
+        self._state.give(available, "q", max(min(machine.available_memory() // 2, machine.stated_memory() - used), 0))
+        self._state.give(total, "q", machine.stated_memory())
