@@ -135,7 +135,7 @@ def test_an_endless_loop_is_stopped():
         ("print(f'{i}')", 'print("i is", i)'),
         ("TABLE[i] = 1", "pass the array as an argument"),
         ("a[i] = cuda.threadidx.x", "cannot use `cuda.threadidx`"),
-        ("cuda.cg.this_grid().sync()", "not supported on the cpu device"),
+        ("a[i] = cuda.libdevice.erfinv(0.5)", "not supported on the cpu device"),
         ("s = cuda.shared.array(a.size, np.int32)", "must be a constant"),
         ("cuda.atomic.add(b, i, 1)", "1 of the 2 indices"),
         ("a[i] = np.dot(a, a)", "Numba's CPU library"),

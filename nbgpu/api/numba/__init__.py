@@ -1,1 +1,1 @@
-"""What users hold of a Python source: its module, its kernels, and the `cuda` that it sees outside a kernel."""
+"""What users hold of Python kernels: their modules, the kernels, and all that `numba.cuda` is outside a kernel."""

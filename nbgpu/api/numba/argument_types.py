@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from nbgpu.api.numba import rules
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.instance import Kind
 from nbgpu.runtime import foreign, values
+from nbgpu.runtime.mapped import Mapped
 
 _PYTHON_TYPES = ((bool, "bool"), (int, "int64"), (float, "float64"), (complex, "complex128"))
 _EXAMPLE = 'write types as Numba does: "float32[:], float32[:, :], int32"'
@@ -20,8 +21,10 @@ _EXAMPLE = 'write types as Numba does: "float32[:], float32[:, :], int32"'
 
 def of_value(name: str, value: Any) -> Kind:
     if isinstance(value, np.generic):
-        if value.dtype.kind in "biufc":
+        if value.dtype.kind in "biufcmM" or value.dtype.names:
             return Kind(value.dtype)
+    elif isinstance(value, Mapped) and value.dtype.names and not value.shape:
+        return Kind(value.dtype)
     elif hasattr(value, "shape") and hasattr(value, "dtype"):
         return _of_array(name, value)
     if isinstance(value, tuple):
@@ -46,15 +49,19 @@ def _of_array(name: str, value: Any) -> Kind:
 
 
 def of_signature(signature: Any) -> tuple[Kind, ...]:
-    """From text, from `void(...)`, or from a tuple of Numba's types."""
+    return with_result(signature)[0]
+
+
+def with_result(signature: Any) -> tuple[tuple[Kind, ...], Any]:
+    """From text, from `void(...)`, or from a tuple of Numba's types. The result's type is Numba's, or None."""
     standin.import_numba()
     from numba.core import sigutils, types
 
     try:
         # Text such as "int32" or "(int32)" stands for one argument.
         parsed = sigutils._parse_signature_string(signature) if isinstance(signature, str) else signature
-        arguments, _ = sigutils.normalize_signature((parsed,) if isinstance(parsed, types.Type) else parsed)
-        return tuple(map(Kind.from_numba, arguments))
+        arguments, result = sigutils.normalize_signature((parsed,) if isinstance(parsed, types.Type) else parsed)
+        return tuple(map(Kind.from_numba, arguments)), result
     except Exception as error:
         raise ArgumentError(f"{signature!r} is not a signature: {error}", _EXAMPLE) from None
 
@@ -62,33 +69,54 @@ def of_signature(signature: Any) -> tuple[Kind, ...]:
 def of_example(name: str, given: Any) -> tuple[Kind, ...]:
     """`given` is a type or several, or else a value like the argument."""
     is_type = isinstance(given, str) or (type(given).__module__.startswith("numba.") and not hasattr(given, "shape"))
-    return of_signature(given) if is_type else (of_value(name, given),)
+    return of_signature(given) if is_type else (_in_any_order(of_value(name, given)),)
 
 
-def choose(kernel: str, declared: Sequence[tuple[Kind, ...]], given: Mapping[str, Any]) -> tuple[Kind, ...]:
-    """The signature that the arguments fit best. Arrays must match, and numbers are converted."""
-    found = tuple(of_value(name, value) for name, value in given.items())
-    if not declared or found in declared:
+def _in_any_order(kind: Kind) -> Kind:
+    return kind._replace(members=tuple(map(_in_any_order, kind.members)), layout="C" if kind.rank is None else "A")
+
+
+def choose(
+    kernel: str, declared: Sequence[tuple[Kind, ...]], found: tuple[Kind, ...], given: Mapping[str, Any]
+) -> tuple[Kind, ...]:
+    """The signature that `given`, of the kinds `found`, fits best. Arrays must match, and numbers are converted."""
+    if not declared:
         return found
     misfits = [
-        [(name, kind) for (name, value), kind in zip(given.items(), kinds, strict=True) if not _fits(kind, value)]
+        [(name, kind) for name, kind, own in zip(given, kinds, found, strict=True) if not _fits(kind, own)]
         for kinds in declared
     ]
-    if [] in misfits:
-        return declared[misfits.index([])]
-    name, kind = min(misfits, key=len)[0]
-    listed = " or ".join(f"({', '.join(map(str, kinds))})" for kinds in declared)
-    raise ArgumentError(
-        f"`{name}` wants {kind}, but got {values.describe(given[name])}",
-        f"`{kernel}` takes {listed}: convert the argument, or leave the signature out",
+    fitting = [kinds for kinds, wrong in zip(declared, misfits, strict=True) if not wrong]
+    if not fitting:
+        name, kind = min(misfits, key=len)[0]
+        listed = " or ".join(f"({', '.join(map(str, kinds))})" for kinds in declared)
+        raise ArgumentError(
+            f"`{name}` wants {kind}, but got {values.describe(given[name])}",
+            f"`{kernel}` takes {listed}: convert the argument, or leave the signature out",
+        )
+    best = min(
+        fitting, key=lambda kinds: (tuple(map(_as_given, kinds, found)) != found, sum(map(_differ, kinds, found)))
     )
+    for name, kind, own in zip(given, best, found, strict=True):
+        if _differ(kind, own):
+            message = f"the signature of `{kernel}` wants `{name}` contiguous in {kind.layout} order, and it is not"
+            rules.refuse(message, "write `[:]` for each axis, which takes any strides")
+    return tuple(map(_as_given, best, found))
 
 
-def _fits(kind: Kind, value: Any) -> bool:
-    if kind.dtype is None:
-        alike = isinstance(value, tuple) and len(value) == len(kind.members)
-        return alike and all(map(_fits, kind.members, value))
-    if kind.rank is not None:
-        return of_value("", value) == kind
-    wanted = {"f": numbers.Real, "c": numbers.Complex}.get(kind.dtype.kind, numbers.Integral)
-    return isinstance(value, wanted | np.bool_)
+def _fits(kind: Kind, own: Kind) -> bool:
+    if kind.dtype is None or own.dtype is None:
+        alike = kind.dtype is own.dtype and len(own.members) == len(kind.members)
+        return alike and all(map(_fits, kind.members, own.members))
+    if kind.rank is not None or own.rank is not None or kind.dtype.kind not in "biufc":
+        return (kind.dtype, kind.rank) == (own.dtype, own.rank)
+    return own.dtype.kind in {"f": "biuf", "c": "biufc"}.get(kind.dtype.kind, "biu")
+
+
+def _differ(kind: Kind, own: Kind) -> bool:
+    return kind.layout not in ("A", own.layout)
+
+
+def _as_given(kind: Kind, own: Kind) -> Kind:
+    """With the order of its argument."""
+    return kind._replace(members=tuple(map(_as_given, kind.members, own.members)), layout=own.layout)

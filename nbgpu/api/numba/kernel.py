@@ -5,24 +5,23 @@ from __future__ import annotations
 import abc
 import copy
 import dataclasses
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from types import FunctionType
 from typing import Any, TypeVar
 
 from nbgpu.api.builds import BuildSet
-from nbgpu.api.kernel import Kernel, Launcher
-from nbgpu.api.numba import argument_types
+from nbgpu.api.kernel import Kernel
+from nbgpu.api.numba import argument_types, passing
 from nbgpu.backends.device import Build, Device
-from nbgpu.diagnostics import Span, plural
-from nbgpu.errors import ArgumentError
+from nbgpu.diagnostics import Index3, Span, plural
+from nbgpu.errors import ArgumentError, warn_user
 from nbgpu.frontends.ctype import Parameter, Signature
 from nbgpu.frontends.debuginfo import VOID
-from nbgpu.frontends.numba import closure, instance, script
+from nbgpu.frontends.numba import closure, script
 from nbgpu.frontends.numba.instance import Instance, Kind
 from nbgpu.frontends.numba.standin import Jitted
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.unit import Unit
-from nbgpu.runtime.streams import Stream
 
 T = TypeVar("T")
 
@@ -37,6 +36,10 @@ class _Shared:
     latest: tuple[Kind, ...] | None = None
     watched: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The notebook's constants that it has frozen."""
+    choices: dict[tuple[object, ...], tuple[tuple[Kind, ...], Build]] = dataclasses.field(default_factory=dict)
+    """By the device, the options, the signatures and the kinds of a call."""
+    grids: set[Index3] = dataclasses.field(default_factory=set)
+    """Those that it has been launched with, and need no second warning."""
 
 
 class PythonBuildSet(BuildSet[Kernel], metaclass=abc.ABCMeta):
@@ -53,6 +56,10 @@ class PythonBuildSet(BuildSet[Kernel], metaclass=abc.ABCMeta):
     def _unit_for(self, options: Options, instance: str | None) -> Unit:
         return self._unit._replace(options=options, python=self._instances[instance or ""])
 
+    def _read_outside(self, function: FunctionType, names: Set[str]) -> Set[str]:
+        """Those of the names in a function that are among `_variables`."""
+        return names - function.__globals__.keys() - self.options.defines.keys()
+
     @abc.abstractmethod
     def _with(self, options: Options) -> PythonBuildSet:
         """The source, run again with other options."""
@@ -61,24 +68,25 @@ class PythonBuildSet(BuildSet[Kernel], metaclass=abc.ABCMeta):
 class PythonKernel(Kernel):
     module: PythonBuildSet
 
-    def __init__(self, module: PythonBuildSet, jitted: Jitted) -> None:
-        super().__init__(module, jitted.py_func.__name__, module.options)
-        self._jitted, self._shared = jitted, _Shared()
+    def __init__(
+        self, module: PythonBuildSet, jitted: Jitted, max_threads: int | None = None, shown: FunctionType | None = None
+    ) -> None:
+        """`shown` is the user's function, if the kernel is one of ours around that."""
+        self._shown = shown or jitted.py_func
+        super().__init__(module, self._shown.__name__, module.options)
+        self._jitted, self._shared, self._max_threads = jitted, _Shared(), max_threads
+        self._names = tuple(jitted.parameters.parameters)
         if any(
             parameter.kind != parameter.POSITIONAL_OR_KEYWORD for parameter in jitted.parameters.parameters.values()
         ):
             raise ArgumentError(f"the kernel `{self.name}` has `*` or `/` among its parameters", "list them plainly")
-        self._signatures: list[tuple[Kind, ...]] = []
-        self._signatures += [self._counted(argument_types.of_signature(signature)) for signature in jitted.signatures]
+        self._signatures: tuple[tuple[Kind, ...], ...] = ()
+        self._signatures += tuple(self._counted(argument_types.of_signature(given)) for given in jitted.signatures)
 
     @property
     def py_func(self) -> Any:
         """The function under the decorator."""
         return self._jitted.py_func
-
-    def forall(self, ntasks: int, tpb: int = 0, stream: Stream | None = None, sharedmem: int = 0) -> Launcher:
-        """Numba's name for `over`."""
-        return self.over(ntasks, block=tpb or None, shared_bytes=sharedmem, stream=stream)
 
     def options(self, **changes: Any) -> Kernel:
         kernel = super().options(**changes)
@@ -99,18 +107,24 @@ class PythonKernel(Kernel):
             for kind in argument_types.of_example(f"#{number}", argument)
         )
         kernel = copy.copy(self)
-        kernel._signatures = [self._counted(given)]
+        kernel._signatures = (self._counted(given),)
         kernel._compile_signatures()
         return kernel
 
     def asm(self, form: str = "ptx") -> str:
         """The kernel as "llvm" or "ptx", for the types of its signature, or else for those of its latest launch."""
-        latest = self._shared.latest
-        chosen = self._signatures[0] if self._signatures and latest not in self._signatures else latest
+        latest, declared = self._shared.latest, self._packed_signatures()
+        chosen = declared[0] if declared and latest not in declared else latest
         if chosen is None:
             help = f'launch it first, or give them: `{self.name}.specialize("float32[:], int32").asm()`'
             raise ArgumentError(f"`{self.name}` has no code until it has its arguments' types", help)
+        return self._asm(chosen, form)
+
+    def _asm(self, chosen: tuple[Kind, ...], form: str) -> str:
         return self._compiled(chosen, lambda key: self._listing(self.module._unit_for(self._options, key), form))
+
+    def _packed_signatures(self) -> list[tuple[Kind, ...]]:
+        return [tuple(kind.packed() for kind in signature) for signature in self._signatures]
 
     def _counted(self, given: tuple[Kind, ...]) -> tuple[Kind, ...]:
         if len(given) != (count := len(self._jitted.parameters.parameters)):
@@ -130,26 +144,44 @@ class PythonKernel(Kernel):
         """To fail early, as Numba does."""
         return [
             self._compiled(signature, lambda key: self.module._place(self._options, key))
-            for signature in self._signatures
+            for signature in self._packed_signatures()
         ]
 
     def _choose(
         self, device: Device, args: Sequence[Any], named: Mapping[str, Any]
     ) -> tuple[Build, Signature, Sequence[Any]]:
+        if named or len(args) != len(self._names):
+            args = self._in_order(args, named)
+        words: list[Any] = []
+        shared, has_strides = self._shared, device.is_engine
+        found = tuple(
+            [passing.add(words, name, value, has_strides) for name, value in zip(self._names, args, strict=True)]
+        )
+        key = device, self._options.build_key, self._signatures, found
+        if (choice := shared.choices.get(key)) is None:
+            chosen = argument_types.choose(
+                self.name, self._signatures, found, dict(zip(self._names, args, strict=True))
+            )
+            build = self._compiled(chosen, lambda instance: self.module._build(device, self._options, instance))
+            shared.choices[key] = choice = chosen, build
+        shared.latest, build = choice
+        if len(words) != len(build.kernels[0].parameters):
+            words.clear()
+            passing.add(words, "", passing.with_complex(Kind(None, members=shared.latest), args), has_strides)
+        if shared.watched:
+            self._warn_of_changes()
+        return build, build.kernels[0], words
+
+    def _in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
         try:
             bound = self._jitted.parameters.bind(*args, **named)
         except TypeError as error:
-            counts = (
-                f"takes {plural(len(self._jitted.parameters.parameters), 'argument')}, but got {len(args) + len(named)}"
-            )
+            counts = f"takes {plural(len(self._names), 'argument')}, but got {len(args) + len(named)}"
             raise ArgumentError(
                 f"`{self.name}` {counts}: {error}", f"it is declared as `{self._declaration()}`"
             ) from None
         bound.apply_defaults()
-        self._shared.latest = chosen = argument_types.choose(self.name, self._signatures, bound.arguments)
-        build = self._compiled(chosen, lambda key: self.module._build(device, self._options, key))
-        self._warn_of_changes()
-        return build, build.kernels[0], instance.flatten(chosen, list(bound.arguments.values()))
+        return bound.args
 
     def _parameters(self, device: Device, args: Sequence[Any]) -> Sequence[Parameter]:
         return [Parameter(name, VOID) for name in self._jitted.parameters.parameters]
@@ -161,10 +193,13 @@ class PythonKernel(Kernel):
             return make(shared.instances[chosen])
         frozen = shared.frozen or closure.capture(self._jitted)
         arguments = dict(zip(self._jitted.parameters.parameters, chosen, strict=True))
-        key = self.module._register(Instance(self.name, frozen, arguments, self._span(), closure.fingerprint(frozen)))
+        fingerprint = closure.fingerprint(frozen)
+        key = self.module._register(
+            Instance(self.name, frozen, arguments, self._span(), fingerprint, self._max_threads)
+        )
         made = make(key)
         if shared.frozen is None:
-            outside = frozen.values.keys() - self.py_func.__globals__.keys() - self.module.options.defines.keys()
+            outside = self.module._read_outside(self.py_func, frozen.values.keys())
             shared.watched = {name: frozen.values[name] for name in outside if _is_plain(frozen.values[name])}
         shared.frozen, shared.instances[chosen] = frozen, key
         return made
@@ -176,10 +211,10 @@ class PythonKernel(Kernel):
             if new is not old and _is_plain(new) and repr(new) != repr(old):
                 del watched[name]
                 message = f"`{self.name}` was compiled with {name} = {old!r}; run its cell again to have {new!r}"
-                warnings.warn(message, stacklevel=7)
+                warn_user(message)
 
     def _span(self) -> Span | None:
-        code, places = self.py_func.__code__, script.Places(self.module._unit.source)
+        code, places = self._shown.__code__, script.Places(self.module._unit.source)
         for line in range(code.co_firstlineno, code.co_firstlineno + 10):  # The first line is the decorator's.
             span = places.span(code.co_filename, line)
             if span and (start := span.text.find(f"def {code.co_name}")) >= 0:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from types import FunctionType
 from typing import Any
 
 from nbgpu.api.module import Module
-from nbgpu.api.numba import host
+from nbgpu.api.numba import decorators, host
 from nbgpu.api.numba.kernel import PythonBuildSet, PythonKernel
 from nbgpu.api.symbols import Symbols
 from nbgpu.diagnostics import Diagnostic
@@ -33,7 +32,7 @@ class PythonModule(Module, PythonBuildSet):
         self._device = context.find_device(self.options.device)
         self.symbols = Symbols()
 
-        self._host = {"jit": self._jit, **host.NAMES}
+        self._host = {**host.NAMES, "jit": decorators.jit_for(lambda function: self)}
         self._namespace = script.run(source, self.options.defines, variables, self._host)
         kernels: dict[str, PythonKernel] = {}
         for name, value in self._namespace.items():
@@ -46,21 +45,6 @@ class PythonModule(Module, PythonBuildSet):
         self._cached = bool(builds) and all(build.cached for build in builds)
         self._deferred = not builds
         self._seconds = time.perf_counter() - start
-
-    def _jit(self, func_or_sig: Any = None, device: bool = False, *, fastmath: bool = False, **options: Any) -> Any:
-        """`cuda.jit`. Its other options do not change what a kernel computes."""
-        if options.get("link"):
-            raise ArgumentError("`cuda.jit(link=...)` is not supported", "write the device function in Python")
-        is_function = isinstance(getattr(func_or_sig, "py_func", func_or_sig), FunctionType)
-        signatures = [] if is_function or func_or_sig is None else func_or_sig
-
-        def decorate(function: Any) -> Any:
-            jitted = standin.Jitted(
-                function, signatures if isinstance(signatures, list) else [signatures], bool(fastmath)
-            )
-            return jitted if device else PythonKernel(self, jitted)
-
-        return decorate(func_or_sig) if is_function else decorate
 
     def _remarks(self) -> Iterator[Diagnostic]:
         if not self.kernels and "jit" not in self._unit.source.text:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dis
 import hashlib
+import linecache
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbgpu.frontends.numba import standin
+from nbgpu.frontends.numba import script, standin
 
 _STABLE_LIBRARIES = ("builtins", "math", "cmath", "_operator", "numpy")
 
@@ -62,6 +63,8 @@ class _ClosureReader:
             return self._function(value.py_func, (), False)  # Under the real `cuda.jit`, or `njit`.
         if isinstance(value, ModuleType):
             return self._module(value, attributes)
+        if hasattr(type(value), "copy_to_host") and not isinstance(value, np.ndarray):
+            return type(type(value).__name__, (), {})()  # Numba would take a device array for a constant one.
         return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
     def _function(self, function: FunctionType, signatures: tuple[Any, ...], fast_math: bool) -> Closure:
@@ -182,6 +185,13 @@ def fingerprint(closure: Closure) -> str | None:
         return None
 
 
+def _whereabouts(code: CodeType) -> object:
+    """All that a message would show of it. A cell's own name is another each time that Jupyter starts."""
+    file, last = code.co_filename, max((line or 0 for _, _, line in code.co_lines()), default=0)
+    name = file if file.startswith("<kernel ") else script.path_of(file)
+    return name, linecache.getlines(file)[code.co_firstlineno - 1 : last]
+
+
 def _describe(value: Any, seen: list[object]) -> object:
     kind = type(value)
     if value is None or value is ... or kind in (bool, int, float, complex, str, bytes, slice, Builtin):
@@ -191,7 +201,7 @@ def _describe(value: Any, seen: list[object]) -> object:
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return kind.__name__, repr(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, CodeType):
-        places = value.co_filename, value.co_firstlineno, value.co_linetable
+        places = _whereabouts(value), value.co_firstlineno, value.co_linetable
         names = value.co_name, value.co_names, value.co_varnames, value.co_freevars, value.co_argcount
         return value.co_code, places, names, _describe(value.co_consts, seen)
     if isinstance(value, Closure | Members):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ _INTEGER = CType("int", "int64", 8)
 
 
 class Kind(NamedTuple):
-    """The type of an argument: a number, an array in C order, or a tuple of kinds."""
+    """The type of an argument: a number, a record, an array, or a tuple of kinds."""
 
     dtype: np.dtype[Any] | None
     rank: int | None = None
@@ -27,14 +27,21 @@ class Kind(NamedTuple):
     members: tuple[Kind, ...] = ()
     named: Any = None
     """The class of a named tuple."""
+    layout: str = "C"
+    """An array's order: "C", "F", or "A" for any strides."""
 
     def __str__(self) -> str:
         if self.dtype is None:
             labels = [f"{name}=" for name in self.named._fields] if self.named else [""] * len(self.members)
             return f"({', '.join(f'{label}{kind}' for label, kind in zip(labels, self.members, strict=True))})"
-        return ("record" if self.dtype.names else str(self.dtype)) + (
-            "" if self.rank is None else f"[{', '.join(':' * self.rank) or '()'}]"
-        )
+        axes = ["::1" if self.layout == "F" and not axis else ":" for axis in range(self.rank or 0)]
+        element = "record" if self.dtype.names else str(self.dtype)
+        return element if self.rank is None else f"{element}[{', '.join(axes) or '()'}]"
+
+    def packed(self) -> Kind:
+        """What a signature is compiled for before any call: C order, where it takes any."""
+        layout = "C" if self.layout == "A" else self.layout
+        return self._replace(members=tuple(member.packed() for member in self.members), layout=layout)
 
     @classmethod
     def from_numba(cls, type: Any) -> Kind:
@@ -42,7 +49,8 @@ class Kind(NamedTuple):
         from numba.np.numpy_support import as_dtype
 
         if isinstance(type, types.Array):
-            return cls(as_dtype(type.dtype), type.ndim)
+            layout = "C" if type.layout == "F" and type.ndim < 2 else type.layout
+            return cls(as_dtype(type.dtype), type.ndim, layout=layout)
         if isinstance(type, types.BaseTuple):
             return cls(None, members=tuple(map(cls.from_numba, type)))
         return cls(as_dtype(type))
@@ -53,7 +61,8 @@ class Kind(NamedTuple):
 
         if self.dtype is None:
             return types.BaseTuple.from_types([member.to_numba(types) for member in self.members], self.named)
-        return from_dtype(self.dtype) if self.rank is None else types.Array(from_dtype(self.dtype), self.rank, "C")
+        element = from_dtype(self.dtype)
+        return element if self.rank is None else types.Array(element, self.rank, self.layout)
 
 
 @dataclass(eq=False)
@@ -64,6 +73,7 @@ class Instance:
     span: Span | None
     fingerprint: str | None
     """None when the compiled code must not be kept on disk."""
+    max_threads: int | None = None
 
     @classmethod
     def of(cls, unit: Unit) -> Instance:
@@ -74,14 +84,18 @@ class Instance:
     def key(self) -> tuple[object, ...]:
         from importlib.metadata import version
 
-        return str(self), self.fingerprint, repr(self.arguments), version("numba"), np.__version__
+        return str(self), self.fingerprint, repr(self.arguments), self.max_threads, version("numba"), np.__version__
 
     def numba_types(self) -> tuple[Any, ...]:
-        return tuple(kind.to_numba(standin.import_numba().types) for kind in self.arguments.values())
+        return self.types_of(self.arguments.values())
+
+    @staticmethod
+    def types_of(kinds: Iterable[Kind]) -> tuple[Any, ...]:
+        return tuple(kind.to_numba(standin.import_numba().types) for kind in kinds)
 
     def signature(self, symbol: str) -> Signature:
         parameters = (parameter for name, kind in self.arguments.items() for parameter in _parameters(name, kind))
-        return Signature(self.name, symbol, tuple(parameters), self.span)
+        return Signature(self.name, symbol, tuple(parameters), self.span, self.max_threads)
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(f'{name}: {kind}' for name, kind in self.arguments.items())})"
@@ -101,25 +115,12 @@ def _parameters(name: str, kind: Kind) -> Iterator[Parameter]:
         yield Parameter(name, CType("pointer", "", 8, element=ctype_of(kind.dtype)))
         for word in ("shape", "strides"):
             yield from (Parameter(f"{name}.{word}[{axis}]", _INTEGER) for axis in range(kind.rank))
+    elif kind.dtype.names:
+        yield Parameter(name, CType("pointer", "", 8, element=ctype_of(kind.dtype)))
+    elif kind.dtype.kind in "mM":
+        yield Parameter(name, _INTEGER)
     elif kind.dtype.kind == "c":
         part = ctype_of(np.dtype(f"f{kind.dtype.itemsize // 2}"))
         yield from (Parameter(f"{name}.{word}", part) for word in ("real", "imag"))
     else:
         yield Parameter(name, ctype_of(kind.dtype))
-
-
-def flatten(kinds: Sequence[Kind], values: Sequence[Any]) -> list[Any]:
-    """One value for each flat parameter."""
-    flat: list[Any] = []
-    for kind, value in zip(kinds, values, strict=True):
-        if kind.dtype is None:
-            flat += flatten(kind.members, value)
-        elif kind.rank is not None:
-            size, strides = 1, []
-            for extent in reversed(value.shape):
-                strides.append(size * kind.dtype.itemsize)
-                size *= extent
-            flat += [0, 0, size, kind.dtype.itemsize, value, *value.shape, *reversed(strides)]
-        else:
-            flat += [value.real, value.imag] if kind.dtype.kind == "c" else [value]
-    return flat

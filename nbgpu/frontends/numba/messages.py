@@ -31,11 +31,10 @@ _KNOWN = {
     ),
 }
 _NOT_ON_CPU = {
-    "cuda.cg.": "blocks cannot wait for each other here: end the kernel, and launch a second one",
     "cuda.libdevice.": "use the function of `math` that does the same",
     "numpy.random.": "use `numba.cuda.random`, or pass in an array of random numbers",
     "cuda.fp16.": "use the operators and `math`, which take float16",
-    **{f"cuda.{name}": "use a tuple" for name in ("float32x", "float64x", "int32x", "uint32x", "int64x", "uint8x")},
+    **dict.fromkeys(("cuda.bf16.", "cuda.fp8."), "use float16 or float32"),
 }
 
 

@@ -18,6 +18,7 @@ STATE = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
 _JUMP = 0xD86B048B86AA9922_BEAC0467EBA5FACB
 """The polynomial that stands for 2**64 steps."""
 _WORD = 2**64 - 1
+_JUMP_WORDS = np.uint64(_JUMP & _WORD), np.uint64(_JUMP >> 64)
 _States = np.ndarray[Any, Any]
 
 
@@ -39,8 +40,18 @@ def next_word(states: Any, index: Any) -> Any:
 
 
 @Jitted
+def unit_float64(x: Any) -> Any:
+    return (np.uint64(x) >> np.uint64(11)) * 2.0**-53
+
+
+@Jitted
+def unit_float32(x: Any) -> Any:
+    return np.float32(unit_float64(x))
+
+
+@Jitted
 def uniform_float64(states: Any, index: Any) -> Any:
-    return (next_word(states, index) >> np.uint64(11)) * 2.0**-53
+    return unit_float64(next_word(states, index))
 
 
 @Jitted
@@ -60,7 +71,30 @@ def normal_float64(states: Any, index: Any) -> Any:
     return radius * math.cos(2 * math.pi * uniform_float32(states, index))
 
 
+@Jitted
+def seed_state(states: Any, index: Any, seed: Any) -> None:
+    word = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    state = states[np.int64(index)]
+    state["s0"] = state["s1"] = word ^ word >> np.uint64(31)
+
+
+@Jitted
+def jump(states: Any, index: Any) -> None:
+    state, first, second = states[np.int64(index)], np.uint64(0), np.uint64(0)
+    for bit in range(128):
+        if _JUMP_WORDS[bit // 64] >> np.uint64(bit % 64) & np.uint64(1):
+            first, second = first ^ state["s0"], second ^ state["s1"]
+        next_word(states, index)
+    state["s0"], state["s1"] = first, second
+
+
 FUNCTIONS = {
+    "init_xoroshiro128p_state": seed_state,
+    "xoroshiro128p_jump": jump,
+    "uint64_to_unit_float32": unit_float32,
+    "uint64_to_unit_float64": unit_float64,
     "xoroshiro128p_next": next_word,
     "xoroshiro128p_uniform_float32": uniform_float32,
     "xoroshiro128p_uniform_float64": uniform_float64,

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import hashlib
 import linecache
 import os
 import sys
 import traceback
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any
 
 from nbgpu.diagnostics import Diagnostic, Span
@@ -72,12 +74,25 @@ def file_name(source: Source) -> str:
     return f"<kernel {digest} {os.path.basename(source.name or '')}".rstrip() + ">"
 
 
+def source_of(function: FunctionType) -> Source:
+    """The cell or the file that Python has compiled it from. A function that was made by `exec` has no text."""
+    file = function.__code__.co_filename
+    linecache.checkcache(file)
+    return Source("".join(linecache.getlines(file, function.__globals__)), os.curdir, path_of(file))
+
+
+def path_of(file: str) -> str | None:
+    """None for a cell, to which IPython gives a file's name but no time. A debugger may even write that file."""
+    is_cell = (*linecache.cache.get(file, ()), 0, 0)[1] is None
+    return None if is_cell or not os.path.isfile(file) else file
+
+
 def how_to_define(name: str) -> str:
     if name in _USUAL_IMPORTS:
         return f"add `{_USUAL_IMPORTS[name]}`"
     if name.rstrip("0123456789") in ("int", "uint", "float", "complex", "boolean", "void"):
         return f"add `from numba import {name}`"
-    return "define it in this source, in the notebook or with `-D`; or pass it as an argument"
+    return "define it before the first launch, or pass it as an argument"
 
 
 def _constant(text: str) -> Any:
@@ -110,6 +125,13 @@ class Places:
 
     def __init__(self, source: Source) -> None:
         self._source, self._file = source, file_name(source)
+        self._name_of = functools.cache(self._name)
+
+    def _name(self, file: str) -> str | None:
+        if "".join(linecache.getlines(file)) == self._source.original:
+            return self._source.name
+        named = file.removesuffix(">").split(" ", 2)[2:] if file.startswith("<kernel ") else []
+        return named[0] if named else path_of(file) or "another cell"
 
     def span(self, file: str, line: int, start: int = 0, end: int = 0) -> Span | None:
         """`start` and `end` count bytes from 0, as Python does. Without them it is the whole line."""
@@ -118,9 +140,7 @@ class Places:
         if file == self._file:
             text, name = self._source.span(line).text, self._source.name
         else:
-            text = linecache.getline(file, line).rstrip()
-            named = file.removesuffix(">").split(" ", 2)[2:] if file.startswith("<kernel ") else []
-            name = named[0] if named else file if os.path.isfile(file) else "another cell"
+            text, name = linecache.getline(file, line).rstrip(), self._name_of(file)
         if end <= start:
             start, end = len(text) - len(text.lstrip()), len(text.rstrip().encode())
         before, through = (len(text.encode()[:count].decode(errors="ignore")) for count in (start, end))

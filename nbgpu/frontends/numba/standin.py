@@ -6,6 +6,7 @@ The stand-in only remembers names. Each target gives them its own meaning when a
 from __future__ import annotations
 
 import builtins
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from nbgpu.diagnostics import Diagnostic
-from nbgpu.errors import ArgumentError, CompileError, Error
+from nbgpu.errors import ArgumentError, CompileError, Error, Unsupported
+from nbgpu.frontends.numba import names
+
+IMPLEMENTATION = "nbgpu"
 
 Host = Mapping[str, Any]
 """What the names mean outside a kernel, by their path below `numba.cuda`."""
@@ -32,22 +36,29 @@ class Name:
         return self._host[path] if path in self._host else Name(path, self._host)
 
     def __call__(self, *args: Any, **named: Any) -> Any:
-        offered = ", ".join(name for name in self._host if "." not in name)
-        raise Error(f"`{self}` cannot be called outside a kernel", f"outside one, this `cuda` has only {offered}")
+        if self._path in names.IN_KERNELS:
+            raise Error(f"`{self}` cannot be called outside a kernel", "put `@cuda.jit` above the function")
+        raise Unsupported(f"nbgpu's stand-in for numba lacks `numba.{self}`", "docs/numba.md lists what it has")
 
     def __repr__(self) -> str:
         return f"cuda.{self._path}".rstrip(".")
 
 
 class Numba(ModuleType):
-    """`numba`, but for its `cuda`."""
+    """`numba`, but for its `cuda`, and the ufuncs for that target."""
 
     def __init__(self, cuda: Name) -> None:
         super().__init__("numba")
         self.cuda = cuda
 
     def __getattr__(self, attribute: str) -> Any:
-        return getattr(import_numba(), attribute)
+        real = getattr(import_numba(), attribute)
+        if attribute not in ("vectorize", "guvectorize"):
+            return real
+        ours = getattr(self.cuda, attribute)
+        return functools.wraps(real)(
+            lambda *args, **named: (ours if named.get("target") == "cuda" else real)(*args, **named)
+        )
 
 
 class Jitted:
@@ -58,7 +69,8 @@ class Jitted:
         if not isinstance(function, FunctionType):
             raise ArgumentError(f"`cuda.jit` wants a function or a signature, but got {function!r}")
         self.py_func, self.signatures, self.fast_math = function, tuple(signatures), fast_math
-        self.parameters = inspect.signature(function)
+        self.parameters = inspect.signature(function, follow_wrapped=False)
+        self.__name__, self.__doc__ = function.__name__, function.__doc__
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         name = self.py_func.__name__
@@ -71,6 +83,12 @@ class Jitted:
 
     def __repr__(self) -> str:
         return f"<Numba device function {self.py_func.__name__}{self.parameters}>"
+
+
+def is_installed() -> bool:
+    """Whether `import numba.cuda` gives ours. The code that uses it was then written for Numba, and has its rules."""
+    module = sys.modules.get("numba.cuda")
+    return module is not None and vars(module).get("implementation") == IMPLEMENTATION
 
 
 def import_numba() -> ModuleType:

@@ -20,6 +20,7 @@ _UNARY = (
     *("ceil", "floor", "trunc", "fabs"),  # On a GPU these too give floats.
 )
 _BINARY = ("atan2", "copysign", "fmod", "hypot", "nextafter", "remainder")
+_ONLY_DOUBLE = ("hypot", "ldexp", "j0", "j1", "y0", "y1")
 _INTRINSICS = {"sqrt", "ceil", "floor", "trunc", "fabs", "copysign", "maxnum", "minnum", "fma"}
 
 
@@ -28,7 +29,7 @@ def call(code: Emitter, name: str, *args: Any) -> Any:
     builder, type = code.builder, args[0].type
     if name in _INTRINSICS:
         return code.call(type, f"llvm.{name}.{type.intrinsic_name}", *args)
-    if type == _DOUBLE or (type == ir.FloatType() and name not in ("hypot", "ldexp")):
+    if type == _DOUBLE or (type == ir.FloatType() and name not in _ONLY_DOUBLE):
         return code.call(type, ("tgamma" if name == "gamma" else name) + "f" * (type != _DOUBLE), *args)
     wide = [builder.fpext(argument, _DOUBLE) if argument.type == type else argument for argument in args]
     return builder.fptrunc(call(code, name, *wide), type)
@@ -74,7 +75,7 @@ def _scale(x: Any, i: Any) -> Typed:
     return type, [type, types.int32], lambda code, *values: call(code, "ldexp", *values)
 
 
-def _split_exponent(code: Emitter, x: Any) -> list[Any]:
+def split_exponent(code: Emitter, x: Any) -> list[Any]:
     builder = code.builder
     size = call(code, "fabs", x)
     ordinary = builder.and_(*(builder.fcmp_ordered("!=", size, x.type(edge)) for edge in (0.0, math.inf)))
@@ -87,20 +88,20 @@ def _split_exponent(code: Emitter, x: Any) -> list[Any]:
 def _frexp(x: Any) -> Typed:
     type = precision("frexp", x)
     pair = types.Tuple([type, types.int32])
-    return pair, [type], lambda code, value: code.context.make_tuple(code.builder, pair, _split_exponent(code, value))
+    return pair, [type], lambda code, value: code.context.make_tuple(code.builder, pair, split_exponent(code, value))
+
+
+def split_fraction(code: Emitter, x: Any) -> list[Any]:
+    builder, whole = code.builder, call(code, "trunc", x)
+    rest = builder.select(builder.fcmp_ordered("==", x, whole), x.type(0.0), builder.fsub(x, whole))
+    return [call(code, "copysign", rest, x), whole]
 
 
 @named("modf")
 def _modf(x: Any) -> Typed:
     type = precision("modf", x)
     pair = types.UniTuple(type, 2)
-
-    def emit(code: Emitter, value: Any) -> Any:
-        builder, whole = code.builder, call(code, "trunc", value)
-        rest = builder.select(builder.fcmp_ordered("==", value, whole), value.type(0.0), builder.fsub(value, whole))
-        return code.context.make_tuple(builder, pair, [call(code, "copysign", rest, value), whole])
-
-    return pair, [type], emit
+    return pair, [type], lambda code, value: code.context.make_tuple(code.builder, pair, split_fraction(code, value))
 
 
 @builtin

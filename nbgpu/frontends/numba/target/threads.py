@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 from numba.core import types
@@ -54,6 +55,21 @@ def _voting_barrier(name: str) -> Any:
         return builder.zext(builder.icmp_signed("==" if name == "and" else "!=", count, I32(0)), I32)
 
     return named(f"syncthreads_{name}")(lambda predicate: (types.int32, [types.boolean], emit))
+
+
+@builtin
+def sync() -> Typed:
+    return types.none, [], lambda code: code.call(VOID, "__nbgpu_grid_barrier")
+
+
+_GRID_GROUP = ModuleType("cuda.cg.GridGroup")
+vars(_GRID_GROUP)["sync"] = sync
+
+
+@builtin
+def this_grid() -> Typed:
+    """A group has no state, so it is typed as a module that has its methods."""
+    return types.Module(_GRID_GROUP), [], lambda code: code.context.get_dummy_value()
 
 
 @builtin
@@ -117,6 +133,7 @@ NAMES: dict[str, Any] = {
     "gridsize": _per_axis("gridsize", with_offset=False),
     "syncthreads": syncthreads,
     **{f"syncthreads_{name}": _voting_barrier(name) for name in ("count", "and", "or")},
+    "cg.this_grid": this_grid,
     "threadfence": threadfence,
     "threadfence_block": threadfence_block,
     "threadfence_system": threadfence,

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+from numba import literal_unroll
 from numba.core import cgutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.target_extension import target_override
@@ -19,13 +20,16 @@ from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.errors import CompileError
 from nbgpu.frontends.ctype import CType
 from nbgpu.frontends.debuginfo import DebugInfo, unescape
-from nbgpu.frontends.numba import closure, messages, random
+from nbgpu.frontends.numba import closure, messages, random, shorthands
 from nbgpu.frontends.numba.instance import Instance, ctype_of
+from nbgpu.frontends.numba.names import TYPES
 from nbgpu.frontends.numba.script import Places
-from nbgpu.frontends.numba.target import compiler, context, maths, memory, threads, warps
+from nbgpu.frontends.numba.standin import Jitted
+from nbgpu.frontends.numba.target import compiler, context, libdevice, maths, memory, threads, vectors, warps
 from nbgpu.frontends.numba.target.code import I64, TARGET, VOID
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import Translation
+from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
 
@@ -38,13 +42,7 @@ def translate(unit: Unit, warp_size: int) -> Translation:
     places = Places(unit.source)
     with global_compiler_lock, target_override(TARGET):
         rebuilder = _rebuilder(warp_size)
-        try:
-            kinds = instance.numba_types()
-            dispatcher = compiler.jit(rebuilder.function(instance.closure))
-            dispatcher.compile(kinds)
-        except Exception as error:  # Numba lets errors of any class through.
-            raise messages.explain(error, instance, places) from error
-        result = dispatcher.overloads[kinds]
+        result = _compile(instance, places, rebuilder)
         if result.signature.return_type != types.none:
             help = "write the result into an array; for a function that kernels call, use `@cuda.jit(device=True)`"
             raise CompileError(Diagnostic(f"the kernel `{instance.name}` returns a value", instance.span, help=help))
@@ -56,11 +54,29 @@ def translate(unit: Unit, warp_size: int) -> Translation:
     return Translation(text, "", _Marks(text, places), [instance.signature(f"@{_ENTRY}")], [], [], [], [])
 
 
+def typed(instance: Instance, source: Source) -> Any:
+    """Numba's own record of the compiled function, which has its result's type and its variables'."""
+    with global_compiler_lock, target_override(TARGET):
+        return _compile(instance, Places(source), _rebuilder(32))
+
+
+def _compile(instance: Instance, places: Places, rebuilder: closure.Rebuilder) -> Any:
+    try:
+        kinds = instance.numba_types()
+        dispatcher = compiler.jit(rebuilder.function(instance.closure))
+        dispatcher.compile(kinds)
+    except Exception as error:  # Numba lets errors of any class through.
+        raise messages.explain(error, instance, places) from error
+    return dispatcher.overloads[kinds]
+
+
 def _rebuilder(warp_size: int) -> closure.Rebuilder:
+    names = _names(warp_size)
+
+    @functools.cache
     def builtin(path: str) -> Any:
-        if path.removeprefix("random.") in random.FUNCTIONS:
-            return rebuilder.value(closure.capture(random.FUNCTIONS[path.removeprefix("random.")]))
-        names = _names(warp_size) | {f"random.{name}": None for name in random.FUNCTIONS}
+        if isinstance(names.get(path), Jitted):
+            return rebuilder.value(closure.capture(names[path]))
         if path in names:
             return names[path]
         prefix = f"{path}.".lstrip(".")
@@ -68,7 +84,13 @@ def _rebuilder(warp_size: int) -> closure.Rebuilder:
         if not inside and "." in path:  # Imported by its own name: `from numba.cuda.libdevice import sinf`.
             raise AttributeError("module 'cuda.{}' has no attribute '{}'".format(*path.rsplit(".", 1)))
         module = ModuleType(f"cuda.{path}".rstrip("."))
-        vars(module).update((name, builtin(prefix + name)) for name in inside)
+
+        def member(name: str) -> Any:
+            if name not in inside:
+                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            return builtin(prefix + name)
+
+        vars(module)["__getattr__"] = member
         return module
 
     def replace(value: Any) -> Any:
@@ -81,8 +103,20 @@ def _rebuilder(warp_size: int) -> closure.Rebuilder:
 @functools.cache
 def _names(warp_size: int) -> dict[str, Any]:
     """What `numba.cuda` has inside a kernel."""
-    others = {"fma": maths.fma, "cbrt": maths.unary("cbrt")}
-    return threads.NAMES | memory.NAMES | warps.Warps(warp_size).names() | others
+    return {
+        **threads.NAMES,
+        **memory.NAMES,
+        **warps.Warps(warp_size).names(),
+        **libdevice.NAMES,
+        **vectors.NAMES,
+        **shorthands.FUNCTIONS,
+        **{f"random.{name}": function for name, function in random.FUNCTIONS.items()},
+        **{name: getattr(types, name) for name in (*TYPES, "float16")},
+        "types": types,
+        "literal_unroll": literal_unroll,
+        "fma": maths.fma,
+        "cbrt": maths.unary("cbrt"),
+    }
 
 
 def _entry(result: Any) -> Any:
@@ -143,7 +177,7 @@ def _as_clang_prints(text: str, options: Options) -> str:
         raise CompileError(Diagnostic("clang cannot read the code of this version of Numba", notes=(log,)))
     text = result.stdout.decode().replace("\r\n", "\n")
     flags = "contract " * options.fma + "arcp afn " * options.fast_math
-    text = re.sub(r"(?m)^(  \S+ = f(?:add|sub|mul|div) )", rf"\1{flags}", text)
+    text = re.sub(r"(?m)^(  \S+ = f(?:add|sub|mul|div) )(?!afn )", rf"\1{flags}", text)
     text = re.sub(r"(?m)^(  \S+ = (?:add|sub|mul) )nsw ", r"\1", text)  # Hashes count on wrapping around.
     text = re.sub(r"(?m)^(  (\S+) = alloca .*), !variable (!\d+)$", r"\1\n    #dbg_declare(ptr \2, \3)", text)
     return re.sub(r"(?m)!(?:place|variable)( !\d+(?: \{)?)$", r"!dbg\1", text)

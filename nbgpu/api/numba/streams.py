@@ -1,0 +1,116 @@
+"""Numba's streams and events. Work has ended when the call that gives it returns, so nothing ever waits."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from nbgpu.api import adapters
+from nbgpu.errors import ArgumentError
+from nbgpu.runtime import context
+from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
+
+if TYPE_CHECKING:
+    import asyncio
+
+DEFAULT, LEGACY, PER_THREAD = range(3)
+"""The handles that CUDA keeps for its own streams."""
+_handles = itertools.count(0x100, 0x10)
+
+
+class NumbaStream(adapters.Partial, Stream):
+    """A kernel that is launched on it runs where it would have run without."""
+
+    _stands_for = "numba.cuda.cudadrv.driver.Stream"
+    _pins_launches = False
+
+    def __init__(self, handle: int | None = None, external: bool = False) -> None:
+        super().__init__()
+        self.handle, self.external = next(_handles) if handle is None else handle, external
+
+    def __int__(self) -> int:
+        return self.handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+    @contextlib.contextmanager
+    def auto_synchronize(self) -> Iterator[NumbaStream]:
+        yield self
+        self.synchronize()
+
+    def add_callback(self, callback: Callable[[NumbaStream, int, Any], object], arg: Any = None) -> None:
+        """It is given the stream, a status and `arg`."""
+        self.synchronize()
+        callback(self, 0, arg)
+
+    def async_done(self) -> asyncio.Future[NumbaStream]:
+        import asyncio
+
+        future = asyncio.get_running_loop().create_future()
+        self.add_callback(lambda stream, *_: future.set_result(stream))
+        return future
+
+
+class NumbaEvent(adapters.Partial):
+    _stands_for = "numba.cuda.cudadrv.driver.Event"
+
+    def __init__(self, timing: bool = True) -> None:
+        self._timing = timing
+        self._point: Event | None = None
+
+    def record(self, stream: Stream | int = 0) -> None:
+        self._point = _or_default(stream).record()
+
+    def query(self) -> bool:
+        return self._point is None or self._point.query()
+
+    def synchronize(self) -> None:
+        if self._point:
+            self._point.synchronize()
+
+    def wait(self, stream: Stream | int = 0) -> None:
+        """What the stream is given from now on comes after this event."""
+        if self._point:
+            _or_default(stream).wait(self._point)
+
+    def elapsed_time(self, evtend: NumbaEvent) -> float:
+        return event_elapsed_time(self, evtend)
+
+
+def event_elapsed_time(evtstart: NumbaEvent, evtend: NumbaEvent) -> float:
+    """In milliseconds of this machine's CPU."""
+    return adapters.milliseconds(_timed(evtstart), _timed(evtend))
+
+
+def _timed(event: Any) -> Event:
+    if not isinstance(event, NumbaEvent) or not event._timing:
+        raise ArgumentError("a time is taken between two events that keep one", "make both with `cuda.event()`")
+    if event._point is None:
+        raise ArgumentError("an event has no time until it is recorded", "call `.record()` on both events first")
+    return event._point
+
+
+def _or_default(stream: Any) -> Stream:
+    return checked_stream(stream) or default_stream(context.current_device())
+
+
+def synchronize() -> None:
+    _or_default(0).synchronize()
+
+
+NAMES: dict[str, Any] = {
+    "stream": lambda: NumbaStream(),
+    "default_stream": lambda: NumbaStream(DEFAULT),
+    "legacy_default_stream": lambda: NumbaStream(LEGACY),
+    "per_thread_default_stream": lambda: NumbaStream(PER_THREAD),
+    "external_stream": lambda ptr: NumbaStream(int(ptr), external=True),
+    "event": lambda timing=True: NumbaEvent(timing),
+    "event_elapsed_time": event_elapsed_time,
+    "synchronize": synchronize,
+    "cudadrv.driver.Stream": NumbaStream,
+    "cudadrv.driver.Event": NumbaEvent,
+    "cudadrv.driver.event_elapsed_time": event_elapsed_time,
+}
