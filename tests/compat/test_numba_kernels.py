@@ -68,14 +68,17 @@ def test_the_profiler_sees_an_arrays_own_order(cuda):
         a[0, cuda.threadIdx.x] = 1
 
     profiles = [row[1, 32].profile(cuda.device_array((32, 32), "f4", order=order)) for order in "CF"]
-    assert [profile.total.global_sectors for profile in profiles] == [4, 32]
+    assert [profile.global_sectors for profile in profiles] == [4, 32]
 
 
 def test_numbas_warnings_are_given_at_the_launch_and_obey_its_settings(cuda, scale, monkeypatch):
     there = cuda.to_device(X)
     with pytest.warns(numba.NumbaPerformanceWarning) as caught:
         scale[7, 32](X, there)
-    assert [(str(item.message)[:11], item.filename) for item in caught] == [("Grid size 7", __file__), ("Host array ", __file__)]
+    assert [(str(item.message)[:11], item.filename) for item in caught] == [
+        ("Grid size 7", __file__),
+        ("Host array ", __file__),
+    ]
     monkeypatch.setattr(numba.config, "CUDA_WARN_ON_IMPLICIT_COPY", 0)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -152,13 +155,20 @@ def test_libdevice_halves_and_vectors(cuda):
         half = cuda.fp16.hfma(cuda.float16(x), cuda.float16(2), cuda.float16(1))
         out[0], out[1] = lib.sincos(x)
         out[2], out[3], out[4], out[5] = rsqrtf(x), lib.fast_exp10f(x), lib.normcdf(x), lib.saturatef(x)
-        out[6], out[7], out[8], out[9] = lib.umin(-1, 5), lib.mulhi(1 << 30, -12), lib.ffsll(1 << 40), lib.float_as_int(x)
+        out[6], out[7], out[8], out[9] = (
+            lib.umin(-1, 5),
+            lib.mulhi(1 << 30, -12),
+            lib.ffsll(1 << 40),
+            lib.float_as_int(x),
+        )
         out[10], out[11] = vector.y + vector.z, cuda.fp16.hsqrt(half)
         cuda.stcg(out, 12, cuda.ldca(out, 6))
 
     k[1, 1](out := np.zeros(13), 1.5)
     normal, bits = (1 + math.erf(1.5 / 2**0.5)) / 2, np.float32(1.5).view("i4")
-    assert_allclose(out, [math.sin(1.5), math.cos(1.5), 1.5**-0.5, 10**1.5, normal, 1, 5, -3, 41, bits, 3.5, 2, 5], 1e-6)
+    assert_allclose(
+        out, [math.sin(1.5), math.cos(1.5), 1.5**-0.5, 10**1.5, normal, 1, 5, -3, 41, bits, 3.5, 2, 5], 1e-6
+    )
 
 
 @pytest.fixture(scope="module")

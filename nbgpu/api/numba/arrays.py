@@ -141,12 +141,12 @@ class DeviceNDArrayBase(mapped.Mapped):
         return transfers.download(part, None, stream)[()]
 
     def setitem(self, key: Any, value: Any, stream: Any = 0) -> None:
-        source, direction = transfers.source_of(value)
         if (part := self._part(key)) is None:
-            self._values[key] = source
+            self._values[key] = value
             return
-        if part.dtype.names and isinstance(value, tuple):
-            source = np.array(value, part.dtype)
+        source, direction = transfers.source_of(
+            np.array(value, part.dtype) if isinstance(value, tuple | list) else value
+        )
         try:
             spread = np.broadcast_to(source.astype(part.dtype, copy=False), part.shape)
         except ValueError:

@@ -120,9 +120,9 @@ class GUFunc(loops.Loop):
             rank = values.ndim - len(group)
             pairs = zip(group, values.shape[rank:], strict=True)
             if rank < 0 or any(sizes.setdefault(symbol, size) != size for symbol, size in pairs):
-                known = "".join(f", with {symbol} = {size}" for symbol, size in sizes.items())
+                known = ", ".join(f"{symbol} = {size}" for symbol, size in sizes.items())
                 message = f"argument {number} of `{self.__name__}` has the shape {values.shape}"
-                raise rules.ArrayError(f"{message}, which does not fit {self.signature!r}{known}")
+                raise rules.ArrayError(f"{message}, which does not fit {self.signature!r}{known and ' with '}{known}")
             outer.append(values.shape[:rank])
         shape = self._broadcast(outer)
         if set(outer) - {shape, (), (1,)}:

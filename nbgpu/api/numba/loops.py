@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nbgpu.api.adapters import Partial
-from nbgpu.api.numba import memory, rules, transfers
+from nbgpu.api.numba import rules, transfers
 from nbgpu.api.numba.arrays import DeviceNDArray
 from nbgpu.api.numba.functions import FunctionModule
 from nbgpu.api.numba.kernel import PythonKernel

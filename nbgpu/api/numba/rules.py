@@ -35,4 +35,4 @@ def warn_of_speed(setting: str, message: str) -> None:
     frame, depth = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("nbgpu"):
         frame, depth = frame.f_back, depth + 1
-    warnings.warn(numba.core.errors.NumbaPerformanceWarning(message), stacklevel=depth)
+    warnings.warn(numba.core.errors.NumbaPerformanceWarning(message, highlighting=False), stacklevel=depth)

@@ -7,9 +7,18 @@ TYPES = (
     *("float32", "float64", "double", "complex64", "complex128", "boolean", "bool_", "void"),
 )
 _ELEMENTS = {
-    "char": "int8", "short": "int16", "int": "int32", "long": "int64", "longlong": "int64",
-    "uchar": "uint8", "ushort": "uint16", "uint": "uint32", "ulong": "uint64", "ulonglong": "uint64",
-    "float": "float32", "double": "float64",
+    "char": "int8",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+    "longlong": "int64",
+    "uchar": "uint8",
+    "ushort": "uint16",
+    "uint": "uint32",
+    "ulong": "uint64",
+    "ulonglong": "uint64",
+    "float": "float32",
+    "double": "float64",
 }
 VECTORS = {
     name: (element, count)
