@@ -21,7 +21,7 @@ test: $(VENV)/.has-test .pocl
 test-slow: $(VENV)/.has-dev .pocl
 	$(BIN)/python -m pytest -m "browser or install"
 
-test-vendors: $(VENV)/.has-test .vendors .vendors-numba .nvcc .nvcc/headers
+test-vendors: $(VENV)/.has-test .vendors .vendors-numba .vendors-torch .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor
 
 test-course: $(VENV)/.has-test .pocl
@@ -84,6 +84,12 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	rm -rf $@.partial
 	$(BIN)/python -m pip install --quiet --target $@.partial/colab "numba==0.61.*" "numpy==2.0.*"
 	$(BIN)/python -m pip install --quiet --target $@.partial/cuda "numba-cuda[cu13]" "numpy<2.5"
+	mv $@.partial $@
+
+# PyTorch, for the tests of its stand-in. It stays out of the environment, as nbgpu must work without it.
+.vendors-torch: | $(BIN)/python
+	rm -rf $@.partial
+	$(BIN)/python -m pip install --quiet --target $@.partial "torch==2.13.0"
 	mv $@.partial $@
 
 # nvcc from NVIDIA's wheels, with cuRAND's headers. It needs the system's g++, and looks for its libraries in lib64.

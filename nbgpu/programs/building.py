@@ -45,6 +45,8 @@ class Executable(NamedTuple):
     is_checked: bool
     warnings: list[Diagnostic]
     spot_check: SpotCheck
+    units: dict[Build, Unit]
+    """What each build was made from."""
 
 
 def build(program: Sequence[Unit], device: Device) -> Executable:
@@ -82,6 +84,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         program[0].options.check,
         list(dict.fromkeys(found)),
         spot_check,
+        built_from,
     )
 
 
@@ -130,7 +133,7 @@ def _for_device(unit: Unit) -> Unit:
 def _with_textures(unit: Unit) -> Unit:
     """Another of the program's files may make those that this one uses."""
     uses_them = unit.mentions(r"\b(cuda|hip)(Texture|Surface)Object_t\b") and not unit.mentions("Create\\w+Object")
-    return unit._replace(preamble="#define __NBGPU_TEXTURES") if uses_them else unit
+    return unit._replace(preamble=f"{unit.preamble}\n#define __NBGPU_TEXTURES") if uses_them else unit
 
 
 def host_object(unit: Unit, name: str, warp_size: int) -> tuple[bytes, list[Diagnostic]]:

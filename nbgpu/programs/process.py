@@ -82,6 +82,10 @@ class OutputStream:
             encoding = getattr(stream, "encoding", None) or "utf-8"
             print((text[:room] + notice).encode(encoding, "replace").decode(encoding), end="", file=stream, flush=True)
 
+    def forget(self) -> None:
+        """The limits on output then count from here."""
+        self._pieces, self._size = [], 0
+
     def close(self) -> None:
         self._file.close()
 
@@ -140,6 +144,10 @@ class Child:
     @property
     def returncode(self) -> int:
         return self._process.returncode or 0
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def tick(self) -> None:
         """Passes on new output. Raises if the program has to be stopped."""

@@ -6,7 +6,8 @@ import contextlib
 import dataclasses
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from nbgpu.backends.cpu.device import CpuDevice
@@ -67,11 +68,16 @@ class Built(NamedTuple):
 
 
 def build(program: Sequence[Unit], device: Device) -> Built:
+    with recording_compile(files.file_name(program[0]), files.language(program), device):
+        return _build(program, device)
+
+
+@contextlib.contextmanager
+def recording_compile(name: str, language: str, device: Device) -> Iterator[None]:
     start = activity.now()
-    built = _build(program, device)
-    who = files.file_name(program[0]), files.language(program), device.id, device.kind == "cpu"
+    yield
+    who = name, language, device.id, device.kind == "cpu"
     context.current().log.record(activity.Record("compile", *who, start, activity.now() - start))
-    return built
 
 
 def _build(program: Sequence[Unit], device: Device) -> Built:
@@ -89,19 +95,28 @@ def _build(program: Sequence[Unit], device: Device) -> Built:
     return Built(start, unused[0].warnings)
 
 
+def spawn(
+    executable: building.Executable, device: CpuDevice, invocation: Invocation, cleanup: contextlib.ExitStack
+) -> tuple[Child, Agent, Path]:
+    """Starts it. The path is where it will say how it crashed."""
+    folder = cleanup.enter_context(scratch_folder())
+    path, report = folder / "program", folder / "crash"
+    path.write_bytes(executable.image)
+    path.chmod(0o700)
+    ours, theirs = map(cleanup.enter_context, socket.socketpair())
+    descriptors = theirs.fileno(), device.session.descriptor
+    environment = {"NBGPU_DESCRIPTORS": " ".join(map(str, descriptors)), "NBGPU_CRASH_REPORT": str(report)}
+    child = Child(path, invocation, folder, environment, descriptors)
+    theirs.close()
+    return child, Agent(ours, child.tick), report
+
+
 def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: Invocation) -> Outcome:
     stopped: TimedOut | Flooded | None = None
     with contextlib.ExitStack() as cleanup:
-        folder = cleanup.enter_context(scratch_folder())
-        path, report = folder / "program", folder / "crash"
-        path.write_bytes(executable.image)
-        path.chmod(0o700)
-        ours, theirs = map(cleanup.enter_context, socket.socketpair())
-        descriptors = theirs.fileno(), device.session.descriptor
-        environment = {"NBGPU_DESCRIPTORS": " ".join(map(str, descriptors)), "NBGPU_CRASH_REPORT": str(report)}
-        with Child(path, invocation, folder, environment, descriptors) as child:
-            theirs.close()
-            state = ProgramState(executable, device, child, Agent(ours, child.tick))
+        child, agent, report = spawn(executable, device, invocation, cleanup)
+        with child:
+            state = ProgramState(executable, device, child, agent)
             server = Server(state)
             cleanup.callback(server.close)
             try:

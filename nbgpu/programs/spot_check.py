@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from nbgpu.backends.cpu import checking
@@ -45,6 +47,15 @@ class SpotCheck:
             assert isinstance(self._device, CpuDevice)
             self._checked[build] = Future()
             self._checked[build].set_result(self._device.build_library_kernel(owner, kernel, check=True))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """For a launch that has been checked in full."""
+        checked, self._checked = self._checked, {}
+        try:
+            yield
+        finally:
+            self._checked = checked
 
     def races(self, build: Build, call: Call) -> list[Finding]:
         """As warnings, since the program may well go on to a right result. Nothing that it can see is changed."""

@@ -14,6 +14,9 @@ from nbgpu.frontends import includes
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 
+EXTENSION = "#define __NBGPU_PYTORCH_EXTENSION"
+"""In the preamble of a unit whose wrappers are going to run, and so need PyTorch's C++ interface."""
+
 _FOLDER = INCLUDE / "absent"
 _SUFFIX = r"\.(h|hpp|cuh)"
 _NVIDIA_LIBRARIES = (
@@ -63,6 +66,9 @@ def flags(unit: Unit) -> list[str]:
         found += ["-Xclang", "-remap-file", "-Xclang", f"{_FOLDER / name};{path}"]
     # As with our other headers, these are read before the source can define macros that would wreck them.
     first = [path for path in dict.fromkeys(served.values()) if path.name != "empty.h"]
+    if EXTENSION in unit.preamble:
+        first = [_FOLDER / "pytorch_extension.h", *(path for path in first if path.name != "pytorch.h")]
+        first += [_FOLDER / "pytorch_blas.h"] * unit.mentions(r"\bcublas[A-Z]|CUDABlas")
     first += [INCLUDE / "cuda" / "nbgpu_rare.h"] if unit.language == "cuda" and unit.mentions(_RARE_INTRINSIC) else []
     return [*found, *(word for path in first for word in ("-include", str(path)))]
 

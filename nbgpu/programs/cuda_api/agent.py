@@ -19,7 +19,7 @@ Site = tuple[int, ...]
 
 
 class _Order(enum.IntEnum):
-    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL = range(11)
+    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER = range(12)
 
 
 class ApiCall(NamedTuple):
@@ -28,12 +28,15 @@ class ApiCall(NamedTuple):
     site: Site
 
     @classmethod
-    def unpack(cls, data: bytes) -> ApiCall | None:
+    def unpack(cls, data: bytes, more: Callable[[int], bytes] = bytes) -> ApiCall | None:
+        """`more` gives the bytes that follow, for a call with many arguments."""
         if len(data) != _REQUEST.size:
             return None
         name, count, *words = _REQUEST.unpack(data)
-        site = tuple(filter(None, words[_MOST_ARGUMENTS:]))
-        return cls(name.rstrip(b"\0").decode(errors="replace"), words[:count], site)
+        site, arguments = tuple(filter(None, words[_MOST_ARGUMENTS:])), words[: min(count, _MOST_ARGUMENTS)]
+        if count > _MOST_ARGUMENTS:
+            arguments += memoryview(more(8 * (count - _MOST_ARGUMENTS))).cast("q")
+        return cls(name.rstrip(b"\0").decode(errors="replace"), arguments, site)
 
 
 class Rows(NamedTuple):
@@ -55,7 +58,7 @@ class Agent:
         """Orders wait here until one needs an answer, since each message costs a switch of processes."""
 
     def next_request(self) -> ApiCall:
-        request = ApiCall.unpack(self._receive(_REQUEST.size))
+        request = ApiCall.unpack(self._receive(_REQUEST.size), self._receive)
         assert request
         self._tick()
         return request
@@ -73,6 +76,11 @@ class Agent:
 
     def write(self, address: int, data: bytes) -> None:
         self._order(_Order.POKE, address, len(data))
+        self._unsent += data
+
+    def deliver(self, data: bytes) -> None:
+        """The reply to a message."""
+        self._order(_Order.DELIVER, 0, len(data))
         self._unsent += data
 
     def print(self, text: str) -> None:
@@ -97,8 +105,9 @@ class Agent:
     def move(self, target: Rows, source: Rows, width: int, count: int) -> int:
         return self._ask(_Order.MOVE, *target, *source, width, count)
 
-    def map(self, address: int, size: int, offset: int) -> bool:
-        return bool(self._ask(_Order.MAP, address, size, offset))
+    def map(self, address: int, size: int, offset: int) -> int:
+        """Gives the address, which for 0 the program chooses; or 0 if it cannot be done."""
+        return self._ask(_Order.MAP, address, size, offset)
 
     def unmap(self, address: int, size: int) -> None:
         self._order(_Order.UNMAP, address, size)

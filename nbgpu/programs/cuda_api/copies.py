@@ -126,7 +126,7 @@ class Copies:
         allocation = self._memory.find(address)
         if allocation is None:
             return _Side(role, address, pitch, room, None, "Host")
-        place = "Device" if allocation.space in ("device", "variable") else ""
+        place = "Device" if allocation.space in ("device", "variable", "lent") else ""
         side = _Side(role, address, pitch, max(sum(allocation.buffer[:2]) - address, 0), allocation, place)
         self._check_alive(side)
         return side

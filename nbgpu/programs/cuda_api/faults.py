@@ -66,7 +66,8 @@ class ProgramExplainer:
             notes = [f"launched at {self._state.place(site)}"]
             if own and not code and finding.severity == "error":
                 code = own
-                notes[0] += f"; every later call fails with {self._state.code_name(own)} ({own.value})"
+                if self._state.has_lasting_faults:
+                    notes[0] += f"; every later call fails with {self._state.code_name(own)} ({own.value})"
             if self._state.is_news(finding.headline, finding.span):
                 notes, help = [*finding.notes, *notes], in_program_terms(finding.help)
                 self._state.report(dataclasses.replace(finding, notes=tuple(notes), help=help))
@@ -147,7 +148,7 @@ class ProgramExplainer:
         elif allocation and allocation.freed is not None:
             kind, what, help = "use-after-free", "used memory that had been freed", ""
             detail = f"{self._memory.title(allocation)} was freed at {self._state.place(allocation.freed)}"
-        elif allocation and allocation.space in ("device", "variable"):
+        elif allocation and allocation.space in ("device", "variable", "lent"):
             kind, what = "device-pointer", "used a device pointer"
             detail = f"this is {self._memory.title(allocation)}"
             help = f"only kernels can reach it: copy it with `{prefix}Memcpy`, or use `{prefix}MallocManaged`"

@@ -6,9 +6,9 @@ import functools
 import itertools
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Geometry, Resources
+from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Geometry, Resources
 from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.errors import KernelFault, KernelTimeout, LaunchError
 from nbgpu.frontends import architectures
@@ -191,29 +191,35 @@ class Kernels:
         arguments = _Arguments(self._memory, signature.parameters, values)
         mirrors = list(arguments.mirrors | dict.fromkeys(self._symbols.managed))
 
-        def output(text: str) -> None:
-            state.last_printer = signature.name, site
-            state.hold_output(text)
-
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=True)
         call = Call(signature, shape, arguments.values, arguments.buffers, state.child.time_left, arguments.offsets)
         call = call._replace(is_cooperative=is_cooperative)
-        if races := state.executable.spot_check.races(kernel.build, call):
+        with state.around_launch(kernel.build, call, stream):
+            self._submit(kernel.build, call, arguments.pointers, site, stream)
+        for mirror in mirrors:
+            self._memory.synchronise(mirror, to_device=False)
+
+    def _submit(self, build: Build, call: Call, pointers: Mapping[str, int], site: Site, stream: Stream) -> None:
+        state, signature = self._state, call.kernel
+
+        def output(text: str) -> None:
+            state.last_printer = signature.name, site
+            state.hold_output(text)
+
+        if races := state.executable.spot_check.races(build, call):
             state.agent.flush()
             explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
-            explainer.report_launch(races, signature, arguments.pointers, site)
+            explainer.report_launch(races, signature, pointers, site)
         try:
-            state.launches.append(launch.submit(stream, state.device, kernel.build, call, state.prefix, output))
+            state.launches.append(launch.submit(stream, state.device, build, call, state.prefix, output))
         except KernelTimeout:
             raise state.child.timed_out(f", in `{signature.name}`, launched at {state.place(site)}") from None
         except KernelFault as fault:
             state.release_output()
             state.agent.flush()
             explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
-            state.sticky_error = explainer.report_launch(fault.findings, signature, arguments.pointers, site)
-        for mirror in mirrors:
-            self._memory.synchronise(mirror, to_device=False)
+            state.sticky_error = explainer.report_launch(fault.findings, signature, pointers, site)
 
     def _room(self, stub: int) -> tuple[int, int]:
         """The largest block, and the kernel's own shared memory."""

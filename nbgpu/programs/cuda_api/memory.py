@@ -19,14 +19,14 @@ _PITCH_STEP = 512
 _FREED_REMEMBERED = 4096
 # Allocations lie over a gigabyte apart, so a pointer this near to one came from it.
 _SLACK = 1 << 29
-_MEMORY_TYPES = {"pinned": 1, "registered": 1, "device": 2, "variable": 2, "managed": 3}
+_MEMORY_TYPES = {"pinned": 1, "registered": 1, "device": 2, "variable": 2, "lent": 2, "managed": 3}
 
 
 @dataclass(eq=False)
 class Allocation:
     buffer: Buffer
     space: str
-    """One of device, managed, pinned, registered and variable."""
+    """One of device, managed, pinned, registered, variable and lent."""
     made: Site = ()
     name: str = ""
     freed: Site | None = None
@@ -91,9 +91,22 @@ class Allocator:
         self._by_start[address] = self.live[address] = allocation
         return allocation
 
+    def lend(self, buffer: Buffer) -> None:
+        """Lets the program use device memory that is Python's, until that is taken back."""
+        known = self.live.get(buffer.address)
+        if known is None or known.buffer is not buffer:
+            self.add(Allocation(buffer, "lent"))
+
+    def take_back(self, buffer: Buffer) -> None:
+        if self.live.pop(buffer.address, None):
+            del self._by_start[buffer.address]
+            self._starts.remove(buffer.address)
+
     def title(self, allocation: Allocation) -> str:
         if allocation.name:
             return f"`{allocation.name}`"
+        if allocation.space == "lent":
+            return "a tensor's memory"
         return f"the {allocation.space} memory from {self._state.place(allocation.made)}"
 
     def _allocate(self, size: int, space: str) -> Allocation:
@@ -175,6 +188,7 @@ class Allocator:
             raise Refusal(ErrorCode.InvalidValue, f"was given a pointer inside {self.title(allocation)}", detail)
         if allocation.space not in spaces:
             right = {"pinned": f"use `{prefix}FreeHost`", "variable": "a variable is never freed"}
+            right["lent"] = "PyTorch frees it with its last tensor"
             help = right.get(allocation.space, f"use `{prefix}Free`")
             raise Refusal(ErrorCode.InvalidValue, f"cannot free {self.title(allocation)}", help=help)
         self._release(allocation)
@@ -197,7 +211,7 @@ class Allocator:
         """A variable's memory is its build's."""
         self.mirrors = [mirror for mirror in self.mirrors if mirror.twin and mirror.twin.space == "variable"]
         for allocation in list(self.live.values()):
-            if allocation.space != "variable":
+            if allocation.space not in ("variable", "lent"):
                 self._release(allocation)
 
     @serves("HostRegister")

@@ -28,7 +28,7 @@ class Server:
     def __init__(self, state: ProgramState) -> None:
         self._state = state
         streams = Streams(state)
-        self._memory = memory = Allocator(state, streams)
+        self.memory = memory = Allocator(state, streams)
         self._symbols = symbols = SymbolTable(state, memory)
         copies = Copies(state, streams, memory, symbols)
         parts = (
@@ -43,14 +43,20 @@ class Server:
         }
 
     def serve(self) -> None:
-        state = self._state
         with contextlib.suppress(Ended):
-            while True:
-                state.request = state.agent.next_request()
-                # A launch returns before its kernel runs, so it is the next call that learns of a fault.
-                known = state.sticky_error
-                result = self._answer(state.request)
-                state.agent.finish(result, known and state.sticky_error)
+            self.next_message()
+
+    def next_message(self) -> ApiCall:
+        """Serves the calls that come before it. Only a program that stays to serve Python sends any."""
+        state = self._state
+        while True:
+            state.request = state.agent.next_request()
+            if state.request.name == "Message":
+                return state.request
+            # A launch returns before its kernel runs, so it is the next call that learns of a fault.
+            known = state.sticky_error
+            result = self._answer(state.request)
+            state.agent.finish(result, known and state.sticky_error)
 
     def _answer(self, request: ApiCall) -> int:
         if self._state.sticky_error and request.name not in _UNAFFECTED:
@@ -81,9 +87,9 @@ class Server:
             )
         if crash is None:
             return None
-        finding = ProgramExplainer(state, self._memory, self._symbols).host_crash(crash)
+        finding = ProgramExplainer(state, self.memory, self._symbols).host_crash(crash)
         state.report(finding, show=False)  # The error that is raised shows it.
         return finding
 
     def close(self) -> None:
-        self._memory.release_all()
+        self.memory.release_all()

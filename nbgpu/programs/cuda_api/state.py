@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import struct
@@ -10,13 +11,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from nbgpu.backends.cpu.device import CpuDevice
-from nbgpu.diagnostics import Finding, FindingKind
+from nbgpu.backends.device import Build, Call
+from nbgpu.diagnostics import Finding, FindingKind, Span
 from nbgpu.programs.building import Executable
 from nbgpu.programs.cuda_api.agent import Agent, ApiCall, Site
 from nbgpu.programs.lines import Lines
 from nbgpu.programs.process import Child
 from nbgpu.runtime import context
 from nbgpu.runtime.launch import Launch
+from nbgpu.runtime.streams import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -82,6 +85,8 @@ def serves(*names: str) -> Callable[[F], F]:
 
 
 class ProgramState:
+    has_lasting_faults = True
+
     def __init__(self, executable: Executable, device: CpuDevice, child: Child, agent: Agent) -> None:
         self.executable, self.device, self.child, self.agent = executable, device, child, agent
         self.prefix = executable.language
@@ -110,6 +115,10 @@ class ProgramState:
     def code_name(self, code: ErrorCode) -> str:
         return f"{self.prefix}Error{_HIP_NAMES.get(code, code.name) if self.prefix == 'hip' else code.name}"
 
+    def around_launch(self, build: Build, call: Call, stream: Stream) -> contextlib.AbstractContextManager[object]:
+        """For a subclass that looks at launches."""
+        return contextlib.nullcontext()
+
     # What kernels print. A GPU holds it until the host waits, so the host's own lines come first.
 
     def hold_output(self, text: str) -> None:
@@ -124,6 +133,9 @@ class ProgramState:
             self.agent.print(text)
 
     # Reports.
+
+    def spans(self, site: Site) -> list[Span]:
+        return self._lines.spans(site)
 
     def place(self, site: Site) -> str:
         spans = self._lines.spans(site)

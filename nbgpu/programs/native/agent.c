@@ -21,7 +21,7 @@
 
 enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 64 };
 enum { INITIALIZATION_ERROR = 3, NOT_READY = 600, NOT_PERMITTED = 800 };
-enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL };
+enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER };
 
 typedef struct {
     char name[56];
@@ -35,6 +35,7 @@ extern char __ehdr_start[], _etext[];
 extern char __start_nbgpu_managed[] __attribute__((weak)), __stop_nbgpu_managed[] __attribute__((weak));
 
 static int channel = -1, device_memory = -1, sticky_error;
+static long *inbox;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int last_error, in_call;
 static _Thread_local long stack_start; /* Known only for the main thread. */
@@ -81,10 +82,12 @@ static int transfer(const Order *order) {
     return 0;
 }
 
-static int map(const Order *order) {
+/* Gives the address, or 0. Where none is asked for, any will do. */
+static long map(const Order *order) {
     void *place = mmap((void *)order->a, order->b, PROT_READ | PROT_WRITE, MAP_SHARED, device_memory, order->c);
-    if (place != MAP_FAILED && place != (void *)order->a) munmap(place, order->b);
-    return place == (void *)order->a;
+    if (place == MAP_FAILED) return 0;
+    if (!order->a || place == (void *)order->a) return (long)place;
+    return munmap(place, order->b), 0;
 }
 
 static long obey(void) {
@@ -98,6 +101,7 @@ static long obey(void) {
         case MAP: answer(map(&order)); break;
         case UNMAP: munmap((void *)order.a, order.b); break;
         case CALL: ((void (*)(long, long, long))order.a)(order.b, order.c, order.d), answer(0); break;
+        case DELIVER: receive_all(inbox = realloc(inbox, order.b), order.b); break;
         }
     }
 }
@@ -113,12 +117,15 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *dat
     return _URC_NO_REASON;
 }
 
-static void ask(const char *name, const long *arguments, int count) {
+/* More arguments than a request has room for come after it. */
+static void ask(const char *name, const long *arguments, long count) {
     Request request = {.count = count};
+    long inside = count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS;
     strncpy(request.name, name, sizeof request.name - 1);
-    memcpy(request.arguments, arguments, count * sizeof(long));
+    memcpy(request.arguments, arguments, inside * sizeof(long));
     _Unwind_Backtrace(note_frame, request.frames);
     send_all(&request, sizeof request);
+    send_all(arguments + inside, (count - inside) * sizeof(long));
 }
 
 static long nanoseconds(clockid_t which) {
@@ -135,7 +142,7 @@ __attribute__((weak)) clock_t clock(void) {
 
 static long idle_time(void) { return nanoseconds(CLOCK_MONOTONIC) - nanoseconds(CLOCK_THREAD_CPUTIME_ID); }
 
-static long call(const char *name, const long *arguments, int count) {
+static long call(const char *name, const long *arguments, long count) {
     int saved_errno = errno;
     pthread_mutex_lock(&turn);
     in_call = 1;
@@ -160,6 +167,12 @@ long __nbgpu_call(const char *name, const long *arguments, int count) {
 /* A library has statuses of its own, which the runtime does not keep. To all but cuRAND, 1 is a handle that is not valid. */
 long __nbgpu_library_call(const long *words, int count) {
     return channel < 0 || in_call ? 1 : call("Library", words, count);
+}
+
+/* For a program that stays to serve Python. The reply lasts until the next. */
+const long *__nbgpu_exchange(const long *message, long count) {
+    if (channel < 0 || in_call) abort();
+    return call("Message", message, count), inbox;
 }
 
 #define CALL(name, ...) __nbgpu_call(name, (long[]){__VA_ARGS__}, sizeof((long[]){__VA_ARGS__}) / sizeof(long))
