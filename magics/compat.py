@@ -7,11 +7,8 @@ import atexit
 import contextlib
 import os
 import shlex
-import shutil
 import statistics
 import sys
-import tempfile
-import weakref
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +18,9 @@ from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, 
 from IPython.display import display
 
 import nbgpu
+from nbgpu.compat import groups
 from nbgpu.compat.environment import standing_in
-from nbgpu.frontends import architectures
+from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.programs import entry, files, nvcc_flags, running
@@ -32,7 +30,6 @@ from .cells import TypedCell
 from .line import Parser, attach_values
 
 _SHARED_GROUP = "shared"
-_OLD_FOLDER = "src"
 _TIMED_RUNS = 7
 _TAKES_ANY_VALUE = {
     **dict.fromkeys(("-c", "--compiler-args", "--compile"), "--compiler-args"),
@@ -93,8 +90,9 @@ class OtherMagics(Magics):
         self._variables: dict[str, Any] = shell.user_ns
         self._typed = TypedCell()
         shell.events.register("pre_run_cell", self._typed.remember)
-        self._groups = Path(tempfile.mkdtemp(prefix="nbgpu-groups-"))
-        weakref.finalize(self, shutil.rmtree, self._groups, ignore_errors=True)
+        self._saved = groups.Groups()
+        self._groups = self._saved.folder
+        shell.events.register("pre_run_cell", lambda info: self._saved.notice(info.raw_cell or ""))
 
     @cell_magic
     def cuda(self, line: str, cell: str) -> None:
@@ -109,9 +107,9 @@ class OtherMagics(Magics):
         if not parsed.name:
             self._run([self._typed.source(cell)], parsed, self._groups / _SHARED_GROUP)
             return
-        self._save(_inside(Path(_OLD_FOLDER).absolute(), parsed.name, "-n"), cell)
+        self._save(_inside(groups.SOURCES.absolute(), parsed.name, "-n"), cell)
         if parsed.compiler_args.lower() not in ("", "false", "0"):
-            self._run([], _parse("%%cuda", "", builds=True), Path(_OLD_FOLDER))
+            self._run([], _parse("%%cuda", "", builds=True), groups.SOURCES)
 
     @cell_magic
     def cu(self, line: str, cell: str) -> None:
@@ -121,13 +119,17 @@ class OtherMagics(Magics):
     @line_cell_magic
     def cuda_run(self, line: str, cell: str | None = None) -> None:
         """Build and run the files that `%%cuda -n FILE` saved in src/."""
-        self._run([], _parse("%%cuda_run", line, builds=True), Path(_OLD_FOLDER))
+        self._run([], _parse("%%cuda_run", line, builds=True), groups.SOURCES)
 
     @cell_magic
     def cuda_group_save(self, line: str, cell: str) -> None:
-        """%%cuda_group_save -n FILE -g GROUP: keep the cell as a file. The group `shared` joins every build."""
+        """%%cuda_group_save -n FILE -g GROUP: keep the cell as a file. The group `shared` joins every build.
+
+        Other cells can also name it as src/GROUP/FILE.
+        """
         parsed = _parse("%%cuda_group_save", line, "name", "group")
-        self._save(_inside(_inside(self._groups, parsed.group, "-g"), parsed.name, "-n"), cell)
+        self._save(path := _inside(_inside(self._groups, parsed.group, "-g"), parsed.name, "-n"), cell)
+        self._saved.copy_out(path)
 
     @line_magic
     def cuda_group_run(self, line: str) -> None:
@@ -138,9 +140,7 @@ class OtherMagics(Magics):
     @line_magic
     def cuda_group_delete(self, line: str) -> None:
         """%cuda_group_delete -g GROUP: forget a group's files."""
-        shutil.rmtree(
-            _inside(self._groups, _parse("%cuda_group_delete", line, "group").group, "-g"), ignore_errors=True
-        )
+        self._saved.delete(_inside(self._groups, _parse("%cuda_group_delete", line, "group").group, "-g"))
 
     @cell_magic
     def cl_kernel(self, line: str, cell: str) -> None:
@@ -172,17 +172,18 @@ class OtherMagics(Magics):
         saved = [
             path for folder in folders for pattern in ("*.cu", "*.cpp", "*.c") for path in sorted(folder.rglob(pattern))
         ]
-        sources = [*sources, *map(Source.from_file, saved)]
+        sources = [*sources, *(Source.from_file(path) for path in saved if not groups.is_a_copy(path))]
         if not sources:
             raise UsageError("there is no .cu file to build; save one first")
         flags = _split(parsed.compiler_args)
+        here = ["."] * any(name.startswith("src/") for source in sources for name in includes.included_names(source))
 
         def build(device: nbgpu.Device) -> running.Built:
             options, remarks, others = Options().changed(flags=flags), [], []
             if device.is_engine:
                 line = nvcc_flags.read(flags)
                 options, remarks, others = line.options, line.remarks, list(map(Source.from_file, line.inputs))
-            options = options.changed(include_dirs=[*filter(Path.is_dir, folders), *options.include_dirs])
+            options = options.changed(include_dirs=[*filter(Path.is_dir, folders), *options.include_dirs, *here])
             built = running.build(files.units([*sources, *others], None, options), device)
             for warning in (*remarks, *built.warnings):
                 print(f"warning: {warning}", file=sys.stderr)

@@ -8,12 +8,14 @@ from typing import Any
 from nbgpu.backends.cpu import machine
 from nbgpu.errors import Unsupported
 from nbgpu.frontends import architectures
+from nbgpu.frontends.options import Options
 from nbgpu.runtime import context
 from nbgpu.runtime.streams import Event
 
-CUDA_VERSION = 12, 8
+CUDA_VERSION = 12, 0
+CUDA_VERSION_NUMBER = 1000 * CUDA_VERSION[0] + 10 * CUDA_VERSION[1]
 _WHAT_THERE_IS = "docs/moving.md lists what it has; the real library needs a GPU"
-_CPU_TIMES = "nbgpu: the times that events give here are a CPU's, and say nothing of a GPU's."
+CPU_TIMES = "nbgpu: the times that events give here are a CPU's, and say nothing of a GPU's."
 
 
 def gap(name: str, help: str = "") -> Unsupported:
@@ -30,6 +32,16 @@ class Partial:
         if name.startswith("_"):  # Python, NumPy and IPython try for such names.
             raise AttributeError(name)
         raise gap(f"{self._stands_for}.{name}")
+
+
+def by_name(*values: Any) -> dict[str, Any]:
+    """Classes and functions, for the table of a module."""
+    return {value.__name__: value for value in values}
+
+
+def options() -> Options:
+    """What their kernels are compiled with, before a library's own flags."""
+    return context.current().stand_in_options
 
 
 def device_name() -> str:
@@ -85,7 +97,7 @@ _NOMINAL = {
 def milliseconds(start: Event, end: Event) -> float:
     """A bare number cannot say whose time it is, so the first one comes with a line that does."""
     told = context.current().told
-    if _CPU_TIMES not in told:
-        told.add(_CPU_TIMES)
-        print(_CPU_TIMES, file=sys.stderr)
+    if CPU_TIMES not in told:
+        told.add(CPU_TIMES)
+        print(CPU_TIMES, file=sys.stderr)
     return end.seconds_since(start) * 1e3

@@ -9,11 +9,14 @@ import importlib.machinery
 import importlib.util
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
 STAND_IN = "nbgpu.compat"
 """The origin of a module that only stands in for a library."""
+STAND_IN_PREFIX = "nbgpu-stand-ins-"
+"""Of a folder on PATH whose commands only stand in for a vendor's."""
 
 _MAKERS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 _DISPLAY_CLASSES = ("0x03", "0x12")  # Display controllers, and accelerators such as the Instinct cards.
@@ -27,6 +30,10 @@ def is_installed(package: str) -> bool:
     except (ImportError, ValueError):
         return False
     return bool(importlib.machinery.PathFinder.find_spec(package) if spec and spec.origin == STAND_IN else spec)
+
+
+def real_command(name: str) -> str | None:
+    return shutil.which(name, path=os.pathsep.join(path for path in os.get_exec_path() if STAND_IN_PREFIX not in path))
 
 
 def may_have_a_discrete_gpu() -> bool:
@@ -61,9 +68,9 @@ def nvidia_driver() -> str:
     import subprocess
 
     text = _read("/proc/driver/nvidia/version")
-    if not text:
+    if not text and (tool := real_command("nvidia-smi")):
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+            command = [tool, "--query-gpu=driver_version", "--format=csv,noheader"]
             text = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
     match = re.search(r"\b\d{3,}\.\d+(\.\d+)?", text)
     return match[0] if match else ""

@@ -21,7 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (doctor, port, run):
         command.add_command(commands)
-    parsed = parser.parse_args(run.protect_values(sys.argv[1:] if arguments is None else arguments))
+    words = run.protect_values(sys.argv[1:] if arguments is None else arguments)
+    chosen = commands.choices.get(words[0]) if words else None
+    parsed = chosen.parse_intermixed_args(words[1:]) if chosen else parser.parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

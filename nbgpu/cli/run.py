@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import io
 import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
 
+from nbgpu.errors import ArgumentError
 from nbgpu.frontends.options import add_flags, from_flags
 from nbgpu.programs import entry
 
@@ -18,12 +21,13 @@ def add_command(commands: Any) -> None:
     """`commands` comes from `add_subparsers`."""
     parser = commands.add_parser(
         "run",
-        help="build a CUDA or HIP program and run it",
+        help="run a CUDA or HIP program, or a Python script that uses a GPU library",
         usage="%(prog)s FILE... [options] [-- ARGUMENT...]",
-        description="Build a CUDA or HIP program, and run it. The exit status is the program's.",
+        description="Build a CUDA or HIP program, and run it; or run a Python script, with stand-ins for "
+        "Numba, PyCUDA, CuPy and PyTorch's CUDA where those find no GPU. The exit status is the program's.",
     )
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="a .cu, .hip, .cpp or .c file")
+    add("files", nargs="+", metavar="FILE", help="a .cu, .hip, .cpp or .c file, or one .py file")
     add("--lang", choices=("cuda", "hip"), help="the language, if it is not to be detected")
     add_flags(parser)
     add("--args", action="append", default=[], metavar="TEXT", help="the program's arguments; or put them after --")
@@ -42,7 +46,27 @@ def protect_values(words: Sequence[str]) -> list[str]:
     return result
 
 
+def _run_script(parsed: argparse.Namespace) -> int:
+    from nbgpu.compat import environment, scripts
+    from nbgpu.runtime import context
+
+    script, *others = parsed.files
+    if others:
+        raise ArgumentError(
+            "a Python script is run alone", f"put its arguments after `--`: `{script} -- {shlex.join(others)}`"
+        )
+    context.current().stand_in_options = options = from_flags(parsed)
+    if parsed.stdin is not None:
+        sys.stdin = io.StringIO(parsed.stdin.replace("\\n", "\n"))
+    with context.use(options.device) if options.device else contextlib.nullcontext(), environment.standing_in() as line:
+        if line:
+            print(line, file=sys.stderr)
+        return scripts.execute(script, entry.arguments(" ".join(parsed.args)))
+
+
 def _run(parsed: argparse.Namespace) -> int:
+    if parsed.files[0].endswith(".py"):
+        return _run_script(parsed)
     from pathlib import Path
 
     from nbgpu.programs import files, running

@@ -12,49 +12,37 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nbgpu.backends import hardware
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, Error
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.programs import building, files, nvcc_flags, running, system, vendor
+from nbgpu.programs import building, files, nvcc_flags, running, vendor
 from nbgpu.programs.process import Invocation
 from nbgpu.runtime import placement
 
-_PROFILERS = ("nvprof", "nsys", "ncu", "rocprof")
-_CHECKERS = ("compute-sanitizer", "cuda-memcheck")
-_TOOLS = {"cuda": ("nvcc", *_PROFILERS[:3], *_CHECKERS), "hip": ("hipcc", *_PROFILERS[3:])}
+PROFILERS = ("nvprof", "nsys", "ncu", "rocprof")
+CHECKERS = ("compute-sanitizer", "cuda-memcheck")
+TOOLS = {"cuda": ("nvcc", *PROFILERS[:3], *CHECKERS), "hip": ("hipcc", *PROFILERS[3:])}
 _MARK = "# Built by nbgpu's stand-in for nvcc and hipcc. It runs on the CPU."
 _SAVED_OPTIONS = ("include_dirs", "flags", "fast_math", "fma")
 _SOURCE_SUFFIXES = (".cu", ".hip", ".cpp", ".cc", ".cxx", ".c")
 # With no current folder on the path, where a student's random.py would hide Python's.
 _START = (
     "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
-    "from nbgpu.programs.stand_ins import main; sys.exit(main(*sys.argv[1:]))"
+    "from {} import main; sys.exit(main(*sys.argv[1:]))"
 )
 
 
-def install() -> tuple[str, list[str]]:
-    """A new folder of stand-ins, to go first on PATH, and their names. Where a GPU has its compiler there is none."""
-    has_gpu = {"cuda": bool(hardware.nvidia_driver()), "hip": os.path.exists("/dev/kfd")}
-    lacking = [language for language in _TOOLS if not (has_gpu[language] and vendor.find_compiler(language))]
-    names = [name for language in lacking for name in _TOOLS[language]] if system.glibc_version() else []
-    folder = tempfile.mkdtemp(prefix=vendor.STAND_IN_PREFIX)
-    for name in names:
-        _write(Path(folder, name), _script(shlex.quote(name)), is_executable=True)
-    return folder, names
-
-
-def _script(*arguments: str) -> str:
-    python = shlex.join([sys.executable, "-c", _START, str(Path(__file__).parents[2])])
-    return f'#!/bin/sh\nexec {python} {" ".join(arguments)} "$@"\n'
+def start(module: str, *arguments: str) -> str:
+    """A line of a shell script that goes on in the `main` of `module`. The arguments are quoted already."""
+    python = shlex.join([sys.executable, "-c", _START.format(module), str(Path(__file__).parents[2])])
+    return f'exec {python} {" ".join(arguments)} "$@"\n'
 
 
 def main(tool: str, *arguments: str) -> int:
@@ -134,10 +122,10 @@ def _save(name: str, program: Sequence[Unit], inputs: Sequence[str], is_executab
         for unit in program
     ]
     content = json.dumps(records, default=dataclasses.asdict)
-    _write(Path(name), f"""{_script("run", '"$0"')}{_MARK}\n{content}\n""", is_executable)
+    write(Path(name), f"""#!/bin/sh\n{start(__name__, "run", '"$0"')}{_MARK}\n{content}\n""", is_executable)
 
 
-def _write(path: Path, text: str, is_executable: bool) -> None:
+def write(path: Path, text: str, is_executable: bool) -> None:
     if path.is_file():
         path.unlink()  # As a linker does, so that the new file gets its own permissions.
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o777 if is_executable else 0o666)
@@ -165,16 +153,21 @@ def _load(name: str) -> list[Unit] | None:
         return None
 
 
+def introduce(tool: str, unused: Sequence[str]) -> None:
+    """A profiler or a checker."""
+    does = "times each kernel on the CPU" if tool in PROFILERS else "runs the program under nbgpu's checker"
+    remark = f" These have no effect: {shlex.join(unused)}" if unused else ""
+    print(f"{tool}: this is nbgpu's stand-in, which {does}.{remark}", file=sys.stderr)
+
+
 def _watch(tool: str, arguments: Sequence[str]) -> int:
     """Runs the first argument that is a program of ours."""
     paths = [shutil.which(word) or word for word in arguments]
     position = next((index for index, path in enumerate(paths) if os.path.isfile(path) and _load(path)), None)
-    does = "times each kernel on the CPU" if tool in _PROFILERS else "runs the program under nbgpu's checker"
-    unused = f" These have no effect: {shlex.join(arguments[:position])}" if position else ""
-    print(f"{tool}: this is nbgpu's stand-in, which {does}.{unused}", file=sys.stderr)
+    introduce(tool, arguments[:position] if position else ())
     if position is None:
         raise ArgumentError("no program was named that the stand-in for nvcc or hipcc built")
-    return _run(paths[position], arguments[position + 1 :], check=tool in _CHECKERS, profile=tool in _PROFILERS)
+    return _run(paths[position], arguments[position + 1 :], check=tool in CHECKERS, profile=tool in PROFILERS)
 
 
 def _run(path: str, arguments: Sequence[str], check: bool = False, profile: bool = False) -> int:

@@ -26,7 +26,6 @@ from nbgpu.programs.result import NoMain, Run, Unavailable
 from nbgpu.toolchain import zig
 
 COMPILERS = {"cuda": "nvcc", "hip": "hipcc"}
-STAND_IN_PREFIX = "nbgpu-stand-ins-"
 
 _ON_THE_CPU = 'run it on the CPU: `-d cpu`, or `device="cpu"`'
 _SUFFIXES = {"c": ".c", "c++": ".cpp", "cuda": ".cu", "hip": ".hip"}
@@ -54,7 +53,7 @@ _LOG_LINES = 8
 def find_compiler(language: str) -> str | None:
     """The vendor's own, and never our stand-in."""
     roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
-    folders = [folder for folder in os.get_exec_path() if STAND_IN_PREFIX not in folder]
+    folders = [folder for folder in os.get_exec_path() if hardware.STAND_IN_PREFIX not in folder]
     folders += [os.path.join(root, "bin") for root in (roots if language == "cuda" else [hardware.rocm_root()]) if root]
     return shutil.which(COMPILERS[language], path=os.pathsep.join(folders))
 

@@ -18,6 +18,7 @@ from typing import Any
 
 from nbgpu.backends.device import Device
 from nbgpu.backends.registry import Registry
+from nbgpu.frontends.options import Options
 from nbgpu.runtime.activity import Clock, Log
 from nbgpu.runtime.ledger import Ledger
 
@@ -32,6 +33,8 @@ class Context:
         self.default_streams: dict[Device, Any] = {}
         self.variables: Mapping[str, Any] | None = None
         """The notebook's, where arrays get their names from."""
+        self.stand_in_options = Options()
+        """For the kernels of other libraries' stand-ins, which have no place to give any."""
         self.told: set[str] = set()
         """What is said only once, such as a reason for running a program on `cpu`."""
 

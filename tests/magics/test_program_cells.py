@@ -147,7 +147,7 @@ def test_the_stand_in_builds_what_a_later_line_runs(compat, tmp_path):
     profiled = bang("nvprof --print-gpu-trace './my x'")
     assert (profiled.stdout, profiled.stderr.split()[-1]) == ("7 - 0\n", "k")
     assert bang("compute-sanitizer './my x'").stdout == "7 - 0\n"
-    assert vendor.STAND_IN_PREFIX not in (vendor.find_compiler("cuda") or "")
+    assert hardware.STAND_IN_PREFIX not in (vendor.find_compiler("cuda") or "")
 
 
 def test_the_stand_in_links_objects_and_keeps_sources(compat, tmp_path):
