@@ -53,6 +53,14 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
 
 
 def _port(unit: Unit, target: str, purpose: Purpose) -> Ported:
+    if unit.language == "cuda" and unit.mentions(r"#\s*if"):
+        from nbgpu.porting import fallbacks
+
+        return fallbacks.port(unit, target, lambda chosen: _without_ptx(chosen, target, purpose))
+    return _without_ptx(unit, target, purpose)
+
+
+def _without_ptx(unit: Unit, target: str, purpose: Purpose) -> Ported:
     if unit.language == "cuda" and unit.mentions(r"\b(__)?asm(__)?\b"):
         from nbgpu.porting.inline_ptx import PlainSource
 

@@ -10,6 +10,7 @@ from nbgpu.frontends.cuda import device_launches
 from nbgpu.frontends.cxx.lexer import Token
 from nbgpu.frontends.ptx import counterparts
 from nbgpu.porting import warp_assumptions
+from nbgpu.porting.branches import NVIDIAS
 from nbgpu.porting.cuda_hip import names, operators
 from nbgpu.porting.cuda_hip.rewriter import Rewriter
 from nbgpu.porting.edits import Edit
@@ -89,6 +90,8 @@ class ToHip(Rewriter):
             help = "use tiles of at most 32 threads, and combine their results through shared memory"
             self.draft.manual("tile", "in HIP a tile is at most one wavefront", token.start, help)
             return True
+        if NVIDIAS.fullmatch(name) and self._is_for_nvidia(token):
+            return True
         if name == "__CUDA_ARCH__" and not {"defined", "ifdef", "ifndef"} & {tokens[index - n].text for n in (1, 2)}:
             value = architectures.cuda_arch(self.draft.unit.options.arch)
             message = f"HIP has no compute capability, so this takes the branch that {value / 100} would"
@@ -103,6 +106,11 @@ class ToHip(Rewriter):
                 self.draft.warn("rocm-version", f"ROCm 6 has no `{name}` for groups", token.start, "use ROCm 7")
             return True
         return is_called and self.is_device(token.start) and self._call(index)
+
+    def _is_for_nvidia(self, token: Token) -> bool:
+        """In a condition that already tells HIP's two platforms apart."""
+        directive = self.tokens.directive_at(token.start)
+        return directive is not None and any(word.text == "__HIP_PLATFORM_NVIDIA__" for word in directive.tokens)
 
     def _is_large_tile(self, index: int) -> bool:
         """Its size is a number, or a name that is given one."""
