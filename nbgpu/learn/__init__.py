@@ -1,7 +1,7 @@
 """Exercises that grade themselves: the course's, in `exercises`, and `Exercise` for making your own."""
 
 from nbgpu.learn import exercises
-from nbgpu.learn.grade import Grade
+from nbgpu.learn.grade import Grade, Scorecard
 from nbgpu.learn.grading import Exercise
 
-__all__ = ["Exercise", "Grade", "exercises"]
+__all__ = ["Exercise", "Grade", "Scorecard", "exercises"]

@@ -45,7 +45,7 @@ def _is_coalesced(kernel: Kernel) -> str | None:
 brighten = Exercise(
     _images,
     lambda image, **_: {"out": image * 1.5},
-    launch=lambda kernel, size: kernel.over(max(size), max(size), block=(32, 8)),
+    launch=lambda kernel, size: kernel.over(max(size), max(size), block=(32, 8), exact=False),
     sizes=_IMAGES,
     rule=_is_coalesced,
 )
@@ -62,7 +62,7 @@ def _has_no_conflicts(kernel: Kernel) -> str | None:
 transpose = Exercise(
     lambda rng, size: _images(rng, size) | {"out": _noise(rng, *size)},
     lambda image, **_: {"out": image.T},
-    launch=lambda kernel, size: kernel.over(size[0], size[1], block=(32, 32)),
+    launch=lambda kernel, size: kernel.over(size[0], size[1], block=(32, 32), exact=False),
     sizes=_IMAGES,
     rule=_has_no_conflicts,
 )
@@ -112,14 +112,16 @@ def _block_of(n: int) -> int:
 
 
 def _rows_with_a_large_start(rng: np.random.Generator, rows: int) -> dict[str, Any]:
-    x = rng.random((rows, 2000), np.float32)
+    x = rng.random((rows, rng.integers(1900, 2100)), np.float32)
     x[:, 0] += 2**24
     return {"x": x, "sums": _noise(rng, rows), "rows": rows, "columns": x.shape[1]}
 
 
 def _has_no_doubles(kernel: Kernel) -> str | None:
-    uses_them = kernel.module._unit.mentions(r"\b(double|float64)\b")
-    return "The results are right, but the task is to get them without `double`." * uses_them
+    profile = kernel.over(1).profile(*_rows_with_a_large_start(np.random.default_rng(), 1).values())
+    line = next((row["line"] for row in profile.rows if row["double_flops"]), None)
+    why = f"Line {line} computes in it; a literal such as `0.0` is one, where `0.0f` is a `float`."
+    return f"The results are right, but the task is to get them without `double`. {why}" if line else None
 
 
 row_sums = Exercise(
@@ -139,7 +141,12 @@ def _words(rng: np.random.Generator, n: int) -> dict[str, Any]:
     return {"x": x, "out": np.full(n, 99, np.int32), "n": n}
 
 
-highest_bit = Exercise(_words, lambda x, **_: {"out": [int(word).bit_length() - 1 for word in x]})
+def _is_portable(kernel: Kernel) -> str | None:
+    has_assembly = kernel.module._unit.mentions(r"\b(__)?asm(__)?\b")
+    return "The results are right, but only NVIDIA's GPUs run PTX. Write it with no `asm`." * has_assembly
+
+
+highest_bit = Exercise(_words, lambda x, **_: {"out": [int(word).bit_length() - 1 for word in x]}, rule=_is_portable)
 
 
 def _diffused(image: Any, **_: Any) -> dict[str, Any]:

@@ -1,18 +1,24 @@
-"""Holds a student's kernel against a NumPy reference, in ways that luck does not survive."""
+"""Holds a student's kernels against a NumPy reference, in ways that luck does not survive."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import io
+import numbers
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from nbgpu.analysis import agreement, copies
+from nbgpu.analysis import copies
 from nbgpu.api.kernel import Kernel, Launcher
 from nbgpu.errors import ArgumentError, Error
 from nbgpu.frontends.languages import TITLES
+from nbgpu.learn import answers, slips, trial
 from nbgpu.learn.grade import Grade
+from nbgpu.learn.slips import Slip, WrongAnswer
+from nbgpu.runtime import context
 from nbgpu.runtime import launch as launching
 
 _ENGINES = {32: "cpu", 64: "cpu:wave64"}
@@ -24,89 +30,145 @@ def _one_thread_each(kernel: Kernel, size: Any) -> Launcher:
 
 @dataclass(frozen=True, repr=False)
 class Exercise:
+    """A way to make a kernel's arguments, and what NumPy says that the kernel should make of them."""
+
     inputs: Callable[[np.random.Generator, Any], Mapping[str, Any]]
     """From a random generator and a size to the kernel's arguments, in order and by name."""
     reference: Callable[..., Mapping[str, Any]]
     """From those arguments, by name, to what the arrays that change should hold."""
     _: KW_ONLY
     launch: Callable[[Kernel, Any], Launcher] = _one_thread_each
+    """From the kernel and a size to its launch. By default that has a thread for each element."""
     sizes: Sequence[Any] = (1000, 257, 33, 1)
+    """What `inputs` and `launch` are called with."""
     warp_sizes: Sequence[int] = (32, 64)
+    """Each size is tried with each of these."""
     language: str | None = None
+    """The one that the answer must be in."""
     rtol: float | None = None
+    """The relative tolerance, as in `nbgpu.compare`."""
     atol: float | None = None
+    """The absolute tolerance, as in `nbgpu.compare`."""
     timeout: float = 10
-    rule: Callable[[Kernel], str | None] | None = None
-    """A further demand on a kernel whose results are right. It gives what is wrong, if anything is."""
+    """Seconds for each launch."""
+    rule: Callable[..., str | None] | None = None
+    """A further demand on an answer whose results are right. From its kernels to what is wrong, if anything is."""
+    points: float = 1
+    """What a right answer earns."""
+    rule_points: float | None = None
+    """The part of `points` that an answer loses if it breaks only the rule. By default that is all."""
+    kernels: Sequence[str] = ()
+    """Their names, if the answer has several."""
+    host: Callable[..., object] | None = None
+    """In place of `launch`: it gets the kernels in order and the inputs by name, and makes all the launches."""
 
     def __post_init__(self) -> None:
-        if not self.sizes or not self.warp_sizes or not set(self.warp_sizes) <= _ENGINES.keys():
-            raise ArgumentError("an exercise needs at least one size, and warp sizes from among 32 and 64")
+        if mistake := self._mistake():
+            raise Slip(*mistake)
+
+    def _mistake(self) -> tuple[str, ...]:
+        for name in ("inputs", "reference", "launch", "rule", "host"):
+            value = getattr(self, name)
+            if not callable(value) and (value is not None or name not in ("rule", "host")):
+                return (f"`{name}` must be a function, but is {slips.described(value)}",)
+        for name in ("sizes", "warp_sizes", "kernels"):
+            if isinstance(value := getattr(self, name), str) or not isinstance(value, Collection):
+                return f"`{name}` must be a list, but is {slips.described(value)}", f"write `{name}=[{value!r}]`"
+        if not len(self.sizes) or not len(self.warp_sizes) or not set(self.warp_sizes) <= _ENGINES.keys():
+            return ("an exercise needs at least one size, and warp sizes from among 32 and 64",)
         if self.language is not None and self.language not in TITLES:
-            raise ArgumentError(f"there is no language {self.language!r}", f"the languages are {', '.join(TITLES)}")
+            return f"there is no language {self.language!r}", f"the languages are {', '.join(TITLES)}"
+        for name in ("points", "rule_points", "timeout", "rtol", "atol"):
+            value = getattr(self, name)
+            if not (isinstance(value, numbers.Real) and float(value) >= 0) and (value is not None or name == "points"):
+                return (f"`{name}` must be a number that is not negative, but is {value!r}",)
+        if self.rule_points is not None and (self.rule is None or self.rule_points > self.points):
+            return ("`rule_points` needs a `rule`, and is a part of `points`",)
+        if not all(isinstance(name, str) for name in self.kernels):
+            return ("`kernels` must have the kernels' names, as text",)
+        if self.host is None and len(self.kernels) > 1:
+            return "an exercise of several kernels needs a `host`", "that is a function which launches them"
+        if self.host is not None and self.launch is not _one_thread_each:
+            return "it has both `launch` and `host`", "`host` makes its own launches, so leave `launch` out"
+        return ()
 
-    def grade(self, kernel: Kernel, seed: int | None = None) -> Grade:
-        """On the CPU engine, whatever the current device is. A wrong kernel raises nothing."""
-        if not isinstance(kernel, Kernel):
-            raise ArgumentError(
-                f"`grade` wants a kernel, but got a {type(kernel).__name__}", "pass it with no brackets"
-            )
-        trials = [(lanes, size) for lanes in self.warp_sizes for size in self.sizes]
-        if kernel.name in kernel.module._outdated:
-            return Grade(kernel.name, 0, len(trials), "Its cell failed to compile. Mend that, and run it again.")
-        if self.language not in (None, kernel.module.lang):
-            languages = (
-                f"This is {TITLES[kernel.module.lang]}, and the exercise asks for {TITLES[self.language or '']}."
-            )
-            return Grade(kernel.name, 0, len(trials), languages)
-        generator, strict = np.random.default_rng(seed), kernel.options(bounds=True, check=False, timeout=self.timeout)
-        for number, (lanes, size) in enumerate(trials):
-            if problem := self._try(strict.on(_ENGINES[lanes]), size, self.inputs(generator, size)):
-                return Grade(kernel.name, number, len(trials), problem, f"size {size}, warps of {lanes}")
+    def grade(self, kernel: answers.Answer, seed: int | None = None) -> Grade:
+        """Tries an answer on the CPU engine, whatever the current device is. A wrong one raises nothing.
+
+        Several kernels come as a list, a module or a dict such as `globals()`. The data is new unless `seed` is given.
+        """
+        if isinstance(seed, Kernel):
+            raise ArgumentError("`grade` takes several kernels as one list", "write `grade([first, second])`")
+        kernels = answers.kernels_of(kernel, list(self.kernels))
+        name, count = answers.listed([each.name for each in kernels]), len(self.sizes) * len(self.warp_sizes)
+        generator = np.random.default_rng(seed)
+
+        def verdict(passed: int, problem: str, where: str = "", score: float = 0) -> Grade:
+            return Grade(name, passed, count, problem, where, score, self.points)
+
+        cases = [(lanes, size, *self._case(generator, size)) for lanes in self.warp_sizes for size in self.sizes]
+        if not self.rule and not any(self._difference(given, given, wanted) for _, _, given, wanted in cases):
+            raise Slip("a kernel that does nothing would pass", "start the results as noise, or mend `reference`")
+        for each in kernels:
+            if objection := answers.objection(each, self.language):
+                return verdict(0, objection)
+        kernels = [each.options(bounds=True, check=False, timeout=self.timeout) for each in kernels]
+        # To nbgrader, anything on the standard error is a failure, and that includes a progress bar.
+        with launching.unprinted(), contextlib.redirect_stderr(io.StringIO()):
+            for number, (lanes, size, given, wanted) in enumerate(cases):
+                problem, launch = self._try(kernels, _ENGINES[lanes], size, given, wanted)
+                if problem:
+                    return verdict(number, problem, ", ".join([f"size {size}", *launch, f"warps of {lanes}"]))
+            problem = self._broken_rule([each.on("cpu") for each in kernels])
+        lost = self.points if self.rule_points is None else self.rule_points
+        return verdict(count, problem, score=self.points - lost * bool(problem))
+
+    def _case(self, generator: np.random.Generator, size: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        given = slips.checked_inputs(slips.call("inputs", self.inputs, generator, size))
+        return given, slips.checked_results(slips.call("reference", self.reference, **copies.of(given)), given)
+
+    def _difference(self, before: Mapping[str, Any], after: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
+        return trial.difference(before, after, wanted, self.rtol, self.atol)
+
+    def _try(
+        self, kernels: list[Kernel], device: str, size: Any, given: Mapping[str, Any], wanted: Mapping[str, Any]
+    ) -> tuple[str, list[str]]:
+        """The problem, and the geometry of the launch that has it, if that is known."""
+        run, args = trial.Trial(), copies.of(given)
+        watched = [run.watched(kernel.on(device)) for kernel in kernels]
+
+        def launch(kernel: Kernel, size: Any) -> None:
+            if not isinstance(launcher := slips.call("launch", self.launch, kernel, size), Launcher):
+                help = "give `kernel[grid, block]` or `kernel.over(...)`, without calling it"
+                raise Slip(f"`launch` gave {slips.described(launcher)}", help)
+            launcher(*args.values())
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(context.use(device))  # For the device arrays that `host` makes.
+            for kernel in kernels:
+                stack.enter_context(kernel.module.symbols._preserved())
+            try:
+                if self.host:
+                    slips.call("host", self.host, *watched, **args)
+                else:
+                    slips.call("launch", launch, watched[0], size)
+            except WrongAnswer as wrong:
+                return str(wrong), list(filter(None, run.launches[-1:]))
+        if not run.launches:
+            raise Slip("`host` launched no kernel", "call each launch, as in `kernel[grid, block](x, n)`")
+        return self._difference(given, args, wanted), run.launches * (len(run.launches) == 1)
+
+    def _broken_rule(self, kernels: list[Kernel]) -> str:
         try:
-            problem = self.rule(strict.on("cpu")) if self.rule else None
-        except Error as error:
-            problem = str(error)
-        return Grade(kernel.name, len(trials), len(trials), problem or "")
-
-    def _try(self, kernel: Kernel, size: Any, inputs: Mapping[str, Any]) -> str | None:
-        wanted, args = self.reference(**copies.of(inputs)), copies.of(inputs)
-        arrays = [name for name, value in args.items() if isinstance(value, np.ndarray)]
-        if not isinstance(wanted, Mapping) or not wanted or not wanted.keys() <= set(arrays):
-            raise ArgumentError(f"an exercise's reference must give a dict with some of the keys {', '.join(arrays)}")
-        try:
-            launcher = self.launch(kernel, size)
-            for finding in launcher.check(*args.values()).findings:
-                if finding.severity == "error" or finding.kind == "race":  # Also one that does no harm today.
-                    return str(finding)
-            with launching.unprinted(), kernel.module.symbols._preserved():
-                launcher(*args.values())
-        except Error as error:
-            return str(error)
-        for name in arrays:
-            if name not in wanted and args[name].tobytes() != inputs[name].tobytes():
-                return f"The kernel changed `{name}`, which it should only read."
-        problems = (
-            self._difference(name, inputs[name], args[name], np.asarray(values)) for name, values in wanted.items()
-        )
-        return next(filter(None, problems), None)
-
-    def _difference(self, name: str, before: Any, after: Any, wanted: Any) -> str | None:
-        wanted = wanted.reshape(after.shape) if wanted.size == after.size else np.broadcast_to(wanted, after.shape)
-        for part, ours, theirs in agreement.parts(name, after, wanted):
-            found = agreement.difference(ours, theirs, self.rtol, self.atol)
-            if not found.mismatches:
-                continue
-            if before.tobytes() == after.tobytes():
-                return f"The kernel left `{name}` as it was."
-            where = f"`{part}{list(found.place or ())}` is {found.got:.8g}, and should be {found.wanted:.8g}."
-            if ours.size == 1:
-                return where
-            region = ", ".join(f"{first}:{last + 1}" for first, last in found.region)
-            unwritten = " The kernel never wrote it." if before[found.place] == after[found.place] else ""
-            count = f"{found.mismatches} of {ours.size} elements of `{part}`"
-            return f"{count} are wrong, within [{region}].\n{where}{unwritten}"
-        return None
+            problem = slips.call("rule", self.rule, *kernels) if self.rule else None
+        except Slip as slip:
+            if not isinstance(slip.__cause__, Error) or isinstance(slip.__cause__, ArgumentError):
+                raise
+            return str(slip.__cause__)  # The answer has faulted in a launch that the rule made.
+        if problem and not isinstance(problem, str):
+            raise Slip(f"`rule` gave {problem!r}", "give a sentence that says what is wrong, or None if nothing is")
+        return problem or ""
 
     def __repr__(self) -> str:
-        return "<Exercise: call its `.grade(kernel)`>"
+        answer = f"[{', '.join(self.kernels)}]" if self.kernels else "kernel"
+        return f"<Exercise: call its `.grade({answer})`>"

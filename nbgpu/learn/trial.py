@@ -1,0 +1,93 @@
+"""One run of an answer: each launch goes under the checker, and then the arrays are held against the reference."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nbgpu.analysis import agreement
+from nbgpu.api.kernel import Kernel, Launcher
+from nbgpu.errors import ArgumentError, Error, LaunchError
+from nbgpu.learn.slips import WrongAnswer, described
+from nbgpu.runtime import geometry
+from nbgpu.runtime.launch import Launch
+
+_KERNELS_OWN_LIMIT = re.compile(r"__launch_bounds__|reqd_work_group_size|shared memory|local memory|syncs its grid")
+
+
+class Trial:
+    def __init__(self) -> None:
+        self.launches: list[str] = []
+        """The geometry of each so far; empty for one that could not start."""
+
+    def watched(self, kernel: Kernel) -> Kernel:
+        """The kernel, but a launch of it that goes wrong raises `WrongAnswer`."""
+        trial = self
+
+        class Watched(type(kernel)):  # type: ignore[misc]
+            def _launcher(self, shape: geometry.Blocks | geometry.Threads) -> Launcher:
+                return _Watched(self, shape, trial)
+
+        kernel = copy.copy(kernel)
+        kernel.__class__ = Watched  # So `specialize` and `options` give watched kernels too.
+        return kernel
+
+
+class _Watched(Launcher):
+    def __init__(self, kernel: Kernel, shape: geometry.Blocks | geometry.Threads, trial: Trial) -> None:
+        super().__init__(kernel, shape)
+        self._trial = trial
+
+    def __call__(self, /, *args: Any, **named: Any) -> Launch:
+        self._trial.launches.append("")
+        try:
+            report = self.check(*args, **named)
+            self._trial.launches[-1] = f"grid {_sizes(report.grid)}, block {_sizes(report.block)}"
+            for finding in report.findings:
+                if finding.severity == "error" or finding.kind == "race":  # Also one that does no harm today.
+                    raise WrongAnswer(str(finding))
+            return super().__call__(*args, **named)
+        except ArgumentError as error:  # Its help is for whoever chose the arguments, and the student did not.
+            passed = ", ".join(map(described, (*args, *named.values())))
+            raise WrongAnswer(f"{error.message}\n\nThe exercise passes, in this order: {passed}.") from None
+        except Error as error:
+            if isinstance(error, LaunchError) and not _KERNELS_OWN_LIMIT.search(error.message):
+                raise
+            raise WrongAnswer(str(error)) from None
+
+
+def _sizes(sizes: tuple[int, int, int]) -> str:
+    return str(sizes[0] if sizes[1:] == (1, 1) else sizes[:2] if sizes[2] == 1 else sizes)
+
+
+def difference(
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+    wanted: Mapping[str, Any],
+    rtol: float | None,
+    atol: float | None,
+) -> str:
+    """What is wrong with the arguments as the answer left them, if anything is."""
+    for name, value in before.items():
+        if isinstance(value, np.ndarray) and name not in wanted and after[name].tobytes() != value.tobytes():
+            return f"The kernel changed `{name}`, which it should only read."
+    for name, values in wanted.items():
+        parts = zip(*(agreement.parts(name, each[name], values) for each in (before, after)), strict=True)
+        for (_, old, _), (part, ours, theirs) in parts:
+            found = agreement.difference(ours, theirs, rtol, atol)
+            if not found.mismatches:
+                continue
+            if before[name].tobytes() == after[name].tobytes():
+                return f"The kernel left `{name}` as it was."
+            where = f"`{part}{list(found.place or ())}` is {found.got:.8g}, and should be {found.wanted:.8g}."
+            if ours.size == 1:
+                return where
+            region = ", ".join(f"{first}:{last + 1}" for first, last in found.region)
+            unwritten = " The kernel never wrote it." if old[found.place] == ours[found.place] != 0 else ""
+            count = f"{found.mismatches} of {ours.size} elements of `{part}`"
+            return f"{count} are wrong, within [{region}].\n{where}{unwritten}"
+    return ""
