@@ -15,7 +15,7 @@ from nbgpu.learn import Exercise, exercises
 from tests.support import course
 from tests.support.helpers import ROOT, kernel, require
 
-EXERCISES = {name: texts for name, *texts in course.exercises()}
+EXERCISES = {exercise.name: (exercise.starter, exercise.solution) for exercise in course.exercises()}
 # A typical slip in each solution, and what the grader should say about it.
 SLIPS = {
     "square": ("if (i < n) ", "", "past the end"),
@@ -27,7 +27,7 @@ SLIPS = {
     "count_positive": ("__popcll", "__popc", "warps of 64"),
     "lengths": ("length(vload3(i, points))", "length(((__global const float3*)points)[i])", "past the end"),
     "block_max": ("-INFINITY", "0", "is 0, and should be -"),
-    "row_sums": ("float sum = 0, excess", "double sum = 0, excess", "without `double`|should be"),
+    "row_sums": ("float sum = 0, excess = 0;", "auto sum = 0.0, excess = 0.0;", "without `double`. Line 7"),
     "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
     "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
     "layer": ("half, col_major", "half, row_major", "should be|past the end"),
@@ -66,7 +66,7 @@ def test_a_lesson_runs_alone_with_no_error_or_warning(path, device, tmp_path, mo
     require(any(item.backend == "opencl" for item in nbgpu.devices()), "an OpenCL driver")
     monkeypatch.setenv("NBGPU_DEVICE", device)
     with like_binder() as peak:
-        notebook = course.execute(path, tmp_path)
+        notebook = course.execute(path, tmp_path, and_back=device == "cpu")
     assert 0 < peak[0] < 2 << 30
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
@@ -97,6 +97,19 @@ def test_the_solution_passes_and_the_starter_and_a_slip_do_not(name):
     slipped = grade(name, solution.replace(right, wrong))
     assert not slipped
     assert re.search(complaint, repr(slipped))
+
+
+@pytest.mark.course
+@pytest.mark.parametrize(
+    ("name", "old", "new", "complaint"),
+    [
+        ("row_sums", "float sum = 0;", "auto sum = 0.0;", "without `double`. Line 5"),
+        ("highest_bit", "out[i] = 0;", 'asm("bfind.u32 %0, %1;" : "=r"(out[i]) : "r"(x[i]));', "with no `asm`"),
+        ("transpose", "= tile[x][y]", "= image[(top + x) * width + left + y]", "Go through the tile"),
+    ],
+)
+def test_right_results_by_a_way_that_the_task_rules_out(name, old, new, complaint):
+    assert complaint in grade(name, EXERCISES[name][0].replace(old, new)).problem
 
 
 def test_no_lesson_has_an_output_widget():

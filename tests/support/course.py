@@ -5,6 +5,8 @@ import re
 import shlex
 import sys
 import tempfile
+from pathlib import Path
+from typing import NamedTuple
 
 import nbformat
 from nbclient import NotebookClient
@@ -12,29 +14,43 @@ from nbclient import NotebookClient
 from tests.support.helpers import ROOT
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+PROGRESS = r"\d+ of \d+ \w+ \||\A\s+\Z"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def execute(path, folder):
+def execute(path, folder, and_back=False):
+    """`and_back` then runs its cells again from the last to the first, as a reader who goes back might."""
     notebook = nbformat.read(path, 4)
-    options = dict(timeout=600, resources={"metadata": {"path": folder}}, record_timing=False)
+    again = [cell.source for cell in notebook.cells[::-1] if cell.cell_type == "code" and and_back]
+    notebook.cells += map(nbformat.v4.new_code_cell, again)
+    options = dict(timeout=600, resources={"metadata": {"path": folder}}, record_timing=False, coalesce_streams=True)
     return NotebookClient(notebook, **options).execute()
 
 
+class Exercise(NamedTuple):
+    name: str
+    lesson: Path
+    starter: str
+    grading: str
+    hint: str
+    solution: str
+
+
 def exercises():
-    """The name, the starter and the solution of each."""
     for path in LESSONS:
         cells = nbformat.read(path, 4).cells
         for number, cell in enumerate(cells):
             if "exercise" in cell.metadata.get("tags", ()):
-                name = re.match(r"exercises\.(\w+)", cells[number + 1].source)[1]
-                yield name, cell.source, re.search(r"(?s)Solution.*?```cpp\n(.*?)```", cells[number + 2].source)[1]
+                grading, folded = cells[number + 1].source, cells[number + 2].source
+                found = re.search(r"(?s)Hint</summary>(.*?)</details>.*Solution.*?```cpp\n(.*?)```", folded)
+                yield Exercise(re.match(r"exercises\.(\w+)", grading)[1], path, cell.source, grading, *found.groups())
 
 
 def refresh(path, folder):
-    """A saved widget shows an error in JupyterLab, so only its static form is kept. This machine's paths go too."""
+    """A saved widget shows an error in JupyterLab, so only its static form is kept. Progress bars and paths go too."""
     notebook = execute(path, folder)
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs = [output for output in cell.outputs if not re.search(PROGRESS, output.get("text", ""))]
         for output in cell.outputs:
             output.get("data", {}).pop(WIDGET, None)
         if "ipywidgets.VBox" in cell.source:
