@@ -65,3 +65,9 @@ def test_the_walk_through_the_engine_shows_the_real_code(tmp_path, monkeypatch):
 def test_the_manual_lists_every_pass():
     page = (ROOT / "docs/engine.md").read_text("utf-8")
     assert [step.__name__ for step in (*pipeline.PASSES, *lanes.PASSES) if f"`{step.__name__}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_gives_todays_state_and_no_diary(page):
+    diary = r"\b(ran|run|passed|tried) once\b|\b(was|were) (mended|fixed|run|tried)\b|\bno longer\b|\bused to\b"
+    assert not re.findall(diary, " ".join(page.read_text("utf-8").split()))

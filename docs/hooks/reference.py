@@ -1,0 +1,73 @@
+"""Makes the reference from what the package exports, and from the help of its magics and its command."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import io
+import re
+from collections.abc import Iterator
+from types import ModuleType
+
+from IPython.core.interactiveshell import InteractiveShell
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from traitlets.config import Config
+
+import nbgpu
+import nbgpu.cli
+import nbgpu.learn
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    values = {name: getattr(nbgpu, name) for name in nbgpu.__all__}
+    classes = [name for name, value in values.items() if isinstance(value, type)]
+    classes.sort(key=lambda name: name not in ("Kernel", "Launcher", "Module"))
+    errors = [name for name in classes if issubclass(values[name], Exception)]
+    options = "`**options` are those of [the magic](../magics.md#options)."
+    pages = {
+        "functions": ["# Functions", options, *_entries(nbgpu, [name for name in values if name not in classes])],
+        "classes": ["# Classes", *_entries(nbgpu, [name for name in classes if name not in errors])],
+        "errors": ["# Exceptions", "[Errors](../errors.md) has their codes.", *_entries(nbgpu, errors)],
+        "learn": ["# Exercises", "[Teaching](../teaching.md) has examples.", *_entries(nbgpu.learn, _learning())],
+        "commands": ["# Magics and commands", *_magics(), *_commands()],
+    }
+    for name, parts in pages.items():
+        files.append(File.generated(config, f"reference/{name}.md", content="\n\n".join(parts)))
+
+
+def _learning() -> list[str]:
+    return [name for name in nbgpu.learn.__all__ if not inspect.ismodule(getattr(nbgpu.learn, name))]
+
+
+def _entries(package: ModuleType, names: list[str]) -> Iterator[str]:
+    """Each is read where it is defined, as `nbgpu.panel` is also a package's name."""
+    for name in names:
+        value = getattr(package, name)
+        yield (
+            f"::: {value.__module__}.{value.__name__}\n    options:\n"
+            f"      heading: {package.__name__}.{name}\n      toc_label: {name}\n      show_root_full_path: false"
+        )
+
+
+def _magics() -> Iterator[str]:
+    shell = InteractiveShell.instance(user_ns={}, config=Config(HistoryManager=Config(enabled=False)))
+    try:
+        shell.extension_manager.load_extension("nbgpu")
+        magics = shell.magics_manager.magics
+        for name, magic in sorted((magics["cell"] | magics["line"]).items()):
+            if magic.__module__.startswith("nbgpu"):
+                yield f"## `%{name}`\n\n```text\n{inspect.getdoc(magic)}\n```"
+    finally:
+        InteractiveShell.clear_instance()
+
+
+def _commands() -> Iterator[str]:
+    for command in re.findall(r"(?m)^    (\w+)", _help()):
+        yield f"## `nbgpu {command}`\n\n```text\n{_help(command)}```"
+
+
+def _help(*command: str) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as shown, contextlib.suppress(SystemExit):
+        nbgpu.cli.main([*command, "--help"])
+    return shown.getvalue()
