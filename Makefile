@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-slow test-vendors test-course lint bench report screenshot notebooks abi
+.PHONY: lab gpu-extra test test-slow test-vendors test-course lint docs bench report screenshot notebooks abi
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -24,7 +24,7 @@ test-slow: $(VENV)/.has-dev .pocl
 test-vendors: $(VENV)/.has-test .vendors .vendors-numba .vendors-torch .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor
 
-test-course: $(VENV)/.has-test .pocl
+test-course: $(VENV)/.has-dev .pocl .vendors-nbgrader
 	$(BIN)/python -m pytest -n auto -m course --durations=5
 
 lint: $(VENV)/.has-dev
@@ -34,6 +34,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy --platform darwin
 	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # An installed package has its bytecode compiled, so the import is timed that way.
 bench: $(VENV)/.has-dev .pocl .nvcc
@@ -90,6 +93,12 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 .vendors-torch: | $(BIN)/python
 	rm -rf $@.partial
 	$(BIN)/python -m pip install --quiet --target $@.partial "torch==2.13.0"
+	mv $@.partial $@
+
+# nbgrader stays out of the environment, or it would add its menus and buttons to JupyterLab.
+.vendors-nbgrader: | $(BIN)/python
+	rm -rf $@.partial
+	$(BIN)/python -m pip install --quiet --no-deps --target $@.partial "nbgrader==0.9.*" "sqlalchemy==2.*" alembic mako rapidfuzz
 	mv $@.partial $@
 
 # nvcc from NVIDIA's wheels, with cuRAND's headers. It needs the system's g++, and looks for its libraries in lib64.
