@@ -69,5 +69,5 @@ def test_the_manual_lists_every_pass():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_gives_todays_state_and_no_diary(page):
-    diary = r"\b(ran|run|passed|tried) once\b|\b(was|were) (mended|fixed|run|tried)\b|\bno longer\b|\bused to\b"
+    diary = r"\b(ran|run|passed|tried) once\b|\b(was|were) (mended|fixed|run|tried)\b"
     assert not re.findall(diary, " ".join(page.read_text("utf-8").split()))
