@@ -2,9 +2,10 @@
 
 import sys
 
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 
 import nbgpu
+from nbgpu import errors
 from nbgpu.runtime import context
 
 from .commands import KernelMagics
@@ -15,9 +16,23 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     shell.register_magics(KernelMagics(shell), PortMagics(shell))
     shell.user_ns.setdefault("nbgpu", nbgpu)  # For `nbgpu.to_device` and the like, which errors suggest.
     context.current().variables = shell.user_ns
-    shell.events.register("post_run_cell", _tell_the_panel)
+    shell.events.register("post_run_cell", _after_cell)
+    # The JupyterLab extension calls this, and leaves a dict in its place if a panel is waiting for us to be loaded.
+    is_awaited = isinstance(shell.meta.get("nbgpu_panel"), dict)
+    shell.meta["nbgpu_panel"] = _answer_the_panel
+    if is_awaited:
+        _answer_the_panel("{}")
 
 
-def _tell_the_panel(result: object) -> None:
+def _answer_the_panel(request: str) -> None:
+    from nbgpu.panel import dashboard
+
+    dashboard.answer(request)
+
+
+def _after_cell(result: ExecutionResult | None) -> None:
+    error = result.error_in_exec if result else None
+    if isinstance(error, nbgpu.Error | KeyboardInterrupt):
+        errors.drop_our_frames(error)  # IPython keeps it, so a `del` would free nothing.
     if dashboard := sys.modules.get("nbgpu.panel.dashboard"):
         dashboard.cell_has_run()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import linecache
+import os
 import sys
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any, NamedTuple
 
-from nbgpu.diagnostics import Diagnostic, Finding, Note, paragraphs, plural
+from nbgpu.diagnostics import Diagnostic, Finding, Note, Span, paragraphs, plural
 
 _NOTES_SHOWN = 5
 
@@ -29,7 +32,64 @@ class Error(Exception):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback through nbgpu's own frames."""
-        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}"]
+        return shown_briefly(self)
+
+
+def shown_briefly(error: BaseException) -> list[str]:
+    """An error's text, with the user's line of Python unless it has a line of a kernel.
+
+    The name is bold and has no colour, as a dark theme puts errors on red.
+    """
+    text, has_help, help = str(error).partition("\n\nhelp: ")
+    if "^" not in text and (span := _python_line(error)):
+        text = paragraphs(text, span.render())
+    return [f"\x1b[1m{type(error).__name__}\x1b[0m: {text}{has_help}{help}"]
+
+
+def _python_line(error: BaseException) -> Span | None:
+    """The innermost that is neither in a library nor a magic."""
+    libraries = os.path.dirname(os.__file__), "<frozen"
+    for frame, number in reversed(list(_places(error))):
+        file = frame.f_code.co_filename
+        if _is_ours(frame) or file.startswith(libraries) or "-packages" in file:
+            continue
+        text = linecache.getline(file, number).rstrip()
+        if not text or "get_ipython()." in text:
+            return None
+        name = None if frame.f_globals.get("__name__") == "__main__" else os.path.basename(file)
+        return Span(number, len(text) - len(text.lstrip()) + 1, len(text.lstrip()), text, name)
+    return None
+
+
+def _places(error: BaseException) -> Iterator[tuple[FrameType, int]]:
+    entry = error.__traceback__
+    while entry:
+        yield entry.tb_frame, entry.tb_lineno
+        entry = entry.tb_next
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("nbgpu", "nbgpu_magics")
+
+
+def frames_of(error: BaseException | None) -> Iterator[FrameType]:
+    """Also those of the errors that led to it."""
+    while error is not None:
+        yield from (frame for frame, _ in _places(error))
+        error = error.__context__
+
+
+def drop_our_frames(error: BaseException | None) -> None:
+    """Cuts each traceback where it enters nbgpu, as our frames hold a launch's arrays."""
+    while error is not None:
+        entry = error.__traceback__
+        if entry and _is_ours(entry.tb_frame):
+            error.__traceback__ = entry = None
+        while entry:
+            if entry.tb_next and _is_ours(entry.tb_next.tb_frame):
+                entry.tb_next = None
+            entry = entry.tb_next
+        error = error.__context__
 
 
 class CompileError(Error):
@@ -92,6 +152,36 @@ class KernelTimeout(Error):
     """The kernel ran for longer than its `timeout`."""
 
     code = "timeout"
+
+
+class Running(NamedTuple):
+    """Where a kernel was when it was stopped."""
+
+    lines: tuple[tuple[Span, str], ...]
+    """Innermost first, each with its label."""
+    block: str
+
+    def __str__(self) -> str:
+        digits = max((len(str(span.line)) for span, _ in self.lines), default=0)
+        return "\n".join([*(span.render(label, digits) for span, label in self.lines), f"  {self.block}"])
+
+
+def note_running(stop: KeyboardInterrupt | KernelTimeout, running: Running | None) -> None:
+    vars(stop)["_running"] = running
+    if running and isinstance(stop, KernelTimeout):
+        stop.args = (paragraphs(stop.message, str(running), f"help: {stop.help}"),)
+
+
+def running_of(stop: BaseException) -> Running | None:
+    return vars(stop).get("_running")
+
+
+def stopped(what: str, cause: KeyboardInterrupt) -> KeyboardInterrupt:
+    """To raise in place of `cause`. Being new, it has no traceback through our frames, and IPython shows none."""
+    running = running_of(cause)
+    interrupt = KeyboardInterrupt(paragraphs(f"{what} was stopped", str(running or "")))
+    vars(interrupt).update(_running=running, _render_traceback_=lambda: shown_briefly(interrupt))
+    return interrupt
 
 
 class DeviceError(Error):

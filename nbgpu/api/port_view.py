@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nbgpu.diagnostics import Note, plural
-from nbgpu.display.markup import FAILED, FINE, WARNED, Html, bold, card, headline, join, prose, tag
+from nbgpu.display.markup import (
+    FAILED,
+    FINE,
+    WARNED,
+    Html,
+    bold,
+    card,
+    flush_left,
+    headline,
+    join,
+    prose,
+    source_line,
+    tag,
+)
 from nbgpu.display.tables import table_row
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.unit import Unit
@@ -24,7 +37,6 @@ _LEVELS = ("manual", "warning", "info")
 _TINTS = {"old": "rgba(229,83,75,", "new": "rgba(46,160,67,"}
 _COLOURS = {"manual": FAILED, "warning": WARNED, "info": "#4d8fd6"}
 _CELL = "padding:0 8px;text-align:left;vertical-align:top;border:none"
-_CODE = f"{_CELL};font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.45"
 _NUMBER = (
     "padding:0 4px;text-align:right;vertical-align:top;border:none;font-family:monospace;line-height:1.45;opacity:0.5"
 )
@@ -170,12 +182,13 @@ def _line(row: DiffRow) -> Html:
     cells = []
     for side, content, tint in zip(row[:2], texts, _TINTS.values(), strict=True):
         shade = f";background:{tint}0.1)" if side and row.is_changed else ""
-        cells += [tag("td", side[0] if side else "", style=_NUMBER + shade), tag("td", content, style=_CODE + shade)]
+        cells.append(tag("td", side[0] if side else "", style=_NUMBER + shade))
+        cells.append(tag("td", source_line(content), style=_CELL + shade))
     return table_row(*cells)
 
 
 def _across(content: str, style: str = "") -> Html:
-    return table_row(tag("td", style=_CELL), tag("td", content, colspan=3, style=_CELL + style))
+    return table_row(tag("td", style=_CELL), tag("td", flush_left(content), colspan=3, style=_CELL + style))
 
 
 def _note(note: Note, with_place: bool = False) -> Html:
@@ -187,8 +200,9 @@ def _note(note: Note, with_place: bool = False) -> Html:
 
 def html(port: PortDiff) -> Html:
     found, elsewhere = rows(port)
-    gutter = tag("th", style=f"{_CELL};width:2.5em")
-    body = [table_row(*(gutter + tag("th", TITLES[lang], style=_CELL) for lang in (port.original.language, port.lang)))]
+    gutter = tag("td", style=f"{_CELL};width:2.5em")
+    titles = (flush_left(bold(TITLES[lang])) for lang in (port.original.language, port.lang))
+    body = [table_row(*(gutter + tag("td", title, style=_CELL) for title in titles))]
     for row in _folded(found):
         body += [_across(f"⋯ {row}", ";opacity:0.6")] if isinstance(row, str) else [_line(row), *map(_note, row.notes)]
     body += [_note(note, with_place=True) for note in elsewhere if note.level != "info"]

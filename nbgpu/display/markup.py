@@ -1,7 +1,8 @@
 """HTML from text. Whatever is not `Html` already is escaped here, once, so no view escapes anything itself.
 
 An untrusted notebook loses style sheets and theme variables, so this uses neither: text keeps the page's colour,
-and the few other colours read on light and dark alike.
+and the few other colours read on light and dark alike. A sanitised export also loses every style, and prints as text
+any element but `div`, `span`, `b`, `i`, `pre`, `code`, lists, `table`, `tr` and `td`.
 """
 
 from __future__ import annotations
@@ -16,7 +17,8 @@ NEUTRAL, FINE, WARNED, FAILED, ABSENT = "#2b7bba", "#3d9970", "#d98e04", "#d9534
 MUTED = "opacity:0.7"
 
 _CODE = "margin:4px 0 0;padding:0;background:none;word-break:normal;line-height:1.35"
-_EMPTY_ELEMENTS = ("br", "img")
+_INSIDE_CODE = "padding:0;background:none;color:inherit;font-size:inherit;line-height:inherit;white-space:inherit"
+_EMPTY_ELEMENTS = ("img",)
 
 
 def join(parts: Iterable[object], between: str = "") -> Html:
@@ -62,9 +64,20 @@ def remark(text: str, edge: str = "") -> Html:
 
 
 def code(*content: object, wraps: bool = True, style: str = "") -> Html:
-    """Text with carets under a line must not wrap."""
+    """Text with carets under a line must not wrap. An export gives a fixed-width font to `code`, and none to `pre`."""
     wrapping = "white-space:pre-wrap" if wraps else "white-space:pre;overflow-x:auto"
-    return tag("pre", *content, style=";".join(filter(None, [_CODE, wrapping, style])))
+    inside = tag("code", *content, style=_INSIDE_CODE)
+    return tag("pre", inside, style=";".join(filter(None, [_CODE, wrapping, style])))
+
+
+def flush_left(*content: object) -> Html:
+    """For a table's cell. Jupyter sets those to the right, and only this class of its own outlasts sanitising."""
+    return tag("div", *content, class_="jp-RenderedText", style="padding:0;font:inherit")
+
+
+def source_line(*content: object) -> Html:
+    """For a table's cell."""
+    return flush_left(code(*content, style="margin:0;font-size:92%;line-height:1.45;overflow-wrap:anywhere"))
 
 
 def prose(text: str) -> Html:

@@ -11,7 +11,11 @@ _COLOURS = {"error": FAILED, "warning": WARNED, "note": NEUTRAL}
 
 
 def warning(diagnostic: Diagnostic) -> Html:
-    return code(bold("warning:", WARNED), " ", str(diagnostic).replace("\n\n", "\n"), style="margin-top:8px")
+    headline, _, rest = str(diagnostic).replace("\n\n", "\n").partition("\n")
+    evidence, has_help, help = f"\n{rest}".partition("\nhelp: ")
+    parts = [code(bold("warning:", WARNED), " ", headline, style="margin-top:8px")]
+    parts += [code(evidence[1:], wraps=False, style="margin-top:0")] if evidence.strip() else []
+    return join([*parts, code(f"help: {help}", style="margin-top:0") if has_help else ""])
 
 
 def finding(found: Finding) -> Html:

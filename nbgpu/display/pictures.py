@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import base64
 import functools
 import io
@@ -9,7 +10,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from nbgpu.display.markup import Html, tag
+from nbgpu.display.markup import Html, join, tag
+from nbgpu.display.view import View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,11 +53,32 @@ class Picture:
         style = "max-width:100%;height:auto"
         return tag("img", src=f"data:image/png;base64,{data}", alt=self.description, width=self._width, style=style)
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        return self.png, {"width": self._width}
+    def _repr_png_(self) -> tuple[bytes, dict[str, object]]:
+        return self.png, {"width": self._width, "alt": self.description}
 
     def __repr__(self) -> str:
         return f"<Picture: {self.description}>"
+
+
+class Illustrated(View):
+    """A result with pictures under it.
+
+    A notebook gets each as an output of its own, since a sanitised export prints an `img` element as text.
+    """
+
+    @abc.abstractmethod
+    def _illustrated(self) -> tuple[Html, list[Picture]]: ...
+
+    def _html(self) -> Html:
+        body, pictures = self._illustrated()
+        return body + join(tag("div", picture._html(), style="margin-top:6px") for picture in pictures)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display  # Only IPython calls this method.
+
+        body, pictures = self._illustrated()
+        display({"text/plain": self._text(), "text/html": str(body)}, raw=True)
+        display(*pictures)
 
 
 def figure(height: float, width: float = WIDTH) -> Figure:
@@ -78,7 +101,8 @@ def tidy(axes: Any, title: str, x: str = "", y: str = "") -> None:
 
 
 def name_rows(axes: Any, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), [name[:48] for name in names], parse_math=False)
+    labels = ["\n".join(line[:48] for line in name.split("\n")) for name in names]
+    axes.set_yticks(range(len(names)), labels, parse_math=False)
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
 
 

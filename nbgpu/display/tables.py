@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from nbgpu.display.markup import MUTED, Html, join, tag
+from nbgpu.display.markup import MUTED, Html, flush_left, join, tag
 
 RULE = "rgba(128,128,128,0.3)"
 TRACK = "rgba(128,128,128,0.15)"
@@ -37,23 +37,26 @@ class Table(NamedTuple):
         )
 
     def html(self) -> Html:
-        head = self._row("th", self.headings, f"font-weight:normal;{MUTED};vertical-align:bottom")
-        body = join(self._row("td", row, f"border-top:1px solid {RULE};vertical-align:top") for row in self.rows)
+        head = self._row(self.headings, f"{MUTED};vertical-align:bottom", is_head=True)
+        body = join(self._row(row, f"border-top:1px solid {RULE};vertical-align:top") for row in self.rows)
         style = "border-collapse:collapse;table-layout:auto;width:100%;margin:4px 0;font-size:12px;color:inherit"
         return tag("div", tag("table", head, body, style=style), style="overflow-x:auto")
 
-    def _row(self, kind: str, row: Iterable[str | Cell], style: str) -> Html:
+    def _row(self, row: Iterable[str | Cell], style: str, is_head: bool = False) -> Html:
         cells, parts = list(map(_cell, row)), []
         for number, (text, _, colour) in enumerate(cells):
-            layout = "text-align:left;overflow-wrap:anywhere" if number < self.words else "text-align:right"
-            layout += ";white-space:nowrap" * (number >= self.words and kind == "td")
+            layout = "overflow-wrap:anywhere" if number < self.words else "text-align:right"
+            layout += ";white-space:nowrap" * (number >= self.words and not is_head)
             layout += f";color:{colour};font-weight:bold" if colour else ""
             padding = f"padding:3px 0 {0 if cells[0].below else 3}px {8 if number else 0}px;line-height:1.35"
-            parts.append(tag(kind, text, style=f"{padding};{layout};{style}"))
+            content = tag("b", text, style="font-weight:normal") if is_head else text
+            parts.append(
+                tag("td", flush_left(content) if number < self.words else content, style=f"{padding};{layout};{style}")
+            )
         rows = [join(parts)]
         if cells[0].below:
-            small = f"padding:0 0 3px;text-align:left;overflow-wrap:anywhere;font-size:11px;line-height:1.35;{MUTED}"
-            rows.append(tag("td", cells[0].below, colspan=len(cells), style=small))
+            small = f"padding:0 0 3px;overflow-wrap:anywhere;font-size:11px;line-height:1.35;{MUTED}"
+            rows.append(tag("td", flush_left(cells[0].below), colspan=len(cells), style=small))
         return join(map(table_row, rows))
 
 

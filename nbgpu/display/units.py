@@ -18,3 +18,9 @@ def duration(seconds: float) -> str:
 
 def extent(sizes: Index3) -> str:
     return " \u00d7 ".join(map(str, sizes[: 3 if sizes[2] > 1 else 2 if sizes[1] > 1 else 1]))
+
+
+def configuration(grid: Index3, block: Index3, shared_bytes: int = 0) -> str:
+    """As a launch from Python writes it."""
+    sizes = [str(size[0] if size[1:] == (1, 1) else size[: 2 if size[2] == 1 else 3]) for size in (grid, block)]
+    return f"[{', '.join(sizes + [str(shared_bytes)] * bool(shared_bytes))}]"

@@ -1,25 +1,42 @@
-"""The panel. It looks at the logs a few times a second from a thread of its own, so launches never wait for it."""
+"""The panel. It looks at the logs a few times a second from a thread of its own, so launches never wait for it.
+
+It has three forms: widgets; plain HTML, for where nothing runs; and a `State`, which the JupyterLab extension draws.
+That one belongs to no widget model, so it outlasts a restart or a reload.
+"""
 
 from __future__ import annotations
 
+import json
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import ipywidgets
 
 from nbgpu.analysis.history import history
 from nbgpu.analysis.memory import memory
 from nbgpu.backends.device import Device
-from nbgpu.display.markup import Html, join, tag
 from nbgpu.panel import sections
 from nbgpu.runtime import context
 
 _INTERVAL = 0.25
 _FLOOD, _TICKS_IN_A_FLOOD = 20, 8
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_LAB_VIEW = "application/vnd.nbgpu.panel+json"
+_STYLE = Path(__file__).with_name("dashboard.css").read_text("utf-8")
 
 _open: Panel | None = None
+
+
+class State(TypedDict):
+    """As magics/labextension/static/view.js reads it."""
+
+    style: str
+    devices: list[tuple[str, str]]
+    """Each one's label and id."""
+    current: str | None
+    sections: dict[str, str]
+    """HTML, by title."""
 
 
 def panel() -> Panel:
@@ -36,6 +53,17 @@ def cell_has_run() -> None:
         _open._shown = None
 
 
+def answer(request: str) -> None:
+    """Does what the JupyterLab extension asks, and sends it the state."""
+    match json.loads(request):
+        case {"use": device}:
+            context.use(device)
+        case {"clear": True}:
+            context.current().log.clear()
+    cell_has_run()
+    panel()
+
+
 class Panel:
     """`widget` is the ipywidgets box, to place in a layout of your own."""
 
@@ -43,12 +71,13 @@ class Panel:
         self._lock = threading.RLock()
         self._shown: object = None
         self._syncing = False
+        self._bundle: dict[str, Any] = {}
         self._choice = ipywidgets.Dropdown(layout={"width": "100%", "margin": "0"})
         self._choice.observe(self._choose, "value")
         clear = ipywidgets.Button(description="Clear", tooltip="Empty the history", layout={"width": "auto"})
         clear.on_click(lambda _: context.current().log.clear())
-        self._views = {name: ipywidgets.HTML() for name in ("Devices", "Timing", "Memory")}
-        style = ipywidgets.HTML(f"<style>{Path(__file__).with_name('dashboard.css').read_text('utf-8')}</style>")
+        self._views = {title: ipywidgets.HTML() for title in sections.TITLES}
+        style = ipywidgets.HTML(f"<style>{_STYLE}</style>")
         style.layout.display = "none"
         devices, timing, usage = self._views.values()
         boxes = [
@@ -64,18 +93,28 @@ class Panel:
         """Brings it up to date now, and not in a moment."""
         with self._lock:
             current, devices = sections.current_device(), context.devices()
-            state = current, devices, context.current().log.count, context.current().ledger.changes
-            if state == self._shown:
+            seen = current, devices, context.current().log.count, context.current().ledger.changes
+            if seen == self._shown or self._closed.is_set():
                 return
-            self._shown = state
-            self._show_choice(devices, current)
-            for name, content in sections.contents(current).items():
-                self._views[name].value = str(content)
+            self._shown = seen
+            live, still = sections.contents(current)
+            state = State(
+                style=_STYLE,
+                devices=[(f"{device.id} \u2013 {device.name}", device.id) for device in devices],
+                current=current.id if isinstance(current, Device) else None,
+                sections={title: str(content) for title, content in live.items()},
+            )
+            self._show(state)
+            self._bundle = {"text/html": str(still), _LAB_VIEW: state}
+            # Widgets ignore this message, and a comm of our own would draw a warning wherever the extension is missing.
+            self.widget.send({"nbgpu": self._bundle})
 
     def close(self) -> None:
         global _open
-        self._closed.set()
-        self.widget.close()
+        with self._lock:
+            self._closed.set()
+            self.widget.send({"nbgpu": None})
+            self.widget.close()
         _open = None if _open is self else _open
 
     def _follow(self) -> None:
@@ -87,15 +126,16 @@ class Panel:
             if not skipped:
                 self.refresh()
 
-    def _show_choice(self, devices: list[Device], current: Device | str) -> None:
-        options = tuple((f"{device.id} \u2013 {device.name}", device.id) for device in devices)
+    def _show(self, state: State) -> None:
         self._syncing = True
         try:
-            if options != self._choice.options:
+            if (options := tuple(state["devices"])) != self._choice.options:
                 self._choice.options = options
-            self._choice.value = current.id if isinstance(current, Device) else None
+            self._choice.value = state["current"]
         finally:
             self._syncing = False
+        for title, content in state["sections"].items():
+            self._views[title].value = content
 
     def _choose(self, change: Any) -> None:
         with self._lock:
@@ -111,11 +151,9 @@ class Panel:
         return "\n\n".join(["\n".join(rows), repr(history()), repr(memory())])
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """The HTML is for where widgets do not run: an untrusted notebook, nbconvert and GitHub."""
         self.refresh()
-        static = str(join(tag("h4", name) + Html(view.value) for name, view in self._views.items()))
         view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        return {"text/plain": repr(self), "text/html": static, _WIDGET_VIEW: view}
+        return {"text/plain": repr(self), **self._bundle, _WIDGET_VIEW: view}
 
 
 def _section(title: str, *content: Any, tool: Any = None) -> Any:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nbgpu.display import pictures
-from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, remark
-from nbgpu.display.pictures import BAD, GOOD, INK, Picture
+from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, prose, remark
+from nbgpu.display.pictures import BAD, GOOD, INK, Illustrated, Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.units import NO_FORECAST, NO_VALUE, duration
-from nbgpu.display.view import View
+
+DETAILS = " with "
+"""In a launch's name, comes before what sets it apart from the others."""
 
 
 class Row(NamedTuple):
@@ -37,7 +39,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(View):
+class Comparison(Illustrated):
     """It is true if every launch gave the reference's results."""
 
     ok: bool
@@ -56,8 +58,8 @@ class Comparison(View):
     def _text(self) -> str:
         return _text(self)
 
-    def _html(self) -> Html:
-        return _html(self)
+    def _illustrated(self) -> tuple[Html, list[Picture]]:
+        return _html(self), [self.plot()]
 
 
 def _headline(comparison: Comparison) -> str:
@@ -86,7 +88,10 @@ def _table(comparison: Comparison) -> Table:
     for row in comparison.rows:
         errors = [f"{row.error:.3g}", f"{row.ulp:.3g}"] if row.argument else [NO_VALUE] * 2
         time = NO_VALUE if row.seconds is None else duration(row.seconds)
-        rows.append([row.launch, row.argument, _verdict(row, comparison.reference), _index(row), *errors, time])
+        name, _, details = row.launch.partition(DETAILS)
+        rows.append(
+            [Cell(name, details), row.argument, _verdict(row, comparison.reference), _index(row), *errors, time]
+        )
     return Table(["launch", "array", "result", "worst at", "error", "ULP", "time"], rows, words=3)
 
 
@@ -112,13 +117,13 @@ def _html(comparison: Comparison) -> Html:
     parts = [bold(_headline(comparison), FINE if comparison.ok else FAILED), _table(comparison).html()]
     parts += [remark(place, FAILED) for place in _places(comparison)]
     parts += [code(f"{row.launch}: {row.failure}") for row in comparison.rows if row.failure]
-    parts += [remark(note, WARNED) for note in comparison.notes]
-    return block(*parts, comparison.plot()._html(), *map(remark, _footnotes(comparison)))
+    parts += [remark(prose(note), WARNED) for note in comparison.notes]
+    return block(*parts, *map(remark, _footnotes(comparison)))
 
 
 def _plot(result: Comparison) -> Picture:
     launches = list(dict.fromkeys(row.launch for row in result.rows))
-    figure = pictures.figure(1.0 + 0.3 * len(launches), 8)
+    figure = pictures.figure(1.0 + (0.4 if any(DETAILS in name for name in launches) else 0.3) * len(launches), 8)
     errors, times = figure.subplots(1, 2, sharey=True)
     for place, name in enumerate(launches):
         rows = [row for row in result.rows if row.launch == name]
@@ -129,7 +134,7 @@ def _plot(result: Comparison) -> Picture:
         if (seconds := rows[0].seconds) is not None:
             bar = times.barh(place, seconds * 1e3, color=colour)
             times.bar_label(bar, [duration(seconds) + " on a CPU" * rows[0].on_cpu], padding=3, fontsize=8, color=INK)
-    pictures.name_rows(errors, launches)
+    pictures.name_rows(errors, [name.replace(DETAILS, "\n", 1) for name in launches])
     errors.set_xlim(0, max(errors.get_xlim()[1] * 1.3, 2))
     times.set_xlim(0, times.get_xlim()[1] * 1.6)
     for axes, title in ((errors, "Worst error in ULP (log scale)"), (times, "Kernel time")):

@@ -94,7 +94,7 @@ def _trial_html(trial: Trial, current: str) -> Html:
     device, facts = trial.device, [trial.details, *([] if trial.failure else [_PASSED])]
     title = bold(device.id), " (current)" * (device.id == current), f" {device.name}"
     failure = code(trial.failure) if trial.failure else ""
-    return tag("div", *title, tag("br"), muted(" · ".join(facts)), failure, style="margin-top:3px")
+    return tag("div", *title, tag("div", muted(" · ".join(facts))), failure, style="margin-top:3px")
 
 
 def problem_html(problem: Problem) -> Html:

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from nbgpu.analysis.profile.counts import Counts, LaunchCounts, Line
 from nbgpu.diagnostics import paragraphs, plural
-from nbgpu.display.markup import MUTED, Html, headline, join, prose, tag
+from nbgpu.display.markup import MUTED, Html, bold, headline, join, prose, source_line, tag
 from nbgpu.display.tables import table_row
 
 _SHOWN_WHOLE = 60
 _CONTEXT = 2
 _LONGEST_TEXT = 100
 _CELL = "padding:1px 6px;line-height:1.35;white-space:nowrap;border:0"
-_SOURCE = "text-align:left;white-space:pre-wrap;font-family:monospace;font-size:92%;min-width:24em"
 _MODEL = (
     "These are counts, not times. The model has 32-byte sectors, 32 four-byte banks and no caches, "
     "and counts each access as the source writes it."
@@ -121,7 +120,7 @@ def _table(profile: LaunchCounts) -> Html:
     def row(counts: Counts | None, number: object, source: str, style: str = "") -> Html:
         cells = [
             tag("td", number, style=f"{_CELL};{MUTED};text-align:right"),
-            tag("td", source, style=f"{_CELL};{_SOURCE}"),
+            tag("td", source_line(source), style=f"{_CELL};min-width:24em"),
         ]
         for column, figure in zip(columns, _figures(counts or Counts(), columns), strict=True):
             share = column.waste(counts) / column.base(profile) if counts and counts is not profile else 0
@@ -129,13 +128,13 @@ def _table(profile: LaunchCounts) -> Html:
             cells.append(tag("td", figure, style=f"{_CELL};text-align:right{heat}"))
         return table_row(*cells, style=style)
 
-    titles = ["", "", *(join(column.title.split(), tag("br")) for column in columns)]
-    head = (tag("th", title, style=f"{_CELL};text-align:right;vertical-align:bottom") for title in titles)
+    titles = ["", "", *(join(tag("div", bold(word)) for word in column.title.split()) for column in columns)]
+    head = (tag("td", title, style=f"{_CELL};text-align:right;vertical-align:bottom") for title in titles)
     rows = [
         row(None, "", entry) if isinstance(entry, str) else row(entry, entry.number, _source(entry))
         for entry in _rows(profile)
     ]
     rows.append(row(profile, "", "", "font-weight:bold;border-top:1px solid #999"))
     style = "margin:0;border-collapse:collapse;table-layout:auto"
-    table = tag("table", tag("thead", tag("tr", *head)), tag("tbody", *rows), style=style)
+    table = tag("table", table_row(*head, style="border-bottom:1px solid #999"), *rows, style=style)
     return tag("div", table, style="overflow-x:auto")

@@ -12,13 +12,12 @@ from nbgpu.analysis.profile.counts import Counts, LaunchCounts
 from nbgpu.backends.specs import Peaks
 from nbgpu.display import markup
 from nbgpu.display.markup import MUTED, Html, card, prose, tag
-from nbgpu.display.pictures import Picture
-from nbgpu.display.view import View
+from nbgpu.display.pictures import Illustrated, Picture
 from nbgpu.errors import Error
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Profile(View, LaunchCounts):
+class Profile(Illustrated, LaunchCounts):
     """The totals of one launch. They are counts under a model of the hardware, and not times."""
 
     @property
@@ -54,12 +53,12 @@ class Profile(View, LaunchCounts):
     def _text(self) -> str:
         return listing.text(self, self.advice)
 
-    def _html(self) -> Html:
+    def _illustrated(self) -> tuple[Html, list[Picture]]:
         drawings = [self.plot_warp] * bool(self.requests) + [self.plot_accesses] * bool(self.touches)
-        parts = []
+        pictures, parts = [], []
         for draw in [*drawings, *[self.roofline] * bool(self.flops)]:
             try:
-                parts.append(tag("div", draw()._html(), style="margin-top:6px"))
+                pictures.append(draw())
             except Error as error:  # A device that cannot be measured is no reason to lose the counts.
                 parts.append(tag("div", "No roofline: ", prose(error.headline), style=MUTED))
-        return card(markup.NEUTRAL, listing.html(self, self.advice), *parts)
+        return card(markup.NEUTRAL, listing.html(self, self.advice), *parts), pictures
