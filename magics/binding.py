@@ -24,6 +24,10 @@ def bind(module: Module, line: Line, variables: dict[str, Any]) -> None:
             module.warnings.append(_warning(f"the kernel `{full_name}` is bound as `{name}`"))
         module.warnings += _displaced(name, module, variables, Kernel)
         variables[name] = kernel
+        if name != short_name:
+            module._bound_as[full_name] = name
+    if line.ported_from:
+        module._exact_launches = languages.LANGUAGES[line.ported_from].has_exact_launches
     variables.update(module._exports(variables))
     if line.name:
         module.warnings += _displaced(line.name, module, variables, Module)

@@ -12,6 +12,7 @@ from IPython.display import display
 import nbgpu
 from nbgpu import Module
 from nbgpu.api.compiling import create
+from nbgpu.errors import stopped
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
 
@@ -89,8 +90,10 @@ class KernelMagics(Magics):
     def _bind(self, source: Source, lang: str | None, parsed: Line) -> Module:
         try:
             module = create(source, lang, parsed.options, self._variables)
-        except BaseException:
+        except BaseException as error:
             binding.mark_outdated(source.original, parsed.suffix, self._variables)
+            if isinstance(error, KeyboardInterrupt):
+                raise stopped("compiling", error) from None
             raise
         binding.bind(module, parsed, self._variables)
         return module

@@ -39,6 +39,9 @@ def _parser(magic: str) -> Parser:
     options.add_flags(parser)
     add("-n", "--name", help="also bind the module to this variable")
     add("--suffix", default="", metavar="TEXT", help="add this to the kernels' variable names")
+    add(
+        "--ported-from", choices=("cuda", "hip", "opencl"), help="let `.over` choose blocks as it does in that language"
+    )
     add("--args", default="", metavar="TEXT", help="the arguments of a program's `main`")
     add("--stdin", default="", metavar="TEXT", help="a program's input, with \\n between lines")
     add("--no-run", dest="runs", action="store_false", help="bind the kernels, and do not run `main`")
@@ -60,6 +63,7 @@ class Line:
         self.words: list[str] = parsed.words
         self.name: str | None = parsed.name
         self.suffix: str = parsed.suffix
+        self.ported_from: str | None = parsed.ported_from
         if self.name is not None and (not self.name.isidentifier() or keyword.iskeyword(self.name)):
             raise UsageError(f"-n wants the name of a Python variable, but got {self.name!r}")
         if not f"x{self.suffix}".isidentifier():
@@ -92,6 +96,11 @@ def _expand(word: str, variables: Mapping[str, Any]) -> str:
         return "$" if match[1] == "$" else str(variables[match[1]])
 
     return _VARIABLE.sub(value, word)
+
+
+def as_line(words: list[str]) -> str:
+    """What `Line` reads as those words."""
+    return shlex.join(word.replace("$", "$$") for word in words)
 
 
 def attach_values(words: list[str], options: Mapping[str, str]) -> list[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
-import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
@@ -13,11 +13,18 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 from IPython.display import display
 
 import nbgpu
+from nbgpu.frontends import architectures
+from nbgpu.frontends.languages import LANGUAGES
 from nbgpu.frontends.source import Source
+from nbgpu.runtime import context
 
 from .cells import TypedCell
-from .line import Line
+from .line import Line, as_line
 
+if TYPE_CHECKING:
+    from nbgpu import Port
+
+_NEXT_CELL = "set_next_input"
 _TARGETS = ("cuda", "hip", "opencl")
 _CELL_OPTION = re.compile(r"(?<!\S)--cell(?!\S)")
 
@@ -41,7 +48,7 @@ class PortMagics(Magics):
 
         NAME is a kernel, a module or a file. The cell's LANGUAGE is detected unless named.
 
-          --cell           also put the port in a new %%kernel cell
+          --cell           also put the port in a new %%kernel cell, with the original's options
           --suffix TEXT    what that cell adds to the kernels' names; `_TARGET` by default
           -n NAME          bind the port to this variable, as for `NAME.compile()`
           -D NAME[=VALUE]  define a macro
@@ -64,10 +71,39 @@ class PortMagics(Magics):
             raise UsageError(f"`{named[0]}` is no kernel, module or file; for the text of a cell, write %%port")
         if parsed.name:
             self._variables[parsed.name] = result
-        display(result)
         if _CELL_OPTION.search(line):
-            options = result._unit.options
-            words = [result.lang, "--suffix", parsed.suffix or f"_{result.lang}"]
-            words += [word for folder in options.include_dirs if result._ported.headers for word in ("-I", folder)]
-            words += ["--fast-math"] * options.fast_math + ["--no-fma"] * (not options.fma)
-            self._shell.set_next_input(f"%%kernel {shlex.join(words)}\n{result.source.strip()}")
+            self._display_with_cell(result, _cell(result, parsed))
+        else:
+            display(result)
+
+    def _display_with_cell(self, result: Port, text: str) -> None:
+        payloads: Any = self._shell.payload_manager
+        if not any(payload.get("source") == _NEXT_CELL for payload in payloads.read_payload()):
+            display(result)
+            self._shell.set_next_input(text)
+            return
+        # `set_next_input` would replace the earlier one. JupyterLab reads only the first, so our extension adds these.
+        display(result, metadata={"nbgpu": {"cell": text}})
+        payloads.write_payload({"source": _NEXT_CELL, "text": text, "replace": False}, single=False)
+
+
+def _cell(result: Port, line: Line) -> str:
+    """With those of the original's options, and of `line`, that mean something for the port. It has their macros."""
+    from nbgpu.porting import driver
+
+    original, lang = result._unit, result.lang
+    options = driver.as_unit(original, lang, result._ported).options
+    if not result._ported.headers:
+        options = options.changed(include_dirs=())
+    if lang != original.language:
+        flags = architectures.split_flags(options.flags)[0]
+        options = options.changed(flags=flags, arch=options.arch if architectures.given(options.arch, lang) else None)
+    if options.device and lang not in context.find_device(options.device).spec.languages:
+        options = options.changed(device=None)
+    words = [lang, "--suffix", line.suffix or f"_{lang}"]
+    if LANGUAGES[lang].has_exact_launches != LANGUAGES[original.language].has_exact_launches:
+        words += ["--ported-from", original.language]
+    flags_given = line.options.changed(defines={}, include_dirs=()).as_flags()
+    flags_kept = [flag for flag in options.as_flags() if flag not in flags_given]
+    words += itertools.chain(*flags_kept, *flags_given)
+    return f"%%kernel {as_line(words)}\n{result.source.strip()}"

@@ -42,6 +42,18 @@ def _significant_bits(dtype: dtypes.DType) -> int:
     return int(np.finfo(dtype).nmant) + 1 if dtype.kind in "fc" else 0
 
 
+def is_inexact(dtype: dtypes.DType) -> bool:
+    return bool(_significant_bits(dtype))
+
+
+def rounding_noise(values: HostArray) -> float:
+    """How far from zero rounding can leave sums of these values that should cancel."""
+    if not (bits := _significant_bits(values.dtype)):
+        return 0.0
+    sizes = np.abs(values.astype(np.complex128))
+    return 2.0 ** (3 - bits) * float(np.linalg.norm(sizes[np.isfinite(sizes)]))
+
+
 def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: float | None) -> Difference:
     """By default the absolute tolerance follows the array's typical size, so zeros do not pass for small values."""
     if not got.size:

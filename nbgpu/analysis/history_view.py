@@ -27,6 +27,7 @@ COLOURS = {"compile": "#9a86c8", "copy in": "#e3a13b", "kernel": "#3d8fd1", "cop
 TIMELINE_EVENTS = 30
 
 _MOST_ROWS = 8
+_STOPS = "KeyboardInterrupt", "KernelTimeout"
 _NOTHING = "No kernel has run yet."
 # Below this, copies cost too little to be worth a remark.
 _NOTICEABLE = 1e-3
@@ -52,7 +53,7 @@ def _times(entry: Record | Total) -> list[str | Cell]:
     times = entry.compile_seconds, entry.copy_in_seconds, entry.kernel_seconds, entry.copy_out_seconds
     cells: list[str | Cell] = [duration(seconds) if seconds else NO_VALUE for seconds in times]
     if isinstance(entry, Record) and entry.error:
-        cells[2] = Cell("failed", colour=FAILED)
+        cells[2] = Cell("stopped" if entry.error in _STOPS else "failed", colour=FAILED)
     return cells
 
 
@@ -70,15 +71,18 @@ def _latest(history: Snapshot) -> Table:
 
 def _totals(history: Snapshot) -> Table:
     largest = sorted(history.totals, key=lambda total: -total.kernel_seconds - total.copy_seconds)[:_MOST_ROWS]
-    rows = [
-        [_who(total, f"{total.launches:,} launch{'es' * (total.launches != 1)}"), *_times(total)] for total in largest
-    ]
+    rows = []
+    for total in largest:
+        counts = f"{total.launches:,} launch{'es' * (total.launches != 1)}" + f", {total.failures:,} failed" * bool(
+            total.failures
+        )
+        rows.append([_who(total, counts), *_times(total)])
     return Table(["kernel", *COLOURS], rows)
 
 
 def _copy_remarks(history: Snapshot) -> Iterator[str]:
     bound = [total for total in history.totals if total.copy_seconds > max(total.kernel_seconds, _NOTICEABLE)]
-    still_copies = {event[1:4]: event.bytes_in > 0 for event in _launches(history)}
+    still_copies = {event[1:4]: event.bytes_in > 0 and not event.error for event in _launches(history)}
     for total in [total for total in bound if still_copies.get(total[:3])][-2:]:
         yield (
             f"Copying takes longer than {total.name} itself on {total.device}: {duration(total.copy_seconds)} against "

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from nbgpu.analysis.memory_use import LiveArray, MemoryUse, Pool
+from nbgpu.analysis.memory_use import IN_TRACEBACK, LiveArray, MemoryUse, Pool
+from nbgpu.errors import frames_of
 from nbgpu.runtime import context, mapped
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.storage import Storage
@@ -24,16 +26,26 @@ def memory() -> MemoryUse:
     for name, value in _named_values(vars(sys.modules["__main__"]) if variables is None else variables):
         if storage := _storage(value):
             names.setdefault(id(storage), []).append(name)
+    held = set(map(id, _in_last_traceback())) - names.keys()
+    lost = ledger.write_off_lost()
     with ledger.settled():
-        arrays = [
-            LiveArray(
-                ", ".join(names.get(key, [])[:_MOST_NAMES]), kept.device.id, kept.shape, str(kept.dtype), kept.nbytes
-            )
-            for key, kept in ledger.storages.items()
-        ]
+        arrays: list[LiveArray] = []
+        gone: list[LiveArray] = []
+        for key, kept in ledger.storages.items():
+            name = IN_TRACEBACK if key in held else ", ".join(names.get(key, [])[:_MOST_NAMES])
+            array = LiveArray(name, kept.device.id, kept.shape, str(kept.dtype), kept.nbytes)
+            (gone if key in lost else arrays).append(array)
         pools = [Pool(name, used, ledger.peaks[name], ledger.capacity[name]) for name, used in ledger.used.items()]
         arrays.sort(key=lambda array: -array.nbytes)
-        return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples))
+        return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples), gone)
+
+
+def _in_last_traceback() -> Iterator[Storage]:
+    """Python and IPython keep the frames of the last error for the debugger, and so all their variables."""
+    for frame in frames_of(getattr(sys, "last_value", None)):
+        # Not `f_locals`, which up to Python 3.12 leaves a copy of them in the frame.
+        values = [value for value in gc.get_referents(frame) if value is not frame.f_globals]
+        yield from filter(None, (_storage(value) for _, value in _named_values(dict(enumerate(values)))))
 
 
 def _storage(value: Any) -> Storage | None:
@@ -46,7 +58,7 @@ def _storage(value: Any) -> Storage | None:
     return mapped.storage_of(value) if kind is np.ndarray else None
 
 
-def _named_values(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _named_values(variables: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
     """Also the arrays one step into lists and dicts. IPython's `_` and `Out` come last: they keep arrays alive too."""
     for name, value in sorted(
         dict(variables).items(), key=lambda pair: (str(pair[0]).startswith(("_", "Out")), str(pair[0]))

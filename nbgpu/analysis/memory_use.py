@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from nbgpu.diagnostics import format_bytes
 from nbgpu.display import pictures, tables
-from nbgpu.display.markup import Html, block, heading, remark
+from nbgpu.display.markup import WARNED, Html, block, heading, remark
 from nbgpu.display.pictures import INK, Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.view import View
@@ -15,6 +16,7 @@ from nbgpu.runtime import activity
 from nbgpu.runtime.ledger import Sample
 
 COLOUR = "#3d8fd1"
+IN_TRACEBACK = "(in a traceback)"
 _MOST_ROWS = 10
 _FEWEST_COLUMNS, _COLUMNS = 20, 60
 _NOTHING = "No device arrays yet. nbgpu.to_device, nbgpu.zeros and nbgpu.empty make them."
@@ -46,6 +48,8 @@ class MemoryUse(View):
     """Largest first."""
     devices: list[Pool]
     samples: list[Sample]
+    lost: list[LiveArray] = field(default_factory=list)
+    """Those that went with their device's worker. They are not counted."""
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -80,6 +84,18 @@ def _arrays(use: MemoryUse) -> Table:
     return Table(["array", "shape", "size"], rows)
 
 
+def _remarks(use: MemoryUse) -> Iterator[str]:
+    for device in dict.fromkeys(array.device for array in use.lost if array.name not in ("", IN_TRACEBACK)):
+        names = [array.name for array in use.lost if array.device == device and array.name not in ("", IN_TRACEBACK)]
+        listed = ", ".join(names[:_MOST_ROWS]) + ", ..." * (len(names) > _MOST_ROWS)
+        yield f"Lost when {device} failed or was stopped, and no longer counted: {listed}."
+    if held := sum(array.nbytes for array in use.arrays if array.name == IN_TRACEBACK):
+        yield (
+            f"The last error's traceback holds {format_bytes(held)}, until the next error or "
+            "traceback.clear_frames(sys.last_traceback)."
+        )
+
+
 def _over_time(use: MemoryUse, pool: Pool) -> Html:
     """A column for each change, or for the highest of several."""
     sizes = [sample.used_bytes for sample in use.samples if sample.device == pool.device]
@@ -95,12 +111,12 @@ def _html(use: MemoryUse) -> Html:
         return block(remark(_NOTHING))
     parts = [heading(pool.device, _summary(pool)) + _over_time(use, pool) for pool in use.devices]
     parts.append(remark("Each step is an array made or freed; the top is the peak."))
-    return block(*parts, _arrays(use).html() if use.arrays else "")
+    return block(*parts, _arrays(use).html() if use.arrays else "", *(remark(text, WARNED) for text in _remarks(use)))
 
 
 def _text(use: MemoryUse) -> str:
     rows = [f"{pool.device}: {_summary(pool)}" for pool in use.devices] or [_NOTHING]
-    return "\n".join(rows + (["", _arrays(use).text()] if use.arrays else []))
+    return "\n".join(rows + (["", _arrays(use).text()] if use.arrays else []) + list(_remarks(use)))
 
 
 def _plot(use: MemoryUse) -> Picture:

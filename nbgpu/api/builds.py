@@ -38,6 +38,10 @@ class BuildSet(Generic[K]):
         self._told: set[str] = set()
         self._outdated: set[str] = set()
         """Kernels whose cell has since failed to compile."""
+        self._bound_as: dict[str, str] = {}
+        """What its cell has bound each kernel as, if not by its own name."""
+        self._exact_launches: bool | None = None
+        """For a port in a cell of its own, whether `.over` gives its original exactly the threads asked for."""
 
     def _place(self, options: Options, instance: str | None) -> tuple[Device, Build]:
         def build_for(device: Device) -> tuple[Device, Build]:

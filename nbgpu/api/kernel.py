@@ -13,7 +13,7 @@ from nbgpu.api import deduction
 from nbgpu.api.builds import BuildSet
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Diagnostic
-from nbgpu.errors import ArgumentError, CompileError, LaunchError
+from nbgpu.errors import ArgumentError, CompileError, LaunchError, stopped
 from nbgpu.frontends import gaps
 from nbgpu.frontends.ctype import Parameter, Signature, Template
 from nbgpu.frontends.languages import TITLES
@@ -67,6 +67,7 @@ class Kernel:
         stream: Stream | None = None,
     ) -> Launcher:
         """Counts threads. CUDA and HIP round up to whole blocks and OpenCL does not, unless `exact` says."""
+        exact = self.module._exact_launches if exact is None else exact
         return self._launcher(geometry.Threads((x, y, z), block, exact, shared_bytes, stream))
 
     def _launcher(self, shape: geometry.Blocks | geometry.Threads) -> Launcher:
@@ -250,11 +251,15 @@ class Kernel:
             raise ArgumentError(f"the source does not define `{self.name}` for {device.id} with these options")
         return build, found[0]
 
-    def __repr__(self) -> str:
-        declared = "; ".join(map(str, self.module._declared[self.name]))
+    @property
+    def _specialization(self) -> str:
         given, named = self._template_arguments or ((), {})
         arguments = ", ".join([*given, *(f"{name}={value}" for name, value in named.items())])
-        details = (f" with <{arguments}>" if arguments else "") + (
+        return arguments and f"<{arguments}>"
+
+    def __repr__(self) -> str:
+        declared = "; ".join(map(str, self.module._declared[self.name]))
+        details = (self._specialization and f" with {self._specialization}") + (
             f" on {device}" if (device := self._options.device) else ""
         )
         return f"<{TITLES[self.module.lang]} kernel {declared}{details}>"
@@ -270,8 +275,8 @@ class Launcher:
         try:
             interrupts.stop_if_wanted()
             return self.kernel._launch(self._shape, args, named)
-        except KeyboardInterrupt:  # A new one has no traceback through our own frames.
-            raise KeyboardInterrupt(f"`{self.kernel.name}` was stopped") from None
+        except KeyboardInterrupt as interrupt:
+            raise stopped(f"`{self.kernel.name}`", interrupt) from None
         finally:
             interrupts.release(self.kernel.name)
 
@@ -288,7 +293,10 @@ class Launcher:
                 symbols._move_to(device, request.build)
                 return timing.measure(request, repeats, warmup)
 
-        return kernel._placed(time_on)
+        try:
+            return kernel._placed(time_on)
+        except KeyboardInterrupt as interrupt:
+            raise stopped(f"`{kernel.name}`", interrupt) from None
 
     def check(self, /, *args: Any, **named: Any) -> Report:
         """Looks for races, reads of unwritten memory and more, on the cpu engine. The arguments stay as they are."""
@@ -316,8 +324,8 @@ class Launcher:
         try:
             device = placement.device_for(kernel._options.device, kernel._options.arch)
             yield kernel._instrumented(device, self._shape, args, named, profile)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"`{kernel.name}` was stopped") from None
+        except KeyboardInterrupt as interrupt:
+            raise stopped(f"`{kernel.name}`", interrupt) from None
 
     def __repr__(self) -> str:
         return f"<{self.kernel.name}{self._shape}: not run yet; call it with the kernel's arguments>"

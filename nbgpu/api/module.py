@@ -120,6 +120,11 @@ def _of_architecture(module: Module) -> list[str]:
 
 def _rows(module: Module) -> list[str]:
     refused = gaps.refused_kernels(module.warnings)
-    rows = [str(kernel) for name, overloads in module._declared.items() if name not in refused for kernel in overloads]
+    rows = [
+        f"{module._bound_as[name]} = {kernel}" if name in module._bound_as else str(kernel)
+        for name, overloads in module._declared.items()
+        if name not in refused
+        for kernel in overloads
+    ]
     rows += [f"symbol {declaration}" for declaration in module.symbols._declarations()]
     return rows if len(rows) <= _MOST_ROWS else [*rows[:_MOST_ROWS], f"and {len(rows) - _MOST_ROWS} more"]

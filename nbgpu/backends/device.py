@@ -182,6 +182,10 @@ class Memory(abc.ABC):
     def mark_unwritten(self, buffer: Buffer) -> None:  # noqa: B027
         """Lets the checker tell the elements that nothing writes from now on."""
 
+    def is_lost(self, buffer: Buffer) -> bool:
+        """Whether it has gone with the process that held it."""
+        return False
+
     def rest(self) -> None:  # noqa: B027
         """Gives back what it holds for later, if no array needs that."""
 

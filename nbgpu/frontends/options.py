@@ -135,6 +135,17 @@ class Options:
                 flags.append(word)
         return flags, definitions
 
+    def as_flags(self) -> list[list[str]]:
+        """The words that give each option which is not at its default, on a magic's line."""
+        found = [["-D", f"{name}={value}"] for name, value in self.defines.items()]
+        for name, option in _TABLE.items():
+            flag, value = option["flags"][0], getattr(self, name)
+            if name == "defines" or value == option["normalise"](option["default"]):
+                continue
+            values = value if isinstance(value, tuple) else [f"{value:g}" if isinstance(value, float) else value]
+            found += [[flag] if isinstance(each, bool) else [flag, str(each)] for each in values]
+        return found
+
     @property
     def observer(self) -> Observer | None:
         """What the cpu engine's code reports to."""

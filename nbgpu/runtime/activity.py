@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import contextvars
 import threading
 import time
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Index3
@@ -13,6 +16,7 @@ MOST_EVENTS = 10_000
 MOST_TOTALS = 1_000
 
 _ORIGIN = time.perf_counter()
+_is_muted = contextvars.ContextVar("muted", default=False)
 
 
 def now() -> float:
@@ -66,7 +70,10 @@ class Record(NamedTuple):
 
 
 class Total(NamedTuple):
-    """All the launches of one kernel on one device, also those that the log no longer holds."""
+    """All the launches of one kernel on one device, also those that the log no longer holds.
+
+    One that failed has no kernel time, so its copies are left out too.
+    """
 
     name: str
     language: str
@@ -79,6 +86,7 @@ class Total(NamedTuple):
     copy_out_seconds: float
     shared_bytes: int
     registers: int | None
+    failures: int = 0
 
     @property
     def copy_seconds(self) -> float:
@@ -97,24 +105,43 @@ class Log:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._events: collections.deque[Record] = collections.deque(maxlen=MOST_EVENTS)
-        self._sums: dict[tuple[str, str, str], tuple[Record, int, float, float, float, float]] = {}
+        self._sums: dict[tuple[str, str, str], tuple[Record, int, float, float, float, float, int]] = {}
         self.count = 0
         """Events since it was last cleared."""
 
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """For a tool's own launches, which are not the user's work."""
+        token = _is_muted.set(True)
+        try:
+            yield
+        finally:
+            _is_muted.reset(token)
+
     def record(self, event: Record) -> None:
+        if _is_muted.get():
+            return
         with self._lock:
             self._events.append(event)
             self.count += 1
             if event.kind == "launch":
-                _, launches, a, b, c, d = self._sums.pop(event[1:4], (event, 0, 0.0, 0.0, 0.0, 0.0))
-                self._sums[event[1:4]] = event, launches + 1, a + event[6], b + event[7], c + event[8], d + event[9]
+                key = event[1:4]
+                _, launches, a, b, c, d, failures = self._sums.pop(key, (event, 0, 0.0, 0.0, 0.0, 0.0, 0))
+                if event.error:
+                    failures += 1
+                else:
+                    b, c, d = b + event[7], c + event[8], d + event[9]
+                self._sums[key] = event, launches + 1, a + event[6], b, c, d, failures
                 if len(self._sums) > MOST_TOTALS:
                     del self._sums[next(iter(self._sums))]
 
     def snapshot(self) -> Snapshot:
         with self._lock:
             events, sums, count = list(self._events), list(self._sums.values()), self.count
-        totals = [Total._make((*last[1:5], *summed, last.shared_bytes, last.registers)) for last, *summed in sums]
+        totals = [
+            Total._make((*last[1:5], *summed, last.shared_bytes, last.registers, failures))
+            for last, *summed, failures in sums
+        ]
         return Snapshot(events, totals, count - len(events))
 
     def clear(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 from typing import Any
@@ -53,6 +54,15 @@ class Blocks:
     def resolve(self, kernel: Signature, language: str, limits: Limits) -> Geometry:
         return self._geometry
 
+    @property
+    def shared_bytes(self) -> int:
+        return self._geometry.shared_bytes
+
+    def with_shared(self, nbytes: int) -> Blocks:
+        other = copy.copy(self)
+        other._geometry = self._geometry._replace(shared_bytes=nbytes)
+        return other
+
     def __str__(self) -> str:
         grid, block, shared_bytes, _ = self._geometry
         return f"[{grid}, {block}{f', {shared_bytes}' if shared_bytes else ''}]"
@@ -78,10 +88,10 @@ class Threads:
         self._block = _padded(given) if given else None
         self._dimensions = max(len(given), 3 if self._sizes[2] > 1 else 2 if self._sizes[1] > 1 else 1)
         self._exact = exact
-        self._shared_bytes = _count(shared_bytes, "the shared size", least=0)
+        self.shared_bytes = _count(shared_bytes, "the shared size", least=0)
 
     def resolve(self, kernel: Signature, language: str, limits: Limits) -> Geometry:
-        exact = LANGUAGES[language].has_exact_launches if self._exact is None else self._exact
+        exact = self._is_exact(language)
         block = self._block or kernel.required_block or self._default_block(kernel, exact, limits)
         for axis, size, step in zip("xyz", self._sizes, block, strict=True):
             if exact and size % step:
@@ -91,7 +101,24 @@ class Threads:
                     "and guard the extra ones in the kernel",
                 )
         grid = tuple(-(-size // step) for size, step in zip(self._sizes, block, strict=True))
-        return Geometry(_padded(grid), block, self._shared_bytes, self._dimensions)
+        return Geometry(_padded(grid), block, self.shared_bytes, self._dimensions)
+
+    def fits_the_block(self, language: str) -> bool:
+        """Whether the block is chosen to divide the counts."""
+        return self._is_exact(language) and not self._block
+
+    def with_shared(self, nbytes: int) -> Threads:
+        other = copy.copy(self)
+        other.shared_bytes = nbytes
+        return other
+
+    def rounded_up(self) -> Threads:
+        other = copy.copy(self)
+        other._exact = False
+        return other
+
+    def _is_exact(self, language: str) -> bool:
+        return LANGUAGES[language].has_exact_launches if self._exact is None else self._exact
 
     def _default_block(self, kernel: Signature, exact: bool, limits: Limits) -> Index3:
         block = list(map(min, _DEFAULT_BLOCKS[self._dimensions], limits.block))

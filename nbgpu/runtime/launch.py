@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nbgpu.backends.device import Build, Call, Device
+from nbgpu.backends.device import Build, Call, Device, Geometry
 from nbgpu.backends.specs import Limits
 from nbgpu.diagnostics import Index3, format_bytes
 from nbgpu.display.units import duration, extent
 from nbgpu.display.view import View
 from nbgpu.frontends.ctype import Signature
-from nbgpu.runtime import activity, geometry, interrupts, strides
+from nbgpu.runtime import activity, context, geometry, interrupts, strides
 from nbgpu.runtime.arguments import Binding
 from nbgpu.runtime.commands import RunKernel
 from nbgpu.runtime.streams import Stream, default_stream
@@ -80,13 +80,15 @@ class LaunchRequest(NamedTuple):
     def stream(self) -> Stream:
         return self.shape.stream or default_stream(self.device)
 
+    def resolve(self, limits: Limits) -> Geometry:
+        most = self.build.resources(self.kernel).max_threads
+        return self.shape.resolve(
+            self.kernel, self.language, limits._replace(threads=most) if most < limits.threads else limits
+        )
+
     def bind(self, binding: Binding, limits: Limits) -> Call:
         """Checks the arguments and the geometry. Nothing is copied yet."""
-        kernel, resources = self.kernel, self.build.resources(self.kernel)
-        most = resources.max_threads
-        resolved = self.shape.resolve(
-            kernel, self.language, limits._replace(threads=most) if most < limits.threads else limits
-        )
+        kernel, resources, resolved = self.kernel, self.build.resources(self.kernel), self.resolve(limits)
         binding.bind(kernel.parameters, self.args)
         geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
         return Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
@@ -140,6 +142,7 @@ def submit(
             copy_out = activity.now() - ended if bytes_out else 0.0
     except BaseException as failure:
         error = type(failure).__name__
+        context.current().ledger.write_off_lost()
         raise
     finally:
         late = command.compile_seconds if command.compile_seconds > _SHORTEST_COMPILE else 0.0

@@ -49,6 +49,15 @@ class Ledger:
         self._pending.append((activity.now(), pool(device), -nbytes))
         self.changes += 1
 
+    def write_off_lost(self) -> set[int]:
+        """Stops counting the storages that have gone with their worker, and gives their keys."""
+        with self._lock:
+            storages = list(self.storages.items())
+        lost = {key: storage for key, storage in storages if storage.device.memory.is_lost(storage.buffer)}
+        for storage in lost.values():
+            storage._free()
+        return set(lost)
+
     def settled(self) -> threading.Lock:
         """The lock to read under, once removals have been counted."""
         with self._lock:

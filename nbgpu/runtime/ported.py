@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Device, HostArray, Local, Plan, Resources
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.errors import CompileError, KernelFault, PortError
+from nbgpu.errors import CompileError, KernelFault, KernelTimeout, PortError, note_running, running_of
 from nbgpu.frontends.ctype import CType, Signature, Symbol, Template
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.registry import translate
@@ -153,6 +153,11 @@ class PortedBuild(Build):
             raise KernelFault(
                 [dataclasses.replace(finding, span=self._span(finding.span)) for finding in fault.findings]
             ) from None
+        except (KeyboardInterrupt, KernelTimeout) as stop:
+            if running := running_of(stop):
+                lines = tuple((own, label) for span, label in running.lines if (own := self._span(span)))
+                note_running(stop, running._replace(lines=lines))
+            raise
 
     def unwrapped(self, call: Call) -> tuple[Build, Call]:
         call = self._adapted(call)
@@ -167,11 +172,13 @@ class PortedBuild(Build):
         self._unfix()
         twin, calling = self._twin(call.kernel)
         geometry, buffers = call.geometry, list(call.buffers)
-        offsets, local_bytes = {}, 0
-        for index, value in enumerate(call.arguments):
-            if isinstance(value, Local) and Given(index) not in calling.arguments:
-                offsets[index] = -(-local_bytes // _ALIGNMENT) * _ALIGNMENT
-                local_bytes = offsets[index] + value.nbytes
+        offsets, local_bytes = local_offsets(
+            {
+                index: value
+                for index, value in enumerate(call.arguments)
+                if isinstance(value, Local) and Given(index) not in calling.arguments
+            }
+        )
         arguments: list[Argument] = []
         for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
             if isinstance(passed, Given):
@@ -188,6 +195,15 @@ class PortedBuild(Build):
         if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
         return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers)
+
+
+def local_offsets(arguments: Mapping[int, Local]) -> tuple[dict[int, int], int]:
+    """Where each `__local` argument lies in a port's one block of dynamic shared memory, and the size of that."""
+    offsets, end = {}, 0
+    for index, value in arguments.items():
+        offsets[index] = -(-end // _ALIGNMENT) * _ALIGNMENT
+        end = offsets[index] + value.nbytes
+    return offsets, end
 
 
 def _declared(unit: Unit, warp_size: int) -> tuple[list[Signature], list[Template], list[Symbol]]:

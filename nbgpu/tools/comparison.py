@@ -1,76 +1,29 @@
-"""`nbgpu.compare`: runs launches on the same inputs, and looks for the cause when their results differ."""
+"""`nbgpu.compare`: runs launches on the same inputs, and says how their results differ."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import numbers
+import shlex
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from nbgpu.analysis import agreement, copies
-from nbgpu.api import outputs, port
-from nbgpu.api.kernel import Kernel, Launcher
+from nbgpu.analysis import copies
+from nbgpu.api import outputs
+from nbgpu.api.kernel import Launcher
 from nbgpu.api.outputs import Place
-from nbgpu.backends.device import Device, HostArray
-from nbgpu.errors import ArgumentError, Error, KernelFault, KernelTimeout
-from nbgpu.frontends.ctype import Parameter
+from nbgpu.backends.device import HostArray
+from nbgpu.display.units import configuration
+from nbgpu.errors import ArgumentError
 from nbgpu.frontends.languages import TITLES
-from nbgpu.runtime import context, launch
+from nbgpu.runtime import context
 from nbgpu.runtime.arrays import DeviceArray
-from nbgpu.tools.comparison_report import Comparison, Row
-
-_WORTH_REPEATING = 0.2
-
-
-class _Outcome(NamedTuple):
-    device: Device
-    names: dict[Place, str]
-    arrays: dict[Place, HostArray]
-    written: list[Place]
-    seconds: float | None
-    failure: Error | None = None
-
-
-class _Judge(NamedTuple):
-    inputs: Sequence[Any]
-    rtol: float | None
-    atol: float | None
-
-    def run(self, launcher: Launcher, **changes: Any) -> _Outcome:
-        kernel, args = launcher.kernel.options(**changes), copies.of(self.inputs)
-        symbols, arrays = kernel.module.symbols, outputs.in_arguments(args)
-        before = outputs.in_arguments(self.inputs)
-        seconds, failure, device = None, None, context.find_device(kernel._options.device)
-        try:
-            with launch.unprinted(), symbols._preserved():
-                before |= outputs.in_symbols(symbols)
-                result = Launcher(kernel, launcher._shape)(*args)
-                arrays |= outputs.in_symbols(symbols)
-            seconds, device = result.seconds, context.find_device(result.device)
-        except (KernelFault, KernelTimeout) as error:
-            failure = error
-        parameters: Sequence[Parameter] = ()
-        with contextlib.suppress(Error):  # The device was lost with the launch.
-            parameters = kernel._parameters(device, args)
-        names = {place: outputs.name(place, parameters) for place in arrays}
-        written = [place for place, array in arrays.items() if array.tobytes() != before[place].tobytes()]
-        return _Outcome(device, names, arrays, written, seconds, failure)
-
-    def differences(
-        self, outcome: _Outcome, wanted: Mapping[Place, HostArray]
-    ) -> Iterator[tuple[str, int, agreement.Difference]]:
-        for place, array in wanted.items():
-            if not _has(outcome, place, array):
-                continue
-            for name, ours, theirs in agreement.parts(outcome.names[place], outcome.arrays[place], array):
-                yield name, ours.size, agreement.difference(ours, theirs, self.rtol, self.atol)
-
-    def agrees(self, outcome: _Outcome, wanted: Mapping[Place, HostArray]) -> bool:
-        return not outcome.failure and not any(found.mismatches for *_, found in self.differences(outcome, wanted))
+from nbgpu.tools import causes
+from nbgpu.tools.comparison_report import DETAILS, Comparison, Row
+from nbgpu.tools.judge import Arrays, Judge, Outcome
 
 
 def compare(
@@ -85,22 +38,31 @@ def compare(
     Write a launch without its arguments: `compare([a[grid, block], b.on("opencl:0")[grid, block]], x, y)`.
     """
     launchers = _checked(launches, expected, rtol, atol)
-    judge = _Judge(copies.of(args), rtol, atol)
+    with context.current().log.muted():
+        modules = [launcher.kernel.module for launcher in reversed(launchers)]
+        variables = {name: value for module in modules for name, value in module.symbols._contents()}
+        shared_bytes = next(filter(None, (launcher._shape.shared_bytes for launcher in launchers)), 0)
+        return _compare(launchers, args, expected, Judge(copies.of(args), rtol, atol, variables, shared_bytes))
+
+
+def _compare(
+    launchers: list[Launcher], args: Sequence[Any], expected: Mapping[str, Any] | None, judge: Judge
+) -> Comparison:
     outcomes = [judge.run(launcher) for launcher in launchers]
     if not expected and outcomes[0].failure:
         raise outcomes[0].failure
     written = [place for place in outcomes[0].arrays if any(place in outcome.written for outcome in outcomes)]
     _refuse_overlaps(args, written, outcomes[0].names)
     wanted = _by_place(expected, outcomes) if expected else {place: outcomes[0].arrays[place] for place in written}
-    labels, notes = _labels(launchers, outcomes)
+    labels, notes = _labels(outcomes)
     notes += _uncompared(labels, outcomes)
-    compared = [place for place in wanted if all(_has(outcome, place, wanted[place]) for outcome in outcomes)]
+    compared = [place for place in wanted if all(outcome.has(place, wanted[place]) for outcome in outcomes)]
     rows = []
-    for launcher, label, outcome in zip(launchers, labels, outcomes, strict=True):
-        rows += _rows(label, outcome, _time(launcher, outcome, judge), judge, wanted)
+    for label, outcome in zip(labels, outcomes, strict=True):
+        rows += _rows(label, outcome, judge, wanted)
         if not judge.agrees(outcome, wanted):
-            reference = None if expected else launchers[0]
-            notes += [f"{label}: {cause}" for cause in _causes(launcher, outcome, reference, judge, wanted)]
+            inquiry = causes.Inquiry(judge, outcome, wanted, None if expected else launchers[0], outcomes)
+            notes += [f"{label}: {cause}" for cause in causes.find(inquiry)]
     if not written and not any(outcome.failure for outcome in outcomes):
         notes.append("no launch changed any array, so nothing was compared; check the sizes, the guard and the inputs")
     return Comparison(
@@ -128,18 +90,12 @@ def _checked(launches: Any, expected: Any, rtol: Any, atol: Any) -> list[Launche
     return launchers
 
 
-def _has(outcome: _Outcome, place: Place, like: HostArray) -> bool:
-    """Another module need not have the same variables."""
-    own = outcome.arrays.get(place)
-    return own is not None and own.shape == like.shape and len(own.dtype.names or ()) == len(like.dtype.names or ())
-
-
-def _uncompared(labels: list[str], outcomes: list[_Outcome]) -> list[str]:
+def _uncompared(labels: list[str], outcomes: list[Outcome]) -> list[str]:
     return [
         f"{label} writes `{outcome.names[place]}`, which is not compared with a launch that has no such variable"
         for label, outcome in zip(labels, outcomes, strict=True)
         for place in outcome.written
-        if not all(other.failure or _has(other, place, outcome.arrays[place]) for other in outcomes)
+        if not all(other.failure or other.has(place, outcome.arrays[place]) for other in outcomes)
     ]
 
 
@@ -156,7 +112,7 @@ def _refuse_overlaps(args: Sequence[Any], written: list[Place], names: Mapping[P
             )
 
 
-def _by_place(expected: Mapping[str, Any], outcomes: list[_Outcome]) -> dict[Place, HostArray]:
+def _by_place(expected: Mapping[str, Any], outcomes: list[Outcome]) -> dict[Place, HostArray]:
     places = {outcome.names[place]: place for outcome in reversed(outcomes) for place in outcome.arrays}
     arrays = {place: array for outcome in reversed(outcomes) for place, array in outcome.arrays.items()}
     wanted = {}
@@ -175,81 +131,41 @@ def _by_place(expected: Mapping[str, Any], outcomes: list[_Outcome]) -> dict[Pla
     return wanted
 
 
-def _labels(launchers: list[Launcher], outcomes: list[_Outcome]) -> tuple[list[str], list[str]]:
-    """A name for each launch, and a note for each that repeats another."""
+def _labels(outcomes: list[Outcome]) -> tuple[list[str], list[str]]:
+    """A name for each launch, with what sets it apart; and a note for each that repeats another."""
     labels, notes = [], []
     seen: dict[str, int] = {}
-    for number, (launcher, outcome) in enumerate(zip(launchers, outcomes, strict=True), 1):
-        kernel, module = launcher.kernel, launcher.kernel.module
-        labels.append(f"{number}. {kernel.name} ({TITLES[module.lang]}) on {outcome.device.id}")
+    traits = list(map(_traits, outcomes))
+    for number, (outcome, own) in enumerate(zip(outcomes, traits, strict=True), 1):
+        kernel, module = outcome.launcher.kernel, outcome.launcher.kernel.module
+        name = module._bound_as.get(kernel.name, kernel.name)
+        apart = [trait for trait in own if not all(trait in others for others in traits)]
+        label = f"{number}. {name} ({TITLES[module.lang]}) on {outcome.device.id}"
+        labels.append(DETAILS.join(filter(None, [label, " ".join(apart)])))
         made_of = module.source, module.lang, kernel.name, kernel._template_arguments, kernel._options.build_key
-        key = repr((made_of, str(launcher._shape), outcome.device.id))
+        key = repr((made_of, outcome.geometry[:3] if outcome.geometry else number, outcome.device.id))
         if key in seen:
             notes.append(f"launches {seen[key]} and {number} are the same one, so their agreeing shows nothing")
-            warnings.warn(notes[-1], stacklevel=3)
+            warnings.warn(notes[-1], stacklevel=4)
         seen.setdefault(key, number)
     return labels, notes
 
 
-def _time(launcher: Launcher, outcome: _Outcome, judge: _Judge) -> float | None:
-    """A first run is slower than the rest, which matters for a short kernel."""
-    if outcome.seconds is None or outcome.seconds > _WORTH_REPEATING:
-        return outcome.seconds
-    return launcher.time(*judge.inputs, repeats=3, warmup=0).median
+def _traits(outcome: Outcome) -> list[str]:
+    """A launch's geometry, template arguments, macros and options, each as the user would write it."""
+    kernel, geometry = outcome.launcher.kernel, outcome.geometry
+    shape = configuration(*geometry[:3]) if geometry else str(outcome.launcher._shape)
+    flags = map(shlex.join, kernel._options.changed(device=None).as_flags())
+    return [shape, *filter(None, [kernel._specialization]), *flags]
 
 
-def _rows(
-    label: str, outcome: _Outcome, seconds: float | None, judge: _Judge, wanted: Mapping[Place, HostArray]
-) -> list[Row]:
+def _rows(label: str, outcome: Outcome, judge: Judge, wanted: Arrays) -> list[Row]:
+    seconds = judge.time(outcome)
     id, on_cpu = outcome.device.id, outcome.device.kind == "cpu"
-    if outcome.failure or not any(_has(outcome, *pair) for pair in wanted.items()):
+    if outcome.failure or not any(outcome.has(*pair) for pair in wanted.items()):
         return [Row(label, id, "", False, seconds, on_cpu, failure=str(outcome.failure or ""))]
     found = judge.differences(outcome, wanted)
     return [
         Row(label, id, name, not difference.mismatches, seconds, on_cpu, size, *difference)
         for name, size, difference in found
     ]
-
-
-def _causes(
-    launcher: Launcher, outcome: _Outcome, reference: Launcher | None, judge: _Judge, wanted: Mapping[Place, HostArray]
-) -> list[str]:
-    """Each usual cause is tested by running again without it."""
-    kernel, causes = launcher.kernel, []
-    with contextlib.suppress(Error):
-        if not outcome.failure and not judge._replace(rtol=0, atol=0).agrees(judge.run(launcher), outcome.arrays):
-            causes.append(
-                "its results change from run to run, as a race or the order of floating-point atomics makes them; "
-                "`.check(...)` tells which"
-            )
-    with contextlib.suppress(Error):
-        if not outcome.failure and not causes and any(array.dtype.kind in "fcV" for array in wanted.values()):
-            unfused = judge.run(reference, fma=False).arrays if reference else wanted
-            if judge.agrees(
-                judge.run(launcher, fma=False), {place: unfused[place] for place in wanted if place in unfused}
-            ):
-                causes.append(
-                    "with fused multiply-add turned off the results agree, so the difference is rounding; "
-                    "compile with `--no-fma` (`fma=False`), or allow more with `rtol=`"
-                )
-    with contextlib.suppress(Error):
-        lanes = outcome.device.warp_size
-        same, other = ("cpu", "cpu:wave64") if lanes == 32 else ("cpu:wave64", "cpu")
-        fails_there_too = outcome.device.id == same or not judge.agrees(judge.run(launcher, device=same), wanted)
-        if not causes and fails_there_too and judge.agrees(judge.run(launcher, device=other), wanted):
-            causes.append(
-                f"the cause is the warp size: it is wrong with {lanes} lanes and right with {96 - lanes}"
-                f"{_warp_lines(kernel)}; use `warpSize` and masks of 64 bits"
-            )
-    if causes or outcome.failure:
-        return causes
-    return ["neither fused multiply-add nor the warp size explains the difference; `.check(...)` looks for races"]
-
-
-def _warp_lines(kernel: Kernel) -> str:
-    """The lines that the porter warns of."""
-    with contextlib.suppress(Error):
-        notes = port.port(kernel, "cuda" if kernel.module.lang == "hip" else "hip").notes
-        if lines := sorted({note.line for note in notes if note.code == "warp-size" and note.line}):
-            return f" (see line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))})"
-    return ""

@@ -32,7 +32,8 @@ _OPENCL_TRIAL = """__kernel void trial(__global const int* x, __global int* y) {
 
 def examine() -> Diagnosis:
     probe.look_again()
-    trials = list(map(_try, context.devices()))
+    with context.current().log.muted():
+        trials = list(map(_try, context.devices()))
     backends = [
         Backend(name, [trial for trial in trials if trial.device.backend == name], _problems(name, trials))
         for name in dict.fromkeys([*registry.TITLES, *(trial.device.backend for trial in trials)])

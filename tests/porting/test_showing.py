@@ -41,7 +41,7 @@ def test_a_cell_is_ported_with_its_own_line_numbers(shell):
 def test_the_new_cell_runs_and_keeps_the_original(shell):
     card(shell, f"%%kernel\n{SAXPY}")
     card(shell, "%port saxpy opencl --cell")
-    assert shell.rl_next_input.startswith("%%kernel opencl --suffix _opencl\n__kernel void saxpy(")
+    assert shell.rl_next_input.startswith("%%kernel opencl --suffix _opencl --ported-from cuda\n__kernel void saxpy(")
     card(shell, shell.rl_next_input)
     y = np.ones(4, np.float32)
     shell.user_ns["saxpy_opencl"].over(4)(2, y.copy(), y, 4)
