@@ -125,6 +125,15 @@ class FaultRecord(Structure):
     )
 
 
+class Progress(Structure):
+    _fields_ = (
+        ("block", c_uint64),
+        ("where", c_uint64),
+        ("outer", c_uint64),
+        ("gap", c_uint64 * 13),
+    )
+
+
 class Control(Structure):
     _fields_ = (
         ("stop", c_uint64),
@@ -134,6 +143,7 @@ class Control(Structure):
         ("has_unsettled", c_uint64),
         ("faults", FaultRecord * 8),
         ("unsettled", FaultRecord),
+        ("progress", Progress * 64),
         ("printed", c_char * 0),
     )
 
@@ -239,6 +249,7 @@ class Block(Structure):
         ("stack_limit", c_uint64),
         ("symbols", c_uint64),
         ("slots", c_uint64),
+        ("progress", c_uint64),
         ("services", Services),
         ("launch", c_uint64),
         ("runner", c_uint64),

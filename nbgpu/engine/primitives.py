@@ -66,6 +66,10 @@ ASSERTION_FAILED = _define(Primitive("@__nbgpu_assertion_failed"))
 FAIL_IF = _define(Primitive("@nbgpu.fail_if"))
 CHECK_STACK = _define(Primitive("@nbgpu.check_stack"))
 
+# Where a kernel that is stopped had got to. Each takes the places of the loops around this one.
+ENTER_LOOP = _define(Primitive("@nbgpu.enter_loop"))
+REPEAT_LOOP = _define(Primitive("@nbgpu.repeat_loop"))
+
 # Bounds.
 CHECK = _define(Primitive("@nbgpu.check"))
 INDEX = _define(Primitive("@__nbgpu_index"))

@@ -28,6 +28,8 @@ def test_output_errors_and_the_stop_button_in_a_real_kernel():
         run('%%kernel\n__global__ void k(int* x, int n) { printf("hello\\n"); x[0] = 1; while (n) {} }')
         stopped = run("k[1, 1](x, 1)", on_stream=manager.interrupt_kernel)
         assert (stopped["stream"], stopped["error"].split()[0]) == ("hello\n", "KeyboardInterrupt")
+        assert "2 | __global__ void k(" in stopped["error"]
+        assert ".py" not in stopped["error"]
         assert run("print(x); k[1, 1](x, 0); print(x)") == {"stream": "[0 0]\nhello\n[1 0]\n", "error": ""}
         workers = psutil.Process(manager.provisioner.pid).children()
     finally:

@@ -10,7 +10,7 @@ NATIVE = ROOT / "nbgpu/engine/native"
 # For each C file: Python's name for each struct, with C's; each enum, with its first member; and loose constants.
 EXPORTS = {
     "runtime.c": (
-        dict(Region="Region", Local="Local", FiberContext="Context", Thread="Thread", FaultRecord="Fault", Control="Control",
+        dict(Region="Region", Local="Local", FiberContext="Context", Thread="Thread", FaultRecord="Fault", Progress="Progress", Control="Control",
              PrintHeader="PrintHeader", LaunchDescriptor="Launch", Tally="Tally", Services="Services", Block="Block",
              ChildRequest="ChildRequest", ChildRecord="Child", Children="Children"),
         dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET"),

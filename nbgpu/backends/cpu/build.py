@@ -21,7 +21,7 @@ from nbgpu.backends.device import Buffer, Build, Call, Geometry, Plan, Resources
 from nbgpu.backends.specs import DeviceSpec
 from nbgpu.engine.lower.lanes.target import EXPORT, LanesLibrary
 from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Program
-from nbgpu.errors import KernelFault, KernelTimeout
+from nbgpu.errors import KernelFault, KernelTimeout, note_running
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.languages import LANGUAGES
@@ -84,6 +84,8 @@ class CpuBuild(Build):
         self._storage: list[Buffer] | None = None
         self._descriptors: dict[str, _Kept] = {}
         most, architecture = spec.limits.threads, architectures.TABLE.get(program.arch)
+        if architecture is None and any(entry.syncs_grid for entry in entries):
+            architecture = architectures.OLDEST  # A Python kernel has none, and its blocks must fit on one too.
         self._resources = {
             symbol: Resources(entry.static_shared, most, None, architecture, program.opts_in, entry.syncs_grid)
             for symbol, entry in program.entries.items()
@@ -227,8 +229,14 @@ class CpuBuild(Build):
             seconds = session.launch(descriptor.address, descriptor.stacks, protected, watch.tick)
         except WorkerDied as death:
             status = death.status
+            control.take_progress()
         except _Abandoned:
-            pass
+            control.take_progress()
+        except (KeyboardInterrupt, KernelTimeout) as stop:
+            from nbgpu.backends.cpu import stop_messages
+
+            note_running(stop, stop_messages.running(self._program, call, control.take_progress()))
+            raise
         finally:
             if not (is_quiet := control.is_clear):
                 watch.printer.finish()

@@ -54,6 +54,13 @@ class ControlReader:
             map(abi.FaultRecord.from_buffer_copy, records), key=lambda record: (record.block, record.sequence)
         )
 
+    def take_progress(self) -> abi.Progress | None:
+        """Of the first block that was running when the worker was stopped. Nothing else would clear these."""
+        running = [abi.Progress.from_buffer_copy(record) for record in self._fields.progress if record.block]
+        for record in self._fields.progress:
+            record.block = 0
+        return min(running, key=lambda record: (not record.where, record.block), default=None)
+
     def new_prints(self) -> list[bytes]:
         """The records since the last call, in the order of their blocks, so that output does not vary."""
         start, self._read = self._read, self._fields.printed_bytes

@@ -9,6 +9,7 @@ from nbgpu.engine import ir, primitives
 from nbgpu.engine.abi import SITE_BITS
 from nbgpu.engine.analysis.call_graph import CallGraph, is_indirect
 from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
+from nbgpu.engine.lower import loop_marks
 from nbgpu.engine.passes.variables import Variables
 from nbgpu.engine.primitives import REGISTERS
 from nbgpu.engine.program import Tables
@@ -22,11 +23,13 @@ _ALWAYS_INLINED = 60
 
 
 def add_hidden_arguments(module: Module, calls: CallGraph, variables: Variables, tables: Tables) -> None:
+    for name in calls.bottom_up:
+        _set_attributes(module.functions[name], calls)
+    loop_marks.mark_loops(module, calls, tables)  # After that, as the marks are not to count for a function's size.
     extents: dict[str, int] = {}
     for name in calls.bottom_up:
         function = module.functions[name]
         _mark_built_ins_constant(function)
-        _set_attributes(function, calls)
         if name in calls.recursive:
             builder = Builder()
             builder.call("void", primitives.CHECK_STACK)

@@ -15,7 +15,7 @@ typedef long long i64;
 #define EXPORT __attribute__((visibility("default")))
 #endif
 
-enum { MOST_THREADS = 1024, MOST_FAULTS = 8, POLLS_REMEMBERED = 4, SITE_BITS = 20, TALLIES = 4096 };
+enum { MOST_THREADS = 1024, MOST_FAULTS = 8, POLLS_REMEMBERED = 4, SITE_BITS = 20, TALLIES = 4096, WATCHED = 64 };
 
 /* Some memory that a pointer may stay within. `id` is one of these, a number that the compiler gave to a
  * variable, or the address of a device allocation. */
@@ -58,11 +58,16 @@ typedef struct {
     char text[432];
 } Fault;
 
+/* What a runner is at: its block's number plus one, or zero; the loop that it last entered, and those around that.
+ * Each has a line of the processor's cache to itself. */
+typedef struct { u64 block, where, outer, gap[13]; } Progress;
+
 /* Shared with the notebook's process, so that it outlasts a crash. */
 typedef struct {
     u64 stop, fault_count, printed_bytes, dropped_prints, has_unsettled;
     Fault faults[MOST_FAULTS];
     Fault unsettled; /* from lanes, in a block that has not ended yet */
+    Progress progress[WATCHED];
     char printed[];
 } Control;
 
@@ -134,6 +139,7 @@ struct Block {
     char *shared, *arguments, *stack_limit;
     char **symbols;
     Region *slots;
+    Progress *progress;
     Services services;
 
     Launch *launch;

@@ -51,6 +51,17 @@ define internal i64 @nbgpu.dynamic_size(ptr %t, ptr %b, i64 %where, i64 %order) 
   ret i64 %size
 }
 
+; Loops. LLVM carries a probe along, and optimises as if it were not there.
+
+define internal void @nbgpu.enter_loop(i64 %outer, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  ret void
+}
+
+define internal void @nbgpu.repeat_loop(i64 %outer, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  call void @llvm.pseudoprobe(i64 %where, i64 %outer, i32 0, i64 -1)
+  ret void
+}
+
 ; Faults.
 
 define internal void @nbgpu.fail(i64 %kind, i64 %offset, i64 %length, i64 %size, i64 %id, ptr %t, ptr %b, i64 %where) alwaysinline {

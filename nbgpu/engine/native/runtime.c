@@ -85,6 +85,12 @@ static void run_rounds(Block *block) {
     if (block->faults) reset_threads(block);
 }
 
+static void take_up(Block *block) {
+    block->progress = &block->launch->control->progress[block->runner % WATCHED];
+    block->progress->block = block->number + 1;
+    block->progress->where = 0;
+}
+
 static void run_block(Block *block, u64 number) {
     Launch *launch = block->launch;
     if (number == block->number + 1 && block->index[0] + 1 < block->grid[0]) {
@@ -95,6 +101,7 @@ static void run_block(Block *block, u64 number) {
         block->index[2] = number / block->grid[0] / block->grid[1];
     }
     block->number = number;
+    take_up(block);
     block->idle_polls = block->stalls = block->faults = block->rounds = block->parted = 0;
     /* A GPU leaves anything here. NaN and -1 are the same on every run, and hard to overlook. */
     for (u64 slot = 0; slot < launch->slot_count; ++slot)
@@ -163,6 +170,7 @@ static int run_resident(Launch *launch, u64 runner, u64 number, u64 stacks_size)
     Block *block = resident(launch, number);
     if (launch->phase) {
         block->runner = runner;
+        take_up(block);
         if (observer && observer->at_grid) observer->at_grid(block, 1);
         run_rounds(block);
     } else {
@@ -194,6 +202,7 @@ EXPORT u64 nbgpu_runner_size(void) { return BLOCK_SIZE; }
 EXPORT void nbgpu_run(Launch *launch, u64 runner, Block *block, char *shared, char *stacks, u64 stacks_size) {
     set_up(launch, runner, block, shared, stacks, stacks_size);
     take_blocks(launch, block);
+    launch->control->progress[runner % WATCHED].block = 0;
     hand_in_tallies(block);
 }
 

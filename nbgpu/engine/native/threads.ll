@@ -54,6 +54,21 @@ define internal i64 @nbgpu.dynamic_size(ptr %t, ptr %b, i64 %where, i64 %order) 
   ret i64 %size
 }
 
+; Loops.
+
+define internal void @nbgpu.enter_loop(i64 %outer, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %progress = call ptr @nbgpu.table(ptr %b, i32 ${Block.progress})
+  %where.place = getelementptr i8, ptr %progress, i64 ${Progress.where}
+  store volatile i64 %where, ptr %where.place
+  %outer.place = getelementptr i8, ptr %progress, i64 ${Progress.outer}
+  store volatile i64 %outer, ptr %outer.place
+  ret void
+}
+
+define internal void @nbgpu.repeat_loop(i64 %outer, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  ret void
+}
+
 ; Faults.
 
 define internal void @nbgpu.fail(i64 %kind, i64 %offset, i64 %length, i64 %size, i64 %id, ptr %t, ptr %b, i64 %where) cold noinline noreturn nounwind {

@@ -183,6 +183,7 @@ class VectorFunction:
             out.start(label)
         for value in self._unset.get(node, ()):
             self._put(value, ["undef"] * len(self._storage[value].places))
+        self._tell_progress(node)
         needed, check = self._needed(node), None
         for instruction in node.body:
             if instruction.op == "check" and self._memory.cannot_fail(instruction):
@@ -200,6 +201,21 @@ class VectorFunction:
         if check:
             self._memory.check(check)
         self._leave(node)
+
+    def _tell_progress(self, node: FlowNode) -> None:
+        """Before a loop if it follows at once, and else on each pass: another loop may run in between."""
+        out = self._out
+        for loop in (loop for loop in self._graph.loops if loop.place):
+            before = self._graph.nodes[loop.header.index - 1]
+            is_only_way = all(edge.source in (before, loop.latch) for edge in loop.header.sources)
+            if node is (before if is_only_way else loop.header):
+                record = out.get(
+                    f"load ptr, ptr {out.get(f'getelementptr i8, ptr %b, i64 {abi.Block.progress.offset}')}"
+                )
+                for value, field in zip(loop.place, (abi.Progress.where, abi.Progress.outer), strict=True):
+                    out.do(
+                        f"store volatile {value}, ptr {out.get(f'getelementptr i8, ptr {record}, i64 {field.offset}')}"
+                    )
 
     def _needed(self, node: FlowNode) -> set[str]:
         """What is worked out where it stands. The rest, mostly parts of addresses, waits until it is asked for."""

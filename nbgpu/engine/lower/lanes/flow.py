@@ -63,6 +63,8 @@ class Loop:
     latch: FlowNode
     nodes: set[FlowNode]
     outer: Loop | None = None
+    place: list[Value] = field(default_factory=list)
+    """In the source, as the runtime's Progress has it."""
 
 
 class FlowGraph:
@@ -73,6 +75,7 @@ class FlowGraph:
         """Lanes leave a loop at different times, so each value that is used after one is copied on the way out."""
         self._find_loops()
         self._order()
+        self._name_loops()
         self.definitions = {
             instruction.name: instruction
             for node in self.nodes
@@ -149,6 +152,14 @@ class FlowGraph:
                     ready.append(target)
         self.nodes = list(done)
         _find_dominators(self.nodes)
+
+    def _name_loops(self) -> None:
+        """A loop's own probe comes after those of the loops that were unrolled inside it."""
+        for node in self.nodes:
+            for probe in (instruction for instruction in node.body if instruction.op == "probe"):
+                if node.loop and not any(value.text.startswith("%") for value in probe.args):
+                    node.loop.place = probe.args
+            node.body = [instruction for instruction in node.body if instruction.op != "probe"]
 
     def _close_loops(self) -> None:
         edges = [edge for node in self.nodes for edge in node.targets]

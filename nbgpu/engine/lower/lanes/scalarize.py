@@ -308,6 +308,8 @@ class _Flattener:
             return [self._thread_index(int(first[0].text))]
         if name == "lanes.fail" and first[0].text == "0":
             return []
+        if name == "llvm.pseudoprobe":
+            return [self._add("probe", "void", *first[:2])]
         if name == "lanes.enter":
             self._add(rest, "void", *first)
             return args[1]
