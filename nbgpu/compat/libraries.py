@@ -51,11 +51,15 @@ LIBRARIES = (
 )
 
 
+def _has_driver() -> bool:
+    return bool(hardware.nvidia_driver()) or os.path.exists("/dev/kfd")
+
+
 def _needs_stand_in(library: Library) -> bool:
     if library.asked not in sys.modules:
         if not hardware.is_installed(library.package):
-            return library.is_whole
-        if not library.is_whole and not hardware.nvidia_driver() and not os.path.exists("/dev/kfd"):
+            return library.is_whole or not _has_driver()
+        if not library.is_whole and not _has_driver():
             return True  # Numba and PyTorch take seconds to import, and are on many machines with no GPU.
     try:
         return not library.finds_device(importlib.import_module(library.asked))
@@ -76,12 +80,22 @@ class _Module(ModuleType):
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, libraries: Sequence[Library], stack: contextlib.ExitStack) -> None:
+    def __init__(self, libraries: list[Library], stack: contextlib.ExitStack) -> None:
         self._libraries, self._stack = libraries, stack
+        self._absent = {library.package for library in libraries if not hardware.is_installed(library.package)}
+
+    def _is_outdone(self, library: Library) -> bool:
+        """A notebook often installs its library in a later cell. Where there is a GPU, that one is meant."""
+        is_new = library.package in self._absent and library.package not in sys.modules
+        if is_new and _has_driver() and importlib.machinery.PathFinder.find_spec(library.package):
+            self._libraries.remove(library)
+        return library not in self._libraries
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         for library in self._libraries:
             if library.replaces(name):
+                if self._is_outdone(library):
+                    return None
                 modules: Mapping[str, Mapping[str, Any]] = library.stand_in().MODULES
                 if name not in modules:
                     lacking = gap(name)

@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,16 +41,24 @@ def execute(path: str, arguments: Sequence[str]) -> int:
     if not os.path.isfile(path):
         print(f"error: there is no file {path}", file=sys.stderr)
         return 2
-    before = sys.argv, sys.path
+    before, threads = (sys.argv, sys.path), set(threading.enumerate())
     sys.argv, sys.path = [path, *arguments], [str(Path(path).resolve().parent), *sys.path]
     try:
         runpy.run_path(path, run_name="__main__")
+        for thread in set(threading.enumerate()) - threads:  # Python would wait for them, but not keep the stand-ins.
+            if not thread.daemon and not _is_of_a_pool(thread):
+                thread.join()
     except Exception as error:
         _report(error, path)
         return 1
     finally:
         sys.argv, sys.path = before
     return 0
+
+
+def _is_of_a_pool(thread: threading.Thread) -> bool:
+    """Such a thread ends only with the interpreter."""
+    return getattr(getattr(thread, "_target", None), "__module__", None) == "concurrent.futures.thread"
 
 
 def _report(error: Exception, path: str) -> None:

@@ -11,6 +11,7 @@ def main():
         os.environ.update(NBGPU_CACHE_DIR=f"{folder}/nbgpu", POCL_CACHE_DIR=f"{folder}/pocl", NBGPU_DEVICE="cpu")
         os.environ["PYOPENCL_NO_CACHE"] = "1"
         from tests.benchmarks import (
+            adapters,
             checking,
             latency,
             panel,
@@ -36,6 +37,7 @@ def main():
         met &= report.table("A Numba kernel, compile time apart (best of 3)", python.measure())
         met &= report.table("The checker (best of 3)", checking.against_oclgrind())
         met &= report.table("The checker on ten times the threads (best of 3)", checking.scaling())
+        met &= report.table("A launch through another library's stand-in (medians)", adapters.measure())
     return 0 if met else 1
 
 

@@ -72,3 +72,10 @@ def test_only_the_compat_extension_replaces_anything(shell):
     assert (importlib.util.find_spec("pycuda"), importlib.util.find_spec("cupy")) == (None, None)
     assert [finder for finder in sys.meta_path if "nbgpu.compat" in repr(finder)] == []
     assert set(finders) <= set(sys.meta_path)
+
+
+def test_one_that_a_later_cell_installs_beside_a_gpu_is_left_alone(install, tmp_path):
+    with libraries.standing_in():
+        install("pycuda", 1)
+        assert importlib.import_module("pycuda.driver").__file__.startswith(str(tmp_path))
+    assert "pycuda.driver" in sys.modules

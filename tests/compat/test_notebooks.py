@@ -13,9 +13,10 @@ TORCH = ROOT / ".vendors-torch"
 
 @pytest.mark.vendor
 @pytest.mark.parametrize("library", ["numba", "pycuda", "cupy", "torch"])
-def test_a_notebook_runs_with_one_line_added(library, tmp_path, monkeypatch):
+def test_a_notebook_runs_with_one_line_added(library, tmp_path, monkeypatch, request):
     if library == "torch":
         require(TORCH.exists(), "PyTorch (run `make .vendors-torch`)")
+        request.getfixturevalue("cxx_library")
         monkeypatch.setenv("PYTHONPATH", str(TORCH), prepend=os.pathsep)
     first, *rest = [
         cell

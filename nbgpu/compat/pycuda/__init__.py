@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from nbgpu import errors
@@ -36,6 +37,7 @@ MODULES: dict[str, Any] = {
     },
     "pycuda.compiler": {
         **by_name(compiler.SourceModule, compiler.compile),
+        "DEFAULT_NVCC_FLAGS": [],
         "DynamicSourceModule": compiler.SourceModule,
     },
     "pycuda.gpuarray": gpuarray.NAMES,
@@ -45,6 +47,7 @@ MODULES: dict[str, Any] = {
     "pycuda.reduction": by_name(generated_kernels.ReductionKernel),
     "pycuda.tools": {
         **by_name(contexts.make_default_context, memory.DeviceMemoryPool, generated_kernels.dtype_to_ctype),
+        "context_dependent_memoize": functools.cache,
         "clear_context_caches": lambda: None,
     },
 }

@@ -19,7 +19,7 @@ from nbgpu.errors import ArgumentError
 from nbgpu.runtime import mapped
 
 _VECTORS = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "longlong": "i8", "float": "f4", "double": "f8"}
-_MATHS = "fabs ceil floor exp log log10 sqrt sin cos tan sinh cosh tanh fmod frexp ldexp modf"
+_MATHS = "fabs ceil floor exp log log10 sqrt sin cos tan sinh cosh tanh fmod frexp modf"
 
 
 class GPUArray(arrays.Array):
@@ -108,6 +108,18 @@ class GPUArray(arrays.Array):
     def mul_add(self, selffac: Any, other: GPUArray, otherfac: Any, add_timer: Any = None, stream: Any = None) -> Any:
         return self * selffac + other * otherfac
 
+    def transpose(self, axes: Any = None) -> Any:
+        return self._over(self._values.transpose(axes))
+
+    def reshape(self, *shape: Any, order: Any = "C") -> Any:
+        """Of the memory as it lies, unlike NumPy's."""
+        if not self.flags.forc:
+            raise ArgumentError("only a contiguous GPUArray can be reshaped", "reshape a `.copy()` of it")
+        return self._over(self._values.ravel("K").reshape(*shape, order=order))
+
+    def ravel(self) -> Any:
+        return self.reshape(self.size)
+
 
 def _operator(name: str, apply: Callable[[Any, Any], Any], form: str) -> Callable[[GPUArray, Any], Any]:
     """Shapes must match, and the result has the operands' common type even of a division or a comparison."""
@@ -130,7 +142,7 @@ def _operator(name: str, apply: Callable[[Any, Any], Any], form: str) -> Callabl
 for _name in ("add", "sub", "mul", "truediv", "pow", "eq", "ne", "lt", "le", "gt", "ge"):
     for _form in ("", "r", "i") if len(_name) > 2 else ("",):
         setattr(GPUArray, f"__{_form}{_name}__", _operator(_name, getattr(operator, _name), _form))
-for _name in "__neg__ __pos__ __abs__ any all conj conjugate copy ravel reshape squeeze transpose view".split():  # noqa: SIM905
+for _name in "__neg__ __pos__ __abs__ any all conj conjugate copy squeeze view".split():  # noqa: SIM905
     setattr(GPUArray, _name, GPUArray._wrapped(getattr(np.ndarray, _name)))
 
 
@@ -219,7 +231,9 @@ NAMES: dict[str, Any] = {
     "empty_like": _like(GPUArray),
     "zeros_like": _like(zeros),
     "ones_like": _like(ones),
-    **{name: _function(getattr(np, name)) for name in ("arange", "concatenate", "stack", "transpose", "reshape")},
+    **{name: _function(getattr(np, name)) for name in ("arange", "concatenate", "stack")},
+    **adapters.by_name(GPUArray.transpose, GPUArray.reshape),
+    **{f"logical_{name}": _function(getattr(np, f"logical_{name}")) for name in ("and", "or", "not")},
     **{name: _function(getattr(np, name)) for name in ("maximum", "minimum", "max", "min", "any", "all", "take")},
     "empty": GPUArray,
     "to_gpu_async": to_gpu,
@@ -230,6 +244,7 @@ NAMES: dict[str, Any] = {
     "vec": _vectors(),
 }
 MATHS: dict[str, Any] = {
+    "ldexp": _function(lambda significand, exponent: np.ldexp(significand, exponent.astype(int))),
     **{name: _function(getattr(np, name)) for name in _MATHS.split()},
     **{f"a{name}": _function(getattr(np, f"arc{name}")) for name in ("sin", "cos", "tan")},
 }
