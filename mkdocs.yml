@@ -71,6 +71,7 @@ nav:
       - porting.md
       - compare.md
       - programs.md
+      - moving.md
       - teaching.md
   - Languages:
       - languages.md
