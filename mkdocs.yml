@@ -47,7 +47,7 @@ plugins:
             filters: ["!^_", "^__(call|getitem)__$"]
             inherited_members: true
             members_order: source
-            merge_init_into_class: true
+            line_length: 100
             separate_signature: true
             show_bases: false
             show_labels: false

@@ -18,6 +18,8 @@ import nbgpu
 import nbgpu.cli
 import nbgpu.learn
 
+_MADE_BY_USERS = ("Device", "DeviceSpec", "Exercise", "Peaks", "Scorecard", "Stream")
+
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     values = {name: getattr(nbgpu, name) for name in nbgpu.__all__}
@@ -46,7 +48,8 @@ def _entries(package: ModuleType, names: list[str]) -> Iterator[str]:
         value = getattr(package, name)
         yield (
             f"::: {value.__module__}.{value.__name__}\n    options:\n"
-            f"      heading: {package.__name__}.{name}\n      toc_label: {name}\n      show_root_full_path: false"
+            f"      heading: {package.__name__}.{name}\n      toc_label: {name}\n      show_root_full_path: false\n"
+            f"      merge_init_into_class: {name in _MADE_BY_USERS}"
         )
 
 

@@ -237,6 +237,7 @@ def test_the_capstone_compares_after_tuning_and_its_sliders_draw_what_is_there(s
     assert (
         colours(*map(float, re.search(r"a feed of ([\d.]+) with a kill of ([\d.]+),", "".join(cells)).groups())) > 100
     )
+    assert "a feed of 0.02\nand a kill of 0.066, `v` dies out" in "".join(cells)
     assert colours(0.02, 0.066) == 1
     plt.close("all")
 
