@@ -3,5 +3,6 @@
 from nbgpu.learn import exercises
 from nbgpu.learn.grade import Grade, Scorecard
 from nbgpu.learn.grading import Exercise
+from nbgpu.learn.slips import ExerciseError
 
-__all__ = ["Exercise", "Grade", "Scorecard", "exercises"]
+__all__ = ["Exercise", "ExerciseError", "Grade", "Scorecard", "exercises"]

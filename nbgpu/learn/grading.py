@@ -17,7 +17,7 @@ from nbgpu.errors import ArgumentError, Error
 from nbgpu.frontends.languages import TITLES
 from nbgpu.learn import answers, slips, trial
 from nbgpu.learn.grade import Grade
-from nbgpu.learn.slips import Slip, WrongAnswer
+from nbgpu.learn.slips import ExerciseError, WrongAnswer, slip
 from nbgpu.runtime import context
 from nbgpu.runtime import launch as launching
 
@@ -64,7 +64,7 @@ class Exercise:
 
     def __post_init__(self) -> None:
         if mistake := self._mistake():
-            raise Slip(*mistake)
+            raise slip(*mistake)
 
     def _mistake(self) -> tuple[str, ...]:
         for name in ("inputs", "reference", "launch", "rule", "host"):
@@ -108,7 +108,7 @@ class Exercise:
 
         cases = [(lanes, size, *self._case(generator, size)) for lanes in self.warp_sizes for size in self.sizes]
         if not self.rule and not any(self._difference(given, given, wanted) for _, _, given, wanted in cases):
-            raise Slip("a kernel that does nothing would pass", "start the results as noise, or mend `reference`")
+            raise slip("a kernel that does nothing would pass", "start the results as noise, or mend `reference`")
         for each in kernels:
             if objection := answers.objection(each, self.language):
                 return verdict(0, objection)
@@ -140,7 +140,7 @@ class Exercise:
         def launch(kernel: Kernel, size: Any) -> None:
             if not isinstance(launcher := slips.call("launch", self.launch, kernel, size), Launcher):
                 help = "give `kernel[grid, block]` or `kernel.over(...)`, without calling it"
-                raise Slip(f"`launch` gave {slips.described(launcher)}", help)
+                raise slip(f"`launch` gave {slips.described(launcher)}", help)
             launcher(*args.values())
 
         with contextlib.ExitStack() as stack:
@@ -155,18 +155,18 @@ class Exercise:
             except WrongAnswer as wrong:
                 return str(wrong), list(filter(None, run.launches[-1:]))
         if not run.launches:
-            raise Slip("`host` launched no kernel", "call each launch, as in `kernel[grid, block](x, n)`")
+            raise slip("`host` launched no kernel", "call each launch, as in `kernel[grid, block](x, n)`")
         return self._difference(given, args, wanted), run.launches * (len(run.launches) == 1)
 
     def _broken_rule(self, kernels: list[Kernel]) -> str:
         try:
             problem = slips.call("rule", self.rule, *kernels) if self.rule else None
-        except Slip as slip:
-            if not isinstance(slip.__cause__, Error) or isinstance(slip.__cause__, ArgumentError):
+        except ExerciseError as error:
+            if not isinstance(error.__cause__, Error) or isinstance(error.__cause__, ArgumentError):
                 raise
-            return str(slip.__cause__)  # The answer has faulted in a launch that the rule made.
+            return str(error.__cause__)  # The answer has faulted in a launch that the rule made.
         if problem and not isinstance(problem, str):
-            raise Slip(f"`rule` gave {problem!r}", "give a sentence that says what is wrong, or None if nothing is")
+            raise slip(f"`rule` gave {problem!r}", "give a sentence that says what is wrong, or None if nothing is")
         return problem or ""
 
     def __repr__(self) -> str:

@@ -17,13 +17,16 @@ from nbgpu.errors import ArgumentError
 T = TypeVar("T")
 
 
-class Slip(ArgumentError):
-    def __init__(self, what: str, help: str = "") -> None:
-        super().__init__(f"a mistake in the exercise, and not in the answer: {what}", help)
+class ExerciseError(ArgumentError):
+    """The exercise itself has a mistake, so it can say nothing of the answer."""
 
 
 class WrongAnswer(BaseException):
     """Ends a trial. It is no `Exception`, so that it passes through a teacher's own `except`."""
+
+
+def slip(what: str, help: str = "") -> ExerciseError:
+    return ExerciseError(f"a mistake in the exercise, and not in the answer: {what}", help)
 
 
 def call(role: str, function: Callable[..., T], /, *args: Any, **named: Any) -> T:
@@ -33,14 +36,14 @@ def call(role: str, function: Callable[..., T], /, *args: Any, **named: Any) -> 
     except TypeError as error:
         given = ", ".join([*_POSITIONAL[role](len(args)), *(f"{name}=..." for name in named)])
         help = "it gets each of the inputs by its name; end with `**_` to leave some out" if named else ""
-        raise Slip(f"`{role}` cannot be called as `{role}({given})`: {error}", help) from None
+        raise slip(f"`{role}` cannot be called as `{role}({given})`: {error}", help) from None
     try:
         return function(*args, **named)
-    except Slip:
+    except ExerciseError:
         raise
     except Exception as error:
         headline = f"`{role}` raised {type(error).__name__}: {getattr(error, 'message', error)}"
-        raise Slip(paragraphs(headline, _place(error, function)), getattr(error, "help", "")) from error
+        raise slip(paragraphs(headline, _place(error, function)), getattr(error, "help", "")) from error
 
 
 _POSITIONAL: dict[str, Callable[[int], list[str]]] = {
@@ -63,10 +66,10 @@ def checked_inputs(given: object) -> dict[str, Any]:
     """With a NumPy copy of each array."""
     if not isinstance(given, Mapping):
         help = 'give the kernel\'s arguments in order and by name, as in `{"x": x, "n": n}`'
-        raise Slip(f"`inputs` must give a dict, but gave {described(given)}", help)
+        raise slip(f"`inputs` must give a dict, but gave {described(given)}", help)
     inputs = dict(copies.of(given))
     if not any(isinstance(value, np.ndarray) for value in inputs.values()):
-        raise Slip("`inputs` gave no array, so a kernel has nowhere to put its result", "use NumPy arrays, not lists")
+        raise slip("`inputs` gave no array, so a kernel has nowhere to put its result", "use NumPy arrays, not lists")
     return inputs
 
 
@@ -75,7 +78,7 @@ def checked_results(given: object, inputs: Mapping[str, Any]) -> dict[str, Any]:
     arrays = [name for name, value in inputs.items() if isinstance(value, np.ndarray)]
     if not isinstance(given, Mapping) or not given or not given.keys() <= set(arrays):
         found = f"the keys {', '.join(map(str, given))}" if isinstance(given, Mapping) and given else described(given)
-        raise Slip(
+        raise slip(
             f"`reference` must give a dict with some of the keys {', '.join(arrays)}, but gave {found}",
             f'return what the arrays that change should hold, as in `{{"{arrays[-1]}": ...}}`',
         )
@@ -84,11 +87,11 @@ def checked_results(given: object, inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shaped(name: str, wanted: Any, array: Any) -> Any:
     if wanted.dtype.kind in "OU":
-        raise Slip(f"`reference` gave {described(wanted.tolist())} for `{name}`, which is {described(array)}")
+        raise slip(f"`reference` gave {described(wanted.tolist())} for `{name}`, which is {described(array)}")
     try:
         return wanted.reshape(array.shape) if wanted.size == array.size else np.broadcast_to(wanted, array.shape)
     except ValueError:
-        raise Slip(f"`reference` gave {described(wanted)} for `{name}`, which is {described(array)}") from None
+        raise slip(f"`reference` gave {described(wanted)} for `{name}`, which is {described(array)}") from None
 
 
 def described(value: object) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nbgpu
-from nbgpu.learn import Exercise, Grade, Scorecard
+from nbgpu.learn import Exercise, ExerciseError, Grade, Scorecard
 
 SOURCE = """
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
@@ -116,7 +116,7 @@ def test_a_student_is_told_what_the_exercise_passes(module):
     ],
 )
 def test_a_slip_in_the_exercise_is_not_the_students(module, slip, complaint):
-    with pytest.raises(nbgpu.ArgumentError, match=complaint) as caught:
+    with pytest.raises(ExerciseError, match=complaint) as caught:
         dataclasses.replace(ONE, **slip).grade(module["negate"])
     assert str(caught.value).count("a mistake in the exercise") == 1
 
