@@ -119,9 +119,9 @@ def _rows_with_a_large_start(rng: np.random.Generator, rows: int) -> dict[str, A
 
 def _has_no_doubles(kernel: Kernel) -> str | None:
     profile = kernel.over(1).profile(*_rows_with_a_large_start(np.random.default_rng(), 1).values())
-    line = next((row["line"] for row in profile.rows if row["double_flops"]), None)
-    why = f"Line {line} computes in it; a literal such as `0.0` is one, where `0.0f` is a `float`."
-    return f"The results are right, but the task is to get them without `double`. {why}" if line else None
+    where = next((f"Line {number}" for number, line in profile.lines.items() if line.double_flops), "A header")
+    why = f"{where} computes in it. A literal such as `0.0` is a `double`, and `0.0f` a `float`."
+    return f"The results are right, but the task is to get them without `double`. {why}" * bool(profile.double_flops)
 
 
 row_sums = Exercise(

@@ -27,7 +27,7 @@ SLIPS = {
     "count_positive": ("__popcll", "__popc", "warps of 64"),
     "lengths": ("length(vload3(i, points))", "length(((__global const float3*)points)[i])", "past the end"),
     "block_max": ("-INFINITY", "0", "is 0, and should be -"),
-    "row_sums": ("float sum = 0, excess = 0;", "auto sum = 0.0, excess = 0.0;", "without `double`. Line 7"),
+    "row_sums": ("float sum = 0, excess = 0;", "auto sum = 0.0, excess = 0.0;", "without `double`. Line 6"),
     "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
     "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
     "layer": ("half, col_major", "half, row_major", "should be|past the end"),
