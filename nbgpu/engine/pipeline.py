@@ -29,6 +29,7 @@ from nbgpu.frontends import gaps, registry
 from nbgpu.frontends.clang import advice
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.protocol import ChildKernel, Translation
+from nbgpu.frontends.texts import texts_of
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import native, passes
 
@@ -199,4 +200,5 @@ def _program(state: Compilation) -> Program:
         observer=state.unit.options.observer,
         spins=state.hooks.spins or any(entry.syncs_grid or entry.launches for entry in entries.values()),
         children={function_pointers.number_of(child.signature.symbol): child for child in state.children},
+        texts=texts_of(state.unit),
     )

@@ -10,6 +10,7 @@ from nbgpu.engine.abi import RegionId
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.options import Observer
 from nbgpu.frontends.protocol import ChildKernel
+from nbgpu.frontends.texts import Text
 
 CONSTANT_LIMIT = 64 << 10
 STACK_LIMIT = 512 << 10
@@ -156,6 +157,7 @@ class Program(NamedTuple):
     library_kernels: tuple[LibraryKernel, ...] = ()
     shelf: bytes = b""
     """What those that were put off are compiled from."""
+    texts: tuple[Text, ...] = ()
 
     @property
     def launchable(self) -> list[Signature]:

@@ -30,6 +30,7 @@ def host_warning(causes: Iterable[Diagnostic]) -> LeftOut:
     first, *rest = causes
     message = f"host code was left out, as it does not compile here: {first.message}"
     help = "this affects no kernel, and a program only if it runs that code"
+    help = first.help if first.help.endswith("to `__global__`") else help  # It was meant to be a kernel.
     return LeftOut(message, first.span, "warning", help, code="host-code-left-out", causes=(first, *rest))
 
 

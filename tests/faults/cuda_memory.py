@@ -14,7 +14,7 @@ fault("cuda", "forgotten_shared_size", "out-of-bounds", """
 __global__ void k(int* x) {
     extern __shared__ int s[];
     s[threadIdx.x] = 1;  // HERE
-}""", {"extern __shared__ int s[]": "__shared__ int s[32]"}, (1, 32), zeros(1), help="[grid, block, bytes]")
+}""", {"extern __shared__ int s[]": "__shared__ int s[32]"}, (1, 32), zeros(1), help="[grid, block, 128]")
 
 fault("cuda", "x_and_y_swapped_in_the_index", "out-of-bounds", """
 __global__ void k(int* image, int width, int height) {
@@ -26,7 +26,7 @@ fault("cuda", "x_and_y_swapped_in_the_launch", "out-of-bounds", """
 __global__ void k(int* image) {
     int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
     image[y * 64 + x] = 1;  // HERE
-}""", {"y * 64 + x": "x * 64 + y"}, ((2, 4), (16, 16)), zeros((32, 64)), help="over(64, 32)")
+}""", {"y * 64 + x": "x * 64 + y"}, ((2, 4), (16, 16)), zeros((32, 64)), help="[(4, 2), (16, 16)]")
 
 fault("cuda", "failed_assertion", "assert", """
 __global__ void k(int* x) {

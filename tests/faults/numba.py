@@ -35,7 +35,7 @@ def k(x, out):
 fault("numba", "maximum_without_an_atomic", "race", START + """
 def k(x, best):
     best[0, 1] = max(best[0, 1], x[cuda.grid(1)])  # HERE
-""", {"best[0, 1] = max(best[0, 1], ": "cuda.atomic.max(best, (0, 1), "}, (2, 32), zeros(64, (2, 2), dtype=np.float32), help="cuda.atomic.add")
+""", {"best[0, 1] = max(best[0, 1], ": "cuda.atomic.max(best, (0, 1), "}, (2, 32), zeros(64, (2, 2), dtype=np.float32), help="cuda.atomic.max")
 
 fault("numba", "count_read_too_soon", "race", START + """
 def k(count, out):

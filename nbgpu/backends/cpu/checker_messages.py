@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import NamedTuple
 
 from nbgpu.backends.cpu import misuse_messages
@@ -53,7 +54,9 @@ class CheckerExplainer:
             finding = self._mask(record, span)
         else:
             finding = misuse_messages.explain(self._explainer, record, span)
-        return finding and dataclasses.replace(
+        if finding is None:
+            return None
+        finding = dataclasses.replace(
             finding,
             block=finding.block or unravel(record.block, self._geometry.grid),
             thread=finding.thread or unravel(record.thread, self._geometry.block),
@@ -61,6 +64,24 @@ class CheckerExplainer:
             counted_all=self._explainer.counted_all,
             notes=(*finding.notes, *(notes if finding.span == span else ())),
         )
+        return self._advised(record, finding)
+
+    def _advised(self, record: CheckerRecord, finding: Finding) -> Finding:
+        """The advisor knows of indices, branches and barriers, and not of fences, flags or other kernels."""
+        advisor, problem = self._explainer.advisor, record.problem
+        is_plain = not record.hints & (Hint.BLOCK_SCOPE | Hint.BARRIER_FLAG) and finding.other_block is not None
+        if problem in (CheckerProblem.RACE, CheckerProblem.RACE_SAME_VALUE) and is_plain and not self._origin:
+            advised = advisor.race(finding, problem == CheckerProblem.RACE_SAME_VALUE)
+            may_be_locked = record.hints & Hint.ATOMICS and advised.help != finding.help
+            return dataclasses.replace(advised, help=advised.help + self._if_locked) if may_be_locked else advised
+        if problem == CheckerProblem.UNWRITTEN:
+            return advisor.unwritten(finding)
+        return advisor.barrier(finding) if finding.kind == "barrier-divergence" else finding
+
+    @property
+    def _if_locked(self) -> str:
+        fence = self._language.spelling.fence
+        return f". If a lock or a flag is meant to order them, put {fence} before it is released or set"
 
     def _spelling(self, array: Array) -> Spelling:
         flag = "CLK_LOCAL_MEM_FENCE" if array.space in _SHARED_SPACES else "CLK_GLOBAL_MEM_FENCE"
@@ -184,15 +205,18 @@ class CheckerExplainer:
         elif own.span and other.span and own.span.line == other.span.line:
             help = f"read into a variable, put {words.barrier} after that, and then write; or write to a second array"
         else:
-            help = f"put {words.barrier} between the two; in a loop, each pass needs one before the next as well"
+            help = (
+                f"all threads of the block must pass {words.barrier} between the two, so put it outside any `if` "
+                "that parts them; in a loop, each pass needs one before the next as well"
+            )
         if hints & Hint.ATOMICS and not hints & (Hint.BLOCK_SCOPE | Hint.BARRIER_FLAG):
-            help += f". If a lock or a flag is meant to order them, put {words.fence} before it is released or set"
+            help += self._if_locked
         between = "threads of one block" if same_block else "different blocks"
         return f"{self._kernel} has a race on {name}, between {between}", help
 
     def _unwritten(self, record: CheckerRecord, span: Span | None) -> Finding:
         if record.id == RegionId.STACK:
-            return misuse_messages.unwritten_private(self._kernel, span)
+            return misuse_messages.unwritten_private(self._kernel, span, self._language.has_python_arrays)
         array, offset = self._explainer.locate(record.id, record.offset, span)
         element, index = self._element(array, offset)
         if array.space in _SHARED_SPACES:
@@ -201,7 +225,7 @@ class CheckerExplainer:
         elif array.space == "heap":
             help = "memory from `malloc` or `new` starts with anything in it; write it first"
         else:
-            help = "`nbgpu.empty` and `cudaMalloc` give no values; use `nbgpu.zeros` or `cudaMemset`, or fill it first"
+            help = self._for_new_array(array, offset, span, is_atomic=bool(record.kind))
         headline = f"{self._kernel} {'updated' if record.kind else 'read'} a part of {title(array)} that nothing wrote"
         return Finding(
             "uninitialized",
@@ -212,6 +236,30 @@ class CheckerExplainer:
             index=index,
             help=help,
         )
+
+    def _for_new_array(self, array: Array, offset: int, span: Span | None, is_atomic: bool) -> str:
+        """Zeros suit an array that the kernel adds to. One that it only reads was meant to have been filled."""
+        call, name = self._explainer.call, f"`{array.name}`" if array.name else "it"
+        rest = span.text[span.column - 1 :] if span else ""
+        is_sum = is_atomic or re.match(r"[^=;]*?(\+\+|--|[-+]=)", rest) or (span and span.text.count(span.marked) > 1)
+        nbytes = next((bound.buffer.nbytes for bound in call.buffers if bound.name == array.name), 0)
+        clear = f"`{'hip' if self._explainer.program.language == 'hip' else 'cuda'}Memset`"
+        if call.offsets and offset and abs(offset * array.item_size - nbytes) < array.item_size**2:
+            return (
+                f"only its first {offset} bytes have values; the size of a copy or of {clear} is in bytes, "
+                f"so multiply it by {array.item_size}"
+            )
+        if is_sum and call.offsets:
+            return (
+                f"the kernel builds on what {name} holds, and new memory holds no values; "
+                f"if it is to start from zero, {clear} it first"
+            )
+        if is_sum:
+            return (
+                f"the kernel builds on what {name} holds, and an empty array has no values; "
+                "if it is to start from zero, make it with `nbgpu.zeros`"
+            )
+        return f"nothing has put values there; copy the data into {name}, or let a kernel write it, before this launch"
 
     def _misaligned(self, record: CheckerRecord, span: Span | None) -> Finding:
         array, offset = self._explainer.locate(record.id, record.offset, span)

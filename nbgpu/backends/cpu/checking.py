@@ -78,7 +78,10 @@ def _causes(found: list[Finding], faults: list[Finding]) -> list[Finding]:
     found = [finding for finding in found if finding in with_copies or finding.array not in copied]
     outside = {(fault.file, fault.line) for fault in faults}
     found = [
-        finding for finding in found if finding.kind != "row-overrun" or (finding.file, finding.line) not in outside
+        finding
+        for finding in found
+        if (finding.file, finding.line) not in outside
+        or not (finding.kind == "row-overrun" or (finding.kind == "race" and finding.other_line == finding.line))
     ]
     races = [finding for finding in found if finding.kind == "race" and finding.severity == "error"]
     lines = {(finding.array, line) for finding in races for line in (finding.line, finding.other_line)}

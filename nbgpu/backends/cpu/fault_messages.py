@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
-import math
+import functools
 import re
 import signal
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nbgpu.backends.cpu import numba_fault_messages
 from nbgpu.backends.device import Call
@@ -17,11 +16,10 @@ from nbgpu.engine.abi import SITE_BITS, FaultKind, FaultRecord
 from nbgpu.engine.program import STACK_LIMIT, Array, Entry, Program
 from nbgpu.frontends.languages import LANGUAGES
 
-_VERBS = {
-    FaultKind.READ: ("read", "read"),
-    FaultKind.WRITE: ("wrote", "write"),
-    FaultKind.UPDATE: ("updated", "update"),
-}
+if TYPE_CHECKING:
+    from nbgpu.remedies.advisor import Advisor
+
+_VERBS = {FaultKind.READ: "read", FaultKind.WRITE: "wrote", FaultKind.UPDATE: "updated"}
 _ADJECTIVES = {
     "shared": "shared array ",
     "dynamic": "shared array ",
@@ -55,11 +53,19 @@ _PLAIN_FAULTS = {
 
 
 class FaultExplainer:
-    def __init__(self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool) -> None:
-        self.program, self.call = program, call
+    def __init__(
+        self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool, warp_size: int = 32
+    ) -> None:
+        self.program, self.call, self._warp_size = program, call, warp_size
         self._by_address, self.counted_all = by_address, counted_all
         self._kernel = f"`{call.kernel.name}`"
         self._is_python = LANGUAGES[program.language].has_python_arrays
+
+    @functools.cached_property
+    def advisor(self) -> Advisor:
+        from nbgpu.backends.cpu import advising  # The profiler has no use for it.
+
+        return advising.advisor(self.program, self.call, self._warp_size)
 
     def explain(self, record: FaultRecord) -> Finding:
         span, callers = self.place(record.where)
@@ -78,7 +84,7 @@ class FaultExplainer:
             finding = numba_fault_messages.raised(self._kernel, condition, span) if self._is_python else finding
         else:
             finding = Finding("crash", f"{self._kernel} {_PLAIN_FAULTS[kind][0]}", span, help=_PLAIN_FAULTS[kind][1])
-        return dataclasses.replace(
+        finding = dataclasses.replace(
             finding,
             block=unravel(record.block, geometry.grid),
             thread=unravel(record.thread, geometry.block),
@@ -86,10 +92,15 @@ class FaultExplainer:
             counted_all=self.counted_all,
             notes=(*finding.notes, *callers),
         )
+        if finding.index is not None and WIDER_INDEX not in finding.help:
+            return self.advisor.out_of_bounds(finding)
+        return self.advisor.barrier(finding) if kind == FaultKind.BARRIER else finding
 
     def place(self, where: int) -> tuple[Span | None, list[str]]:
         """The place itself, and a note for each call that led to it."""
         span, *callers = self._spans(where) or [None]
+        head = self.call.kernel.span  # An OpenCL kernel is called from a stub, which stands at its name.
+        callers = [each for each in callers if not (each and head and str(each) == str(head))]
         return span, [f"called from {caller}" for caller in dict.fromkeys(callers) if caller != span]
 
     def array(self, id: int, span: Span | None = None) -> Array:
@@ -144,14 +155,10 @@ class FaultExplainer:
         )
 
     def _access(self, record: FaultRecord, span: Span | None) -> Finding:
-        did, noun = _VERBS[FaultKind(record.kind)]
+        did = _VERBS[FaultKind(record.kind)]
         array = self.array(record.id, span)
         if self._is_python and numba_fault_messages.is_index(record):
-            found = numba_fault_messages.index(
-                record, array, span, self.call.geometry, f"{self._kernel} {did}", title(array)
-            )
-            swap = numba_fault_messages.swapped_axes(record, array, self.call)
-            return dataclasses.replace(found, help=swap or found.help)
+            return numba_fault_messages.index(record, array, span, f"{self._kernel} {did}", title(array))
         if array.space in ("none", "freed") or self._is_null_argument(array):
             return self._bad_pointer(record, array, span, did)
 
@@ -187,7 +194,7 @@ class FaultExplainer:
             array=array.name or None,
             index=index,
             size=count,
-            help=self._remedy(array, record, index, count, noun, span),
+            help=_plain_remedy(array, record, index, count),
         )
 
     def _is_null_argument(self, array: Array) -> bool:
@@ -217,67 +224,20 @@ class FaultExplainer:
         headline, address = f"{self._kernel} {did} through {what}", record.offset % 2**64
         return Finding("crash", headline, span, detail, array=array.name or None, help=help, address=address)
 
-    def _remedy(self, array: Array, record: FaultRecord, index: int, count: int, noun: str, span: Span | None) -> str:
-        geometry = self.call.geometry
-        if array.space == "dynamic":
-            given = f"gave {plural(record.size, 'byte')} of" if record.size else "gave no"
-            return f"the launch {given} dynamic shared memory; the size goes third, in bytes: `[grid, block, bytes]`"
-        if index < -max(4 * count, _FAR_BELOW):
-            return f"an index this far below zero has most likely overflowed an `int`; {WIDER_INDEX}"
-        if index < 0:
-            return "look at the first threads, which have no neighbour below them"
-        if abs(index - 2**32) <= max(count, 1 << 16):
-            return "an unsigned index went below zero and wrapped around; use `int`, and guard the first threads"
-        if array.space == "local":
-            return f"`{array.name}` was given {plural(record.size, 'byte')}; `nbgpu.local` counts bytes, not elements"
-        if array.space == "shared" and count <= index < math.prod(geometry.block):
-            return f"a block has {math.prod(geometry.block)} threads: use smaller blocks, or a larger array"
-        if array.space == "argument" and (swap := self._swapped_axes(array, record, index, count)):
-            return swap
-        if array.space == "argument" and geometry.threads > count:
-            subscript = re.fullmatch(r"\w+\s*\[\s*(\w+)\s*\]", span.marked if span else "")
-            limit = self._parameter_equal_to(count) or count
-            guard = f"with `if ({subscript[1]} < {limit})`" if subscript else "so that the extra ones skip it"
-            return f"the launch has {geometry.threads} threads; guard the {noun} {guard}"
-        if array.space == "argument":
-            return "check the index arithmetic, and the sizes passed with the array"
-        return ""
 
-    def _swapped_axes(self, array: Array, record: FaultRecord, index: int, count: int) -> str:
-        """Tries each way to see the array as rows and columns: its own shape, and pairs of integer arguments."""
-        grid, block, *_ = self.call.geometry
-        corner, thread = unravel(record.block, grid), unravel(record.thread, block)
-        x, y = (corner[axis] * block[axis] + thread[axis] for axis in (0, 1))
-        shapes = [bound.shape for bound in self.call.buffers if bound.name == array.name and len(bound.shape) == 2]
-        numbers = [
-            int.from_bytes(argument, "little") for argument in self.call.arguments if isinstance(argument, bytes)
-        ]
-
-        def fits(width: int, height: int) -> bool:
-            return (-(-width // block[0]), -(-height // block[1])) == grid[:2]
-
-        for rows, columns in shapes or itertools.permutations(numbers, 2):
-            if rows * columns != count or rows == columns or grid[1] * block[1] == 1:
-                continue
-            is_transposed = fits(rows, columns) and not fits(columns, rows)
-            if is_transposed and index == y * columns + x:
-                return (
-                    f"x and y look swapped in the launch: `{array.name}` has {rows} rows of {columns}, and x comes "
-                    f"first, so write `over({columns}, {rows})`"
-                )
-            if fits(columns, rows) and x < columns and y < rows and index == x * columns + y:
-                return (
-                    f"x and y look swapped in the kernel: `{array.name}` has {rows} rows of {columns}, "
-                    f"so the element is at `y * {columns} + x`"
-                )
-        return ""
-
-    def _parameter_equal_to(self, count: int) -> str | None:
-        for parameter, value in zip(self.call.kernel.parameters, self.call.arguments, strict=True):
-            is_integer = parameter.type.kind in ("int", "uint") and isinstance(value, bytes)
-            if is_integer and value == count.to_bytes(parameter.type.size + 8, "little")[:-8]:
-                return parameter.name
-        return None
+def _plain_remedy(array: Array, record: FaultRecord, index: int, count: int) -> str:
+    """What the record shows by itself. The advisor knows more, where it can follow the kernel."""
+    if array.space == "dynamic" and not record.size:
+        return "the launch gave no dynamic shared memory; the size goes third, in bytes: `[grid, block, bytes]`"
+    if index < -max(4 * count, _FAR_BELOW):
+        return f"an index this far below zero has most likely overflowed an `int`; {WIDER_INDEX}"
+    if 0 < 2**32 - index <= max(count, 1 << 16):
+        return f"an unsigned index has wrapped around from {index - 2**32}; keep it from going below zero"
+    if array.space == "dynamic" and index >= 0:
+        return f"the launch gave {plural(record.size, 'byte')} of dynamic shared memory; its size is in bytes"
+    if array.space == "local" and index >= 0:
+        return f"`{array.name}` was given {plural(record.size, 'byte')}; `nbgpu.local` counts bytes, not elements"
+    return ""
 
 
 def oversized_stack(call: Call, entry: Entry) -> Finding:

@@ -34,15 +34,16 @@ def explain(explainer: FaultExplainer, record: CheckerRecord, span: Span | None)
     return None  # An overflow is told only as the cause of a fault: a hash may mean to have one.
 
 
-def unwritten_private(kernel: str, span: Span | None) -> Finding:
+def unwritten_private(kernel: str, span: Span | None, is_python: bool) -> Finding:
     name = _array_at(span)
+    how = "set each element first" if is_python else "write it first, or declare it with `= {0}`"
     return Finding(
         "uninitialized",
         f"{kernel} read a part of a per-thread array that nothing wrote",
         span,
         "this has no value yet",
         array=name,
-        help="a thread's own array starts with anything in it; write it first, or declare it with `= {0}`",
+        help=f"a thread's own array starts with anything in it; {how}",
     )
 
 

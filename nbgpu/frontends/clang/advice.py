@@ -7,7 +7,7 @@ import re
 import unicodedata
 
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.frontends.clang import cccl_advice
+from nbgpu.frontends.clang import cccl_advice, habits
 from nbgpu.frontends.source import DASHES
 
 _NOT_SUPPORTED = "not supported on the cpu device"
@@ -217,7 +217,7 @@ def without_device(message: str) -> str:
 
 def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     if diagnostic.severity != "error":
-        return diagnostic
+        return dataclasses.replace(diagnostic, help=diagnostic.help or habits.remedy(diagnostic, language))
     if diagnostic.span and diagnostic.span.text.lstrip().startswith("```"):
         return Diagnostic("this line is Markdown, not code", diagnostic.span, help="delete it")
     if stray := re.search(r"character <U\+(\w+)>", diagnostic.message):
@@ -234,6 +234,8 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
             return missing_feature(feature, diagnostic.span)
+    if help := habits.remedy(diagnostic, language):
+        return dataclasses.replace(diagnostic, help=help)
     for languages, pattern, remedy in _REMEDIES:
         if language in languages and (match := re.search(pattern, text)):
             return dataclasses.replace(diagnostic, help=match.expand(remedy))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, format_bytes
 from nbgpu.errors import CompileError
-from nbgpu.frontends.clang import interface, messages
+from nbgpu.frontends.clang import habits, interface, messages
 from nbgpu.frontends.clang.driver import INSTANCE, IR_FLAGS, Clang, Dialect
 from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.debuginfo import DebugInfo
@@ -64,6 +64,7 @@ class ClangFrontend(abc.ABC):
             kernels = [kernel for kernel in kernels if chosen and kernel.symbol == chosen[1]]
         instances = tuple(f"{template.name}<" for template in templates)
         kernels = [kernel for kernel in kernels if not kernel.name.startswith(instances)]
+        logged = messages.summarize(messages.read_log(log, clang.find, unit.language))
         return Translation(
             ir=ir,
             library=self.library(ir),
@@ -71,7 +72,7 @@ class ClangFrontend(abc.ABC):
             kernels=sorted(kernels, key=lambda kernel: kernel.span.line if kernel.span else 0),
             templates=templates,
             symbols=[symbol for symbol in interface.read_symbols(ir, debug) if symbol.name != INSTANCE],
-            warnings=[*warnings, *messages.summarize(messages.read_log(log, clang.find, unit.language))],
+            warnings=[*warnings, *habits.idle_barriers(unit.source), *logged],
             files=clang.other_files,
         )
 
