@@ -34,6 +34,8 @@ LINES = {
         "out[i] = x[i]\n    out[i] += 1;": X + 1,
         "out[i] = halve(x[i]);": X / 2,
         "out[cuda.grid(1)] = 1;": np.ones(8),
+        "out[get_global_id(0)] = 2 * get_local_size(0);": np.full(8, 16),
+        "__global float* p = out; p[i] = 1;": np.ones(8),
     },
     "opencl": {
         "out[i] = sqrtf(x[i]);": X**0.5,
@@ -46,6 +48,7 @@ LINES = {
         "if (i > 1 and i < 4) out[i] = 1;": (I > 1) & (I < 4),
         "float* p = out + i; *p = 1;": np.ones(8),
         "out[i] = float(i) / 2;": I / 2,
+        "out[blockIdx.x * blockDim.x + threadIdx.x] = 1;": np.ones(8),
     },
 }
 

@@ -215,9 +215,9 @@ def without_device(message: str) -> str:
     return message.replace(_NOT_SUPPORTED, "not supported")
 
 
-def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
+def improve(diagnostic: Diagnostic, language: str, source: str = "") -> Diagnostic:
     if diagnostic.severity != "error":
-        return dataclasses.replace(diagnostic, help=diagnostic.help or habits.remedy(diagnostic, language))
+        return dataclasses.replace(diagnostic, help=diagnostic.help or habits.remedy(diagnostic, language, source))
     if diagnostic.span and diagnostic.span.text.lstrip().startswith("```"):
         return Diagnostic("this line is Markdown, not code", diagnostic.span, help="delete it")
     if stray := re.search(r"character <U\+(\w+)>", diagnostic.message):
@@ -234,7 +234,7 @@ def improve(diagnostic: Diagnostic, language: str) -> Diagnostic:
     for feature, (pattern, _) in _FEATURES.items():
         if pattern and re.search(pattern, text) and not _is_about_a_declared_name(text):
             return missing_feature(feature, diagnostic.span)
-    if help := habits.remedy(diagnostic, language):
+    if help := habits.remedy(diagnostic, language, source):
         return dataclasses.replace(diagnostic, help=help)
     for languages, pattern, remedy in _REMEDIES:
         if language in languages and (match := re.search(pattern, text)):

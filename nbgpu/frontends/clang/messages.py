@@ -34,7 +34,9 @@ class _Entry:
 
 
 def read_log(log: str, find: Callable[[str], Source | None], language: str) -> list[Diagnostic]:
-    return list(dict.fromkeys(advice.improve(diagnostic, language) for diagnostic in as_logged(log, find)))
+    files = {match["file"] for row in log.splitlines() if (match := _MESSAGE.fullmatch(row)) and match["file"]}
+    source = "\n".join(found.text for found in map(find, files) if found)
+    return list(dict.fromkeys(advice.improve(diagnostic, language, source) for diagnostic in as_logged(log, find)))
 
 
 def as_logged(log: str, find: Callable[[str], Source | None]) -> list[Diagnostic]:
