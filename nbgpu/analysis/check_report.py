@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nbgpu.diagnostics import Finding, Index3, paragraphs, plural
-from nbgpu.display import messages
+from nbgpu.display import asserts, messages
 from nbgpu.display.markup import FAILED, FINE, WARNED, Html, card, headline, prose
 from nbgpu.display.view import View
 
@@ -43,7 +43,7 @@ class Report(View):
         return not self.errors
 
     def __bool__(self) -> bool:
-        return self.ok
+        return asserts.truth(self, self.ok)
 
     @property
     def rows(self) -> list[dict[str, Any]]:

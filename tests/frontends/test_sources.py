@@ -174,7 +174,8 @@ def in_kernel(body, before=""):
         ),
         ("cuda", in_kernel("", "__constant__ char c[65537]; // HERE"), "64 KiB"),
         ("cuda", "struct S { char c[5000]; };\n__global__ void k(S s) {} // HERE", "4096"),
-        ("opencl", "kernel void k(global float* x) {\nx[threadIdx.x] = 1; // HERE\n}", "%%kernel cuda"),
+        ("opencl", "kernel void k(global float* x) {\nx[threadIdx.x] = 1; // HERE\n}", "get_local_id(0)"),
+        ("opencl", "__global__ void k(float* x) { // HERE\nx[threadIdx.x] = 1;\n}", "%%kernel cuda"),
         ("opencl", "kernel void k(global float* x) {\nlocal float* p = x; // HERE\n}", "address space"),
     ],
 )

@@ -6,12 +6,11 @@ Where a line is not as a rule expects, the rule says nothing.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from nbgpu.diagnostics import Diagnostic, Span
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.frontends.clang.habits import first_slips, other_languages, python  # noqa: F401
 from nbgpu.frontends.clang.habits.rules import RULES, Line, changing
-from nbgpu.frontends.cxx.lexer import blank
 from nbgpu.frontends.source import Source
 
 

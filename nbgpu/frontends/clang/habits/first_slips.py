@@ -43,7 +43,7 @@ say(
 )
 say(
     r"call to 's?rand'(?s:.*)__host__",
-    "only the host has `rand`: pass in an array of random numbers, or draw them with `curand_kernel.h`",
+    "`rand` is not marked `__device__`: pass in an array of random numbers, or draw them with `curand_kernel.h`",
     "cuda hip",
 )
 
@@ -112,4 +112,7 @@ def _undeclared(line: Line) -> str:
 
 @rule(r"expected ';' (after|at end of)")
 def _semicolon(line: Line) -> str:
-    return "put `;` at the end of this line" * (not line.code[line.at :].strip())
+    rest = line.text[line.at :].strip()
+    if line.code[line.at :].strip() or rest.endswith(";"):  # That may be Python's `//`.
+        return ""
+    return "put `;` before the comment" if rest else "put `;` at the end of this line"
