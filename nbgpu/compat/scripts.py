@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import runpy
@@ -65,11 +64,7 @@ def _report(error: Exception, path: str) -> None:
     """A traceback from the script on, and for an error of nbgpu's without our own frames."""
     shown = traceback.TracebackException.from_exception(error)
     start = next((number for number, frame in enumerate(shown.stack) if frame.filename == path), len(shown.stack))
-    own = (
-        (os.path.join(Path(__file__).parents[1], ""), "<frozen ", functools.__file__)
-        if isinstance(error, Error)
-        else ()
-    )
+    own = (os.path.join(Path(__file__).parents[1], ""), "<frozen ") if isinstance(error, Error) else ()
     shown.stack[:] = [frame for frame in shown.stack[start:] if not frame.filename.startswith(own)]
     sys.stdout.flush()
     print("".join(shown.format()), end="", file=sys.stderr)

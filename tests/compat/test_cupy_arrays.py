@@ -122,6 +122,7 @@ def test_random_numbers_follow_their_own_seed(cp):
     assert np.array_equal(*draws)
     assert abs(draws[0].mean() - 0.5) < 0.03
     assert cp.random.normal().shape == ()
+    assert cp.random.normal(0, 1, 3, cp.float32).dtype == np.float32
     assert cp.random.default_rng(1).integers(3, size=5, dtype="i2").dtype == np.int16
     cp.random.shuffle(order := cp.arange(50))
     assert sorted(order.tolist()) == list(range(50)) != order.tolist()

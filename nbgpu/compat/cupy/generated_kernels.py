@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,8 +12,8 @@ import numpy as np
 from nbgpu.api.adapters import Partial
 from nbgpu.api.kernel import Kernel
 from nbgpu.backends.device import HostArray
-from nbgpu.compat import generated, raw_arguments, sources
-from nbgpu.compat.cupy import cuda, parameters
+from nbgpu.compat import generated, raw_arguments
+from nbgpu.compat.cupy import cuda, nvrtc, parameters
 from nbgpu.compat.cupy.array import ndarray
 from nbgpu.compat.cupy.parameters import Bound
 from nbgpu.errors import ArgumentError
@@ -26,8 +27,11 @@ class _Generated(Partial):
         self.name, self.nin, self.nout, self.nargs = name, len(self.in_params), len(self.out_params), len(self.params)
         self._texts = " ".join(map(str, texts.values()))
         self._snippets = {part: generated.snippet(text) for part, text in texts.items()}
-        self._options = sources.options_from(options)
+        self._flags = options
         self._compiled: dict[object, Any] = {}
+
+    def _compile(self, kind: Callable[..., Any], code: dict[str, str]) -> Any:
+        return nvrtc.compiled(functools.partial(kind, code, self._snippets), self._flags, self._snippets.values())
 
     def _outputs(self, bound: Sequence[Bound], args: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
         outputs = list(args[self.nin :]) or [ndarray._empty(shape, one.dtype) for one in bound[self.nin :]]
@@ -105,7 +109,7 @@ class ElementwiseKernel(_Generated):
         if (key := (bound, len(shape))) not in self._compiled:
             code = parameters.code(self.name, bound, self._texts, {"_ind": len(shape)}, ("i", "i"))
             code["elements"] += f" {code['results']}" + " _ind.place = &i;" * ("_ind.get" in self._texts)
-            self._compiled[key] = generated.Elementwise(code, self._snippets, self._options)
+            self._compiled[key] = self._compile(generated.Elementwise, code)
         run, stream = self._compiled[key], stream or cuda.current_stream()
         self._run(run.kernel, bound, values, lambda ready: run([*ready, *shape], range(math.prod(shape)), stream))
         if self.no_return:
@@ -155,7 +159,7 @@ class ReductionKernel(_Generated):
         if bound not in self._compiled:
             code = parameters.code(self.name, bound, self._texts, {"_in_ind": 1, "_out_ind": 1}, ("_j", "_i"))
             code["reduce_type"] = self.reduce_type or bound[self.nin].c_type
-            self._compiled[bound] = generated.Reduction(code, self._snippets, self._options)
+            self._compiled[bound] = self._compile(generated.Reduction, code)
         run, stream = self._compiled[bound], stream or cuda.current_stream()
         self._run(
             run.kernel,

@@ -27,8 +27,8 @@ def _drawing(name: str) -> Callable[..., Any]:
     def draw(source: Any, *args: Any, dtype: Any = None, **named: Any) -> Any:
         if name in _TAKE_A_DTYPE and dtype is not None:
             named["dtype"] = dtype
-        elif name in _BELOW_ONE[1:] and len(args) == 2:
-            *args, dtype = args  # type: ignore[assignment]
+        elif name not in _TAKE_A_DTYPE and args and isinstance(args[-1], type | np.dtype | str):
+            args, dtype = args[:-1], args[-1]
         if (drawn := getattr(source, name)(*args, **named)) is None:
             return None
         values = np.asarray(drawn, dtype)

@@ -9,7 +9,7 @@ from typing import Any
 from nbgpu.api.adapters import Partial, gap
 from nbgpu.api.kernel import Launcher
 from nbgpu.compat import raw, sources
-from nbgpu.compat.cupy import cuda, memory
+from nbgpu.compat.cupy import cuda, memory, nvrtc
 
 _REMEDY = 'write `extern "C"` before `__global__`, or name it in a `RawModule`\'s `name_expressions`'
 _ATTRIBUTES = ("max_threads_per_block", "shared_size_bytes", "max_dynamic_shared_size_bytes")
@@ -44,10 +44,13 @@ class RawModule(Partial):
         self.code, self.options, self.backend, self.name_expressions = code, options, backend, name_expressions
         self.enable_cooperative_groups = enable_cooperative_groups
         self._source = sources.locate(code)
+        self._compiled: raw.Code | None = None
 
-    @functools.cached_property
+    @property
     def _code(self) -> raw.Code:
-        return raw.Code(self._source, sources.options_from(self.options))
+        source = self._source
+        self._compiled = self._compiled or nvrtc.compiled(functools.partial(raw.Code, source), self.options, [source])
+        return self._compiled
 
     def compile(self, log_stream: Any = None) -> None:
         self._code  # noqa: B018
@@ -84,11 +87,13 @@ class RawKernel:
 
     def _adopt(self, module: RawModule, name: str) -> None:
         self._module, self.name, self._most_shared = module, name, 48 << 10
+        self._found: _Function | None = None
         self.code, self.options, self.backend = module.code, module.options, module.backend
 
-    @functools.cached_property
+    @property
     def _function(self) -> _Function:
-        return self._module._function(self.name)
+        self._found = self._found or self._module._function(self.name)
+        return self._found
 
     def compile(self, log_stream: Any = None) -> None:
         self._function  # noqa: B018

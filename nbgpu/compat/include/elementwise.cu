@@ -2,7 +2,7 @@
 $types
 #include "preamble"
 
-extern "C" __global__ void $name($parameters, long _start, long _step, long _count) {
+__global__ void $name($parameters, long _start, long _step, long _count) {
     $opening
     {
         $arrays

@@ -4,7 +4,7 @@ $types
 
 typedef $reduce_type _type_reduce;
 
-extern "C" __global__ void $name($parameters, long _results, long _length) {
+__global__ void $name($parameters, long _results, long _length) {
     __shared__ __align__(16) char _bytes[$block * sizeof(_type_reduce)];  // The type may have a constructor.
     _type_reduce *_partial = (_type_reduce *)_bytes;
     $opening

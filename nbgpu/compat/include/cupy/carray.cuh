@@ -48,3 +48,5 @@ struct float16 {
     __device__ float16 &operator*=(float other) { return *this = *this * other; }
     __device__ float16 &operator/=(float other) { return *this = *this / other; }
 };
+__device__ inline float16 min(float16 a, float16 b) { return fminf(a, b); }
+__device__ inline float16 max(float16 a, float16 b) { return fmaxf(a, b); }
