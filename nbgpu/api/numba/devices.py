@@ -145,6 +145,14 @@ class _Runtime(adapters.Partial):
         return adapters.CUDA_VERSION
 
 
+class _Driver(_Runtime):
+    _stands_for = "numba.cuda.cudadrv.driver.driver"
+    is_available = True
+
+    def get_device_count(self) -> int:
+        return len(_GPUS)
+
+
 NAMES: dict[str, Any] = {
     "gpus": _GPUS,
     "list_devices": lambda: _GPUS,
@@ -159,7 +167,10 @@ NAMES: dict[str, Any] = {
     **{name: lambda: None for name in ("cuda_error", "profile_start", "profile_stop")},
     "defer_cleanup": _nothing,
     "profiling": _nothing,
-    "runtime": _Runtime(),
+    **dict.fromkeys(("runtime", "cudadrv.runtime.runtime"), _Runtime()),
+    "cudadrv.runtime.get_version": _Runtime().get_version,
+    "cudadrv.driver.driver": _Driver(),
+    "cudadrv.driver.get_version": _Driver().get_version,
     "MemoryInfo": MemoryInfo,
     "CudaSupportError": CudaSupportError,
     "cudadrv.error.CudaSupportError": CudaSupportError,

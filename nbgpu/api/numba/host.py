@@ -16,7 +16,7 @@ NAMES: dict[str, Any] = {
     "compile_ptx": decorators.compile_ptx,
     "compile_ptx_for_current_device": decorators.compile_ptx_for_current_device,
     "dispatcher.CUDADispatcher": Dispatcher,
-    **{hint.__name__: hint for hint in (passing.In, passing.Out, passing.InOut)},
+    **{home + hint.__name__: hint for hint in (passing.In, passing.Out, passing.InOut) for home in ("", "args.")},
     **dict.fromkeys(("reduce", "Reduce"), reduction.Reduce),
     "vectorize": ufuncs.vectorize,
     "guvectorize": gufuncs.guvectorize,

@@ -14,8 +14,8 @@ from nbgpu.api.numba.ufuncs import UFunc
 from nbgpu.frontends.numba import names, standin
 
 _PACKAGES = (
-    *("", "random", "libdevice", "cg", "fp16", "dispatcher", "cudadrv"),
-    *(f"cudadrv.{name}" for name in ("devicearray", "devices", "driver", "error")),
+    *("", "random", "libdevice", "cg", "fp16", "args", "dispatcher", "cudadrv"),
+    *(f"cudadrv.{name}" for name in ("devicearray", "devices", "driver", "error", "runtime")),
 )
 
 
