@@ -41,7 +41,7 @@ def test_the_table_goes_through_nvidias_compiler_and_the_cupy_backend():
     """The stand-in cannot run PTX. It checks the PTX's parameters against what it is sent, and runs the engine's code."""
     script = f"""
         {opening("cuda")}
-        import re, cupy, nbgpu, pytest
+        import re, cupy, numpy as np, nbgpu, pytest
         from cupy.cuda.state import gpu
         from nbgpu.frontends.vendor import numba_ptx as ptx
         from tests.conformance.python import PYTHON_CASES
@@ -53,13 +53,29 @@ def test_the_table_goes_through_nvidias_compiler_and_the_cupy_backend():
 
         def load(module, binary):
             assert binary.endswith(b"\\0") and b".target sm_80" in binary
-            module.text, module.build = binary.decode(), gpu.engine.build(units[-1])
+            module.text, module.build, module.instance = binary.decode(), gpu.engine.build(units[-1]), units[-1].python
 
         def get_function(module, name):
             listed = re.search(rf"\\.entry {{name}}\\(([^)]*)", module.text)[1]
-            [kernel] = module.build.kernels
-            assert [int(bits) // 8 for bits in re.findall(r"\\.param \\.[a-z](\\d+)", listed)] == [p.type.size for p in kernel.parameters]
-            return cupy.cuda.Function(module.build, kernel)
+            [kernel], sent = module.build.kernels, module.instance.signature(name, in_full=True).parameters
+            assert [int(bits) // 8 for bits in re.findall(r"\\.param \\.[a-z](\\d+)", listed)] == [p.type.size for p in sent]
+            function, used = cupy.cuda.Function(module.build, kernel), {{p.name for p in kernel.parameters}}
+
+            def check(given):
+                for name in (p.name.removesuffix(".size") for p in sent if p.name.endswith(".size")):
+                    shape, strides = ([number(v) for k, v in given.items() if k.startswith(f"{{name}}.{{word}}[")] for word in ("shape", "strides"))
+                    like = np.empty(shape, f"V{{number(given[name + '.itemsize'])}}")
+                    assert (number(given[name + ".size"]), tuple(strides)) == (like.size, like.strides)
+
+            def call(self, grid, block, args, *rest, **named):
+                check(given := {{p.name: value for p, value in zip(sent, args, strict=True)}})
+                return cupy.cuda.Function.__call__(self, grid, block, [v for k, v in given.items() if k in used], *rest, **named)
+
+            function.__class__ = type("Function", (cupy.cuda.Function,), dict(__call__=call))
+            return function
+
+        def number(value):
+            return int(np.frombuffer(value, np.int64)[0])
 
         units, ptx.build, cupy.cuda.Module.load, cupy.cuda.Module.get_function = [], build, load, get_function
         for case in PYTHON_CASES:

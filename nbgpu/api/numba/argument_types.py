@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nbgpu.api.numba import rules
-from nbgpu.errors import ArgumentError
+from nbgpu.errors import ArgumentError, Unsupported
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.instance import Kind
 from nbgpu.runtime import foreign, values
@@ -43,7 +43,7 @@ def _of_array(name: str, value: Any) -> Kind:
         dtype = np.dtype("V2") if value.dtype == torch.bfloat16 else dtype
     else:
         dtype = np.dtype(value.dtype)
-    if not dtype.isnative or dtype.hasobject or not (dtype.names or dtype.kind in "biufcmMS") or dtype.char in "gG":
+    if not dtype.isnative or dtype.hasobject or not (dtype.names or dtype.kind in "biufcmMSU") or dtype.char in "gG":
         raise ArgumentError(f"`{name}` is an array of {value.dtype}, which Numba has no type for", "use `.astype(...)`")
     return Kind(dtype, len(value.shape))
 
@@ -62,6 +62,8 @@ def with_result(signature: Any) -> tuple[tuple[Kind, ...], Any]:
         parsed = sigutils._parse_signature_string(signature) if isinstance(signature, str) else signature
         arguments, result = sigutils.normalize_signature((parsed,) if isinstance(parsed, types.Type) else parsed)
         return tuple(map(Kind.from_numba, arguments)), result
+    except Unsupported:
+        raise
     except Exception as error:
         raise ArgumentError(f"{signature!r} is not a signature: {error}", _EXAMPLE) from None
 

@@ -211,7 +211,7 @@ class DeviceNDArray(DeviceNDArrayBase):
         return self._uncopied(self._values.reshape(*newshape or [()], **kws))
 
     def ravel(self, order: Any = "C", stream: Any = 0) -> DeviceNDArray:
-        return self if self.ndim == 1 else self._uncopied(self._values.ravel(order), stream)
+        return self._uncopied(self._values.ravel(order), stream)
 
     def _uncopied(self, values: HostArray, stream: Any = 0) -> DeviceNDArray:
         if values.size and not np.may_share_memory(values, self._values):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -124,7 +125,7 @@ class GUFunc(loops.Loop):
                 message = f"argument {number} of `{self.__name__}` has the shape {values.shape}"
                 raise rules.ArrayError(f"{message}, which does not fit {self.signature!r}{known and ' with '}{known}")
             outer.append(values.shape[:rank])
-        shape = self._broadcast(outer)
+        shape = outer[0] if math.prod(outer[0]) == 1 == max(map(math.prod, outer)) else self._broadcast(outer)
         if set(outer) - {shape, (), (1,)}:
             warn_user(
                 f"`{self.__name__}` broadcasts {', '.join(map(str, outer))}; on a GPU they must be equal or single"

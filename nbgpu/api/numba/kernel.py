@@ -6,6 +6,7 @@ import abc
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence, Set
+from inspect import Parameter as Declared
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -76,10 +77,13 @@ class PythonKernel(Kernel):
         super().__init__(module, self._shown.__name__, module.options)
         self._jitted, self._shared, self._max_threads = jitted, _Shared(), max_threads
         self._names = tuple(jitted.parameters.parameters)
-        if any(
-            parameter.kind != parameter.POSITIONAL_OR_KEYWORD for parameter in jitted.parameters.parameters.values()
-        ):
-            raise ArgumentError(f"the kernel `{self.name}` has `*` or `/` among its parameters", "list them plainly")
+        kinds = {parameter.kind for parameter in jitted.parameters.parameters.values()}
+        if kinds & {Declared.KEYWORD_ONLY, Declared.VAR_KEYWORD}:
+            raise ArgumentError(
+                f"the kernel `{self.name}` has parameters that only a name can give", "list them plainly"
+            )
+        self._count = -1 if Declared.VAR_POSITIONAL in kinds else len(self._names)
+        """A call with so many arguments has them as they are needed."""
         self._signatures: tuple[tuple[Kind, ...], ...] = ()
         self._signatures += tuple(self._counted(argument_types.of_signature(given)) for given in jitted.signatures)
 
@@ -150,7 +154,7 @@ class PythonKernel(Kernel):
     def _choose(
         self, device: Device, args: Sequence[Any], named: Mapping[str, Any]
     ) -> tuple[Build, Signature, Sequence[Any]]:
-        if named or len(args) != len(self._names):
+        if named or len(args) != self._count:
             args = self._in_order(args, named)
         words: list[Any] = []
         shared, has_strides = self._shared, device.is_engine
@@ -165,9 +169,11 @@ class PythonKernel(Kernel):
             build = self._compiled(chosen, lambda instance: self.module._build(device, self._options, instance))
             shared.choices[key] = choice = chosen, build
         shared.latest, build = choice
-        if len(words) != len(build.kernels[0].parameters):
-            words.clear()
-            passing.add(words, "", passing.with_complex(Kind(None, members=shared.latest), args), has_strides)
+        parameters = build.kernels[0].parameters
+        if len(words) != len(parameters):
+            in_full = any(parameter.name.endswith(".meminfo") for parameter in parameters)
+            wanted, given = (Kind(None, members=kinds) for kinds in (choice[0], found))
+            words = list(passing.converted(wanted, given, iter(words), in_full))
         if shared.watched:
             self._warn_of_changes()
         return build, build.kernels[0], words
@@ -181,7 +187,7 @@ class PythonKernel(Kernel):
                 f"`{self.name}` {counts}: {error}", f"it is declared as `{self._declaration()}`"
             ) from None
         bound.apply_defaults()
-        return bound.args
+        return tuple(bound.arguments.values())
 
     def _parameters(self, device: Device, args: Sequence[Any]) -> Sequence[Parameter]:
         return [Parameter(name, VOID) for name in self._jitted.parameters.parameters]

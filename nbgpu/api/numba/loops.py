@@ -94,13 +94,14 @@ def deliver(target: HostArray, out: Any, stays: bool, stream: Any) -> Any:
         mapped.copy(given, target, "to the host", stream)
         if isinstance(out, DeviceArray):
             out.set(given)
-    return out
+    return out if isinstance(out, DeviceNDArray | DeviceArray | np.ndarray) else DeviceNDArray._over(given, stream)
 
 
 def _spread(value: Any, shape: tuple[int, ...], rank: int) -> Any:
     if not isinstance(value, np.ndarray) or value.shape[: value.ndim - rank] == shape:
         return value
-    view = np.broadcast_to(value, shape + value.shape[value.ndim - rank :])
+    inner = value.shape[value.ndim - rank :]
+    view = np.broadcast_to(value if value.ndim - rank <= len(shape) else value.reshape(inner), shape + inner)
     view.flags.writeable = value.flags.writeable  # A read-only array would be passed as a copy.
     return view
 

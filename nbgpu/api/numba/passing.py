@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,8 @@ _NUMBERS: dict[type, Kind] = {
     type: Kind(np.dtype(type)) for type in (bool, float, np.int32, np.uint32, np.int64, np.float32, np.float64)
 }
 _INTEGER = _NUMBERS[np.int64]
-_ARRAYS: dict[tuple[object, ...], tuple[Kind, tuple[int, ...], tuple[int, ...]]] = {}
-"""By dtype and shape: the kind of an array in C order, and the words before and after its pointer."""
-_MOST_KEPT = 1024
+_ARRAYS: dict[tuple[object, int], Kind] = {}
+"""Those in C order, by dtype and rank."""
 
 
 class InOut:
@@ -46,21 +46,12 @@ def add(words: list[Any], name: str, value: Any, has_strides: bool) -> Kind:
         words.append(value)
         return kind
     like = value._values if isinstance(value, Mapped) else value
-    if isinstance(like, DeviceArray) or (isinstance(like, np.ndarray) and like.ndim and like.flags.c_contiguous):
-        kind, before, after = _ARRAYS.get((like.dtype, like.shape)) or _packed(name, like)
-        words += (*before, value, *after)
-        return kind
+    if (isinstance(like, np.ndarray) and like.ndim and like.flags.c_contiguous) or isinstance(like, DeviceArray):
+        key = like.dtype, like.ndim
+        words.append(value)
+        words += like.shape
+        return _ARRAYS.get(key) or _ARRAYS.setdefault(key, argument_types.of_value(name, like))
     return _add_other(words, name, value, has_strides)
-
-
-def _packed(name: str, value: Any) -> tuple[Kind, tuple[int, ...], tuple[int, ...]]:
-    kind, shape = argument_types.of_value(name, value), tuple(value.shape)
-    size = np.dtype(kind.dtype).itemsize
-    strides = (size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    if len(_ARRAYS) > _MOST_KEPT:
-        _ARRAYS.clear()
-    _ARRAYS[kind.dtype, shape] = found = kind, (0, 0, math.prod(shape), size), (*shape, *strides)
-    return found
 
 
 def _add_other(words: list[Any], name: str, value: Any, has_strides: bool) -> Kind:
@@ -77,10 +68,9 @@ def _add_other(words: list[Any], name: str, value: Any, has_strides: bool) -> Ki
         words += _of_number(value, np.dtype(kind.dtype))
         return kind
     if has_strides and (array := _with_own_strides(value)) is not None:
-        words += (0, 0, array.size, array.itemsize, _extent(array), *array.shape, *array.strides)
+        words += (_extent(array), *array.shape, *array.strides)
         return kind._replace(layout="F" if array.flags.f_contiguous else "A")
-    _, before, after = _packed(name, value)
-    words += (*before, value, *after)
+    words += (value, *value.shape)
     return kind
 
 
@@ -112,8 +102,17 @@ def _extent(array: HostArray) -> HostArray:
     return mapped.at(array.ctypes.data)[: last + array.itemsize].view(array.dtype)
 
 
-def with_complex(kind: Kind, value: Any) -> Any:
-    """A real number for a complex parameter needs a second word."""
+def converted(kind: Kind, given: Kind, words: Iterator[Any], in_full: bool) -> Iterator[Any]:
+    """From the words of a `given` kind to those of a parameter, `in_full` as Numba's CUDA target has them."""
     if kind.dtype is None:
-        return tuple(map(with_complex, kind.members, value))
-    return complex(value) if kind.rank is None and kind.dtype.kind == "c" else value
+        for member, own in zip(kind.members, given.members, strict=True):
+            yield from converted(member, own, words, in_full)
+    elif kind.rank is None:
+        yield next(words)
+        if kind.dtype.kind == "c":
+            yield next(words) if np.dtype(given.dtype).kind == "c" else 0.0
+    else:
+        array, size = next(words), kind.dtype.itemsize
+        sizes = [next(words) for _ in range(kind.rank * (1 if kind.layout == "C" else 2))]
+        strides = (size * math.prod(sizes[axis + 1 :]) for axis in range(kind.rank))
+        yield from (0, 0, math.prod(sizes), size, array, *sizes, *strides) if in_full else (array, *sizes)

@@ -69,7 +69,7 @@ def download(source: HostArray, given: Any, stream: Any) -> Any:
     if given is None:
         target = np.empty_like(source)
     else:
-        host = foreign.on_host(given)
+        host = foreign.on_host(given[...] if isinstance(given, np.void) else given)
         if host is None or host.write_back or isinstance(given, mapped.Mapped):
             raise ArgumentError(f"`copy_to_host` wants a NumPy array to fill, but got a {type(given).__name__}")
         _check_alike(source, target := host.array)

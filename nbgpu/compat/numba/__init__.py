@@ -46,6 +46,7 @@ MODULES: dict[str, Any] = {
     **{f"numba.cuda.{package}": functools.partial(_members, package) for package in _PACKAGES if package},
     "numba.cuda": _top,
     "numba.cuda.types": functools.partial(_core, "numba.core.types"),
+    "numba.cuda.extending": functools.partial(_core, "numba.extending"),
     "numba.cuda.core": {},
     "numba.cuda.core.errors": functools.partial(_core, "numba.core.errors"),
 }

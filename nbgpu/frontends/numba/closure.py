@@ -5,6 +5,7 @@ A target makes new functions from this, so the user's own functions and modules 
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import hashlib
 import linecache
@@ -25,6 +26,14 @@ class Builtin(NamedTuple):
     """Something of `numba.cuda`, by its path."""
 
     path: str
+
+
+@dataclass(eq=False)
+class Resident:
+    """An array on the device. Its address is frozen, and its elements are not."""
+
+    owner: Any
+    interface: dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -63,8 +72,9 @@ class _ClosureReader:
             return self._function(value.py_func, (), False)  # Under the real `cuda.jit`, or `njit`.
         if isinstance(value, ModuleType):
             return self._module(value, attributes)
-        if hasattr(type(value), "copy_to_host") and not isinstance(value, np.ndarray):
-            return type(type(value).__name__, (), {})()  # Numba would take a device array for a constant one.
+        if hasattr(type(value), "__cuda_array_interface__") and not isinstance(value, np.ndarray | type):
+            with contextlib.suppress(AttributeError):
+                return Resident(value, value.__cuda_array_interface__)
         return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
     def _function(self, function: FunctionType, signatures: tuple[Any, ...], fast_math: bool) -> Closure:
@@ -120,15 +130,19 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 
 class Rebuilder:
-    """Makes functions for one target, given its meaning of a path, its decorator, and its own version of a value."""
+    """Makes functions for one target, given its meaning of a path, its decorator, and its own version of a value.
+
+    `declare` compiles a decorated function for its signatures.
+    """
 
     def __init__(
         self,
         builtin: Callable[[str], Any],
-        jit: Callable[[FunctionType, Closure], Any],
-        replace: Callable[[Any], Any] = lambda value: value,
+        jit: Callable[[FunctionType], Any],
+        declare: Callable[[Any, tuple[Any, ...]], None],
+        replace: Callable[[Any], Any] = lambda value: value.owner if isinstance(value, Resident) else value,
     ) -> None:
-        self._builtin, self._jit, self._replace = builtin, jit, replace
+        self._builtin, self._jit, self._declare, self._replace = builtin, jit, declare, replace
         self._made: dict[Closure | Members, Any] = {}
         self.functions: list[FunctionType] = []
 
@@ -150,13 +164,10 @@ class Rebuilder:
             vars(module).update((name, self.value(member)) for name, member in value.values.items())
             return module
         function = self._empty(value)
-        if not value.signatures:  # First, so that it can call itself. With signatures it is compiled at once.
-            self._made[value] = self._jit(function, value)
-            self._fill(function, value)
-        else:
-            self._made[value] = None
-            self._fill(function, value)
-            self._made[value] = self._jit(function, value)
+        self._made[value] = made = self._jit(function)  # First, so that it can call itself.
+        self._fill(function, value)
+        if value.signatures:
+            self._declare(made, value.signatures)
         return self._made[value]
 
     def _empty(self, closure: Closure) -> FunctionType:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.diagnostics import Span
+from nbgpu.errors import Unsupported
 from nbgpu.frontends.ctype import CType, Parameter, Signature, TypeKind
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.closure import Closure
@@ -53,6 +54,8 @@ class Kind(NamedTuple):
             return cls(as_dtype(type.dtype), type.ndim, layout=layout)
         if isinstance(type, types.BaseTuple):
             return cls(None, members=tuple(map(cls.from_numba, type)))
+        if isinstance(type, types.CPointer):
+            raise Unsupported(f"nbgpu's stand-in for numba lacks parameters such as {type}", "pass an array")
         return cls(as_dtype(type))
 
     def to_numba(self, types: Any) -> Any:
@@ -93,8 +96,9 @@ class Instance:
     def types_of(kinds: Iterable[Kind]) -> tuple[Any, ...]:
         return tuple(kind.to_numba(standin.import_numba().types) for kind in kinds)
 
-    def signature(self, symbol: str) -> Signature:
-        parameters = (parameter for name, kind in self.arguments.items() for parameter in _parameters(name, kind))
+    def signature(self, symbol: str, in_full: bool = False) -> Signature:
+        """`in_full` it is that of Numba's CUDA target. The engine is not told of an array what it can work out."""
+        parameters = (part for name, kind in self.arguments.items() for part in _parameters(name, kind, in_full))
         return Signature(self.name, symbol, tuple(parameters), self.span, self.max_threads)
 
     def __str__(self) -> str:
@@ -105,15 +109,15 @@ def ctype_of(dtype: np.dtype[Any]) -> CType:
     return CType(_KINDS.get(dtype.kind, "opaque"), "record" if dtype.names else dtype.name, dtype.itemsize)
 
 
-def _parameters(name: str, kind: Kind) -> Iterator[Parameter]:
-    """In the order of Numba's CUDA target. An array's first two words are of no use on a device."""
+def _parameters(name: str, kind: Kind, in_full: bool) -> Iterator[Parameter]:
     if kind.dtype is None:
         for number, member in enumerate(kind.members):
-            yield from _parameters(f"{name}[{number}]", member)
+            yield from _parameters(f"{name}[{number}]", member, in_full)
     elif kind.rank is not None:
-        yield from (Parameter(f"{name}.{word}", _INTEGER) for word in ("meminfo", "parent", "size", "itemsize"))
+        if in_full:
+            yield from (Parameter(f"{name}.{word}", _INTEGER) for word in ("meminfo", "parent", "size", "itemsize"))
         yield Parameter(name, CType("pointer", "", 8, element=ctype_of(kind.dtype)))
-        for word in ("shape", "strides"):
+        for word in ("shape", "strides") if in_full or kind.layout != "C" else ("shape",):
             yield from (Parameter(f"{name}.{word}[{axis}]", _INTEGER) for axis in range(kind.rank))
     elif kind.dtype.names:
         yield Parameter(name, CType("pointer", "", 8, element=ctype_of(kind.dtype)))

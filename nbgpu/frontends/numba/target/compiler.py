@@ -101,8 +101,8 @@ def _add_columns(bytecode: Any, code: Any) -> None:
             own.lineno = messages.pack_place(place.lineno, place.col_offset, place.end_col_offset)
 
 
-class _Hardware(target_extension.GPU):
-    """The engine."""
+class _Hardware(target_extension.CUDA):
+    """The engine. What is overloaded for the cuda target serves it too."""
 
 
 class _Descriptor(descriptors.TargetDescriptor):
@@ -121,13 +121,14 @@ class _Dispatcher(dispatcher.Dispatcher):
     targetdescr = _Descriptor(TARGET)
 
 
-def jit(function: FunctionType, signatures: Sequence[Any] = ()) -> Any:
-    made = _Dispatcher(function, targetoptions=dict(_OPTIONS), pipeline_class=_Pipeline)
+def jit(function: FunctionType) -> Any:
+    return _Dispatcher(function, targetoptions=dict(_OPTIONS), pipeline_class=_Pipeline)
+
+
+def declare(function: Any, signatures: Sequence[Any]) -> None:
     for signature in signatures:
-        made.compile(signature)
-    if signatures:
-        made.disable_compile()
-    return made
+        function.compile(signature)
+    function.disable_compile()
 
 
 def _decorator(**options: Any) -> Callable[[FunctionType], Any]:

@@ -11,7 +11,8 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import base, callconv, cgutils, codegen, datamodel, types, typing
 
-from nbgpu.frontends.numba.target import indexing, maths, printing
+from nbgpu.frontends.numba.closure import Resident
+from nbgpu.frontends.numba.target import arrays, indexing, maths, printing
 from nbgpu.frontends.numba.target.code import TARGET, VOID, Emitter
 from nbgpu.frontends.numba.target.threads import Register
 
@@ -105,6 +106,8 @@ class _Calls(callconv.MinimalCallConv):
 
 class Typing(typing.Context):
     def resolve_value_type(self, value: Any) -> Any:
+        if isinstance(value, Resident):
+            return arrays.type_of(value)
         return types.int32 if isinstance(value, Register) else super().resolve_value_type(value)
 
     def resolve_function_type(self, function: Any, args: Sequence[Any], named: Any) -> Any:
@@ -170,13 +173,15 @@ class TargetContext(base.BaseContext):
     def get_constant_generic(self, builder: Any, type: Any, value: Any) -> Any:
         if isinstance(value, Register):
             return Emitter(self, builder).register(value.name, value.index)
+        if isinstance(value, Resident):
+            return arrays.at_its_address(Emitter(self, builder), type, value)
         if isinstance(type, types.Dispatcher):
             return self.get_dummy_value()
         return super().get_constant_generic(builder, type, value)
 
     def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
         key = getattr(function, "typing_key", function)
-        emit = printing.emitter(key, signature) or maths.emitter(key, signature)
+        emit = printing.emitter(key, signature) or maths.emitter(key, signature) or arrays.emitter(key, signature)
         if emit:
             return lambda builder, args, loc=None: emit(Emitter(self, builder), *args)
         implementation = super().get_function(function, signature, _firstcall)

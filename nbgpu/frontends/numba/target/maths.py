@@ -121,6 +121,13 @@ REPLACEMENTS: dict[Any, Any] = {
 """For the user's functions. Numba's own count on `floor` giving an integer."""
 
 
+_OF_HALVES: dict[Any, Callable[..., Any]] = {
+    operator.neg: lambda code, x: code.builder.fneg(x),
+    abs: lambda code, x: call(code, "fabs", x),
+    **dict.fromkeys((operator.truediv, operator.itruediv), lambda code, x, y: code.builder.fdiv(x, y)),
+}
+
+
 def emitter(function: Any, signature: Any) -> Callable[..., Any] | None:
     """Code for what Numba's core would leave to its C helpers, or do otherwise than a GPU."""
     result, kinds = signature.return_type, signature.args
@@ -131,6 +138,8 @@ def emitter(function: Any, signature: Any) -> Callable[..., Any] | None:
         )
     if not isinstance(result, types.Float) or not all(isinstance(type, types.Float | types.Integer) for type in kinds):
         return None
+    if {result, *kinds} == {types.float16} and function in _OF_HALVES:
+        return _OF_HALVES[function]
     if function in (max, min) and len(kinds) == 2:  # A GPU's pass over a NaN.
         return lambda code, *args: call(code, f"{function.__name__}num", *_converted(code, signature, args))
     if function in (math.hypot, math.atan2):

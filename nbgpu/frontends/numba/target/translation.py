@@ -10,9 +10,9 @@ from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import binding
 from numba import literal_unroll
-from numba.core import cgutils, types
+from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.target_extension import target_override
 
@@ -25,15 +25,14 @@ from nbgpu.frontends.numba.instance import Instance, ctype_of
 from nbgpu.frontends.numba.names import TYPES
 from nbgpu.frontends.numba.script import Places
 from nbgpu.frontends.numba.standin import Jitted
-from nbgpu.frontends.numba.target import compiler, context, libdevice, maths, memory, threads, vectors, warps
-from nbgpu.frontends.numba.target.code import I64, TARGET, VOID
+from nbgpu.frontends.numba.target import compiler, context, entry, libdevice, maths, memory, threads, vectors, warps
+from nbgpu.frontends.numba.target.code import TARGET
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import zig
 
-_ENTRY = "nbgpu.kernel"
 _LOCAL_NAME = re.compile(r'%"([^"]*)"|"[^"]*"|^([^\s";]+):$', re.MULTILINE)
 
 
@@ -49,9 +48,9 @@ def translate(unit: Unit, warp_size: int) -> Translation:
         libraries = result.library.reachable()
         if any(library.function and library.function not in rebuilder.functions for library in libraries):
             instance.fingerprint = None  # An `@overload` of the user's, which the fingerprint has not seen.
-        text = _simplified([_entry(result), *(module for library in libraries for module in library.modules)])
+        text = _simplified([entry.around(result), *(module for library in libraries for module in library.modules)])
     text = _as_clang_prints(text, unit.options)
-    return Translation(text, "", _Marks(text, places), [instance.signature(f"@{_ENTRY}")], [], [], [], [])
+    return Translation(text, "", _Marks(text, places), [instance.signature(f"@{entry.NAME}")], [], [], [], [])
 
 
 def typed(instance: Instance, source: Source) -> Any:
@@ -96,7 +95,7 @@ def _rebuilder(warp_size: int) -> closure.Rebuilder:
     def replace(value: Any) -> Any:
         return maths.REPLACEMENTS.get(value, value) if isinstance(value, BuiltinFunctionType) else value
 
-    rebuilder = closure.Rebuilder(builtin, lambda function, made: compiler.jit(function, made.signatures), replace)
+    rebuilder = closure.Rebuilder(builtin, compiler.jit, compiler.declare, replace)
     return rebuilder
 
 
@@ -117,29 +116,6 @@ def _names(warp_size: int) -> dict[str, Any]:
         "fma": maths.fma,
         "cbrt": maths.unary("cbrt"),
     }
-
-
-def _entry(result: Any) -> Any:
-    """A function of the instance's flat parameters, among which only arrays' data are pointers."""
-    target, description = result.target_context, result.fndesc
-    module = target.create_module("entry")
-    kernel = target.declare_function(module, description)
-    slot, *wanted = (argument.type for argument in kernel.args)
-    unused = [is_unused for type in description.argtypes for is_unused in _unused_words(type, target)]
-    given = [I64 if is_unused else type for type, is_unused in zip(wanted, unused, strict=True)]
-    entry = ir.Function(module, ir.FunctionType(VOID, given), _ENTRY)
-    builder = ir.IRBuilder(entry.append_basic_block("entry"))
-    values = [type(None) if skip else argument for argument, type, skip in zip(entry.args, wanted, unused, strict=True)]
-    builder.call(kernel, [cgutils.alloca_once(builder, slot.pointee), *values])
-    builder.ret_void()
-    return module
-
-
-def _unused_words(type: Any, target: Any) -> list[bool]:
-    if isinstance(type, types.BaseTuple):
-        return [word for member in type for word in _unused_words(member, target)]
-    count = len(target.get_arg_packer([type]).argument_types)
-    return [isinstance(type, types.Array) and number < 2 for number in range(count)]
 
 
 def _simplified(modules: Sequence[Any]) -> str:
