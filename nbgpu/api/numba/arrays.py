@@ -71,6 +71,8 @@ class DeviceNDArrayBase(mapped.Mapped):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not mapped.holds(self._values):
+            raise AttributeError("a host array that is mapped for a while has no address on the cpu device")
         return super().__cuda_array_interface__ | {"stream": int(self.stream) or None}
 
     @property

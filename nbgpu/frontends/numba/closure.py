@@ -5,7 +5,6 @@ A target makes new functions from this, so the user's own functions and modules 
 
 from __future__ import annotations
 
-import contextlib
 import dis
 import hashlib
 import linecache
@@ -72,9 +71,8 @@ class _ClosureReader:
             return self._function(value.py_func, (), False)  # Under the real `cuda.jit`, or `njit`.
         if isinstance(value, ModuleType):
             return self._module(value, attributes)
-        if hasattr(type(value), "__cuda_array_interface__") and not isinstance(value, np.ndarray | type):
-            with contextlib.suppress(AttributeError):
-                return Resident(value, value.__cuda_array_interface__)
+        if isinstance(interface := getattr(value, "__cuda_array_interface__", None), dict):
+            return Resident(value, interface)
         return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
     def _function(self, function: FunctionType, signatures: tuple[Any, ...], fast_math: bool) -> Closure:

@@ -39,7 +39,7 @@ def emitter(function: Any, signature: Any) -> Callable[..., Any] | None:
     """`reshape`, for which Numba's core calls C."""
     if function != "array.reshape":
         return None
-    source, *given = signature.args
+    source, *given = signature.as_function().args
 
     def emit(code: Emitter, value: Any, *args: Any) -> Any:
         context, builder = code.context, code.builder

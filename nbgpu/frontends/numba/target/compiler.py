@@ -8,7 +8,18 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from numba.core import compiler, cpu, descriptors, dispatcher, ir, lowering, target_extension, typed_passes
+from numba.core import (
+    compiler,
+    cpu,
+    descriptors,
+    dispatcher,
+    ir,
+    lowering,
+    registry,
+    target_extension,
+    typed_passes,
+    untyped_passes,
+)
 from numba.core.compiler_machinery import register_pass
 
 from nbgpu.frontends.numba import messages
@@ -81,14 +92,30 @@ class _Lowering(typed_passes.NativeLowering):
     lowering_class = _Lower
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _InnerFunctions(untyped_passes.MakeFunctionToJitFunction):
+    """One that is passed on cannot be inlined, and Numba would compile it for the CPU."""
+
+    _name = "nbgpu_inner_functions"
+
+    def run_pass(self, state: Any) -> bool:
+        changed: bool = super().run_pass(state)
+        for block in state.func_ir.blocks.values():
+            for value in (assignment.value for assignment in block.find_insts(ir.Assign)):
+                if isinstance(value, ir.Global) and isinstance(value.value, registry.CPUDispatcher) and changed:
+                    value.value = jit(value.value.py_func)
+        return changed
+
+
+_OWN_PASSES = {typed_passes.NativeLowering: _Lowering, untyped_passes.MakeFunctionToJitFunction: _InnerFunctions}
+
+
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         if self.state.bc is not None and not messages.is_library(self.state.func_id.code.co_filename):
             _add_columns(self.state.bc, self.state.func_id.code)
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, text) for step, text in manager.passes
-        ]
+        manager.passes = [(_OWN_PASSES.get(step, step), text) for step, text in manager.passes]
         manager.finalize()
         return [manager]
 

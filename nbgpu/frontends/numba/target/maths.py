@@ -124,7 +124,6 @@ REPLACEMENTS: dict[Any, Any] = {
 _OF_HALVES: dict[Any, Callable[..., Any]] = {
     operator.neg: lambda code, x: code.builder.fneg(x),
     abs: lambda code, x: call(code, "fabs", x),
-    **dict.fromkeys((operator.truediv, operator.itruediv), lambda code, x, y: code.builder.fdiv(x, y)),
 }
 
 
@@ -140,6 +139,8 @@ def emitter(function: Any, signature: Any) -> Callable[..., Any] | None:
         return None
     if {result, *kinds} == {types.float16} and function in _OF_HALVES:
         return _OF_HALVES[function]
+    if function in (operator.truediv, operator.itruediv) and set(kinds) == {result}:  # The core's refuses halves.
+        return lambda code, x, y: code.builder.fdiv(x, y)
     if function in (max, min) and len(kinds) == 2:  # A GPU's pass over a NaN.
         return lambda code, *args: call(code, f"{function.__name__}num", *_converted(code, signature, args))
     if function in (math.hypot, math.atan2):
