@@ -43,6 +43,8 @@ def test_plain_cells_keep_their_own_lines_and_unloading_restores_numba(shell):
         error = run("x = cuda.device_array(N)\n@cuda.jit\ndef k(x):\n    put(x, cuda.grid(1))\nk[1, 5](x)")
         [finding] = error.findings
         assert (finding.line, finding.file, finding.notes) == (5, "another cell", ("called from line 4",))
+        [finding] = run("%%time\n@cuda.jit\ndef k(x):\n    x[4] = 0\nk[1, 1](x)").findings
+        assert (finding.line, finding.file, finding.span.text) == (4, None, "    x[4] = 0")
         with pytest.warns(UserWarning, match="compiled with STEP = 1"):
             run("STEP = 1\n@cuda.jit\ndef k(x):\n    x[0] = STEP\nk[1, 1](x)\nSTEP = 2\nk[1, 1](x)")
     finally:

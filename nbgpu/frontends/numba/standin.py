@@ -15,7 +15,7 @@ from typing import Any
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, CompileError, Error, Unsupported
-from nbgpu.frontends.numba import names
+from nbgpu.frontends.numba import literals, names
 
 IMPLEMENTATION = "nbgpu"
 
@@ -68,7 +68,7 @@ class Jitted:
         function = getattr(function, "py_func", function)
         if not isinstance(function, FunctionType):
             raise ArgumentError(f"`cuda.jit` wants a function or a signature, but got {function!r}")
-        self.py_func, self.signatures, self.fast_math = function, tuple(signatures), fast_math
+        self.py_func, self.signatures, self.fast_math = literals.with_text(function), tuple(signatures), fast_math
         self.parameters = inspect.signature(function, follow_wrapped=False)
         self.__name__, self.__doc__ = function.__name__, function.__doc__
 
