@@ -139,6 +139,35 @@ def test_a_grid_syncs(cuda):
     assert next(iter(rotate.overloads.values())).max_cooperative_grid_blocks(8) >= 4
 
 
+def test_what_numba_lets_a_kernel_refer_to(cuda):
+    table = cuda.to_device(X)
+
+    def twice(x): ...
+
+    numba.extending.overload(twice, target="cuda")(lambda x: lambda x: 2 * x)
+
+    @cuda.jit("int64(int64)", device=True)
+    def factorial(n):
+        return n * factorial(n - 1) if n else 1
+
+    @cuda.jit(device=True)
+    def apply(function, x):
+        return function(x)
+
+    @cuda.jit
+    def k(out, *numbers):
+        out[0], out[1], out[2] = table[7], twice(numbers[0]), factorial(numbers[1])
+        out[3] = apply(lambda x: x + 1, 1)
+        out.reshape(-1, numbers[0])[1, 1] = -cuda.float16(1) / cuda.float16(4)
+
+    k[1, 1](out := np.zeros(6), 3, 5)
+    assert out.tolist() == [7, 6, 120, 2, -0.25, 0]
+    table[7] = 8
+    k[1, 1](out, 3, 5)
+    assert out[0] == 8
+    assert "another number of elements" in str(fault(k[1, 1], out, 4, 5))
+
+
 def test_the_names_that_are_offered_are_those_that_compile():
     from nbgpu.frontends.numba.target import translation
 

@@ -128,7 +128,7 @@ with stream.auto_synchronize():
     assert x.copy_to_host(stream=stream)[0] == 1
 """)
     assert [issubclass(kind, commands.Copy) for _, kind in submitted] == [True, False, True]
-    assert [int(stream) for stream, _ in submitted] == [int(submitted[0][0])] * 3
+    assert len({stream for stream, _ in submitted}) == 1
     assert len({stream for stream, _ in submitted}) == 1
 
 

@@ -126,11 +126,11 @@ class DeviceNDArrayBase(mapped.Mapped):
     def view(self, dtype: Any) -> DeviceNDArray:
         return self._view(self._values.view(np.dtype(dtype)))
 
-    def __getitem__(self, item: Any) -> Any:
-        return self.getitem(item)
+    def __getitem__(self, index: Any) -> Any:
+        return self.getitem(index)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.setitem(key, value)
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.setitem(index, value)
 
     def getitem(self, item: Any, stream: Any = 0) -> Any:
         """A view; or the value of a single number, which takes a copy to the host."""

@@ -79,12 +79,15 @@ def compile_ptx(
     fastmath: bool = False,
     cc: Any = None,
     opt: Any = None,
-    **others: Any,
+    abi: str = "numba",
+    abi_info: Any = None,
+    forceinline: bool = False,
+    launch_bounds: Any = None,
 ) -> tuple[str, Any]:
     """A kernel's PTX as `asm` gives it, and the type of its result."""
     if device:
         raise gap("numba.cuda.compile_ptx(device=True)", "call the function from a kernel, and compile that")
-    kernel = jit(pyfunc)
+    kernel = jit(pyfunc, launch_bounds=launch_bounds)
     kinds = tuple(kind.packed() for kind in kernel._counted(argument_types.of_signature(sig)))
     return kernel.options(fast_math=fastmath)._asm(kinds, "ptx"), standin.import_numba().types.none
 
@@ -97,6 +100,9 @@ def compile_ptx_for_current_device(
     device: bool = False,
     fastmath: bool = False,
     opt: Any = None,
-    **others: Any,
+    abi: str = "numba",
+    abi_info: Any = None,
+    forceinline: bool = False,
+    launch_bounds: Any = None,
 ) -> tuple[str, Any]:
-    return compile_ptx(pyfunc, sig, device=device, fastmath=fastmath)
+    return compile_ptx(pyfunc, sig, device=device, fastmath=fastmath, launch_bounds=launch_bounds)

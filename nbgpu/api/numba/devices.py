@@ -88,7 +88,7 @@ class Context(adapters.Partial):
         self.device.reset()
 
     def create_stream(self) -> streams.NumbaStream:
-        return streams.NumbaStream()
+        return streams.new_stream()
 
     def get_default_stream(self) -> streams.NumbaStream:
         return streams.NumbaStream(streams.DEFAULT)

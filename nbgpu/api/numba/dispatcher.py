@@ -97,7 +97,11 @@ class Dispatcher(Partial, PythonKernel):
     def __getitem__(self, configuration: Any) -> Launcher:
         if self._warns and isinstance(configuration, tuple) and len(configuration) > 2:
             if hasattr(configuration[2], "__cuda_stream__") and not isinstance(configuration[2], Stream):
-                configuration = *configuration[:2], NumbaStream(), *configuration[3:]
+                configuration = (
+                    *configuration[:2],
+                    NumbaStream(configuration[2].__cuda_stream__()[1]),
+                    *configuration[3:],
+                )
             elif isinstance(configuration[2], int) and configuration[2] and len(configuration) == 3:
                 help = f"give a size of shared memory as the fourth: `[grid, block, 0, {configuration[2]}]`"
                 rules.refuse(f"to Numba the third value of a launch is a stream, and it is {configuration[2]}", help)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from types import FunctionType
 
+from nbgpu.api import adapters
 from nbgpu.api.numba.kernel import PythonBuildSet
 from nbgpu.api.symbols import Symbols
 from nbgpu.errors import ArgumentError
@@ -14,7 +15,7 @@ from nbgpu.frontends.options import Options
 
 class FunctionModule(PythonBuildSet):
     def __init__(self, function: FunctionType) -> None:
-        super().__init__(script.source_of(function), {}, "numba", Options())
+        super().__init__(script.source_of(function), {}, "numba", adapters.options())
         self._variables, self._instances = function.__globals__, {}
         self.kernels, self.symbols, self.warnings, self._declared = {}, Symbols(), [], {}
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from nbgpu.api import adapters
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends.numba import standin
 from nbgpu.runtime import context
 from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
 
@@ -26,9 +27,9 @@ class NumbaStream(adapters.Partial, Stream):
     _stands_for = "numba.cuda.cudadrv.driver.Stream"
     _pins_launches = False
 
-    def __init__(self, handle: int | None = None, external: bool = False) -> None:
+    def __init__(self, handle: int, finalizer: None = None, external: bool = False) -> None:
         super().__init__()
-        self.handle, self.external = next(_handles) if handle is None else handle, external
+        self.handle, self.external = handle, external
 
     def __int__(self) -> int:
         return self.handle
@@ -93,6 +94,11 @@ def _timed(event: Any) -> Event:
     return event._point
 
 
+def new_stream() -> NumbaStream:
+    """A `%%kernel` cell may be beside a real GPU library, to which only the default stream's handle means anything."""
+    return NumbaStream(next(_handles) if standin.is_installed() else DEFAULT)
+
+
 def _or_default(stream: Any) -> Stream:
     return checked_stream(stream) or default_stream(context.current_device())
 
@@ -102,7 +108,7 @@ def synchronize() -> None:
 
 
 NAMES: dict[str, Any] = {
-    "stream": lambda: NumbaStream(),
+    "stream": new_stream,
     "default_stream": lambda: NumbaStream(DEFAULT),
     "legacy_default_stream": lambda: NumbaStream(LEGACY),
     "per_thread_default_stream": lambda: NumbaStream(PER_THREAD),

@@ -103,7 +103,7 @@ def built(builder: Any, signatures: Any) -> Any:
     return builder.build_ufunc()
 
 
-def vectorize(ftylist_or_function: Any = (), **kws: Any) -> Callable[[Any], Any]:
+def vectorize(ftylist_or_function: Any = (), target: str = "cuda", **kws: Any) -> Callable[[Any], Any]:
     """Makes a ufunc of a function of numbers, for each of its signatures."""
-    options = {name: value for name, value in kws.items() if name not in ("target", "identity")}
+    options = {name: value for name, value in kws.items() if name != "identity"}
     return lambda function: built(UFunc(function, targetoptions=options), ftylist_or_function)
