@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nbgpu.api.numba import argument_types
+from nbgpu.api.numba import argument_types, transfers
 from nbgpu.backends.device import HostArray
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.instance import Kind
@@ -76,7 +76,7 @@ def _add_other(words: list[Any], name: str, value: Any, has_strides: bool) -> Ki
 
 def _of_number(value: Any, dtype: np.dtype[Any]) -> list[Any]:
     if dtype.names:  # A record goes by its address.
-        return [value if isinstance(value, Mapped) else value[...]]
+        return [value if isinstance(value, Mapped) else transfers.as_array(value)]
     if dtype.kind in "mM":
         return [value.view(np.int64)]
     return [value.real, value.imag] if dtype.kind == "c" else [value]

@@ -40,6 +40,11 @@ def allocate(shape: Any, dtype: Any, strides: Any = None, order: Any = "C") -> H
     return np.ndarray(sizes, dtype, mapped.empty(count, dtype).view(np.uint8), strides=steps)
 
 
+def as_array(record: Any) -> Any:
+    """A record of a NumPy array, as an array that shares its memory."""
+    return record[...]
+
+
 def source_of(value: Any) -> tuple[HostArray, Direction]:
     """What a copy to the device reads."""
     values = mapped.view_of(value) if not hasattr(value, "dtype") else None
@@ -69,7 +74,7 @@ def download(source: HostArray, given: Any, stream: Any) -> Any:
     if given is None:
         target = np.empty_like(source)
     else:
-        host = foreign.on_host(given[...] if isinstance(given, np.void) else given)
+        host = foreign.on_host(as_array(given) if isinstance(given, np.void) else given)
         if host is None or host.write_back or isinstance(given, mapped.Mapped):
             raise ArgumentError(f"`copy_to_host` wants a NumPy array to fill, but got a {type(given).__name__}")
         _check_alike(source, target := host.array)
