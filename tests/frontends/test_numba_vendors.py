@@ -69,7 +69,7 @@ def test_the_table_goes_through_nvidias_compiler_and_the_cupy_backend():
 
             def call(self, grid, block, args, *rest, **named):
                 check(given := {{p.name: value for p, value in zip(sent, args, strict=True)}})
-                return cupy.cuda.Function.__call__(self, grid, block, [v for k, v in given.items() if k in used], *rest, **named)
+                return cupy.cuda.Function.__call__(self, grid, block, tuple(v for k, v in given.items() if k in used), *rest, **named)
 
             function.__class__ = type("Function", (cupy.cuda.Function,), dict(__call__=call))
             return function
