@@ -20,6 +20,8 @@ WRAPPER = f"{DECLARATION} {{ k<<<4, 256>>>(a, x.data_ptr<float>(), y.data_ptr<fl
 def numba():
     cuda = importlib.import_module("numba.cuda")
 
+    importlib.import_module("numba").config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+
     @cuda.jit
     def k(a, x, y, n):
         i = cuda.grid(1)

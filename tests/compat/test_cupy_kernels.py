@@ -134,7 +134,9 @@ def test_options_reach_the_kernels(cp):
 def test_a_source_may_do_what_only_nvrtc_allows(cp):
     source = """typedef unsigned long long uint64_t;
     #define M_PI 3
-    uint64_t own() { return threadIdx.x + M_PI; }
+    template <class T> T same(T value) { return value; }
+    struct Thread { int number() const { return same(threadIdx.x); } };
+    uint64_t own() { return Thread().number() + M_PI; }
     extern "C" __global__ void k(uint64_t* sum) { atomicAdd(sum, own()); }"""
     cp.RawKernel(source, "k")((1,), (3,), (total := cp.zeros(1, "u8"),))
     assert total.item() == 12

@@ -27,11 +27,8 @@ class _Generated(Partial):
         self.name, self.nin, self.nout, self.nargs = name, len(self.in_params), len(self.out_params), len(self.params)
         self._texts = " ".join(map(str, texts.values()))
         self._snippets = {part: generated.snippet(text) for part, text in texts.items()}
-        self._flags = options
+        self._options = nvrtc.options_for(self._snippets.values(), options)
         self._compiled: dict[object, Any] = {}
-
-    def _compile(self, kind: Callable[..., Any], code: dict[str, str]) -> Any:
-        return nvrtc.compiled(functools.partial(kind, code, self._snippets), self._flags, self._snippets.values())
 
     def _outputs(self, bound: Sequence[Bound], args: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
         outputs = list(args[self.nin :]) or [ndarray._empty(shape, one.dtype) for one in bound[self.nin :]]
@@ -109,7 +106,7 @@ class ElementwiseKernel(_Generated):
         if (key := (bound, len(shape))) not in self._compiled:
             code = parameters.code(self.name, bound, self._texts, {"_ind": len(shape)}, ("i", "i"))
             code["elements"] += f" {code['results']}" + " _ind.place = &i;" * ("_ind.get" in self._texts)
-            self._compiled[key] = self._compile(generated.Elementwise, code)
+            self._compiled[key] = generated.Elementwise(code, self._snippets, self._options)
         run, stream = self._compiled[key], stream or cuda.current_stream()
         self._run(run.kernel, bound, values, lambda ready: run([*ready, *shape], range(math.prod(shape)), stream))
         if self.no_return:
@@ -159,7 +156,7 @@ class ReductionKernel(_Generated):
         if bound not in self._compiled:
             code = parameters.code(self.name, bound, self._texts, {"_in_ind": 1, "_out_ind": 1}, ("_j", "_i"))
             code["reduce_type"] = self.reduce_type or bound[self.nin].c_type
-            self._compiled[bound] = self._compile(generated.Reduction, code)
+            self._compiled[bound] = generated.Reduction(code, self._snippets, self._options)
         run, stream = self._compiled[bound], stream or cuda.current_stream()
         self._run(
             run.kernel,

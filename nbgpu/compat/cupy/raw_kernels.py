@@ -48,8 +48,7 @@ class RawModule(Partial):
 
     @property
     def _code(self) -> raw.Code:
-        source = self._source
-        self._compiled = self._compiled or nvrtc.compiled(functools.partial(raw.Code, source), self.options, [source])
+        self._compiled = self._compiled or raw.Code(self._source, nvrtc.options_for([self._source], self.options))
         return self._compiled
 
     def compile(self, log_stream: Any = None) -> None:

@@ -9,8 +9,12 @@ from collections.abc import Callable, Iterator
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 
+DEFAULT_DEVICE = "-D__NBGPU_DEFAULT_DEVICE"
+"""Among the flags of a source for NVRTC, whose functions need no `__device__`."""
+
 _ERROR = re.compile(r"(?m)^.*: error: (.*\n(?:(?!.*\berror: ).*\n)*)")
 _PLACE = re.compile(r"(?m)^(.+?):(\d+):(\d+):\S* (?:error:|note: expanded from macro)")
+_HOST_FUNCTION = re.compile(r"(?m)^(.+?):(\d+):(\d+):\S* note: (?:candidate .* call to __host__ |'.*' declared here)")
 _LONE_PERCENT = re.compile(r"%%|%(?=[A-Za-z_])")
 
 
@@ -47,6 +51,7 @@ _MENDS: tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...] = (
 def mend(unit: Unit, log: str, find: Callable[[str], Source | None]) -> Unit | None:
     """`unit` with those errors of clang's `log` mended; None if there are none."""
     edits = list(_edits(log, find, unit.language))
+    edits += _device_marks(log, find) if DEFAULT_DEVICE in unit.options.flags else []
 
     def mended(source: Source) -> Source:
         rows = source.text.split("\n")
@@ -75,3 +80,12 @@ def _edits(
                         if match.start() < span.column <= match.end():
                             text = replacement(match) if callable(replacement) else match.expand(replacement)
                             yield source, span.line - source.first_line, *match.span(), text
+
+
+def _device_marks(log: str, find: Callable[[str], Source | None]) -> Iterator[tuple[Source, int, int, int, str]]:
+    for error in (error[0] for error in _ERROR.finditer(log) if "__host__ " in error[0]):
+        for file, line, column in _HOST_FUNCTION.findall(error):
+            if source := find(file):
+                span = source.span(int(line), int(column))
+                if "__device__" not in span.text[: span.column].rpartition("}")[2]:
+                    yield source, span.line - source.first_line, span.column - 1, span.column - 1, "__device__ "
