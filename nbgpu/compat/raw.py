@@ -15,10 +15,10 @@ from nbgpu.backends.device import HostArray, Resources
 from nbgpu.compat import raw_arguments
 from nbgpu.errors import Error, UnknownName, warn_user
 from nbgpu.frontends import architectures
-from nbgpu.frontends.ctype import Signature
+from nbgpu.frontends.ctype import CType, Signature
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
-from nbgpu.runtime import arguments, context, mapped
+from nbgpu.runtime import arguments, context, dtypes, mapped
 from nbgpu.runtime.launch import Launch
 
 
@@ -83,6 +83,11 @@ class Function(Partial):
         declared = code.module._declared[kernel.name][0]
         places = [None] * len(declared.parameters)
         self._build, self._signature = kernel._resolve(declared, code.module._device, places, {})
+        self._exact = [
+            dtypes.dtype_of(type).type if type.kind in ("int", "uint", "float") else None
+            for _, type in self._signature.parameters
+        ]
+        """For each parameter, the class of NumPy's whose numbers need no look."""
 
     def _prepare(self, *args: Any, **named: Any) -> tuple[Launcher, Sequence[Any]]:
         """From the arguments of a call in the library's own form."""
@@ -94,8 +99,14 @@ class Function(Partial):
         return self._kernel[grid, block, stream, shared_bytes or 0]
 
     def _converted(self, args: Sequence[Any]) -> list[Any]:
-        pairs = zip(self._signature.parameters, arguments.in_order(self._signature, args, {}), strict=True)
-        return [raw_arguments.convert(name, type, value, self._upload) for (name, type), value in pairs]
+        rows = zip(self._signature.parameters, self._exact, arguments.in_order(self._signature, args, {}), strict=True)
+        return [
+            value if value.__class__ is exact else self._convert(name, type, value)
+            for (name, type), exact, value in rows
+        ]
+
+    def _convert(self, name: str, type: CType, value: Any) -> Any:
+        return raw_arguments.convert(name, type, value, self._upload)
 
     def _run(self, launcher: Launcher, args: Sequence[Any]) -> Launch:
         if not self._code.variables:

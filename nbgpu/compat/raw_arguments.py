@@ -23,6 +23,8 @@ class Pointer(mapped.Mapped):
     """The dtype of the array that last filled it."""
     _array: HostArray | None = None
     """The same memory with its shape and dtype, if it was taken from an array."""
+    _read_as: tuple[CType, mapped.Mapped] | None = None
+    """The type of the parameter that it was last given for, and its elements as that."""
 
     def __init__(self, values: HostArray) -> None:
         self._values = values
@@ -64,7 +66,13 @@ def convert(name: str, type: CType, value: Any, upload: str) -> Any:
     """As a launch takes it. `upload` is the library's call for copying an array to the device."""
     if type.kind != "pointer" or type.element is None:
         return _by_value(name, type, value)
+    if isinstance(value, Pointer):
+        if value._read_as is None or value._read_as[0] is not type:
+            value._read_as = type, Pointer(_pointed_to(name, type, type.element, value))
+        return value._read_as[1]
     if value is None or isinstance(value, DeviceArray):
+        return value
+    if isinstance(value, mapped.Mapped) and value._passed_as[0] is type:
         return value
     is_address = isinstance(value, int | np.integer)
     if is_address and not value:
@@ -73,26 +81,33 @@ def convert(name: str, type: CType, value: Any, upload: str) -> Any:
     if found is None:
         help = f"it is on the host; copy it with {upload}" if hasattr(value, "strides") and not is_address else ""
         raise values.mismatch(name, type, "device memory", value, help or "check the order of the arguments")
-    if isinstance(value, Pointer) and value._array is not None and value._array.flags.forc:
-        found = value._array
-    elif is_address or isinstance(value, Pointer):
-        filled = getattr(value, "_copied_from", None)
-        if filled is not None and not _reads_as(filled, type.element):
-            warn_user(
-                f"`{name}` ({type.declare()}) points to memory that was filled from an array of {filled}\n\n"
-                f"help: convert that with `.astype({dtypes.spell(type.element)})` before it is copied"
-            )
+    if is_address:
         return _typed(found, type.element)
-    if not _reads_as(found.dtype, type.element) or (
-        found.flags.c_contiguous and dtypes.fits(found.dtype, type.element)
-    ):
+    converted = _elements(name, type.element, found)
+    return value if converted is found and isinstance(value, mapped.Mapped) else converted
+
+
+def _pointed_to(name: str, type: CType, element: CType, pointer: Pointer) -> HostArray:
+    content = pointer._values
+    if pointer._array is not None and pointer._array.flags.forc:
+        return _elements(name, element, pointer._array)
+    if pointer._copied_from is not None and not _reads_as(pointer._copied_from, element):
+        warn_user(
+            f"`{name}` ({type.declare()}) points to memory that was filled from an array of {pointer._copied_from}\n\n"
+            f"help: convert that with `.astype({dtypes.spell(element)})` before it is copied"
+        )
+    return _typed(content, element)
+
+
+def _elements(name: str, element: CType, found: HostArray) -> HostArray:
+    if not _reads_as(found.dtype, element) or (found.flags.c_contiguous and dtypes.fits(found.dtype, element)):
         return found  # The launch explains a dtype that does not fit.
     if not _is_dense(found):
         warn_user(
             f"`{name}` is a view with gaps, and a raw kernel gets only the address of its first element\n\n"
             "help: pass a `.copy()` of it, unless the kernel is given its strides"
         )
-    return _typed(bytes_of(found), type.element)
+    return _typed(bytes_of(found), element)
 
 
 def _reads_as(dtype: dtypes.DType, element: CType) -> bool:

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -161,6 +161,8 @@ class Binding:
             return None
         if isinstance(value, DeviceArray):
             return self._resident(name, type, element, value)
+        if isinstance(value, mapped.Mapped) and (in_place := self._mapped(name, type, element, value)):
+            return in_place
         if element.kind == "pointer" and isinstance(value, list | tuple):
             addresses = [self._address(f"{name}[{index}]", element, member) for index, member in enumerate(value)]
             buffer = self._stage(name, foreign.Host(np.array(addresses, np.uint64)), written=False)
@@ -191,6 +193,20 @@ class Binding:
             array._passed_as = type, storage, bound
         self.buffers.append(bound)
         return bound.buffer
+
+    def _mapped(self, name: str, type: CType, element: CType, array: mapped.Mapped) -> Buffer | None:
+        """Like a resident one, it is checked once for a parameter. None if it has to go as a copy."""
+        checked, seen, memory, staged, bound = array._passed_as
+        if checked is not type or seen is not array._values or memory is not self._device.memory or bound.name != name:
+            _check_array(name, type, element, array._values)
+            if (buffer := mapped.buffer_on(self._device, array._values)) is None:
+                return None
+            staged = _Staged(name, foreign.Host(array._values), buffer, not element.const)
+            bound = BoundBuffer(name, max(element.item.size, 1), buffer, array.shape)
+            array._passed_as = type, array._values, self._device.memory, staged, bound
+        self._in_place.append(staged)
+        self.buffers.append(bound)
+        return cast(Buffer, bound.buffer)
 
     def _stand_in(self, name: str, array: DeviceArray, written: bool) -> foreign.Host | None:
         """OpenCL cannot start a buffer at just any byte, so there a view with an offset goes as a copy."""

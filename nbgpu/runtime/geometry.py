@@ -191,6 +191,8 @@ def _check_residence(geometry: Geometry, kernel: Signature, shared: int, archite
 def _sizes(value: Any, what: str) -> tuple[int, ...]:
     if type(value) is int and value > 0:
         return (value,)
+    if type(value) is tuple and 1 <= len(value) <= 3 and {*map(type, value)} == {int} and min(value) > 0:
+        return value
     if not isinstance(value, tuple | list) and not (isinstance(value, np.ndarray) and value.ndim):
         return (_count(value, f"the {what}"),)
     if not 1 <= len(value) <= 3:

@@ -41,6 +41,8 @@ class Mapped:
     """Another library's device array. Any kernel takes it."""
 
     _values: HostArray
+    _passed_as: tuple[Any, ...] = (None,) * 5
+    """The type of the parameter that it was last used in place for, and what that launch made of it."""
 
     @property
     def shape(self) -> tuple[int, ...]:

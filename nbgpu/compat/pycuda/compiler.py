@@ -18,8 +18,10 @@ from nbgpu.compat.pycuda import memory
 from nbgpu.compat.pycuda.contexts import Attribute, Event, require_context
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError, warn_user
-from nbgpu.runtime import dtypes, mapped, values
+from nbgpu.frontends.ctype import CType
+from nbgpu.runtime import dtypes, values
 
+_CLASSES = {format: np.dtype(format).type for format in "bBhHiIlLqQfd"}
 _MARK = b"nbgpu's stand-in for a cubin\n"
 _NOT_IN_C = re.compile(r"\btemplate\s*<|#\s*include\s*<(thrust/|cub/|curand_kernel|cooperative_groups|cuda_fp16)")
 
@@ -34,14 +36,13 @@ class Function(raw.Function):
     _formats: Sequence[str] | None = None
 
     def __call__(self, *args: Any, time_kernel: bool = False, **named: Any) -> float | None:
-        handled = {id(value): value._to_device() for value in args if isinstance(value, memory.ArgumentHandler)}
-        launcher, converted = self._prepare(*(handled.get(id(value), value) for value in args), **named)
+        launcher, converted = self._prepare(*args, **named)
         start = Event().record() if time_kernel else None
         self._run(launcher, converted)
         seconds = Event().record().time_since(start) / 1e3 if start else None
-        for value in args if handled else ():
-            if id(value) in handled and value._copies_out:
-                mapped.copy(value.array, handled[id(value)], "to the host", named.get("stream"))
+        for value in args:
+            if isinstance(value, memory.ArgumentHandler):
+                value._finish(named.get("stream"))
         return seconds
 
     def _prepare(
@@ -50,12 +51,14 @@ class Function(raw.Function):
         require_context()
         if block is None:
             raise LaunchError("a launch must specify its block size", "pass `block=(x, y, z)`")
-        for (name, type), value in zip(self._signature.parameters, args, strict=False):
-            if value.__class__ in (int, float, complex):
-                help = f"pass `{'np.uintp' if type.kind == 'pointer' else dtypes.spell(type)}({value})`"
-                raise values.mismatch(name, type, "a value of NumPy's", value, f"{help}: PyCUDA cannot tell its size")
-        given = [value._to_device() if isinstance(value, memory.ArgumentHandler) else value for value in args]
-        return self._launcher(grid, block, stream, shared), self._converted(given)
+        return self._launcher(grid, block, stream, shared), self._converted(args)
+
+    def _convert(self, name: str, type: CType, value: Any) -> Any:
+        if value.__class__ in (int, float, complex):
+            help = f"pass `{'np.uintp' if type.kind == 'pointer' else dtypes.spell(type)}({value})`"
+            raise values.mismatch(name, type, "a value of NumPy's", value, f"{help}: PyCUDA cannot tell its size")
+        given = value._to_device() if isinstance(value, memory.ArgumentHandler) else value
+        return raw_arguments.convert(name, type, given, self._upload)
 
     def prepare(self, arg_types: Sequence[Any], texrefs: Any = None) -> Function:
         """`arg_types` are the letters of the `struct` module, NumPy's types, or None for a pointer."""
@@ -111,6 +114,8 @@ def _packed(format: str, value: Any) -> Any:
     """With the type that `prepare` gave it, which the parameter's must then match."""
     if format == "P" or (isinstance(value, raw_arguments.Pointer) and format in "lLqQ"):
         return np.uintp(value) if isinstance(value, int) else value
+    if value.__class__ is _CLASSES.get(format):
+        return value
     try:
         if format in "FD":
             return np.dtype(format).type(value)

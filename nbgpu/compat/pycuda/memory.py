@@ -23,7 +23,7 @@ class DeviceAllocation(raw_arguments.Pointer, adapters.Partial):
 
     def free(self) -> None:
         self._values  # noqa: B018
-        del self._values
+        vars(self).clear()
 
     def __getattr__(self, name: str) -> Any:
         if name == "_values":
@@ -80,7 +80,7 @@ def memcpy_htod(dest: Any, src: Any, stream: Any = None) -> None:
     mapped.copy(on_device("dest", dest, content.size), content, "to the device", stream)
     if isinstance(dest, DeviceAllocation):
         is_typed = isinstance(src, np.ndarray) and src.itemsize > 1 and content.size == dest._values.size
-        dest._copied_from = src.dtype if is_typed else None
+        dest._copied_from, dest._read_as = src.dtype if is_typed else None, None
 
 
 def memcpy_dtoh(dest: Any, src: Any, stream: Any = None) -> None:
@@ -119,16 +119,23 @@ class ArgumentHandler:
     """A host array that a launch copies."""
 
     _copies_in = _copies_out = False
+    _on_device: HostArray | None = None
 
     def __init__(self, ary: HostArray) -> None:
         _on_host("ary", ary)
         self.array = ary if isinstance(ary, np.ndarray) else np.frombuffer(ary, np.uint8)
 
     def _to_device(self) -> HostArray:
-        order = arrays.order_of(self.array)
+        """As in PyCUDA, it keeps its memory for later launches."""
+        if self._on_device is None:
+            self._on_device = mapped.empty(self.array.shape, self.array.dtype, arrays.order_of(self.array))
         if self._copies_in:
-            return mapped.of(self.array, order, "to the device")
-        return mapped.empty(self.array.shape, self.array.dtype, order)
+            mapped.copy(self._on_device, self.array, "to the device")
+        return self._on_device
+
+    def _finish(self, stream: Any) -> None:
+        if self._copies_out and self._on_device is not None:
+            mapped.copy(self.array, self._on_device, "to the host", stream)
 
 
 class In(ArgumentHandler):
