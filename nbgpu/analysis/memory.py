@@ -55,6 +55,9 @@ def _storage(value: Any) -> Storage | None:
         return storage
     if issubclass(kind, mapped.Mapped):
         return mapped.storage_of(value._values)
+    if (torch := sys.modules.get("torch")) and kind in (torch.Tensor, torch.nn.Parameter):
+        mark = getattr(value.untyped_storage(), "_nbgpu_mark", None) if value.layout is torch.strided else None
+        return mark.mapped if mark else None
     return mapped.storage_of(value) if kind is np.ndarray else None
 
 

@@ -14,6 +14,8 @@ from nbgpu.frontends.source import SIZE_LIMIT, Source
 
 INCLUDE = Path(__file__).parent / "include"
 """Our own headers, which define each language in terms of the engine's primitives."""
+PYTORCH_EXTENSION = "#define __NBGPU_PYTORCH_EXTENSION"
+"""In the preamble of a unit whose wrappers are going to run, and so need PyTorch's C++ interface."""
 
 _FOLDER_FLAG = re.compile(r"(?:-I|-isystem|-iquote|-idirafter|--include-directory=?)(.*)")
 _HEADER_NAME = re.compile(r'include\w*[\s(]*[<"]([^<>"\n\0]+)[>"]|[<"]([\w./-]+\.(?:h\w*|cuh|in[cl]))[>"]')
@@ -100,6 +102,12 @@ def _candidates(match: re.Match[str], source: Source, include_dirs: Sequence[str
 
 def included_names(source: Source) -> list[str]:
     return [match[2] or match[3] for match in _directives(source)]
+
+
+@functools.cache
+def of_pytorch() -> list[str]:
+    """The headers that an extension has without asking."""
+    return included_names(Source.from_file(INCLUDE / "absent" / "pytorch_extension.h"))
 
 
 def _directives(source: Source) -> list[re.Match[str]]:

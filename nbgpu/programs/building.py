@@ -152,13 +152,14 @@ def compile_host(
 ) -> tuple[tuple[bytes, list[Diagnostic]], list[str]]:
     is_c = unit.language == "c"
     flags = [flag for flag in unit.options.flags if not (is_c and flag.startswith(("-std=c++", "-std=gnu++")))]
-    flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag))]
+    has_lines = "-g0" not in flags
+    flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag) and flag != "-g0")]
     unit = _with_textures(unit)._replace(options=unit.options.changed(flags=flags, fast_math=False))
     unit = device_launches.for_host(unit)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output, label = Path(folder, "host.o"), Path(folder, "name")
         label.write_bytes(name.encode() + b"\0")
-        passing = ["-o", str(output), f"-fdebug-compilation-dir={unit.source.folder}"]
+        passing = ["-o", str(output), f"-fdebug-compilation-dir={unit.source.folder}", *["-g0"] * (not has_lines)]
         if unit.language in files.GPU_LANGUAGES:
             passing += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(label)]
 

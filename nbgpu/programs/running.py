@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nbgpu import errors
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Diagnostic, Finding, paragraphs
@@ -61,9 +62,8 @@ class Built(NamedTuple):
     def __call__(self, invocation: Invocation) -> Outcome:
         try:
             outcome = self.start(invocation)
-        except KeyboardInterrupt as interrupt:  # IPython shows this in place of a traceback through our own frames.
-            vars(interrupt)["_render_traceback_"] = lambda: ["KeyboardInterrupt: the program was stopped"]
-            raise
+        except KeyboardInterrupt as interrupt:
+            raise errors.stopped("the program", interrupt) from None
         return outcome._replace(run=dataclasses.replace(outcome.run, warnings=self.warnings))
 
 

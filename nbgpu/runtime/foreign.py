@@ -34,7 +34,9 @@ def on_host(value: Any) -> Host | None:
     if isinstance(value, Mapped):
         return Host(value._values)
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        return _tensor(value.detach(), torch)
+        value.data_ptr()  # A "cuda" tensor of nbgpu.compat's moves into the cpu device's memory when this is asked.
+        with torch._C.DisableTorchFunction():  # That then shows as the CPU tensor that it is.
+            return _tensor(value.detach(), torch)
     if _is_cupy_array(value):
         copy = value.get()
         return Host(copy, lambda: value.__setitem__(..., sys.modules["cupy"].asarray(copy)))
@@ -49,8 +51,9 @@ def resident(value: Any) -> Resident | None:
     if isinstance(value, np.ndarray | Mapped):
         return None
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        if not value.is_cuda or not value.is_contiguous() or value.is_conj() or value.is_neg():
-            return None
+        with torch._C.DisableTorchFunction():
+            if not value.is_cuda or not value.is_contiguous() or value.is_conj() or value.is_neg():
+                return None
         dtype = _tensor(torch.empty(0, dtype=value.dtype, device="cpu"), torch).array.dtype
         return _resident(value.data_ptr(), tuple(value.shape), dtype)
     if _is_cupy_array(value):  # On ROCm it refuses to give the interface below.

@@ -65,6 +65,7 @@ def test_operators_in_cxx_are_pytorchs(torch, ext, device):
     expected += [torch.cat([a, b], 1).view(-1, 2), a[..., ::2], a[:, 2:], torch.where(a > 0, a, b), a.half()]
     expected += [a[1, 2].repeat(2), torch.tensor([1, 3, 5]).int(), torch.tensor(0.0), a.std(0)]
     expected += [torch.tensor([1.5, 2.5]), a.clamp(max=0.5), a.argsort(-1, True), a.softmax(-1)]
+    expected += [torch.tensor([4, 5]).int()]
     torch.testing.assert_close(ext.algebra(a.to(device), b.to(device)), [one.to(device) for one in expected])
 
 

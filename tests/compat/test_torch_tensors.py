@@ -105,6 +105,7 @@ def test_any_kernel_takes_them(torch):
     g = torch.arange(4.0, device="cuda")
     nbgpu.compile("__global__ void k(float* x) { x[threadIdx.x] += 1; }")["k"][1, 2](g[2:])
     assert g.tolist() == [0, 1, 3, 4]
+    assert not any(row["kind"] == "copy" or row["bytes_in"] for row in nbgpu.history().rows)
     assert g[1:].__cuda_array_interface__["data"][0] == g.data_ptr() + 4
     assert not hasattr(g.cpu(), "__cuda_array_interface__")
 

@@ -50,6 +50,7 @@ __global__ void greet_kernel() { printf("kernel %d\n", threadIdx.x); }
 
 std::vector<Tensor> algebra(Tensor a, Tensor b) {
     using namespace torch::indexing;
+    int numbers[] = {4, 5};
     auto [largest, places] = a.max(1);
     Tensor changed = a.clone(), product = torch::empty({3, 3}, a.options());
     changed[0] = 7;
@@ -63,6 +64,7 @@ std::vector<Tensor> algebra(Tensor a, Tensor b) {
         torch::where(a > 0, a, b), a.to(torch::kHalf), torch::full({2}, a[1][2].item<float>(), a.options()),
         torch::arange(1, 7, 2, torch::dtype(torch::kInt32).device(a.device())), torch::zeros({}, a.options()), a.std(0),
         torch::tensor({1.5, 2.5}).to(a.device()), a.clamp({}, 0.5), std::get<1>(a.sort(-1, true)), a.softmax(-1),
+        torch::from_blob(numbers, {2}, torch::kInt32).to(a.device()),
     };
 }
 

@@ -14,7 +14,7 @@ from nbgpu.api.adapters import gap
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.compat.torch import failures, operators, storages, values
 from nbgpu.compat.torch.loans import Loans
-from nbgpu.errors import CompileError, ProgramError
+from nbgpu.errors import CompileError, ProgramError, stopped
 from nbgpu.programs.building import Executable
 from nbgpu.programs.cuda_api.agent import Ended, Site
 from nbgpu.programs.process import Flooded
@@ -61,8 +61,8 @@ class Extension:
             raise failures.build_error(error) from None
         except Flooded as reason:
             raise ProgramError(f"`{self.name}` was stopped, as {reason}", "print less") from None
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"`{self.name}` was stopped") from None
+        except KeyboardInterrupt as interrupt:
+            raise stopped(f"`{self.name}`", interrupt) from None
         finally:
             self._is_in_call = False
             if not talk.is_waiting:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,13 +16,14 @@ import torch
 
 from nbgpu.api import adapters
 from nbgpu.backends.cpu.device import CpuDevice
+from nbgpu.compat import sources as inline_sources
 from nbgpu.compat.torch import failures
 from nbgpu.compat.torch.extension import Extension
 from nbgpu.compat.torch.functions import Function, Overload
 from nbgpu.compat.torch.library import Operators
 from nbgpu.errors import ArgumentError, CompileError
 from nbgpu.frontends import includes
-from nbgpu.frontends.cuda import toolkit_headers, vendor_rules
+from nbgpu.frontends.cuda import vendor_rules
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -28,7 +31,10 @@ from nbgpu.programs import building, files, nvcc_flags, running
 from nbgpu.runtime import context
 
 _RUNTIME = Path(building.__file__).parent / "native" / "pytorch.cu"
+_RUNTIME_OPTIONS = Options().changed(flags=["-g0"])
+"""With no lines of its own, an error is reported where the extension called it."""
 _HEADERS = "torch/", "ATen/", "c10/", "pybind11/", "THC/"
+_FOR_THE_PROCESSOR = re.compile(r"-m(arch=native|avx\w*|fma|f16c|s?sse[\d.]*)")
 Several = str | Sequence[str] | None
 
 
@@ -96,13 +102,20 @@ def load_inline(
     texts = {"main.cpp": [*_several(cpp_sources), *_bindings(functions)], "cuda.cu": _several(cuda_sources)}
     if not all(isinstance(text, str) for parts in texts.values() for text in parts):
         raise ArgumentError("`cpp_sources` and `cuda_sources` want text, or lists of text")
+    own = "cuda.cu" if texts["cuda.cu"] else "main.cpp"
     units = [
-        flags.unit(Source("\n".join(parts), os.getcwd(), file), file == "cuda.cu", has_pytorch=True)
+        flags.unit(_inline("\n".join(parts), file, is_own=file == own), file == "cuda.cu", has_pytorch=True)
         for file, parts in texts.items()
         if parts
     ]
     module = _build(name, units, verbose)
     return module if is_python_module else None
+
+
+def _inline(text: str, file: str, is_own: bool) -> Source:
+    """Under PyTorch's name for it. The one that has the code is on the user's own lines, if it can be found there."""
+    source = inline_sources.locate(text) if is_own else Source.from_text(text)
+    return source if source.name or source.first_line > 1 else dataclasses.replace(source, name=file)
 
 
 def _several(given: Any) -> list[Any]:
@@ -122,31 +135,28 @@ class _Flags:
         shared = [*_words(for_linker), *(f"-I{folder}" for folder in _several(folders))]
         self._lines = nvcc_flags.read([*_words(for_cxx), *shared]), nvcc_flags.read([*_words(for_cuda), *shared])
         self._name = name
+        self._for_processor = [word for word in _words(for_cxx) if _FOR_THE_PROCESSOR.fullmatch(word)]
 
     def unit(self, source: Source, is_cuda: bool, has_pytorch: bool = False) -> Unit:
-        given = self._lines[is_cuda].options
+        given, usual = self._lines[is_cuda].options, adapters.options()
         # A wrapper gains nothing from optimising, and would lose the lines of its errors.
         flags = [
             flag
             for flag in given.flags
             if not (is_cuda and flag.startswith("-O")) and not flag.startswith("-U__CUDA_NO")
         ]
-        options = _defaults().changed(
-            defines={"TORCH_EXTENSION_NAME": self._name},
-            flags=[*flags, f"-D{vendor_rules.RELAXED}"],
-            include_dirs=given.include_dirs,
-            fast_math=given.fast_math,
-            fma=given.fma,
+        options = usual.changed(
+            defines={**usual.defines, "TORCH_EXTENSION_NAME": self._name},
+            flags=[*flags, *self._for_processor * (not is_cuda), *usual.flags, f"-D{vendor_rules.RELAXED}"],
+            include_dirs=[*given.include_dirs, *usual.include_dirs],
+            fast_math=given.fast_math or usual.fast_math,
+            fma=given.fma and usual.fma,
         )
         [unit] = files.units([source], "cuda", options)
         named = (name for one in (source, *unit.headers.values()) for name in includes.included_names(one))
         if has_pytorch or any(name.startswith(_HEADERS) for name in named):
-            return unit._replace(language="cuda", preamble=toolkit_headers.EXTENSION)
+            return unit._replace(language="cuda", preamble=includes.PYTORCH_EXTENSION)
         return unit
-
-
-def _defaults() -> Options:
-    return Options()
 
 
 def _words(flags: Several) -> Iterable[str]:
@@ -163,13 +173,12 @@ def _build(name: str, units: Sequence[Unit], verbose: bool) -> ModuleType:
         return _loaded[name].module
     if verbose:
         print(f"Building the extension {name} for nbgpu's {device.id} device...", file=sys.stderr)
-    runtime = Unit(Source.from_file(_RUNTIME), {}, "cuda", Options(), preamble=toolkit_headers.EXTENSION)
+    runtime = Unit(Source.from_file(_RUNTIME), {}, "cuda", _RUNTIME_OPTIONS, preamble=includes.PYTORCH_EXTENSION)
     try:
         with running.recording_compile(name, "cuda", device):
             executable = building.build([*units, runtime], device)
     except CompileError as error:
         raise failures.build_error(error) from None
-    del executable.sources[str(_RUNTIME)]
     for warning in executable.warnings:
         if verbose or warning.code in ("architecture", vendor_rules.CODE):
             print(f"warning: {warning}\n", file=sys.stderr)

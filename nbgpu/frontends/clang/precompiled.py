@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import re
+import threading
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +19,8 @@ _CCCL_SETTING = re.compile(r"\s*(_*(THRUST|CUB|CCCL|LIBCUDACXX)_|_?DEBUG\b)")
 # These need more than the wheel has, so a source that names them has them under an `#if`.
 _OTHER_SYSTEMS = ("thrust/system/omp/", "thrust/system/tbb/")
 
+_making: weakref.WeakValueDictionary[object, threading.Lock] = weakref.WeakValueDictionary()
+
 
 def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
     """`command`, reading a precompiled header in place of its `-include` flags if that helps, and that header."""
@@ -24,9 +28,12 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
     named = {name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)}
     headers = sorted(name for name in named - _LIGHT if name.isidentifier() and (library / name).is_file())
     headers += [*(named & {"bits/stdc++.h"}), *_of_cccl(unit, named)]
+    is_extension = includes.PYTORCH_EXTENSION in unit.preamble
+    if is_extension:  # With no regard to what its own header has already, most extensions share one.
+        headers = [name for name in headers if name not in includes.of_pytorch()]
     # Standard headers that come first would miss a macro that is meant for them.
     is_configured = "-include" in unit.options.flags or unit.mentions(r"\b_LIBCPP_\w+")
-    if unit.language == "opencl" or is_configured or not (headers or unit.mentions(r"\bstd\b")):
+    if unit.language == "opencl" or is_configured or not (headers or is_extension or unit.mentions(r"\bstd\b")):
         return list(command), None
 
     def make(output: Path) -> bool:
@@ -34,7 +41,10 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
         flags = ["-S", "-fpch-instantiate-templates", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]
         return zig.run([*command, *flags, "-", "-o", output], source.encode(), patience=patience(unit)).returncode == 0
 
-    path = cache.file(make, "precompiled", headers, command)
+    # Which of a source's other includes have stand-ins changes nothing in it.
+    recipe = re.sub(r"\0-Xclang\0-remap-file\0-Xclang\0[^\0]*", "", "\0".join(command))
+    with _making.setdefault((*headers, recipe), threading.Lock()):  # A program's files are compiled side by side.
+        path = cache.file(make, "precompiled", headers, recipe)
     if path is None:
         return list(command), None
     rest = [word for before, word in itertools.pairwise(["", *command]) if "-include" not in (before, word)]

@@ -116,14 +116,16 @@ def _read_first(unit: Unit) -> list[Path]:
     folder = INCLUDE / unit.language
     included = [name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)]
     names = [name for name in included if re.fullmatch(r"\w[\w/]*\.h", name)]  # No path out of our folder.
+    is_extension = includes.PYTORCH_EXTENSION in unit.preamble
+    names = [name for name in names if not (is_extension and name in includes.of_pytorch())]
     headers = [folder / name for name in ("nbgpu_prelude.h", *names) if (folder / name).is_file()]
-    if unit.mentions(r"\bstd\b"):
+    if unit.mentions(r"\bstd\b") and not is_extension:
         headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_std.h")
     # Only host code can make a texture, so elsewhere they stay unknown, and are refused by name.
     if unit.mentions(r"\b(cuda|hip)(Create(Texture|Surface)Object|Malloc(3D)?Array)\b|__NBGPU_TEXTURES"):
         headers.append(folder / "nbgpu_textures.h")
     if device_launches.needs_header(unit):
         headers.append(device_launches.HEADER)
-    if unit.mentions(r"\bmain\s*\("):
+    if unit.mentions(r"\bmain\s*\(") or is_extension:
         headers.append(INCLUDE / "cxx" / "nbgpu" / "implicit_host.h")
     return list(dict.fromkeys(headers))

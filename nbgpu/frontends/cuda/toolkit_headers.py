@@ -14,9 +14,6 @@ from nbgpu.frontends import includes
 from nbgpu.frontends.includes import INCLUDE
 from nbgpu.frontends.unit import Unit
 
-EXTENSION = "#define __NBGPU_PYTORCH_EXTENSION"
-"""In the preamble of a unit whose wrappers are going to run, and so need PyTorch's C++ interface."""
-
 _FOLDER = INCLUDE / "absent"
 _SUFFIX = r"\.(h|hpp|cuh)"
 _NVIDIA_LIBRARIES = (
@@ -60,13 +57,14 @@ def stand_in(name: str) -> str | None:
 def flags(unit: Unit) -> list[str]:
     """They must follow those that read the prelude."""
     served = {name: _FOLDER / file for name in sorted(_absent_names(unit)) if (file := stand_in(name))}
+    is_extension = includes.PYTORCH_EXTENSION in unit.preamble
     # Wrappers give errors by the hundred, and each that clang does not get to would cost another round.
-    found = [f"-idirafter{_FOLDER}", "-Xclang", "-ferror-limit", "-Xclang", "2000"] if served else []
+    found = [f"-idirafter{_FOLDER}", "-Xclang", "-ferror-limit", "-Xclang", "2000"] if served or is_extension else []
     for name, path in served.items():
         found += ["-Xclang", "-remap-file", "-Xclang", f"{_FOLDER / name};{path}"]
     # As with our other headers, these are read before the source can define macros that would wreck them.
     first = [path for path in dict.fromkeys(served.values()) if path.name != "empty.h"]
-    if EXTENSION in unit.preamble:
+    if is_extension:
         first = [_FOLDER / "pytorch_extension.h", *(path for path in first if path.name != "pytorch.h")]
         first += [_FOLDER / "pytorch_blas.h"] * unit.mentions(r"\bcublas[A-Z]|CUDABlas")
     first += [INCLUDE / "cuda" / "nbgpu_rare.h"] if unit.language == "cuda" and unit.mentions(_RARE_INTRINSIC) else []

@@ -12,6 +12,8 @@ from nbgpu.programs.process import TICK
 
 _MOST_ARGUMENTS = 32
 _REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64q")
+_LAYOUT = struct.Struct(f"2q{_MOST_ARGUMENTS}H")
+_MOST_BROUGHT_BYTES = 1024
 _ORDER = struct.Struct("7q")
 
 Site = tuple[int, ...]
@@ -19,7 +21,7 @@ Site = tuple[int, ...]
 
 
 class _Order(enum.IntEnum):
-    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER = range(12)
+    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT = range(13)
 
 
 class ApiCall(NamedTuple):
@@ -32,10 +34,11 @@ class ApiCall(NamedTuple):
         """`more` gives the bytes that follow, for a call with many arguments."""
         if len(data) != _REQUEST.size:
             return None
-        name, count, *words = _REQUEST.unpack(data)
-        site, arguments = tuple(filter(None, words[_MOST_ARGUMENTS:])), words[: min(count, _MOST_ARGUMENTS)]
+        words = _REQUEST.unpack(data)
+        name, count, frames = words[0], words[1], (*words[2 + _MOST_ARGUMENTS :], 0)
+        site, arguments = frames[: frames.index(0)], words[2 : 2 + min(count, _MOST_ARGUMENTS)]
         if count > _MOST_ARGUMENTS:
-            arguments += memoryview(more(8 * (count - _MOST_ARGUMENTS))).cast("q")
+            arguments += struct.unpack(f"{count - _MOST_ARGUMENTS}q", more(8 * (count - _MOST_ARGUMENTS)))
         return cls(name.rstrip(b"\0").decode(errors="replace"), arguments, site)
 
 
@@ -52,7 +55,9 @@ class Ended(Exception):
 
 class Agent:
     def __init__(self, connection: socket.socket, tick: Callable[[], None]) -> None:
-        connection.settimeout(TICK)
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):  # Python's own timeout costs a second system call.
+            connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", 0, int(TICK * 1e6)))
+        connection.setblocking(True)
         self._connection, self._tick = connection, tick
         self._unsent = bytearray()
         """Orders wait here until one needs an answer, since each message costs a switch of processes."""
@@ -77,6 +82,12 @@ class Agent:
     def write(self, address: int, data: bytes) -> None:
         self._order(_Order.POKE, address, len(data))
         self._unsent += data
+
+    def tell_layout(self, kernel: int, sizes: Sequence[int]) -> None:
+        """Its later launches then bring their arguments along, which saves asking for them."""
+        if len(sizes) <= _MOST_ARGUMENTS and sum(sizes) <= _MOST_BROUGHT_BYTES:
+            self._order(_Order.LAYOUT, kernel)
+            self._unsent += _LAYOUT.pack(kernel, len(sizes), *sizes, *[0] * (_MOST_ARGUMENTS - len(sizes)))
 
     def deliver(self, data: bytes) -> None:
         """The reply to a message."""
@@ -132,7 +143,7 @@ class Agent:
                     data += more
                 else:
                     raise Ended
-            except TimeoutError:
+            except BlockingIOError:
                 self._tick()
             except ConnectionError:
                 raise Ended from None

@@ -9,8 +9,8 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Geometry, Resources
-from nbgpu.diagnostics import Finding, format_bytes
-from nbgpu.errors import KernelFault, KernelTimeout, LaunchError
+from nbgpu.diagnostics import Finding, format_bytes, paragraphs
+from nbgpu.errors import KernelFault, KernelTimeout, LaunchError, running_of
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import CType, Parameter, Signature
 from nbgpu.programs.cuda_api import architecture, faults
@@ -107,6 +107,8 @@ class Kernels:
         self._gpu = architecture.presented(state)
         self._opted: dict[RegisteredKernel, int] = {}
         """The dynamic shared memory that each kernel has been allowed."""
+        self._passed: dict[int, tuple[Geometry, bool]] = {}
+        """Each kernel's last launch that broke no limit."""
 
     @serves("LaunchKernel")
     def launch_kernel(self, stub: int, pointers: int, shared_bytes: int, stream: int, *sizes: int) -> None:
@@ -125,20 +127,30 @@ class Kernels:
     def _launch(
         self, stub: int, pointers: int, shared_bytes: int, stream: int, sizes: Sequence[int], is_cooperative: bool
     ) -> None:
-        kernel, agent, site = self._symbols.kernel(stub), self._state.agent, self._state.request.site
+        kernel, site = self._symbols.kernel(stub), self._state.request.site
         parameters = kernel.signature.parameters
         shape = Geometry((sizes[0], sizes[1], sizes[2]), (sizes[3], sizes[4], sizes[5]), shared_bytes % 2**64, 3)
         try:
-            self._check(kernel, shape, is_cooperative)
+            if self._passed.get(stub) != (shape, is_cooperative):
+                self._check(kernel, shape, is_cooperative)
+                self._passed[stub] = shape, is_cooperative
             if parameters and not pointers:
                 raise Refusal(ErrorCode.InvalidValue, "was given no arguments")
-            addresses = agent.read_words(pointers, len(parameters)) if parameters else ()
-            values = agent.read(*zip(addresses, (parameter.type.size for parameter in parameters), strict=True))
+            values = self._values(stub, [parameter.type.size for parameter in parameters], pointers, sizes[6:])
             start = functools.partial(self._run, kernel, shape, is_cooperative, values, site)
             self._streams.submit(stream, _ProgramLaunch(start))
         except Refusal as refusal:
             refusal.subject, refusal.kind = f"the launch of `{kernel.signature.name}`", "launch"
             raise
+
+    def _values(self, stub: int, sizes: Sequence[int], pointers: int, brought: Sequence[int]) -> list[bytes]:
+        """From the words that the call has brought along, or else from the program's memory."""
+        if brought or not sizes:
+            data, ends = struct.pack(f"{len(brought)}q", *brought), itertools.accumulate(sizes, initial=0)
+            return [data[start:end] for start, end in itertools.pairwise(ends)]
+        agent = self._state.agent
+        agent.tell_layout(stub, sizes)
+        return agent.read(*zip(agent.read_words(pointers, len(sizes)), sizes, strict=True))
 
     def _check(self, kernel: RegisteredKernel, shape: Geometry, is_cooperative: bool) -> None:
         for what, sizes in (("grid", shape.grid), ("block", shape.block)):
@@ -213,8 +225,9 @@ class Kernels:
             explainer.report_launch(races, signature, pointers, site)
         try:
             state.launches.append(launch.submit(stream, state.device, build, call, state.prefix, output))
-        except KernelTimeout:
-            raise state.child.timed_out(f", in `{signature.name}`, launched at {state.place(site)}") from None
+        except KernelTimeout as stop:
+            where = paragraphs(f", in `{signature.name}`, launched at {state.place(site)}", str(running_of(stop) or ""))
+            raise state.child.timed_out(where) from None
         except KernelFault as fault:
             state.release_output()
             state.agent.flush()
@@ -243,6 +256,7 @@ class Kernels:
         if shared + value > self._gpu.most_shared:
             self._become_roomier(value, shared, may_choose=given <= 0)
         self._opted[self._symbols.kernel(stub)] = value
+        self._passed.clear()
 
     def _become_roomier(self, value: int, shared: int, may_choose: bool) -> None:
         """A program that names no architecture, and never asks what the limit is, was written for a larger card."""

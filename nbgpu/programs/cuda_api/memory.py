@@ -64,6 +64,8 @@ class Allocator:
 
     def find(self, address: int) -> Allocation | None:
         """The allocation that `address` is in or near, which may have been freed."""
+        if exact := self._by_start.get(address):
+            return exact
         index = bisect.bisect_right(self._starts, address)
         near = [self._by_start[start] for start in self._starts[max(index - 1, 0) : index + 1]]
         distances = {

@@ -19,9 +19,9 @@
 #include "heap.h"
 #include "start.h"
 
-enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 64 };
+enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 64, MOST_BROUGHT_WORDS = 128 };
 enum { INITIALIZATION_ERROR = 3, NOT_READY = 600, NOT_PERMITTED = 800 };
-enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER };
+enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT };
 
 typedef struct {
     char name[56];
@@ -90,6 +90,11 @@ static long map(const Order *order) {
     return munmap(place, order->b), 0;
 }
 
+/* The sizes of a kernel's parameters, once they have been told, so that later launches bring their values along. */
+typedef struct { const void *kernel; long count; unsigned short sizes[MOST_ARGUMENTS]; } Layout;
+static Layout layouts[251];
+static Layout *layout_of(const void *kernel) { return layouts + (size_t)kernel % (sizeof layouts / sizeof *layouts); }
+
 static long obey(void) {
     for (Order order;;) {
         receive_all(&order, sizeof order);
@@ -101,6 +106,7 @@ static long obey(void) {
         case MAP: answer(map(&order)); break;
         case UNMAP: munmap((void *)order.a, order.b); break;
         case CALL: ((void (*)(long, long, long))order.a)(order.b, order.c, order.d), answer(0); break;
+        case LAYOUT: receive_all(layout_of((void *)order.a), sizeof(Layout)); break;
         case DELIVER: receive_all(inbox = realloc(inbox, order.b), order.b); break;
         }
     }
@@ -202,8 +208,16 @@ unsigned __cudaPopCallConfiguration(Dim3 *grid, Dim3 *block, size_t *shared, voi
 }
 
 int cudaLaunchKernel(const void *kernel, Dim3 grid, Dim3 block, void **arguments, size_t shared, void *stream) {
-    return CALL("LaunchKernel", (long)kernel, (long)arguments, shared, (long)stream, grid.x, grid.y, grid.z,
-                block.x, block.y, block.z);
+    enum { FIXED = 10 };
+    long words[FIXED + MOST_BROUGHT_WORDS];
+    memcpy(words, (long[FIXED]){(long)kernel, (long)arguments, shared, (long)stream, grid.x, grid.y, grid.z, block.x,
+                                block.y, block.z}, FIXED * sizeof(long));
+    Layout layout = {0};
+    if (!pthread_mutex_trylock(&turn)) layout = *layout_of(kernel), pthread_mutex_unlock(&turn);
+    char *end = (char *)(words + FIXED);
+    for (long i = 0; layout.kernel == kernel && arguments && i < layout.count; end += layout.sizes[i++])
+        memcpy(end, arguments[i], layout.sizes[i]);
+    return __nbgpu_call("LaunchKernel", words, (end - (char *)words + 7) / 8);
 }
 
 /* What each file's constructor calls. In place of a binary for a GPU, it holds the name of its device code. */

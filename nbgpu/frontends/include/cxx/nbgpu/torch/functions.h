@@ -39,6 +39,25 @@ inline optional<Device> device_of(const optional<Tensor> &tensor) { return tenso
 template <class T> __NBGPU_FN T ceil_div(T a, T b) { return (a + b - 1) / b; }
 template <class T> __NBGPU_FN T round_up(T a, T b) { return ceil_div(a, b) * b; }
 
+// Python's tensors cannot lie in the extension's memory, so all that can be done with this one is to copy it.
+struct __Blob {
+    const void *data;
+    std::vector<int64_t> sizes;
+    TensorOptions options;
+
+    Tensor clone() const {
+        Tensor copy = empty(sizes, options);
+        C10_CUDA_CHECK(cudaMemcpy(copy.data_ptr(), data, copy.nbytes(), cudaMemcpyDefault));
+        return copy;
+    }
+    Tensor to(__NBGPU_PARAMETERS(__NBGPU_OPTIONAL)) const { return clone().to(b, c, d, e, f); }
+    Tensor cuda() const { return clone().cuda(); }
+    template <bool IsThere = false> operator Tensor() const {
+        static_assert(IsThere, "nbgpu's stand-in for PyTorch can only copy what `from_blob` gives: add `.clone()`");
+    }
+};
+inline __Blob from_blob(const void *data, IntArrayRef sizes, TensorOptions options = {}) { return {data, sizes.vec(), options}; }
+
 // The host's loops run on one thread.
 template <class Body> void parallel_for(int64_t begin, int64_t end, int64_t, const Body &body) {
     if (begin < end) body(begin, end);

@@ -54,6 +54,8 @@ struct TensorOptions {
     TensorOptions dtype(caffe2::TypeMeta type) const { return dtype(type.toScalarType()); }
     template <class T> TensorOptions dtype() const { return dtype(CppTypeToScalarType<T>::value); }
     TensorOptions device(DeviceType type, DeviceIndex index) const { return device(Device(type, index)); }
+    TensorOptions device(const std::string &name) const { return device(Device(name)); }
+    TensorOptions device(const char *name) const { return device(Device(name)); }
     TensorOptions device_index(DeviceIndex index) const { return device(kCUDA, index); }
     TensorOptions layout(Layout) const { return *this; }
 
