@@ -39,6 +39,10 @@ class Rules(torch.overrides.TorchFunctionMode):
 def apply(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
     if special := _SPECIAL.get(function):
         return special(*args, **kwargs)
+    return _apply_generally(function, args, kwargs)
+
+
+def _apply_generally(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
     device = kwargs.get("device")
     if device is None and (default := torch.utils._device.CURRENT_DEVICE):
         device = default if function in torch.utils._device._device_constructors() else None
@@ -175,6 +179,17 @@ def _pack(tensor: Any, *args: Any) -> tuple[Any, Any]:
     return storages.mark(data) if mark_of(tensor) else data, sizes
 
 
+def _attention(*args: Any, **kwargs: Any) -> Any:
+    """`sdpa_kernel` may allow only kernels that a CPU lacks. All of them compute the same."""
+    backends = torch.backends.cuda
+    was_allowed = backends.math_sdp_enabled()
+    backends.enable_math_sdp(was_allowed or bool(_sides((*args, *kwargs.values()))[0]))
+    try:
+        return _apply_generally(torch.nn.functional.scaled_dot_product_attention, args, kwargs)
+    finally:
+        backends.enable_math_sdp(was_allowed)
+
+
 _SPECIAL: dict[Any, Function] = {
     Tensor.device.__get__: transfers.device_of,
     Tensor.is_cuda.__get__: lambda tensor: bool(mark_of(tensor)),
@@ -198,4 +213,5 @@ _SPECIAL: dict[Any, Function] = {
     **{name: functools.partial(_from_data, name) for name in (torch.tensor, torch.as_tensor, torch.asarray)},
     **{name: name for name in (torch.device, torch._C._nn._parse_to)},
     torch._pack_padded_sequence: _pack,
+    torch.nn.functional.scaled_dot_product_attention: _attention,
 }
