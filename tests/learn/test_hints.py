@@ -200,6 +200,15 @@ def test_the_capstones_hint_leads_to_a_pass(shell, monkeypatch):
     assert f"grade({re.search(r'grade `(.*)`', run(shell, exercise.grading)[0].problem)[1]})" in to_grade
 
 
+def test_lesson_3_the_launch_that_the_fault_names_works(shell):
+    cells = run_lesson(shell, "03", "void who", "who[(3, 2)")
+    shown = run(shell, next(cell for cell in cells if "[(2, 3), (3, 4)]" in cell))[1]
+    launch = re.search(r"help:.*`(?:who)?\.?(over\(.*\)|\[.*\])`", shown)[1]
+    block, thread = np.full((2, 6, 12), -1, np.int32)
+    shell.ev(f"who{'.' * launch.startswith('over')}{launch}")(block, thread, 12)
+    assert block.min() == thread.min() == 0
+
+
 def test_lesson_4_says_how_its_exercise_is_launched(shell):
     cells = run_lesson(shell, "04", "void brighten")
     launch = re.search(r"launches it with `(.*?)`, where `side` is the larger", "".join(cells))[1]

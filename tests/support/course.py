@@ -15,7 +15,7 @@ from tests.support.helpers import ROOT
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PROGRESS = r"\d+ of \d+ \w+ \||\A\s+\Z"
-WIDGET = "application/vnd.jupyter.widget-view+json"
+LIVE = "application/vnd.jupyter.widget-view+json", "application/vnd.nbgpu.panel+json"
 
 
 def execute(path, folder, and_back=False):
@@ -52,7 +52,8 @@ def refresh(path, folder):
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         cell.outputs = [output for output in cell.outputs if not re.search(PROGRESS, output.get("text", ""))]
         for output in cell.outputs:
-            output.get("data", {}).pop(WIDGET, None)
+            for kind in LIVE:
+                output.get("data", {}).pop(kind, None)
         if "ipywidgets.VBox" in cell.source:
             cell.outputs = []
     notebook.metadata.pop("widgets", None)
