@@ -16,6 +16,7 @@ from traitlets.config import Config
 
 import nbgpu
 import nbgpu.cli
+import nbgpu.compat
 import nbgpu.learn
 
 _MADE_BY_USERS = ("Device", "DeviceSpec", "Exercise", "Peaks", "Scorecard", "Stream")
@@ -34,6 +35,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
         "learn": ["# Exercises", "[Teaching](../teaching.md) has examples.", *_entries(nbgpu.learn, _learning())],
         "commands": ["# Magics and commands", *_magics(), *_commands()],
     }
+    pages["functions"] += _entries(nbgpu.compat, ["configure"])
     for name, parts in pages.items():
         files.append(File.generated(config, f"reference/{name}.md", content="\n\n".join(parts)))
 
@@ -56,13 +58,22 @@ def _entries(package: ModuleType, names: list[str]) -> Iterator[str]:
 def _magics() -> Iterator[str]:
     shell = InteractiveShell.instance(user_ns={}, config=Config(HistoryManager=Config(enabled=False)))
     try:
-        shell.extension_manager.load_extension("nbgpu")
-        magics = shell.magics_manager.magics
-        for name, magic in sorted((magics["cell"] | magics["line"]).items()):
-            if magic.__module__.startswith("nbgpu"):
-                yield f"## `%{name}`\n\n```text\n{inspect.getdoc(magic)}\n```"
+        with contextlib.redirect_stdout(io.StringIO()):
+            shell.extension_manager.load_extension("nbgpu.compat")
+        lines, cells = (shell.magics_manager.magics[kind] for kind in ("line", "cell"))
+        ours = {name: magic for name, magic in (cells | lines).items() if magic.__module__.startswith("nbgpu")}
+        for name, magic in sorted(ours.items(), key=lambda item: (_is_compat(item[1]), item[0])):
+            needs = "It needs [`%load_ext nbgpu.compat`](../moving.md).\n\n" * _is_compat(magic)
+            forms = [f"`%%{name}`"] * (name in cells) + [f"`%{name}`"] * (name in lines)
+            summary, _, rest = (inspect.getdoc(magic) or "").partition("\n\n")
+            yield f"## {', '.join(forms)}\n\n{needs}{summary}" + f"\n\n```text\n{rest}\n```" * bool(rest)
     finally:
+        shell.extension_manager.unload_extension("nbgpu.compat")
         InteractiveShell.clear_instance()
+
+
+def _is_compat(magic: object) -> bool:
+    return magic.__module__.endswith("compat")
 
 
 def _commands() -> Iterator[str]:

@@ -27,6 +27,7 @@ def kernels_of(answer: Answer, names: Sequence[str]) -> list[Kernel]:
         given = list(answer.kernels.values())
     else:
         given = list(answer) if isinstance(answer, list | tuple) else [answer]
+    given = list(map(_unwrapped, given))
     for kernel in given:
         if not isinstance(kernel, Kernel):
             raise ArgumentError(f"`grade` wants a kernel, but got {described(kernel)}", _remedy(kernel))
@@ -37,11 +38,16 @@ def kernels_of(answer: Answer, names: Sequence[str]) -> list[Kernel]:
     return sorted(given, key=lambda kernel: names.index(kernel.name)) if is_by_name else given
 
 
+def _unwrapped(given: object) -> object:
+    """The kernel inside a stand-in for CuPy's `RawKernel` or PyCUDA's `Function`."""
+    return getattr(getattr(given, "_function", given), "_kernel", given)
+
+
 def _remedy(given: object) -> str:
     if isinstance(given, Port):
         return "pass `port.compile()`"
-    if type(given).__module__.startswith("numba"):
-        return "run `%load_ext nbgpu.compat` before its cell, or start that cell with `%%kernel numba`"
+    if type(given).__module__.startswith(("numba", "cupy", "pycuda")):
+        return "that is the real library's; put it in a `%%kernel` cell, or with no GPU load `nbgpu.compat` first"
     if isinstance(given, str):
         return "pass the variable and not its name, or `nbgpu.compile(text)` for a source"
     if isinstance(given, Launcher) or hasattr(given, "grid"):

@@ -78,7 +78,9 @@ def test_a_stored_lesson_reads_well_in_a_static_viewer(path):
     notebook, text = nbformat.read(path, 4), path.read_text("utf-8")
     nbformat.validate(notebook)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
-    assert not [word for word in ("jupyter.widget", "nbgpu.panel+json", "<style", "<svg", str(ROOT), "/tmp/") if word in text]
+    assert not [
+        word for word in ("jupyter.widget", "nbgpu.panel+json", "<style", "<svg", str(ROOT), "/tmp/") if word in text
+    ]
     assert all((path.parent / link).exists() for link in re.findall(r"\]\(([\w-]+\.ipynb)\)", text))
 
 

@@ -54,5 +54,5 @@ def test_it_has_search_the_lessons_and_the_reference_and_needs_no_other_host(add
         for name in ("functions", "classes", "errors"):
             page.goto(f"{address}reference/{name}.html")
             headings += [text.strip("\n¶ ") for text in page.locator("article h2").all_text_contents()]
-        assert sorted(headings) == sorted(f"nbgpu.{name}" for name in nbgpu.__all__)
+        assert sorted(headings) == sorted(f"nbgpu.{name}" for name in [*nbgpu.__all__, "compat.configure"])
         assert not elsewhere

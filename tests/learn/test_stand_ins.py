@@ -1,4 +1,4 @@
-"""Kernels that `@cuda.jit` makes in plain cells are graded like any other."""
+"""Kernels of the stand-ins, such as those that `@cuda.jit` makes in plain cells, are graded like any other."""
 
 import pytest
 
@@ -56,3 +56,19 @@ def test_a_kernel_from_a_plain_cell(run, old, new, verdict):
 def test_several_of_them_with_numbas_own_arrays(run):
     run(SQUARE + TWICE)
     assert run("task.grade([square, square])").ok
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "import cupy; k = cupy.RawKernel(source, 'square')",
+        "import pycuda.autoinit, pycuda.compiler; k = pycuda.compiler.SourceModule(source).get_function('square')",
+    ],
+)
+def test_a_raw_kernel(run, making):
+    run(
+        """source = 'extern "C" __global__ void square(float* x, float* y, int n) {' \
+        'int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = x[i] * x[i]; }'"""
+    )
+    run(making)
+    assert run("exercises.square.grade(k)").ok
