@@ -17,17 +17,8 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     shell.user_ns.setdefault("nbgpu", nbgpu)  # For `nbgpu.to_device` and the like, which errors suggest.
     context.current().variables = shell.user_ns
     shell.events.register("post_run_cell", _after_cell)
-    # The JupyterLab extension calls this, and leaves a dict in its place if a panel is waiting for us to be loaded.
-    is_awaited = isinstance(shell.meta.get("nbgpu_panel"), dict)
-    shell.meta["nbgpu_panel"] = _answer_the_panel
-    if is_awaited:
-        _answer_the_panel("{}")
-
-
-def _answer_the_panel(request: str) -> None:
-    from nbgpu.panel import dashboard
-
-    dashboard.answer(request)
+    if shell.meta.pop("nbgpu_panel_waits", False):  # As the JupyterLab extension has told us.
+        nbgpu.panel()
 
 
 def _after_cell(result: ExecutionResult | None) -> None:

@@ -16,6 +16,7 @@ import ipywidgets
 from nbgpu.analysis.history import history
 from nbgpu.analysis.memory import memory
 from nbgpu.backends.device import Device
+from nbgpu.display.markup import remark
 from nbgpu.panel import sections
 from nbgpu.runtime import context
 
@@ -23,6 +24,7 @@ _INTERVAL = 0.25
 _FLOOD, _TICKS_IN_A_FLOOD = 20, 8
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _LAB_VIEW = "application/vnd.nbgpu.panel+json"
+_REVIVAL = "These widgets end with their kernel. After a restart, run their cell again."
 _STYLE = Path(__file__).with_name("dashboard.css").read_text("utf-8")
 
 _open: Panel | None = None
@@ -85,7 +87,8 @@ class Panel:
             _section("Timing", timing, tool=clear),
             _section("Memory", usage),
         ]
-        self.widget = ipywidgets.Box([style, *boxes]).add_class("nbgpu-panel")
+        footer = ipywidgets.HTML(str(remark(_REVIVAL))).add_class("nbgpu-footer")
+        self.widget = ipywidgets.Box([style, *boxes, footer]).add_class("nbgpu-panel")
         self._closed = threading.Event()
         threading.Thread(target=self._follow, name="nbgpu panel", daemon=True).start()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nbgpu.display import pictures
+from nbgpu.display import asserts, pictures
 from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, prose, remark
 from nbgpu.display.pictures import BAD, GOOD, INK, Illustrated, Picture
 from nbgpu.display.tables import Cell, Table
@@ -50,7 +50,7 @@ class Comparison(Illustrated):
     """What running again has shown about a difference, and warnings."""
 
     def __bool__(self) -> bool:
-        return self.ok
+        return asserts.truth(self, self.ok)
 
     def plot(self) -> Picture:
         return _plot(self)

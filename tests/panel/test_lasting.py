@@ -104,12 +104,13 @@ def test_the_panel_through_a_reload_a_restart_and_reopening(theme, lab, expect):
         expect(page.locator("body")).not_to_contain_text(re.compile("Loading widget|model not found"))
 
 
-def test_the_widgets_and_a_new_view_of_the_output_follow_too(lab, expect):
-    with lab.opened([*CELLS, "nbgpu.panel().widget"], height=1600) as page:
-        browser.run(page, 0, 7, 3)
+def test_the_widgets_and_a_new_view_of_the_output_follow_with_no_magics_loaded(lab, expect):
+    with lab.opened(["import nbgpu; nbgpu.panel().widget", "nbgpu.panel()"], height=1600) as page:
+        browser.run(page, 0, 1)
         page.evaluate("void jupyterapp.commands.execute('notebook:create-output-view')")
         widgets, copy = page.locator(".jupyter-widgets.nbgpu-panel"), page.locator(".jp-LinkedOutputView .nbgpu-view")
         widgets.locator("select").select_option(index=1)
         expect(copy).to_contain_text("cpu:wave64 (in use)")
         copy.locator("select").select_option("cpu")
         expect(widgets).to_contain_text("cpu (in use)")
+        browser.keep_picture(page, "widgets")

@@ -124,18 +124,3 @@ def test_a_device_without_doubles_gets_a_warning(monkeypatch):
     assert [(note.code, note.line) for note in nbgpu.port(source, "opencl").notes if note.level == "warning"] == [
         ("double", 2)
     ]
-
-
-@pytest.mark.browser
-@pytest.mark.parametrize("theme", ["Light", "Dark"])
-def test_the_view_in_jupyterlab(theme, tmp_path):
-    from playwright.sync_api import expect
-
-    from tests.support import browser
-
-    cells = ["%load_ext nbgpu", f"%%port hip{REDUCTION}", f"%%kernel\n{SAXPY}", "%port saxpy opencl --cell"]
-    with browser.opened(tmp_path, cells, theme, height=1700) as page:
-        browser.run(page, 0, 1, 2, 3)
-        expect(page.locator(".jp-OutputArea-output tr", has_text="counts on 32 lanes")).to_have_count(2, timeout=60_000)
-        expect(page.locator(".jp-Cell").last).to_contain_text("--suffix _opencl", timeout=60_000)
-        browser.keep_picture(page, f"port-{theme}")

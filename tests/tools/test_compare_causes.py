@@ -82,6 +82,8 @@ def test_a_launch_is_named_by_what_sets_it_apart_and_stays_out_of_the_history(ar
     assert details == ["[4, 256, 1024]", "[4, 256, 1024] -D SCALE=2 --no-fma", "[3, 256, 1024]"]
     assert ["the cause is the grid" in note for note in result.notes] == [False, True]
     assert not nbgpu.history().launches
+    with pytest.raises(AssertionError, match="the cause is the grid"):
+        exec("assert result", {"result": result})
 
 
 def test_atol_is_advised_only_for_what_rounding_leaves_of_zero():

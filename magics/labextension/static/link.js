@@ -1,13 +1,16 @@
 // A notebook's line to the panel in its kernel, whichever kernel that is by now.
 //
 // The kernel sends its state to all who listen, as nbgpu/panel/dashboard.py makes it. Requests go the other way as
-// silent executions. These import nothing: until the user has loaded nbgpu, they only leave word that a panel waits.
+// silent executions. Until the user has imported nbgpu, these only leave word that a panel waits.
 
 export const MIME = "application/vnd.nbgpu.panel+json";
 
-const HOOK = 'get_ipython().meta["nbgpu_panel"]';
-const call = (request) =>
-  `if callable(get_ipython().meta.setdefault("nbgpu_panel", {})): ${HOOK}(${JSON.stringify(JSON.stringify(request))})`;
+// One expression, so that it binds no name. A string in JSON is one in Python too.
+const call = (request) => `(
+  __import__("importlib").import_module("nbgpu.panel.dashboard").answer(${JSON.stringify(JSON.stringify(request))})
+  if "nbgpu" in __import__("sys").modules
+  else get_ipython().meta.update(nbgpu_panel_waits=True)
+)`;
 
 export class Link {
   // The latest state and its plain HTML, by MIME type.

@@ -20,7 +20,7 @@ def running(program: Program, call: Call, progress: Progress | None) -> Running 
     block = f"in block {unravel(progress.block - 1, grid)}, of {plural(math.prod(grid), 'block')}"
     if not (spans := _spans(program, progress.where)):
         return Running((), block)
-    lines = [(spans[0], "it was running this")]
+    lines = [(spans[0], "it was last seen here")]
     lines += [(span, "inside this loop") for span in _spans(program, progress.outer)]
     lines += [(span, "called from here") for span in spans[1:]]
     first_of_each = {(span.file, span.line): (span, label) for span, label in reversed(lines)}

@@ -1,9 +1,11 @@
-"""The checker's report and a profile in real JupyterLab."""
+"""The checker's report, a profile and a port in real JupyterLab."""
 
 import pytest
 
 from tests.analysis.test_profile import TRANSPOSE
+from tests.porting.test_cuda_hip import REDUCTION
 from tests.support import browser
+from tests.support.helpers import SAXPY
 
 pytestmark = pytest.mark.browser
 
@@ -19,13 +21,21 @@ CELLS = [
 
 
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
-def test_a_report_and_a_profile(theme, tmp_path):
-    from playwright.sync_api import expect
-
-    with browser.opened(tmp_path, CELLS, theme) as page:
+def test_a_report_and_a_profile(theme, lab, expect):
+    with lab.opened(CELLS, theme) as page:
         browser.run(page, *range(len(CELLS)))
         outputs = page.locator(".jp-OutputArea-output")
         for text in ("every launch is checked", "k: 1 error", "KernelFault: `k` has a race", "Line 10 reads tile"):
-            expect(outputs.filter(has_text=text).first).to_be_attached(timeout=60_000)
-        expect(outputs.locator("img")).to_have_count(4, timeout=60_000)
+            expect(outputs.filter(has_text=text).first).to_be_attached()
+        expect(outputs.locator("img")).to_have_count(4)
         browser.keep_picture(page, f"analysis-{theme}")
+
+
+@pytest.mark.parametrize("theme", ["Light", "Dark"])
+def test_a_port_beside_its_original(theme, lab, expect):
+    cells = ["%load_ext nbgpu", f"%%port hip{REDUCTION}", f"%%kernel\n{SAXPY}", "%port saxpy opencl --cell"]
+    with lab.opened(cells, theme, height=1700) as page:
+        browser.run(page, 0, 1, 2, 3)
+        expect(page.locator(".jp-OutputArea-output tr", has_text="counts on 32 lanes")).to_have_count(2)
+        expect(page.locator(".jp-Cell").last).to_contain_text("--suffix _opencl")
+        browser.keep_picture(page, f"port-{theme}")
