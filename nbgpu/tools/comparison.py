@@ -143,7 +143,8 @@ def _labels(outcomes: list[Outcome]) -> tuple[list[str], list[str]]:
         label = f"{number}. {name} ({TITLES[module.lang]}) on {outcome.device.id}"
         labels.append(DETAILS.join(filter(None, [label, " ".join(apart)])))
         made_of = module.source, module.lang, kernel.name, kernel._template_arguments, kernel._options.build_key
-        key = repr((made_of, outcome.geometry[:3] if outcome.geometry else number, outcome.device.id))
+        function = getattr(kernel, "py_func", None)  # Closures from one factory have the same source.
+        key = repr((made_of, function, outcome.geometry[:3] if outcome.geometry else number, outcome.device.id))
         if key in seen:
             notes.append(f"launches {seen[key]} and {number} are the same one, so their agreeing shows nothing")
             warnings.warn(notes[-1], stacklevel=4)

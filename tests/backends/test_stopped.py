@@ -75,3 +75,9 @@ def test_a_port_and_a_python_kernel_show_the_users_own_line():
     assert lines_of(nbgpu.port(source, "cuda").compile()["k"][1, 1]) == [4]
     source = "from numba import cuda\n@cuda.jit\ndef k(x):\n    i = 0\n    while x[0] < 1:\n        i += 1\n        x[1] = i\n"
     assert lines_of(nbgpu.compile(source, "numba")["k"][1, 1]) == [5]
+
+
+def test_a_program_shows_it_too():
+    source = "__global__ void k(int n) {\n    while (n) {}\n}\nint main() { k<<<1, 1>>>(1); cudaDeviceSynchronize(); }"
+    with pytest.raises(KeyboardInterrupt, match=r"(?s)the program was stopped.*2 \|     while"):
+        nbgpu.run(source, spot_check=False)
