@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nbgpu
+from nbgpu.backends.specs import COOPERATIVE_MULTIPROCESSORS
 from nbgpu.errors import Unsupported
 from nbgpu.frontends.numba import names
 from nbgpu.learn import Exercise
@@ -56,6 +57,7 @@ def test_a_closure_is_a_kernel_of_ours_with_numbas_methods(cuda, scale):
 def test_it_is_checked_and_graded(cuda, scale):
     [finding] = scale[1, 2].check(cuda.device_array(2, "f4"), cuda.device_array(2, "f4")).findings
     assert (finding.kind, finding.array) == ("uninitialized", "x")
+    assert nbgpu.compare([scale.over(40), scale[2, 20]], X, cuda.to_device(0 * X), expected={"out": 3 * X}).ok
     exercise = Exercise(lambda _, n: dict(x=X, out=0 * X), lambda x, out: dict(out=3 * x), sizes=[40], warp_sizes=[32])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -99,6 +101,10 @@ def test_signatures_choose_convert_and_refuse(cuda):
     assert [*out, *kept] == [2, 3j, 0, 0, 0]
     with pytest.raises(nbgpu.ArgumentError, match="contiguous in C order"):
         put[1, 1](out[::2], 1)
+    with pytest.raises(nbgpu.ArgumentError, match="returns nothing"):
+        cuda.jit("int32(complex64[:], complex64)")(put)
+    with pytest.raises(nbgpu.Error, match="Numba"):
+        nbgpu.port(put, "hip")
     with pytest.raises(nbgpu.LaunchError, match="limits it to 32"):
         put[1, 64](out, 1)
 
@@ -136,7 +142,10 @@ def test_a_grid_syncs(cuda):
     rows = np.tile(np.arange(32), (4, 1))
     rotate[4, 8](rows)
     assert_array_equal(rows[3], np.roll(rows[0], 27) + 3)
-    assert next(iter(rotate.overloads.values())).max_cooperative_grid_blocks(8) >= 4
+    most = next(iter(rotate.overloads.values())).max_cooperative_grid_blocks(8)
+    assert most == 16 * COOPERATIVE_MULTIPROCESSORS
+    with pytest.raises(nbgpu.LaunchError, match="resident at once"):
+        rotate[most + 1, 8](rows)
 
 
 def test_what_numba_lets_a_kernel_refer_to(cuda):

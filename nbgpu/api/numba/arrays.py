@@ -162,7 +162,7 @@ class DeviceNDArrayBase(mapped.Mapped):
         if all(isinstance(part, _PLAIN_INDICES) and not isinstance(part, bool) for part in parts):
             part: HostArray = self._values[parts if Ellipsis in parts else (*parts, Ellipsis)]
             return part
-        rules.refuse("a device array takes only integers and slices as its index", _ON_HOST)
+        rules.refuse("a device array takes only integers and slices as its index", _ON_HOST, ArrayError)
         return None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:

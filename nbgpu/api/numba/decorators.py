@@ -54,12 +54,16 @@ def jit_for(module_of: Callable[[FunctionType], PythonBuildSet]) -> Callable[...
             jitted = standin.Jitted(function, signatures, bool(kws.get("fastmath")))
             if device:
                 return jitted
+            for signature in signatures:
+                if str(result := argument_types.with_result(signature)[1]).lower() != "none":
+                    message = f"a kernel returns nothing, and the signature of `{jitted.__name__}` says {result}"
+                    rules.refuse(message, "write `void(...)`, or add `device=True`")
             module = module_of(jitted.py_func)
             kernel = Dispatcher(module, jitted, launch_bounds[0] if isinstance(launch_bounds, tuple) else launch_bounds)
             functools.update_wrapper(kernel, jitted.py_func, ("__name__", "__qualname__", "__doc__"), ())
             if isinstance(module, FunctionModule):  # A cell's module does this once the cell has run.
-                module.kernels, kernel._warns = {kernel.name: kernel}, True
-                kernel._compile_signatures()
+                kernel._warns = True
+                module.adopt(kernel)
             return kernel
 
         return decorate(func_or_sig) if is_function else decorate

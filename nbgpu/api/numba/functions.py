@@ -6,7 +6,7 @@ from collections.abc import Set
 from types import FunctionType
 
 from nbgpu.api import adapters
-from nbgpu.api.numba.kernel import PythonBuildSet
+from nbgpu.api.numba.kernel import PythonBuildSet, PythonKernel
 from nbgpu.api.symbols import Symbols
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.numba import script
@@ -18,6 +18,10 @@ class FunctionModule(PythonBuildSet):
         super().__init__(script.source_of(function), {}, "numba", adapters.options())
         self._variables, self._instances = function.__globals__, {}
         self.kernels, self.symbols, self.warnings, self._declared = {}, Symbols(), [], {}
+
+    def adopt(self, kernel: PythonKernel) -> None:
+        self.kernels, self._declared = {kernel.name: kernel}, {kernel.name: [kernel._as_template()]}
+        kernel._compile_signatures()
 
     def _read_outside(self, function: FunctionType, names: Set[str]) -> Set[str]:
         is_users = function.__globals__ is self._variables

@@ -16,7 +16,7 @@ from nbgpu.api.numba import argument_types, passing
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Index3, Span, plural
 from nbgpu.errors import ArgumentError, warn_user
-from nbgpu.frontends.ctype import Parameter, Signature
+from nbgpu.frontends.ctype import Parameter, Signature, Template
 from nbgpu.frontends.debuginfo import VOID
 from nbgpu.frontends.numba import closure, script
 from nbgpu.frontends.numba.instance import Instance, Kind
@@ -55,7 +55,7 @@ class PythonBuildSet(BuildSet[Kernel], metaclass=abc.ABCMeta):
         return key
 
     def _unit_for(self, options: Options, instance: str | None) -> Unit:
-        return self._unit._replace(options=options, python=self._instances[instance or ""])
+        return self._unit._replace(options=options, python=self._instances[instance] if instance else None)
 
     def _read_outside(self, function: FunctionType, names: Set[str]) -> Set[str]:
         """Those of the names in a function that are among `_variables`."""
@@ -143,6 +143,9 @@ class PythonKernel(Kernel):
             for signature in self._signatures
         ]
         return "; ".join(f"{self.name}({row})" for row in rows or [", ".join(names)])
+
+    def _as_template(self) -> Template:
+        return Template(self.name, (), (), self._declaration())
 
     def _compile_signatures(self) -> list[tuple[Device, Build]]:
         """To fail early, as Numba does."""

@@ -66,6 +66,12 @@ class MappedNDArray(np.ndarray[Any, Any]):
     def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
         transfers.upload(np.asarray(self), ary, stream)
 
+    def __getattr__(self, name: str) -> Any:
+        """What else a device array has."""
+        if name.startswith("_") or not mapped.holds(self):
+            raise AttributeError(name)
+        return getattr(DeviceNDArray._over(np.asarray(self)), name)
+
 
 class ManagedNDArray(MappedNDArray):
     """On the cpu device it is the same as a mapped one."""

@@ -12,7 +12,6 @@ from nbgpu.api.numba.kernel import PythonBuildSet, PythonKernel
 from nbgpu.api.symbols import Symbols
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
-from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.numba import script, standin
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -40,7 +39,7 @@ class PythonModule(Module, PythonBuildSet):
                 value.name, kernels[name] = name, value
         builds = [build for kernel in kernels.values() for _, build in kernel._compile_signatures()]
         self.kernels = kernels
-        self._declared = {name: [Template(name, (), (), kernel._declaration())] for name, kernel in kernels.items()}
+        self._declared = {name: [kernel._as_template()] for name, kernel in kernels.items()}
         self.warnings = list(self._remarks())
         self._cached = bool(builds) and all(build.cached for build in builds)
         self._deferred = not builds

@@ -19,10 +19,10 @@ class NotInNumba(Error, NotImplementedError):
     code = "argument"
 
 
-def refuse(message: str, help: str) -> None:
+def refuse(message: str, help: str, kind: type[ArgumentError] = ArgumentError) -> None:
     """An error in code that was written for Numba. In a `%%kernel` cell it runs, with a warning."""
     if standin.is_installed():
-        raise ArrayError(message, help)
+        raise kind(message, help)
     warn_user(f"{message}; Numba itself would refuse this\n\nhelp: {help}")
 
 

@@ -30,7 +30,7 @@ def allocate(shape: Any, dtype: Any, strides: Any = None, order: Any = "C") -> H
         raise ArgumentError(f"a shape is an integer or a tuple of integers, but got {shape!r}", help)
     if order not in ("C", "F") or any(size < 0 for size in sizes):
         raise rules.ArrayError(f"there is no array of shape {shape!r} in the order {order!r}")
-    dtype = np.dtype(dtype.name if type(dtype).__module__.startswith("numba.") else dtype)
+    dtype = np.dtype(dtype)
     if strides is None or not sizes:
         return mapped.empty(sizes, dtype, order)
     steps = tuple(strides) if np.iterable(strides) else (strides,)
@@ -57,7 +57,9 @@ def check_contiguous(values: HostArray, role: str) -> None:
     core = values[(*(slice(None) if stride else slice(1) for stride in values.strides), ...)]
     if not (core.flags.c_contiguous or core.flags.f_contiguous):
         help = "use `np.ascontiguousarray` on the host; on the device, assign to a slice: `a[:, 0] = b`"
-        rules.refuse(f"{role} is a non-contiguous array, and a copy moves one stretch of memory", help)
+        rules.refuse(
+            f"{role} is a non-contiguous array, and a copy moves one stretch of memory", help, rules.ArrayError
+        )
 
 
 def upload(target: HostArray, given: Any, stream: Any) -> None:
@@ -94,4 +96,6 @@ def _check_alike(ours: HostArray, theirs: HostArray) -> None:
 def _check_order(ours: HostArray, theirs: HostArray) -> None:
     if ours.size and ours.squeeze().strides != theirs.squeeze().strides:
         message = f"incompatible strides: the device array has {ours.strides}, and the other {theirs.strides}"
-        rules.refuse(message, "make both arrays in the same order, or let `copy_to_host()` make its own")
+        rules.refuse(
+            message, "make both arrays in the same order, or let `copy_to_host()` make its own", rules.ArrayError
+        )
