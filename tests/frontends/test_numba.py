@@ -81,7 +81,7 @@ def test_lanes_meet_again_at_the_end_of_each_pass_of_a_loop():
         ("cuda.atomic.add(a, 2 * i, 1)", "cuda.atomic.add(a, 2 * i, 1)", "updated past the end", ("a", 4, 4)),
         ("θ = cuda.shared.array(3, np.int32); θ[i] = 1", "θ[i]", "the shared array `θ`", ("θ", 3, 3)),
         ("own = cuda.local.array(2, np.int32); own[i] = 1", "own[i]", "per-thread array `own`", ("own", 2, 2)),
-        ("s = cuda.shared.array(0, np.int32); s[i] = 1", "s[i]", "[grid, block, 0, bytes]", ("s", 0, 0)),
+        ("s = cuda.shared.array(0, np.int32); s[i] = 1", "s[i]", "[grid, block, 0, 16]", ("s", 0, 0)),
     ],
 )
 def test_an_index_out_of_bounds_is_named(statement, marked, words, facts):
