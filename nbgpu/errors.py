@@ -140,8 +140,8 @@ class KernelWarning(UserWarning):
     """A launch ran, but did what does not port, or what is likely to give a wrong result."""
 
 
-def warn_user(message: str) -> None:
-    """Gives a KernelWarning at the user's own line."""
+def warn_user(message: str | Warning) -> None:
+    """Gives a warning at the user's own line. Text becomes a KernelWarning."""
     frame, depth = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("nbgpu"):
         frame, depth = frame.f_back, depth + 1

@@ -18,12 +18,6 @@ from nbgpu.runtime.streams import Stream
 A = TypeVar("A", bound="Array")
 
 
-def order_of(values: HostArray, order: str | None = "K") -> mapped.Order:
-    """NumPy's four orders, as the two that an allocation has."""
-    letter = (order or "K").upper()
-    return "F" if letter == "F" or (letter in "KA" and values.flags.fnc) else "C"
-
-
 def fact(name: str) -> Any:
     """A property that is NumPy's own."""
     return property(lambda self: getattr(self._values, name))
@@ -65,7 +59,7 @@ class Array(mapped.Mapped, Partial):
     @classmethod
     def _copy_of(cls: type[A], values: HostArray, direction: Direction | None = None) -> A:
         _checked(values.dtype)
-        return cls._over(cls._allocated(mapped.of(values, order_of(values), direction)))
+        return cls._over(cls._allocated(mapped.of(values, mapped.order_of(values), direction)))
 
     @classmethod
     def _call(cls, function: Callable[..., Any], args: Any, named: dict[str, Any], takes_host: bool = False) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 from nbgpu.backends.device import Buffer, Device, HostArray
 from nbgpu.errors import ArgumentError
 from nbgpu.runtime import context
-from nbgpu.runtime.commands import Copy, Direction
+from nbgpu.runtime.commands import Copy, Direction, Download, Upload
 from nbgpu.runtime.storage import Storage
 from nbgpu.runtime.streams import Stream, checked_stream, default_stream
 
@@ -63,6 +63,12 @@ def interface(values: HostArray) -> dict[str, Any]:
     """The `__cuda_array_interface__` of mapped values."""
     data = address_of(values) if values.size else 0, not values.flags.writeable
     return values.__array_interface__ | {"data": data, "stream": None, "version": 3}
+
+
+def order_of(values: HostArray, order: str | None = "K") -> Order:
+    """NumPy's four orders, as the two that an allocation has."""
+    letter = (order or "K").upper()
+    return "F" if letter == "F" or (letter in "KA" and values.flags.fnc) else "C"
 
 
 def empty(shape: Any, dtype: Any, order: Order = "C", zeroed: bool = False) -> HostArray:
@@ -153,8 +159,10 @@ def from_interface(found: dict[str, Any]) -> HostArray:
 
 
 class _Transfer(Copy):
-    def __init__(self, target: HostArray, source: HostArray, direction: Direction | None) -> None:
-        super().__init__(context.find_device("cpu"), target.nbytes, direction)
+    """One that no `Upload` or `Download` can do: with strides on the device's side, or within the device."""
+
+    def __init__(self, device: Device, target: HostArray, source: HostArray, direction: Direction | None) -> None:
+        super().__init__(device, target.nbytes, direction)
         self.target, self.source = target, source
 
     def transfer(self) -> None:
@@ -163,5 +171,13 @@ class _Transfer(Copy):
 
 def copy(target: HostArray, source: HostArray, direction: Direction | None, stream: Stream | None = None) -> None:
     """Both have the same dtype. With a direction, the history shows it."""
-    command = _Transfer(target, source, direction)
-    (checked_stream(stream) or default_stream(command.device)).submit(command)
+    device = context.find_device("cpu")
+    assert target.dtype == source.dtype
+    command: Copy
+    if direction == "to the device" and source.shape == target.shape and (buffer := buffer_on(device, target)):
+        command = Upload(device, buffer, source, logged=True)
+    elif direction == "to the host" and source.shape == target.shape and (buffer := buffer_on(device, source)):
+        command = Download(device, buffer, target, logged=True)
+    else:
+        command = _Transfer(device, target, source, direction)
+    (checked_stream(stream) or default_stream(device)).submit(command)

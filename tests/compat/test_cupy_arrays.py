@@ -151,7 +151,7 @@ def test_every_time_says_that_it_is_a_cpus(cp, load, capsys):
     with cp.cuda.Stream(non_blocking=True) as stream:
         assert cp.cuda.get_current_stream() is stream
         (start := cp.cuda.Event()).record()
-        with pytest.raises(nbgpu.Error, match="never recorded"):
+        with pytest.raises(nbgpu.Error, match="until it is recorded"):
             cp.cuda.get_elapsed_time(start, cp.cuda.Event())
         assert cp.cuda.get_elapsed_time(start, stream.record(cp.cuda.Event())) >= 0
     assert cp.cuda.get_current_stream() == cp.cuda.Stream.null

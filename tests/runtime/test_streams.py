@@ -127,8 +127,7 @@ with stream.auto_synchronize():
     k[1, 1, stream](x)
     assert x.copy_to_host(stream=stream)[0] == 1
 """)
-    assert [issubclass(kind, commands.Copy) for _, kind in submitted] == [True, False, True]
-    assert len({stream for stream, _ in submitted}) == 1
+    assert [kind for _, kind in submitted] == [commands.Upload, commands.RunKernel, commands.Download]
     assert len({stream for stream, _ in submitted}) == 1
 
 

@@ -246,4 +246,4 @@ class _Slice(np.lib.mixins.NDArrayOperatorsMixin, DeviceNDArray):
 
 
 def _restore(kind: type[Array], values: HostArray) -> Array:
-    return kind._over(mapped.of(values, transfers.order_of(values), "to the device"))
+    return kind._over(mapped.of(values, mapped.order_of(values), "to the device"))

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from nbgpu.api import adapters
+from nbgpu.api import adapters, library_streams
 from nbgpu.api.numba import streams
 from nbgpu.errors import DeviceError
 from nbgpu.runtime import context
@@ -82,7 +82,7 @@ class Context(adapters.Partial):
         return MemoryInfo(*adapters.memory_info())
 
     def synchronize(self) -> None:
-        streams.synchronize()
+        library_streams.synchronize()
 
     def reset(self) -> None:
         self.device.reset()

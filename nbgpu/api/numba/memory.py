@@ -94,7 +94,7 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> A
     if _is_on_gpu():
         return to_device(values, stream, copy, device_array_like(values, stream))
     kind = DeviceRecord if isinstance(obj, np.void) else DeviceNDArray
-    order = transfers.order_of(values)
+    order = mapped.order_of(values)
     if copy and not checked_stream(stream):
         return kind._over(mapped.of(values, order, "to the device"))
     return to_device(values, stream, copy, kind._over(mapped.empty(values.shape, values.dtype, order), stream))
@@ -143,7 +143,7 @@ def _like(ary: Any) -> tuple[tuple[int, ...], Any, Any, str]:
         return tuple(ary.shape), getattr(foreign.resident(ary), "like", ary).dtype, None, "C"
     values, _ = transfers.source_of(ary)
     is_plain = values.flags.forc or values.ndim < 2 or 0 in values.strides
-    return values.shape, values.dtype, None if is_plain else np.empty_like(values).strides, transfers.order_of(values)
+    return values.shape, values.dtype, None if is_plain else np.empty_like(values).strides, mapped.order_of(values)
 
 
 def device_array_like(ary: Any, stream: Any = 0) -> Any:

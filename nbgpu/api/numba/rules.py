@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
-
 from nbgpu.errors import ArgumentError, Error, warn_user
 from nbgpu.frontends.numba import standin
 
@@ -32,7 +29,4 @@ def warn_of_speed(setting: str, message: str) -> None:
     config = vars(numba.config)
     if not config.get(setting, True) or config.get("DISABLE_PERFORMANCE_WARNINGS") or config.get("ENABLE_CUDASIM"):
         return
-    frame, depth = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("nbgpu"):
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(numba.core.errors.NumbaPerformanceWarning(message, highlighting=False), stacklevel=depth)
+    warn_user(numba.core.errors.NumbaPerformanceWarning(message, highlighting=False))

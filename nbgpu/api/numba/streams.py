@@ -7,11 +7,9 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from nbgpu.api import adapters
-from nbgpu.errors import ArgumentError
+from nbgpu.api.library_streams import LibraryEvent, LibraryStream, milliseconds, synchronize
 from nbgpu.frontends.numba import standin
-from nbgpu.runtime import context
-from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
+from nbgpu.runtime.streams import Stream
 
 if TYPE_CHECKING:
     import asyncio
@@ -21,11 +19,8 @@ DEFAULT, LEGACY, PER_THREAD = range(3)
 _handles = itertools.count(0x100, 0x10)
 
 
-class NumbaStream(adapters.Partial, Stream):
-    """A kernel that is launched on it runs where it would have run without."""
-
+class NumbaStream(LibraryStream):
     _stands_for = "numba.cuda.cudadrv.driver.Stream"
-    _pins_launches = False
 
     def __init__(self, handle: int, finalizer: None = None, external: bool = False) -> None:
         super().__init__()
@@ -55,56 +50,35 @@ class NumbaStream(adapters.Partial, Stream):
         return future
 
 
-class NumbaEvent(adapters.Partial):
+class NumbaEvent(LibraryEvent):
     _stands_for = "numba.cuda.cudadrv.driver.Event"
 
     def __init__(self, timing: bool = True) -> None:
-        self._timing = timing
-        self._point: Event | None = None
+        self._is_timed = timing
 
     def record(self, stream: Stream | int = 0) -> None:
-        self._point = _or_default(stream).record()
+        self._record(stream)
 
     def query(self) -> bool:
-        return self._point is None or self._point.query()
+        return self._has_ended()
 
     def synchronize(self) -> None:
-        if self._point:
-            self._point.synchronize()
+        self._synchronize()
 
     def wait(self, stream: Stream | int = 0) -> None:
-        """What the stream is given from now on comes after this event."""
-        if self._point:
-            _or_default(stream).wait(self._point)
+        self._wait_on(stream)
 
     def elapsed_time(self, evtend: NumbaEvent) -> float:
-        return event_elapsed_time(self, evtend)
+        return milliseconds(self, evtend)
 
 
 def event_elapsed_time(evtstart: NumbaEvent, evtend: NumbaEvent) -> float:
-    """In milliseconds of this machine's CPU."""
-    return adapters.milliseconds(_timed(evtstart), _timed(evtend))
-
-
-def _timed(event: Any) -> Event:
-    if not isinstance(event, NumbaEvent) or not event._timing:
-        raise ArgumentError("a time is taken between two events that keep one", "make both with `cuda.event()`")
-    if event._point is None:
-        raise ArgumentError("an event has no time until it is recorded", "call `.record()` on both events first")
-    return event._point
+    return milliseconds(evtstart, evtend)
 
 
 def new_stream() -> NumbaStream:
     """A `%%kernel` cell may be beside a real GPU library, to which only the default stream's handle means anything."""
     return NumbaStream(next(_handles) if standin.is_installed() else DEFAULT)
-
-
-def _or_default(stream: Any) -> Stream:
-    return checked_stream(stream) or default_stream(context.current_device())
-
-
-def synchronize() -> None:
-    _or_default(0).synchronize()
 
 
 NAMES: dict[str, Any] = {

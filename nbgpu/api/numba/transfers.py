@@ -19,10 +19,6 @@ def span(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> int:
     return all(shape) * (itemsize + sum((size - 1) * abs(stride) for size, stride in zip(shape, strides, strict=True)))
 
 
-def order_of(values: Any) -> mapped.Order:
-    return "F" if values.flags.f_contiguous and not values.flags.c_contiguous else "C"
-
-
 def allocate(shape: Any, dtype: Any, strides: Any = None, order: Any = "C") -> HostArray:
     sizes = tuple(shape) if np.iterable(shape) else (shape,)
     if not all(hasattr(size, "__index__") for size in sizes):

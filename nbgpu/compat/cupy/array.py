@@ -64,7 +64,7 @@ class ndarray(arrays.Array):
 
     def get(self, stream: Any = None, order: str = "C", out: Any = None, blocking: bool = True) -> HostArray:
         if out is None:
-            out = np.empty(self.shape, self.dtype, arrays.order_of(self._values, order))
+            out = np.empty(self.shape, self.dtype, mapped.order_of(self._values, order))
         return self._download(self._alike("out", out), stream)
 
     def set(self, arr: HostArray, stream: Any = None) -> None:
@@ -177,5 +177,5 @@ def zeros(shape: Any, dtype: Any = float, order: Any = "C") -> ndarray:
 def empty_like(prototype: Any, dtype: Any = None, order: Any = "K", subok: None = None, shape: Any = None) -> ndarray:
     like = prototype._values if isinstance(prototype, mapped.Mapped) else np.asarray(prototype)
     return empty(
-        like.shape if shape is None else shape, like.dtype if dtype is None else dtype, arrays.order_of(like, order)
+        like.shape if shape is None else shape, like.dtype if dtype is None else dtype, mapped.order_of(like, order)
     )

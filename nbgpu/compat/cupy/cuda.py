@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from nbgpu.api import adapters
-from nbgpu.compat import streams
+from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError
 from nbgpu.runtime.commands import HostWork
 
@@ -57,7 +56,7 @@ class Device(adapters.Partial):
 
     def synchronize(self) -> None:
         self.use()
-        streams.synchronize()
+        library_streams.synchronize()
 
     @property
     def compute_capability(self) -> str:
@@ -93,7 +92,7 @@ class Device(adapters.Partial):
         return f"<CUDA Device {self.id}: {adapters.device_name()}>"
 
 
-class Event(streams.LibraryEvent):
+class Event(library_streams.LibraryEvent):
     _stands_for, done = "cupy.cuda.Event", True
 
     def __init__(self, block: bool = False, disable_timing: bool = False, interprocess: bool = False) -> None:
@@ -107,7 +106,7 @@ class Event(streams.LibraryEvent):
 
 
 def get_elapsed_time(start_event: Event, end_event: Event) -> float:
-    return end_event._milliseconds_since(start_event)
+    return library_streams.milliseconds(start_event, end_event)
 
 
 _entered: list[Stream | None] = [None]
@@ -125,7 +124,7 @@ class _Default:
         return owner(null=True)
 
 
-class Stream(streams.LibraryStream):
+class Stream(library_streams.LibraryStream):
     _stands_for, done, device_id = "cupy.cuda.Stream", True, 0
     null: ClassVar[Any] = _Default()
     ptds: ClassVar[Any] = _Default()
@@ -190,7 +189,7 @@ RUNTIME: dict[str, Any] = {
     "getDevice": lambda: 0,
     "setDevice": _choose,
     "getDeviceProperties": getDeviceProperties,
-    "deviceSynchronize": streams.synchronize,
+    "deviceSynchronize": library_streams.synchronize,
     "memGetInfo": adapters.memory_info,
     **dict.fromkeys(("runtimeGetVersion", "driverGetVersion"), lambda: adapters.CUDA_VERSION_NUMBER),
     "CUDARuntimeError": DeviceError,

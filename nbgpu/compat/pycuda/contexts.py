@@ -5,8 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-from nbgpu.api import adapters
-from nbgpu.compat import streams
+from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError, Error
 
 
@@ -125,7 +124,7 @@ class Context(adapters.Partial):
     @staticmethod
     def synchronize() -> None:
         require_context()
-        streams.synchronize()
+        library_streams.synchronize()
 
     @staticmethod
     def set_cache_config(cc: int) -> None:
@@ -140,7 +139,7 @@ def make_default_context(ctx_maker: Any = None) -> Context:
     return made
 
 
-class Stream(streams.LibraryStream):
+class Stream(library_streams.LibraryStream):
     _stands_for = "pycuda.driver.Stream"
 
     def __init__(self, flags: int = 0) -> None:
@@ -155,7 +154,7 @@ class Stream(streams.LibraryStream):
         evt._wait_on(self)
 
 
-class Event(streams.LibraryEvent):
+class Event(library_streams.LibraryEvent):
     _stands_for = "pycuda.driver.Event"
 
     def __init__(self, flags: int = 0) -> None:
@@ -171,10 +170,10 @@ class Event(streams.LibraryEvent):
         return self
 
     def query(self) -> bool:
-        return self._recorded is None or self._recorded.query()
+        return self._has_ended()
 
     def time_since(self, event: Event) -> float:
-        return self._milliseconds_since(event)
+        return library_streams.milliseconds(event, self)
 
     def time_till(self, event: Event) -> float:
-        return event._milliseconds_since(self)
+        return library_streams.milliseconds(self, event)

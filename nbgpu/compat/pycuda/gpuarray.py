@@ -164,7 +164,7 @@ def ones(shape: Any, dtype: Any = np.float64, allocator: Any = None, order: str 
 
 def _like(make: Callable[..., GPUArray]) -> Callable[..., GPUArray]:
     def like(other_ary: Any, dtype: Any = None, order: str = "K") -> GPUArray:
-        order = arrays.order_of(getattr(other_ary, "_values", other_ary), order)
+        order = mapped.order_of(getattr(other_ary, "_values", other_ary), order)
         return make(other_ary.shape, other_ary.dtype if dtype is None else dtype, order=order)
 
     return like

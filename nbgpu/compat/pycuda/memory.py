@@ -10,7 +10,7 @@ import numpy as np
 
 from nbgpu.api import adapters
 from nbgpu.backends.device import HostArray
-from nbgpu.compat import arrays, raw_arguments
+from nbgpu.compat import raw_arguments
 from nbgpu.compat.pycuda.contexts import LogicError, require_context
 from nbgpu.errors import ArgumentError
 from nbgpu.runtime import mapped, values
@@ -112,7 +112,7 @@ def from_device(devptr: Any, shape: Any, dtype: Any, order: Any = "C") -> HostAr
 
 
 def from_device_like(devptr: Any, other_ary: HostArray) -> HostArray:
-    return from_device(devptr, other_ary.shape, other_ary.dtype, arrays.order_of(other_ary))
+    return from_device(devptr, other_ary.shape, other_ary.dtype, mapped.order_of(other_ary))
 
 
 class ArgumentHandler:
@@ -128,7 +128,7 @@ class ArgumentHandler:
     def _to_device(self) -> HostArray:
         """As in PyCUDA, it keeps its memory for later launches."""
         if self._on_device is None:
-            self._on_device = mapped.empty(self.array.shape, self.array.dtype, arrays.order_of(self.array))
+            self._on_device = mapped.empty(self.array.shape, self.array.dtype, mapped.order_of(self.array))
         if self._copies_in:
             mapped.copy(self._on_device, self.array, "to the device")
         return self._on_device
@@ -155,7 +155,7 @@ def _allocators(kind: str, make: Callable[[Any, Any, Any, bool], HostArray]) -> 
         return make(shape, dtype, order, zeroed)
 
     def like(zeroed: bool, array: HostArray, mem_flags: int = 0, alignment: int = 0) -> Any:
-        return make(array.shape, array.dtype, arrays.order_of(array), zeroed)
+        return make(array.shape, array.dtype, mapped.order_of(array), zeroed)
 
     return {
         f"{kind}_{content}{suffix}": functools.partial(function, content == "zeros")

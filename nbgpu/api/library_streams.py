@@ -1,0 +1,62 @@
+"""What the stand-ins' streams and events share. As everywhere in nbgpu, work has ended when its call returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nbgpu.api import adapters
+from nbgpu.errors import ArgumentError
+from nbgpu.runtime import context
+from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
+
+
+class LibraryStream(Stream, adapters.Partial):
+    """A kernel that is launched on it runs where it would have run without."""
+
+    _pins_launches = False
+
+
+class UntimedEvent(ArgumentError, ValueError):
+    """The libraries raise one or the other."""
+
+
+class LibraryEvent(adapters.Partial):
+    """It is made first and recorded later, any number of times."""
+
+    _recorded: Event | None = None
+    _is_timed = True
+
+    def _record(self, stream: Any) -> None:
+        self._recorded = Stream.record(_or_default(stream))
+
+    def _has_ended(self) -> bool:
+        return self._recorded is None or self._recorded.query()
+
+    def _synchronize(self) -> None:
+        if self._recorded:
+            self._recorded.synchronize()
+
+    def _wait_on(self, stream: Any) -> None:
+        """What the stream is given from now on comes after this event."""
+        if self._recorded:
+            _or_default(stream).wait(self._recorded)
+
+
+def milliseconds(start: Any, end: Any) -> float:
+    return adapters.milliseconds(_timed(start), _timed(end))
+
+
+def _timed(event: Any) -> Event:
+    if not isinstance(event, LibraryEvent) or not event._is_timed:
+        raise UntimedEvent("a time is taken between two events that keep one", "make both with their timing enabled")
+    if event._recorded is None:
+        raise UntimedEvent("an event has no time until it is recorded", "call `.record()` on both events first")
+    return event._recorded
+
+
+def _or_default(stream: Any) -> Stream:
+    return checked_stream(stream) or default_stream(context.current_device())
+
+
+def synchronize() -> None:
+    _or_default(None).synchronize()
