@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from nbgpu.diagnostics import Finding, Index3, Span
 from nbgpu.frontends.texts import Text
-from nbgpu.remedies import barriers, bounds, races, unwritten
+from nbgpu.remedies import barriers, bounds, divergence, races, unwritten
 from nbgpu.remedies.case import Advice, Case
 from nbgpu.remedies.model.trace import Access, Launch
 from nbgpu.remedies.model.tree import Unreadable
@@ -82,8 +82,8 @@ class Advisor:
 
         def advise(case: Case, thread: int) -> Advice | None:
             if barriers.divergent(case.trace):
-                return barriers.for_divergence(case)
-            words = barriers.for_early_return(case)
+                return divergence.advise(case)
+            words = divergence.for_early_return(case)
             return Advice(f"{finding.help.partition(';')[0]}; to keep every thread, {words}") if words else None
 
         return self._advised(finding, advise)

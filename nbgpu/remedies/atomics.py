@@ -33,8 +33,15 @@ def update_of(case: Case, write: Access) -> Update | None:
     if operator != "=":
         value = quote(source) if source.is_written else source.text
         return Update(node, _OPERATIONS.get(operator, ""), f"-{edits.operand(value)}" if operator == "-" else value)
-    others = [part for part in (source.operands("+") if source.text == "+" else source.parts) if quote(part) != element]
-    has_itself = any(quote(part) == element for part in source.walk())
+    variables = write.frames[-1].variables
+
+    def is_itself(part: Node) -> bool:
+        """The element, or a variable that it was just read into."""
+        defined = variables[part.text].definition if part.kind == "name" and part.text in variables else None
+        return element in (quote(part), defined and quote(defined))
+
+    others = [part for part in (source.operands("+") if source.text == "+" else source.parts) if not is_itself(part)]
+    has_itself = any(map(is_itself, source.walk()))
     if has_itself and source.is_a("binary", "+") and len(others) == len(source.operands("+")) - 1:
         return Update(node, "add", " + ".join(map(quote, others)))
     if (
@@ -51,7 +58,8 @@ def update_of(case: Case, write: Access) -> Update | None:
             if test.is_a("binary", "<", "<=", ">", ">=") and sorted(sides) == sorted([element, quote(source)]):
                 is_larger = (test.text[0] == ">") == (sides[1] == element)
                 return Update(path[-3], "max" if is_larger else "min", quote(source))
-    return Update(node, "", "") if has_itself else None
+    earlier = case.loads(each for name in source.names() & variables.keys() for each in variables[name].sources)
+    return Update(node, "", "") if has_itself or any(quote(read.node) == element for read in earlier) else None
 
 
 def advise(case: Case, memory: Memory) -> str:
@@ -62,16 +70,23 @@ def advise(case: Case, memory: Memory) -> str:
         return ""
     fact, found = "the threads overwrite each other's updates", []
     for write, update in updates:
+        if not update.operation:
+            return (
+                f"{fact}; read and write in one step, "
+                f"with an atomic such as `{case.dialect.some_atomic}`, or use a reduction"
+            )
         if not (call := _call(case, write, update.operation, update.value)):
-            lacks = f"there is no atomic for this on `{memory.type}`" if update.operation else "no atomic does this"
+            lacks = f"there is no atomic for this on `{memory.type}`"
             return f"{fact}, and {lacks}; let each thread write its own element, and combine them in a reduction"
         found.append(_edit(case, write, update, call))
     return f"{fact}; {edits.together(found).words}"
 
 
-def instead_of_store(case: Case, write: Access) -> Edit | None:
+def instead_of_store(case: Case, write: Access, operation: str) -> Edit | None:
     node = write.statement.parts[0]
-    call = node.is_a("assign", "=") and node.is_written and _call(case, write, "add", case.code.quote(node.parts[1]))
+    call = (
+        node.is_a("assign", "=") and node.is_written and _call(case, write, operation, case.code.quote(node.parts[1]))
+    )
     return edits.change(case, {node: call}) if call else None
 
 
@@ -90,7 +105,7 @@ def _call(case: Case, write: Access, operation: str, value: str) -> str:
     text = case.dialect.atomic_form.format(
         element=case.code.quote(node), array=array, index=index, value=value, **names
     )
-    return text.replace("(&*", "(", 1)
+    return text.replace("(&*", "(", 1).replace("atomic_exch(", "atomic_xchg(")
 
 
 def _edit(case: Case, write: Access, update: Update, call: str) -> Edit:
@@ -105,14 +120,18 @@ def _edit(case: Case, write: Access, update: Update, call: str) -> Edit:
         for each in case.trace.of(write.memory, "read")
         if block.holds(each.node) and each.node.end <= write.statement.start and quote(each.node) == quote(write.node)
     }
-    if (
-        len(reads) == 1
-        and update.operation == "add"
-        and (read := next(iter(reads.values()))).statement.kind in ("do", "sequence")
-    ):
-        # The old value is a ticket, which only the atomic itself can give.
-        return edits.together(
-            [edits.change_inside(case, read.statement, {read.node: call}), edits.delete(case, write.statement)]
+    for read in reads.values() if len(reads) == 1 and node is write.statement.parts[0] else ():
+        name = next(
+            (each.text for each in read.statement.parts if read.node in each.parts and each.kind == "declare"), ""
         )
+        name = name or (
+            read.statement.parts[0].parts[0].text if case.code.is_python and read.statement.kind == "do" else ""
+        )
+        uses = sum(each.is_a("name", name) for each in block.walk()) - case.code.is_python
+        if name in node.names() and uses == 1:  # It was read only to be added to.
+            return edits.together([edits.change(case, {node: call}), edits.delete(case, read.statement)])
+        if update.operation == "add" and read.statement.kind in ("do", "sequence"):  # The old value is a ticket.
+            ticket = edits.change_inside(case, read.statement, {read.node: call})
+            return edits.together([ticket, edits.delete(case, write.statement)])
     is_new_value_used = node is not write.statement.parts[0] and not node.text.endswith("after")
     return edits.change(case, {node: f"({call} + {update.value})" if is_new_value_used else call})

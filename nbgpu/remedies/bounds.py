@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from nbgpu.remedies import edits, guards, positions, renamings, sizes, slips
+from nbgpu.remedies import edits, facts, guards, positions, renamings, sizes, slips
 from nbgpu.remedies.case import Advice, Case, Edit
 from nbgpu.remedies.conflicts import shares_elements
-from nbgpu.remedies.coordinates import Limits, coordinates, varying
+from nbgpu.remedies.coordinates import Limits
 from nbgpu.remedies.model.trace import Access, Trace
 from nbgpu.remedies.slips import Proposal
 
@@ -24,20 +24,23 @@ def advise(case: Case, access: Access, thread: int) -> Advice:
     help = (
         first(slips.global_index_in_shared(case, access))
         or sizes.given_at_launch(case, access, is_last_resort=False)
+        or first(slips.counted_from_one(case, access), exact=True)
         or first(slips.off_by_one(case, access))
         or next((f"{fact}; {edit.words}" for fact, edit in slips.mirrored(case, access)), "")
-        or first(itertools.chain(slips.wrong_joint(case, access), slips.loop_starts(case, access)))
+        or first(itertools.chain(slips.wrong_joint(case, access), slips.inverted(case, access)))
+        or first(itertools.chain(slips.loop_starts(case, access), slips.at_the_ends(case, access)))
         or first(sizes.declared(case, access))
         or first(positions.swapped_launch(case), exact=True)
         or first(positions.formulas(case, access), exact=True)
         or renamings.best(case, access, lambda edit: _mends(case, access, edit, exact=True))
         or (access.kind != "read" and sizes.given_at_launch(case, access, is_last_resort=True))
+        or sizes.short_array(case, access, is_last_resort=False)
         or _guard(case, access, thread, takes_numbers=False)
-        or sizes.short_array(case, access)
+        or sizes.short_array(case, access, is_last_resort=True)
         or _guard(case, access, thread, takes_numbers=True)
         or sizes.given_at_launch(case, access, is_last_resort=True)
     )
-    return Advice(help, _unbraced(case, access)) if help else Advice(notes=_facts(case, access, thread))
+    return Advice(help, facts.unbraced(case, access)) if help else Advice(notes=facts.values_at(case, access, thread))
 
 
 def _mends(case: Case, access: Access, edit: Edit, exact: bool = False) -> Trace | None:
@@ -67,66 +70,40 @@ def _writes_as_much(before: Trace, after: Trace) -> bool:
 
 
 def _guard(case: Case, access: Access, thread: int, takes_numbers: bool) -> str:
-    if takes_numbers and access.memory.space == "global" and _has_another_size(case, access):
+    if takes_numbers and sizes.longer_size(case, access):
         return ""
-    for bounds, edit in guards.proposals(case, access, takes_numbers):
-        if not (trial := _mends(case, access, edit)):
-            continue
+    for bounds, edit, trial in _guards(case, access, takes_numbers):
+        words = edit.words
         if access.node.key in edit.changes:
-            edit = edit._replace(words=f"to take 0 where there is no element, {edit.words}")
+            words = f"to take 0 where there is no element, {words}{edits.unless_zero_matters(case)}"
         if not all(bound.is_for_extra_threads for bound in bounds) or access.memory.space != "global":
-            return f"{_edge(case, access, thread)}; {edit.words}"
-        for fact, swap in positions.swapped_launch(case):
-            both = edits.together([swap, edit])
-            if (swapped := _mends(case, access, both)) and trial.is_whole and _written(swapped) > _written(trial):
-                return f"{fact}, and it has threads to spare; {both.words}"
+            return f"{facts.at_edge(case, access, thread)}; {words}"
         threads = tuple(blocks * size for blocks, size in zip(case.launch.grid, case.launch.block, strict=True))
-        return f"the launch has {sizes.sized(threads)} threads; {edit.words}"
+        return _swapped_too(case, access, trial) or f"the launch has {sizes.sized(threads)} threads; {words}"
     return ""
 
 
-def _has_another_size(case: Case, access: Access) -> bool:
-    """An argument says that the array is longer, so its own length is not the limit that was meant."""
-    reach = (sizes.reach(case, access.memory) or 0) // access.memory.item_size
-    return any(access.memory.count < size <= reach for size in Limits(case, access.frames[0]).arguments.values())
+def _guards(case: Case, access: Access, takes_numbers: bool) -> Iterator[tuple[list[guards.Bound], Edit, Trace]]:
+    """A guard for an edge must leave most of the work: one that shuts it all out mends nothing."""
+
+    def work(trace: Trace) -> int:
+        return sum(int(each.mask.sum()) for each in trace.of(access.memory) if access.statement.holds(each.node))
+
+    for bounds, edit in guards.proposals(case, access, takes_numbers):
+        trial = _mends(case, access, edit)
+        if trial and (all(bound.is_for_extra_threads for bound in bounds) or 4 * work(trial) >= work(case.trace)):
+            yield bounds, edit, trial
 
 
-def _edge(case: Case, access: Access, thread: int) -> str:
-    for coordinate in coordinates(case, access):
-        if coordinate.outside(access)[thread]:
-            text, value = coordinate.text(case), int(coordinate.values[thread])
-            leaves = [leaf for term in coordinate.terms for leaf in varying(case, access.frames[-1], term)]
-            when = [
-                f"`{name}` is {case.at_thread(access, name, thread)}"
-                for name in map(case.code.quote, leaves)
-                if name != text
-            ]
-            became = (
-                "is unsigned, and wraps around below zero"
-                if value >= 1 << 31 or (value < 0 and _is_unsigned(case, access))
-                else f"is {value}"
-            )
-            return f"`{text}` {became}" + (f" when {edits.listed(when)}" if when else " here")
-    return "some threads have no such element"
-
-
-def _is_unsigned(case: Case, access: Access) -> bool:
-    return case.dialect.position_type == "u8" and bool(case.positions([access.node]))
-
-
-def _unbraced(case: Case, access: Access) -> tuple[str, ...]:
-    """An `if` just above that looks as if it covered the access."""
-    *_, block, statement = access.frames[-1].path
-    for earlier in block.parts[: block.parts.index(statement)][::-1] if statement in block.parts else ():
-        if earlier.kind == "if" and not (body := earlier.parts[1]).text and len(earlier.parts) == 2:
-            if not body.parts[0].parts and body.parts[0].kind == "sequence":
-                return (f"the `;` after {edits.title(case, earlier)} ends it, so it guards nothing",)
-            if (
-                len(case.code.before(statement)) > len(case.code.before(earlier))
-                and not case.code.before(statement).strip()
-            ):
-                return (f"{edits.title(case, earlier)} has no braces, so it guards only one statement",)
-    return ()
+def _swapped_too(case: Case, access: Access, guarded: Trace) -> str:
+    """A guard alone would leave a part of the array unwritten, which the launch covers the other way round."""
+    for fact, swap in itertools.islice(positions.swapped_launch(case), 1):
+        other = case.after(swap) if guarded.is_whole else None
+        stray = next((each for each in other.trace.strays if each.node is access.node), None) if other else None
+        for _, edit, trial in itertools.islice(_guards(other, stray, False), 1) if other and stray else ():
+            if _written(trial) > _written(guarded):
+                return f"{fact}, and it has threads to spare; {edits.together([swap, edit]).words}"
+    return ""
 
 
 def _from_data(case: Case, access: Access) -> Advice:
@@ -142,16 +119,3 @@ def _from_data(case: Case, access: Access) -> Advice:
         condition = f"{text} >= 0{case.dialect.conjunction}{text} < {limit}"
         help += f"; to skip those that do not fit, {guards.around(case, condition, access).words}"
     return Advice(help)
-
-
-def _facts(case: Case, access: Access, thread: int) -> tuple[str, ...]:
-    """For a fault whose cause is not plain: the values that went into the index, and the guards that it passed."""
-    nodes = [access.node, *sorted(access.sources, key=lambda node: -node.start)]
-    tests = [node for node, _, guard in guards.comparisons(access) if node.is_written and guard.holds]
-    names = dict.fromkeys(part.text for node in [*nodes, *tests] for part in node.walk() if part.kind == "name")
-    values = [f"`{name}` is {value}" for name in names if (value := case.at_thread(access, name, thread)) is not None]
-    notes = [f"there, {edits.listed(values[:6])}"] if values else []
-    if tests:
-        quoted = [f"`{case.code.quote(node)}`" for node in tests[-3:]]
-        notes.append(f"{edits.listed(quoted)} hold{'s' * (len(quoted) == 1)}")
-    return tuple(notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import math
@@ -59,6 +60,14 @@ class Case:
             return self._replay(edit.launch or self.launch, edit.changes)
         except Unreadable:
             return None
+
+    def after(self, relaunch: Edit) -> Case | None:
+        """The same kernel in another launch."""
+        other, trace = copy.copy(self), self.tried(relaunch)
+        if trace is None:
+            return None
+        other.launch, other.trace = trace.launch, trace
+        return other
 
     def _replay(self, launch: Launch, changes: Mapping[object, Node]) -> Trace:
         blocks = _sample(launch.grid, self._wanted) if self._samples else np.arange(math.prod(launch.grid))

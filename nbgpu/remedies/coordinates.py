@@ -71,8 +71,18 @@ def mirror_of(case: Case, access: Access, coordinate: Coordinate) -> Node | None
     node = definition(case, access, coordinate.terms[0])
     if len(coordinate.terms) > 1 or not node.is_a("binary", "-") or not all(part.is_written for part in node.parts):
         return None
-    is_one = case.number(access, node.parts[0]) == coordinate.extent == coordinate.values[access.mask].max()
-    return node if is_one else None
+    length, counted = (
+        case.number(access, node.parts[0].operands("+")[-1]),
+        case.numbers(access.frames[-1], node.parts[1]),
+    )
+    if (
+        length is None
+        or counted is None
+        or not counted.ndim
+        or coordinate.values[access.mask].max() != coordinate.extent
+    ):
+        return None
+    return node if length in (coordinate.extent, counted[access.mask].max() + 1) else None
 
 
 def _split(case: Case, access: Access, whole: Coordinate) -> list[Coordinate]:

@@ -36,7 +36,7 @@ class Dialect(NamedTuple):
     position_type: str = "u4"
     barrier_form: str = "__syncthreads();"
     atomic_form: str = "atomic{Operation}(&{element}, {value})"
-    real_atomics: tuple[str, ...] = ("add",)
+    real_atomics: tuple[str, ...] = ("add", "exch")
     """Those that it has for floating-point numbers."""
     guard_form: str = "if ({})"
     choice_form: str = "{condition} ? {value} : 0"
@@ -45,6 +45,10 @@ class Dialect(NamedTuple):
     division: str = "/"
     end: str = ";"
     shared_form: str = "the size goes third, in bytes: `[grid, block, {}]`"
+
+    @property
+    def some_atomic(self) -> str:
+        return self.atomic_form.partition("(")[0].format(operation="add", Operation="Add")
 
     def position(self, what: str, axis: str) -> str:
         return self.positions[what].format(axis=axis, number="xyz".index(axis))
@@ -56,8 +60,8 @@ class Dialect(NamedTuple):
 
 DIALECTS = {
     "cuda": Dialect(),
-    "hip": Dialect(real_atomics=("add", "min", "max")),
-    "opencl": Dialect(_OPENCL_POSITIONS, "u8", "barrier({});", "atomic_{operation}(&{element}, {value})", ()),
+    "hip": Dialect(real_atomics=("add", "exch", "min", "max")),
+    "opencl": Dialect(_OPENCL_POSITIONS, "u8", "barrier({});", "atomic_{operation}(&{element}, {value})", ("exch",)),
     "numba": Dialect(
         _NUMBA_POSITIONS,
         "i8",

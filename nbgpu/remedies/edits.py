@@ -109,6 +109,18 @@ def padded(case: Case, condition: str, read: Node, statement: Node) -> str:
     return text if stands_alone else f"({text})"
 
 
+def unless_zero_matters(case: Case) -> str:
+    """Zero changes no sum."""
+    for node in (node for body in case.bodies for node in body.walk()):
+        takes_data = any(part.kind == "index" for part in node.walk())
+        is_extreme = node.is_a("binary", "<", ">", "<=", ">=") or (
+            node.kind == "call" and re.search("(?i)min|max", node.text)
+        )
+        if takes_data and (is_extreme or node.is_a("assign", "*=")):
+            return ". For a minimum, a maximum or a product, take a value that cannot change it in place of 0"
+    return ""
+
+
 def delete(case: Case, *statements: Node) -> Edit:
     first = statements[0]
     what = title(case, first) if first.kind == "if" else f"`{case.code.quote(first)}` at {lines(case, *statements)}"

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from nbgpu.remedies import edits
 from nbgpu.remedies.case import Case, Edit
@@ -125,6 +128,7 @@ def _in_place_of_idle_test(case: Case, access: Access, bounds: list[Bound]) -> I
     for node, operator, guard in comparisons(access) if len(bounds) == 1 else ():
         passed, (left, right) = case.numbers(access.frames[-1], node), map(case.code.quote, node.parts)
         is_idle = passed is not None and (passed == guard.holds).all() and guard.owner.kind != "loop"
+        is_idle = is_idle and (bounds[0].is_for_extra_threads or guard.owner.parts[-1].parts == [access.statement])
         is_meant = right == bounds[0].limit if operator[0] == "<" else bounds[0].subject in left
         if is_idle and node.is_written and operator[0] == bounds[0].operator[0] and is_meant:
             bound = bounds[0] if guard.holds else bounds[0]._replace(operator=_OPPOSITES[bounds[0].operator])
@@ -167,7 +171,11 @@ def _for_coordinate(case: Case, access: Access, coordinate: Coordinate, taken: f
     limit = limit or limits.product(coordinate.extent) or str(coordinate.extent)
     values = case.numbers(frame, leaf) if leaf else None
     good = access.mask & ~outside
-    if leaf and values is not None and values.ndim and good.any():
+    has_sizes = any("size" in name for name in case.positions(coordinate.terms))  # `n - blockDim.x` could wrap around.
+    if leaf and values is not None and values.ndim and good.any() and not has_sizes:
+        # Threads that a branch keeps away tell where the limit lies between those that come.
+        fitting = ~coordinate.outside(dataclasses.replace(access, mask=np.ones_like(good)))
+        good = fitting if not np.isin(values[outside], values[fitting]).any() else good
         subject, low, high = case.code.quote(leaf), int(values[good].min()), int(values[good].max()) + 1
         if (values[outside] < low).any():
             yield (
@@ -177,7 +185,7 @@ def _for_coordinate(case: Case, access: Access, coordinate: Coordinate, taken: f
             )
         if (values[outside] >= high).any():
             text = _upper(case, access, coordinate, high, limit, limits)
-            is_extra = high == coordinate.extent or text in limits.arguments
+            is_extra = high == coordinate.extent or text in (*limits.arguments, limits.product(high))
             yield Bound(subject, "<", "" if _is_held_otherwise(case, access, leaf, text) else text, high, is_extra)
         return
     subject, (first, *rest) = coordinate.text(case), coordinate.terms
@@ -218,8 +226,8 @@ def _upper(case: Case, access: Access, coordinate: Coordinate, high: int, limit:
         return limit
     if high > 2 and (name := limits.exactly(high)) in limits.arguments:
         return name
-    if limit.isdigit():
-        return str(high)
+    if limit.isdigit() or (high > extent and limits.product(high)):
+        return limits.product(high) or str(high)
     if high < extent <= 2 * high - 2 or extent - high == 1:
         return f"{limit} - {_offset(case, access, coordinate, extent - high)}"
     return f"{limit} {case.dialect.division} {extent // high}" if extent // (extent // high or 1) == high else ""

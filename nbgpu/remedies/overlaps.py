@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from nbgpu.remedies import conflicts, edits, guards, positions, renamings, slips
 from nbgpu.remedies.case import Advice, Case, Edit
+from nbgpu.remedies.coordinates import definition
+from nbgpu.remedies.model.arithmetic import is_equal
 from nbgpu.remedies.model.trace import Access, Trace
 from nbgpu.remedies.slips import Proposal
 
@@ -17,11 +19,12 @@ def advise(case: Case, write: Access) -> Advice | None:
     memory, written = write.memory, case.trace.touched(write.memory, "write")
     if written is None:
         return None
-    before, notes = len(written), _unwritten(case, write, len(written))
+    before, notes = len(written), unwritten(case, write)
     least = before if _is_elementwise(case, write) else before + 1
     proposals = itertools.chain(
         positions.formulas(case, write),
         _per_block(case, write),
+        _row_by_row(case, write),
         positions.unused_axes(case),
         positions.strides(case, write),
     )
@@ -64,9 +67,12 @@ def _covered(case: Case, write: Access, trial: Trace | None) -> int:
     return len(written) if all(stray.memory.space == "global" and stray.outside.sum() <= spare for stray in new) else -1
 
 
-def _unwritten(case: Case, write: Access, count: int) -> tuple[str, ...]:
+def unwritten(case: Case, write: Access) -> tuple[str, ...]:
     """A sample of the blocks tells as much as all, if the index does not depend on the block."""
-    trace, memory = case.trace, write.memory
+    trace, memory, written = case.trace, write.memory, case.trace.touched(write.memory, "write")
+    if written is None or memory.space != "global":
+        return ()
+    count = len(written)
     positions = case.positions(source for each in trace.of(memory, "write") for source in each.sources)
     is_known = trace.is_whole or not (trace.skipped_passes or any(name.startswith("block.") for name in positions))
     fact = f"the launch writes {count} of the {memory.count} elements of `{memory.name}`"
@@ -96,6 +102,27 @@ def _per_block(case: Case, write: Access) -> Iterator[Proposal]:
     if is_one_each and len(axes) == 1 and axes[0].node.is_written and write.node.is_written:
         edit = edits.change_inside(case, write.node, {axes[0].node: case.dialect.position("block", "x")})
         yield f"all {blocks} blocks write one element, and `{write.memory.name}` has one for each", edit
+
+
+def _row_by_row(case: Case, write: Access) -> Iterator[Proposal]:
+    """An index that has both of a thread's coordinates, but not as a row and a column."""
+    frame, axes = write.frames[-1], write.pointer.axes
+    if len(axes) != 1 or not (index := definition(case, write, axes[0].node)).is_written:
+        return
+    usual = [case.numbers(frame, case.dialect.position("global", axis)) for axis in "xy"]
+    x, y = (
+        next((name for name in sorted(index.names()) if is_equal(case.numbers(frame, name), own)), "") for own in usual
+    )
+    alike = [
+        part for part in frame.path[0].walk() if part.is_written and case.code.quote(part) == case.code.quote(index)
+    ]
+    for _, low, high in guards.upper_limits(write) if x and y and index.names() == {x, y} else ():
+        if low.is_a("name", x) and high.is_written:
+            text = f"{y} * {edits.operand(case.code.quote(high))} + {x}"
+            yield (
+                f"`{case.code.quote(index)}` is the same for different threads",
+                edits.change(case, dict.fromkeys(alike, text)),
+            )
 
 
 def _halved(case: Case, write: Access) -> Iterator[Proposal]:

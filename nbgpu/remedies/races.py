@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from nbgpu.remedies import atomics, barriers, conflicts, edits, overlaps
-from nbgpu.remedies.case import Advice, Case
+from nbgpu.remedies import atomics, barriers, conflicts, divergence, edits, overlaps
+from nbgpu.remedies.case import Advice, Case, Edit
 from nbgpu.remedies.model.trace import Access, Memory
 from nbgpu.remedies.model.tree import Node
 
@@ -54,8 +54,10 @@ def _one_store(case: Case, write: Access, is_same_value: bool) -> Advice | None:
     """Several threads store to one element in one statement."""
     trace, memory = case.trace, write.memory
     is_across = conflicts.crosses_blocks(trace, [write], [write])
-    if is_same_value or write.index is None:
-        return _by_one_thread(case, write, is_across) if is_same_value else None
+    if is_same_value or _is_constant(case, write):
+        return _same_value(case, write, is_across)
+    if write.index is None:
+        return None
     if memory.space == "shared" and not memory.shape and memory.declaration and not trace.barriers:
         old = case.code.quote(memory.declaration)
         new = " ".join(word for word in old.split() if word not in ("__shared__", "__local", "local"))
@@ -63,11 +65,23 @@ def _one_store(case: Case, write: Access, is_same_value: bool) -> Advice | None:
         return Advice(f"{fact}; change `{old}` to `{new}` at {edits.lines(case, memory.declaration)}")
     who = "thread" if conflicts.collides(trace, write, per_block=True) else "block"
     help = f"each {who} stores its own value, and which stays is luck; give each an element of its own"
-    add = atomics.instead_of_store(case, write)
-    return Advice(f"{help}. If they are to be summed, start from zero and {add.words}" if add else help)
+    add = atomics.instead_of_store(case, write, "add")
+    help += f". If they are to be summed, start from zero and {add.words}" if add else ""
+    return Advice(help, overlaps.unwritten(case, write))
 
 
-def _by_one_thread(case: Case, write: Access, is_across: bool) -> Advice | None:
+def _same_value(case: Case, write: Access, is_across: bool) -> Advice:
+    fact = "today's GPUs keep the value, but no language promises it"
+    if write.is_certain and (edit := _by_one_thread(case, write, is_across)):
+        return Advice(f"{fact}; to let one thread store it, {edit.words}")
+    if (not write.is_certain or write.index is None) and (edit := atomics.instead_of_store(case, write, "exch")):
+        return Advice(f"{fact}; since the data decides which threads store it, {edit.words}")
+    return Advice(
+        f"{fact}; give each element one thread that writes it", overlaps.unwritten(case, write) * write.is_certain
+    )
+
+
+def _by_one_thread(case: Case, write: Access, is_across: bool) -> Edit | None:
     """Only if the first thread alone would store to all the same elements."""
     shapes = [("thread", case.launch.block), *[("block", case.launch.grid)] * is_across]
     tests = [
@@ -81,11 +95,7 @@ def _by_one_thread(case: Case, write: Access, is_across: bool) -> Advice | None:
     edit = edits.guard(case, case.dialect.conjunction.join(tests), write.statement)
     trial = case.tried(edit)
     before, after = (each.touched(write.memory, "write") if each else None for each in (case.trace, trial))
-    if before is not None and after is not None and len(before) == len(after):
-        return Advice(
-            f"today's GPUs keep the value, but no language promises it; to let one thread store it, {edit.words}"
-        )
-    return None
+    return edit if before is not None and after is not None and len(before) == len(after) else None
 
 
 def _between_blocks(case: Case, first: Access, second: Access) -> str:
@@ -98,19 +108,25 @@ def _between_blocks(case: Case, first: Access, second: Access) -> str:
             else first.statement
         )
         return f"{fact}; {edits.delete(case, whole).words}, and fill {name} with {value} before the launch"
+    last, rest = first.frames[0].path[1], second.frames[0].path[1]
+    if last is rest and last.kind == "loop" and _is_in_step(case, first, last):
+        return f"{fact}; take {edits.title(case, last)} out of the kernel, and make a launch for each of its passes"
     if first.kind == "read":
         where = f"`{case.code.quote(second.node)}` at {edits.lines(case, second.node)}"
-        return f"{fact}; leave {name} as it is, and let {where} go to a second array"
-    last = first.frames[0].path[1]
-    if last is second.frames[0].path[1]:
-        return (
-            f"{fact}; make two launches of it, so that all blocks have done {edits.lines(case, first.node)} "
-            f"before any starts {edits.lines(case, second.node)}"
-        )
-    return (
-        f"{fact}; make two launches of it: end the first kernel {edits.beside(case, 'after', last)}, "
-        "and do the rest in a second"
-    )
+        reads = {each.node for each in case.trace.of(first.memory, "read") if each.statement is second.statement}
+        is_chain = reads == {first.node} and first.index is not None and bool((first.index < second.index).all())
+        scan = ". If each result needs the one before it, as in a running sum, that takes a scan" * is_chain
+        return f"{fact}; leave {name} as it is, and let {where} go to a second array{scan}"
+    if last is rest:
+        one, other = (edits.lines(case, side.node) for side in (first, second))
+        return f"{fact}; make two launches of it, so that all blocks have done {one} before any starts {other}"
+    ending = edits.beside(case, "after", last)
+    return f"{fact}; make two launches of it: end the first kernel {ending}, and do the rest in a second"
+
+
+def _is_in_step(case: Case, access: Access, loop: Node) -> bool:
+    """All threads make the same passes of it, so it counts steps, and does not share out elements."""
+    return all(case.number(access, name, access.frames[0]) is not None for name in loop.parts[1].names())
 
 
 def _ordering(case: Case, memory: Memory, write: Access) -> Advice | None:
@@ -123,12 +139,13 @@ def _ordering(case: Case, memory: Memory, write: Access) -> Advice | None:
         calls = {node.parts[0]: f"{case.code.quote(node.parts[0])}()" for node in uncalled}
         return Advice(f"a barrier that is not called does nothing; {edits.change(case, calls).words}")
     if barriers.divergent(trace):
-        return barriers.for_divergence(case)
+        return divergence.advise(case)
     if not any(need.memory == memory for need in barriers.needs(trace, memory)):
         return None
     if (found := barriers.plan(case, trace, memory)) and found.places:
         return Advice(barriers.inserted(case, found).words + _returned(case))
-    for split in barriers.read_first(case, write):
+    writes = {each.node: each for each in [write, *trace.of(memory, "write")]}.values()
+    for split in (edit for each in writes for edit in barriers.read_first(case, each)):
         trial = case.tried(split)
         if trial and (found := barriers.plan(case, trial, memory)):
             more = [barriers.inserted(case, found)] if found.places else []

@@ -52,6 +52,8 @@ def _oddness(case: Case, access: Access, trial: Trace) -> tuple[int, bool, bool,
 def _proposals(case: Case, access: Access) -> Iterator[Proposal]:
     frame, code = access.frames[-1], case.code
     sizes = Limits(case, frame).arguments
+    if access.memory.is_shared:
+        sizes[case.dialect.position("block_size", "x")] = case.launch.block[0]
     strays = list(dict.fromkeys(each.node for each in case.trace.strays if each.node.is_written))
     subscripts = [code.quote(axis.node) for axis in access.pointer.axes]
     alike = (

@@ -93,14 +93,27 @@ def sized(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape[:rank]))
 
 
-def short_array(case: Case, access: Access) -> str:
-    """The kernel stays within a size that it was told of, and the array has less."""
+def longer_size(case: Case, access: Access) -> int | None:
+    """An argument that says that the array is longer, so that its own length is not the limit that was meant."""
+    most = (reach(case, access.memory) or 0) // access.memory.item_size * (access.memory.space == "global")
+    sizes = Limits(case, access.frames[0]).arguments.values()
+    return max((size for size in sizes if access.memory.count < size <= most), default=None)
+
+
+def short_array(case: Case, access: Access, is_last_resort: bool) -> str:
+    """The kernel goes by a size that it was told of, and the array has less."""
     memory, shape = access.memory, needed_shape(case, access.memory)
     if memory.space != "global" or shape is None or memory.declaration:
         return ""
-    name, count, limits = f"`{memory.name}`", math.prod(shape), Limits(case, access.frames[0])
-    if not (fact := _told_size(case, access, shape, limits)):
+    limits, longer = Limits(case, access.frames[0]), longer_size(case, access)
+    fact = _told_size(case, access, shape, limits) or (
+        is_last_resort and _implied_size(case, access, math.prod(shape), limits)
+    )
+    if not fact and is_last_resort and longer and len(shape) == 1:
+        fact, shape = f"`{limits.exactly(longer)}` is {longer}", (longer,)
+    if not fact or (not is_last_resort and limits.exactly(memory.count) in limits.arguments and not longer):
         return ""
+    name, count = f"`{memory.name}`", math.prod(shape)
     has = f"{name} has {sized(memory.shape)} element{'s' * (memory.count != 1)}"
     if case.launch.is_in_program:
         if memory.count == count // memory.item_size:
@@ -111,7 +124,10 @@ def short_array(case: Case, access: Access) -> str:
     smaller = [
         f"pass {value} as `{argument}`"
         for argument, own in limits.arguments.items()
-        if argument in case.launch.arguments and f"`{argument}`" in fact and own * memory.count % count == 0
+        if argument in case.launch.arguments
+        and f"`{argument}`" in fact
+        and own * memory.count % count == 0
+        and "makes" not in fact
         if (value := own * memory.count // count) and (trial := case.tried(_passing(case, argument, value)))
         if not trial.strays
     ]
@@ -129,16 +145,24 @@ def _told_size(case: Case, access: Access, shape: tuple[int, ...], limits: Limit
     count, code = math.prod(shape), case.code
     for node, _, high in upper_limits(access):
         value = case.number(access, high)
-        if high.is_written and value in (count, *shape) and value not in access.memory.shape:
+        is_short = any(value == size > own for size, own in zip(shape, access.memory.shape or (1,), strict=True))
+        if high.is_written and is_short and case.is_fixed(access.frames[-1], high):
             test = f"`{code.quote(node)}` holds, as " if node.is_written and access.guards[-1].holds else ""
-            told = f"`{code.quote(high)}` is {value}" if high.kind != "number" else f"the limit is {value}"
+            told = f"`{code.quote(high)}` is {value}" if not code.quote(high).isdigit() else f"the limit is {value}"
             return test + told
-    if name := limits.exactly(count):
+    if (name := limits.exactly(count)) in limits.arguments:
         return f"`{name}` is {count}"
     if product := limits.product(count):
         factors = [f"`{factor}` is {limits.arguments[factor]}" for factor in product.split(" * ")]
         return f"{edits.listed(factors)}, which makes {count}"
+    return ""
+
+
+def _implied_size(case: Case, access: Access, count: int, limits: Limits) -> str:
+    if name := limits.exactly(count):
+        return f"`{name}` is {count}"
     for name, value in limits.arguments.items():
+        product = ""
         for times in (2, 3, 4):
             if count == times * value or (product := limits.product(count // times) * (count % times == 0)):
                 return f"the kernel uses {times} elements for each of `{product or name}`, which is {count // times}"

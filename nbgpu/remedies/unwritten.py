@@ -6,26 +6,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbgpu.remedies import barriers, edits, sizes
+from nbgpu.remedies import barriers, divergence, edits, sizes
 from nbgpu.remedies.case import Advice, Case, Edit
 from nbgpu.remedies.model.trace import Access, Memory, Trace
 from nbgpu.remedies.slips import Proposal
 
-_NEUTRAL = ". Take another value than 0 if that would change the result, as in a product or a maximum"
 
-
-def advise(case: Case, read: Access, thread: int, index: int) -> Advice:
+def advise(case: Case, read: Access, thread: int, index: int) -> Advice | None:
     trace, memory = case.trace, read.memory
+    if barriers.divergent(trace) or read.pointer.member:
+        return divergence.advise(case)
     opening = trace.of(memory)[0]
     read = opening if opening.kind == "atomic" else read  # What is added to no value has none either.
     earlier = trace.accesses[: trace.accesses.index(read)]
     writes = [access for access in earlier if access.memory == memory and access.kind == "write"]
     block = slice(thread - thread % trace.block_size, thread - thread % trace.block_size + trace.block_size)
-    if any(guard.is_exit for write in writes for guard in write.guards) and (words := barriers.for_early_return(case)):
+    if any(guard.is_exit for write in writes for guard in write.guards) and (
+        words := divergence.for_early_return(case)
+    ):
         return Advice(f"the threads that return early never write their elements; {words}")
     for fact, edit in _skipped(case, writes, block, index):
         if _mends(case, edit, memory):
-            return Advice(f"{fact}; {edit.words}{_NEUTRAL}")
+            return Advice(f"{fact}; {edit.words}{edits.unless_zero_matters(case)}")
     is_added_to = read.kind == "atomic" or any(each.node is read.node for each in trace.of(memory, "write"))
     is_cleared = bool(writes) and all(write.statement.parts[0].parts[-1].kind == "number" for write in writes)
     fact = _written(writes, block, memory)

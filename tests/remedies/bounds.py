@@ -40,7 +40,13 @@ line("right_neighbour", "if (i < n) out[i] = x[i + 1] - x[i];", vectors(), lambd
 line("both_neighbours", "if (i < n) {\n        out[i] = x[i - 1] + x[i + 1];\n    }", vectors(), lambda x, **_: dict(out=np.r_[0, x[2:] + x[:-2], 0]), "i > 0 && i < n - 1")
 line("window", "if (i >= n) return;\n    float sum = 0;\n    for (int d = -2; d <= 2; ++d)\n        sum += x[i + d];\n    out[i] = sum;", vectors(),
      lambda x, **_: dict(out=np.convolve(x, np.ones(5), "same")), "i + d >= 0 && i + d < n")
-line("pairs", "if (i < n) out[i] = x[2 * i] + x[2 * i + 1];", vectors(out=1000), lambda x, **_: dict(out=np.r_[x[::2] + x[1::2], np.zeros(500)]) if len(x) == 1000 else dict(out=x[::2] + x[1::2]))
+line("mirror_of_a_short_input", "if (i < n) out[i] = x[n - 1 - i];", vectors(x=900), reverse, "`n` is 1000")
+line("return_the_wrong_way_round", "if (i < n) return;\n    out[i] = 2 * x[i];", vectors(), doubled, "`i >= n`")
+line("counted_from_one", "i += 1;\n    if (i <= n) out[i] = 2 * x[i];", vectors(), doubled, "counts from 1")
+line("clamp_to_the_length", "if (i < n) out[i] = x[min(i + 1, n)];", vectors(), lambda x, **_: dict(out=np.r_[x[1:], x[-1]]))
+line("remainder_below_zero", "if (i < n) out[i] = x[(i - 1) % n];", vectors(), lambda x, **_: dict(out=np.roll(x, 1)))
+line("no_guard_around_a_switch", "switch (i % 2) {\n    case 0: out[i] = x[i]; break;\n    default: out[i] = -x[i];\n    }", vectors(), lambda x, **_: dict(out=x * (-1) ** np.arange(1000)), "i >= n")
+line("pairs", "if (i < n) out[i] = x[2 * i] + x[2 * i + 1];", vectors(), lambda x, **_: dict(out=np.r_[x[::2] + x[1::2], np.zeros(500)]))
 
 mistake("cuda", "unsigned_test_for_the_edge", """
 __global__ void k(const float* x, float* out, unsigned n) {
@@ -75,6 +81,15 @@ __global__ void k(const float* x, float* out) {
     out[i] = 2 * x[i];
 }""", (32, 8), lambda: dict(x=data(256), out=zeros(256)), doubled, "blockIdx.x * blockDim.x + threadIdx.x")
 
+mistake("cuda", "two_elements_under_one_guard", """
+__global__ void k(const float* x, float* out, int n) {
+    int i = blockIdx.x * blockDim.x * 2 + threadIdx.x;
+    if (i < n) {
+        out[i] = 2 * x[i];
+        out[i + blockDim.x] = 2 * x[i + blockDim.x];
+    }
+}""", (2, 256), vectors(), doubled, "if (i + blockDim.x < n)")
+
 mistake("cuda", "in_a_device_function", """
 __device__ float twice(const float* values, int at) { return 2 * values[at]; }
 __device__ int me() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -100,6 +115,7 @@ plane("either_for_both", "if (col < width || row < height) out[row * width + col
 plane("limits_swapped", "if (col < height && row < width) out[row * width + col] = 2 * x[row * width + col];", image(), doubled, "swapped")
 plane("row_and_column_swapped", "int at = col * width + row;\n    if (col < width && row < height) out[at] = 2 * x[at];", image(), doubled, "swapped in the kernel")
 plane("transpose_with_the_old_stride", "if (col < width && row < height)\n        out[col * width + row] = x[row * width + col];", image(out=(50, 20)), lambda x, **_: dict(out=x.T), "col * height + row")
+mistake("cuda", "launch_with_y_first_and_no_guard", f"{PLANE}    out[row * width + col] = 2 * x[row * width + col];\n}}", ((2, 4), (16, 16)), image(), doubled, "swapped in the launch")
 mistake("cuda", "launch_with_y_first", f"{PLANE}    out[row * width + col] = 2 * x[row * width + col];\n}}", ((2, 3), (3, 4)), image(6, 12), doubled, "[(3, 2), (4, 3)]")
 
 mistake("cuda", "matrix_product_through_a_macro", """

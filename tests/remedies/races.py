@@ -20,6 +20,7 @@ mistake("cuda", "block_index_added", HEAD.replace("* blockDim.x ", "") + "    if
 mistake("cuda", "no_thread_index", HEAD.replace(" * blockDim.x + threadIdx.x", "") + "    if (i < n) out[i] = 2 * x[i];\n}", (4, 256), vectors(), doubled)
 mistake("cuda", "x_in_the_row", PLANE.replace("threadIdx.y", "threadIdx.x") + "    if (col < width && row < height) out[row * width + col] = 2 * x[row * width + col];\n}", TILES, image(), doubled, "threadIdx.y")
 plane("height_for_the_stride", "int at = row * height + col;\n    if (col < width && row < height) out[at] = 2 * x[at];", image(), doubled, "row * width + col")
+plane("no_stride", "if (col < width && row < height) out[row + col] = 2 * x[row + col];", image(), doubled)
 plane("guard_on_the_rows_alone", "if (row < height && row * width + col < width * height)\n        out[row * width + col] = 2 * x[row * width + col];", image(), doubled, "col >= width")
 
 mistake("cuda", "stride_of_one_block", """
@@ -37,6 +38,8 @@ __global__ void k(const float* x, float* out, int n) {
 mistake("cuda", "a_plane_of_threads_on_a_line", HEAD + "    if (i < n) out[i] += 2 * x[i];\n}", (4, (16, 16)), vectors(), doubled, "only at x")
 
 line("sum_with_no_atomic", "if (i < n) *out += x[i];", vectors(out=1), lambda x, **_: dict(out=[x.sum()]), "atomicAdd(out, x[i])")
+line("sum_through_a_variable", "if (i >= n) return;\n    float old = out[0];\n    out[0] = old + x[i];", vectors(out=1), lambda x, **_: dict(out=[x.sum()]))
+line("flag_that_any_thread_may_set", "if (i < n && x[i] > 8) out[0] = 1;", vectors(out=1), lambda **_: dict(out=[1]), "atomicExch")
 line("zeroed_by_the_first_thread", "if (i == 0) out[0] = 0;\n    __syncthreads();\n    if (i < n) atomicAdd(out, x[i]);", lambda: dict(x=data(1000), out=data(1), n=1000), lambda x, **_: dict(out=[x.sum()]))
 
 
@@ -93,6 +96,9 @@ reduction("return_before_the_barriers", {LOAD: "if (i >= n) return;\n    s[t] = 
 reduction("every_thread_stores_the_sum", {"if (t == 0) ": ""}, "threadIdx.x == 0")
 reduction("every_block_stores_in_one_place", {"out[blockIdx.x]": "out[0]"}, "out[blockIdx.x]")
 
+reduction("barrier_for_the_first_warp", {LOAD + "\n    ": LOAD + "\n    if (t < 32) "}, "delete the `if` at line 5")
+reduction("all_under_the_guard", {LOAD: "if (i < n) {\n    s[t] = x[i];", "    if (t == 0)": "    }\n    if (t == 0)"}, "keep what is in it")
+
 mistake("cuda", "barrier_under_the_guard", """
 __global__ void k(const float* x, float* out, int n) {
     __shared__ float s[64];
@@ -132,6 +138,12 @@ __global__ void k(const float* x, float* out) {
     }
     out[t] = s[t];
 }""", (1, 64), lambda: dict(x=data(64), out=zeros(64)), lambda x, **_: dict(out=x.cumsum()), "all must read before any writes")
+
+mistake("cuda", "neighbours_in_place", """
+__global__ void k(float* x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n - 1) x[i] = x[i + 1] - x[i];
+}""", (4, 64), lambda: dict(x=data(256), n=256), lambda x, **_: dict(second=np.r_[np.diff(x), 0]), "second array")
 
 mistake("cuda", "reverse_in_place", """
 __global__ void k(float* x, int n) {

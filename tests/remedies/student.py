@@ -162,6 +162,18 @@ def _replace_branch(attempt, match):
     attempt.rows[first - 1 : last] = [indent + (match[2] or "")] + [""] * (last - first)
 
 
+@step(r"take away the `if` at line (\d+) but keep what is in it")
+def _open_branch(attempt, match):
+    attempt.rows[int(match[1]) - 1] = re.sub(r"if \(.*\)", "", attempt.rows[int(match[1]) - 1])
+
+
+@step(r"leave `(\w+)` as it is, and let `([^`]+)` at line (\d+) go to a second array")
+def _second_array(attempt, match):
+    attempt.replace(int(match[3]), f"{match[2]} =", f"{match[2].replace(match[1], 'second', 1)} =")
+    attempt.rows[0] = attempt.rows[0].replace(") {", ", float* second) {")
+    attempt.arguments["second"] = np.zeros_like(attempt.arguments[match[1]])
+
+
 @step(r"launch it with `\[([^`]+)\]`")
 def _launch(attempt, match):
     attempt.configuration = (*ast.literal_eval(match[1])[:2], *attempt.configuration[2:])

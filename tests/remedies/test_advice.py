@@ -17,8 +17,10 @@ __global__ void odd(float* x, int n) {
     int i = threadIdx.x;
     if (i < n) x[i * i % 97 + n] = 1;
 }
-__global__ void switching(float* x, int n) {
-    switch (n) { case 1: x[threadIdx.x] = 1; }
+__global__ void jumping(float* x, int n) {
+    if (n < 1) goto end;
+    x[threadIdx.x] = 1;
+    end:;
 }
 """
 
@@ -43,7 +45,7 @@ def test_with_no_plain_cause_there_are_facts_and_no_remedy():
 
 
 def test_code_that_the_model_cannot_follow_gets_its_fault_and_no_guess():
-    found = finding(nbgpu.compile(SOURCE, lowering="threads")["switching"][1, 32], zeros(8), 1)
+    found = finding(nbgpu.compile(SOURCE, lowering="threads")["jumping"][1, 32], zeros(8), 1)
     assert (found.index, found.help) == (8, "")
 
 

@@ -170,7 +170,7 @@ class CheckerExplainer:
     def _race_words(self, record: CheckerRecord, array: Array, own: _RaceSide, other: _RaceSide) -> tuple[str, str]:
         name, words, hints = title(array), self._spelling(array), record.hints
         if record.problem == CheckerProblem.RACE_SAME_VALUE:
-            help = "today's GPUs keep the value, but no language promises it; let one thread store it"
+            help = "today's GPUs keep the value, but no language promises it; give each element one writer"
             return f"several threads of {self._kernel} store the same value in {name}", help
         if record.problem == CheckerProblem.RACE_LOCKSTEP:
             help = (
@@ -241,7 +241,11 @@ class CheckerExplainer:
         """Zeros suit an array that the kernel adds to. One that it only reads was meant to have been filled."""
         call, name = self._explainer.call, f"`{array.name}`" if array.name else "it"
         rest = span.text[span.column - 1 :] if span else ""
-        is_sum = is_atomic or re.match(r"[^=;]*?(\+\+|--|[-+]=)", rest) or (span and span.text.count(span.marked) > 1)
+        is_sum = (
+            is_atomic
+            or re.match(r"[^=;]*?(\+\+|--|[-+]=)", rest)
+            or (span and re.search(rf"{re.escape(span.marked)}\s*=[^=].*{re.escape(span.marked)}", span.text))
+        )
         nbytes = next((bound.buffer.nbytes for bound in call.buffers if bound.name == array.name), 0)
         clear = f"`{'hip' if self._explainer.program.language == 'hip' else 'cuda'}Memset`"
         if call.offsets and offset and abs(offset * array.item_size - nbytes) < array.item_size**2:

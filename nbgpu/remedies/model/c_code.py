@@ -112,7 +112,11 @@ class _Parser(ExpressionParser):
             return self.made(first, "if", "", *parts)
         if self.peek() in ("for", "while", "do"):
             return self._loop()
-        if self.peek() in ("switch", "goto", "asm", "__asm__"):
+        if self.accept("switch"):
+            return self._switch(first)
+        if self.accept("asm", "__asm__"):
+            return self._assembly(first)
+        if self.peek() == "goto":
             raise Unreadable
         if self.accept("return"):
             return self._ended(first, Node("return", parts=[] if self.peek() == ";" else [self.expression()]))
@@ -167,6 +171,39 @@ class _Parser(ExpressionParser):
     def _body(self) -> Node:
         first, body = self.at, self.statement()
         return body if body.kind == "block" else self.made(first, "block", "", body)
+
+    def _assembly(self, first: int) -> Node:
+        """As a call of an unknown function that may change each variable that it is given."""
+        while self.peek() != "(":
+            self.take()
+        opening, _ = self.at, self.skip_brackets()
+        words = self.words[opening : self.at]
+        outputs = [words[at + 2].text for at, word in enumerate(words[:-2]) if word.text.startswith(('"=', '"+'))]
+        given = [Node("unary", "&", [Node("name", name)]) for name in outputs]
+        return self._ended(first, Node("do", parts=[Node("call", "asm", given)]))
+
+    def _switch(self, first: int) -> Node:
+        """As a row of `if`s, where no case falls into the next."""
+        subject, default = self._condition(), None
+        branches: list[Node] = []
+        self.take("{")
+        while not self.accept("}"):
+            tests, start, parts = [], self.at, []
+            while self.peek() in ("case", "default"):
+                tests.append(Node("binary", "==", [subject, self.expression()]) if self.take() == "case" else None)
+                self.take(":")
+            while self.peek() not in ("case", "default", "}"):
+                parts.append(self.statement())
+            parts = parts[0].parts + parts[1:] if parts and parts[0].kind == "block" else parts
+            is_closed = self.peek() == "}" or parts[-1].kind in ("break", "return", "continue")
+            body = self.made(start, "block", "{", *(part for part in parts if part.kind != "break"))
+            if not is_closed or any(node.kind == "break" for node in body.walk()):
+                raise Unreadable
+            default = body if None in tests else default
+            branches += [Node("if", "", [test, body], body.start, body.end) for test in tests if test]
+        for branch in reversed(branches):
+            default = Node("if", "", [*branch.parts, *filter(None, [default])], branch.start, branch.end)
+        return self.made(first, "sequence", "", *filter(None, [default]))
 
     def _loop(self) -> Node:
         first, keyword = self.at, self.take()

@@ -182,7 +182,9 @@ class ExpressionParser:
             self.take(")")
             whole = self.made(first, node.kind, node.text, *node.parts, type=node.type)
             return whole if whole.is_written and not node.is_written else node
-        if self.peek() == "{":
+        if self.peek() in ("{", "["):  # A list of values, or a lambda.
+            while self.peek() != "{":
+                self.take()
             self.skip_brackets()
         elif self.accept("sizeof"):
             self.skip_brackets()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from nbgpu.remedies.model.trace import Frame, Guard, Launch, Mask, Memory, Point
 from nbgpu.remedies.model.tree import Code, Function, Node, Unreadable
 
 _ATOMIC = re.compile(r"atomic[A-Z_.]\w+|atom_\w+|unsafeAtomicAdd")
-_SYNC = re.compile(r"sync|shfl|ballot|fence|__any|__all|wait|reduce|scan")
+_SYNC = re.compile(r"^asm$|sync|shfl|ballot|fence|__any|__all|wait|reduce|scan")
 _STORAGE = re.compile(r"__\w+|local|extern|static|volatile|const")
 _DEEPEST = 8
 _PASSES_KEPT = 12
@@ -106,7 +107,7 @@ class _Replay(Evaluator):
         if name == "sizeof":
             size = arithmetic.size_of(node.type)
             return np.asarray(size, "u8") if size else None
-        if function := (self.code.function(name, len(parts)) if node.type != (".",) else None):
+        if function := self._callee(node):
             pairs = list(zip(parts, function.parameters, strict=False))
             arguments = [Variable(*self.sourced(part, "&" in parameter.type)) for part, parameter in pairs]
             result = self.enter(function, arguments, "".join(node.type).split(","))
@@ -126,6 +127,14 @@ class _Replay(Evaluator):
         if len(values) == 2:
             return arithmetic.binary(name, values[0], values[1])
         return arithmetic.unary(name, values[0]) if len(values) == 1 else None
+
+    def _callee(self, call: Node) -> Function | None:
+        """What cannot be read, such as a lambda or a method, may do anything."""
+        with contextlib.suppress(Unreadable):
+            if call.type != (".",) and call.text not in self.variables:
+                return self.code.function(call.text, len(call.parts))
+        self.trace.has_gaps = self.trace.has_other_syncs = True
+        return None
 
     def _atomic(self, node: Node) -> None:
         array, *rest = node.parts
