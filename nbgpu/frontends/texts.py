@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,6 +39,7 @@ def texts_of(unit: Unit) -> tuple[Text, ...]:
 def _functions(unit: Unit, kernel: Closure) -> tuple[Text, ...]:
     import inspect
     import linecache
+    import tokenize
 
     from nbgpu.frontends.numba.closure import Closure
     from nbgpu.frontends.numba.script import Places
@@ -49,7 +51,8 @@ def _functions(unit: Unit, kernel: Closure) -> tuple[Text, ...]:
         rows = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
         if rows and (span := Places(unit.source).span(code.co_filename, code.co_firstlineno)):
             constants = {name: found for name, value in closure.values.items() if (found := _plain(value)) is not None}
-            texts.append(Text("".join(inspect.getblock(rows)), span.file, span.line, constants))
+            with contextlib.suppress(SyntaxError, tokenize.TokenError):  # Its file has been edited since.
+                texts.append(Text("".join(inspect.getblock(rows)), span.file, span.line, constants))
     return tuple(texts)
 
 

@@ -76,6 +76,15 @@ def _lies_between(times: Sequence[int], before: int, after: int) -> bool:
 def plan(case: Case, trace: Trace, suspect: Memory | None) -> Plan | None:
     """The fewest barriers that order what a barrier can. None if there is something on `suspect` that none can."""
     places, wanted = _places(trace), needs(trace, suspect)
+    usual = [place for place in places if not _starts_a_pass(place)]
+    return _cover(case, usual, wanted, suspect) or _cover(case, places, wanted, suspect)
+
+
+def _starts_a_pass(place: Place) -> bool:
+    return place.point.node is place.point.path[-1]
+
+
+def _cover(case: Case, places: list[Place], wanted: list[_Need], suspect: Memory | None) -> Plan | None:
     covers = [sum(_lies_between(place.times, *need[:2]) << bit for bit, need in enumerate(wanted)) for place in places]
     reachable = functools.reduce(operator.or_, covers, 0)
     if any(need.memory == suspect and not reachable >> bit & 1 for bit, need in enumerate(wanted)):
@@ -109,6 +118,8 @@ def _places(trace: Trace) -> list[Place]:
     for node, own in visits.items():
         times, point = [time for time, _ in own], own[0][1]
         branch = point.path[-2] if len(point.path) > 1 else node
+        if node is point.path[-1] and not (node.text and node.parts and node in whole):
+            continue
         if node in whole:
             found.append(Place(point, times, None))
         elif (
@@ -137,6 +148,8 @@ def inserted(case: Case, plan: Plan) -> Edit:
 
 def where(case: Case, place: Place) -> str:
     statement, path = place.point.node, place.point.path
+    if _starts_a_pass(place):
+        return f"{edits.beside(case, 'before', statement.parts[0])} (so that it starts each pass of the loop)"
     is_last = len(path) > 1 and path[-2].kind == "loop" and statement is path[-1].parts[-1]
     return edits.beside(case, "after", statement) + " (so that it ends each pass of the loop)" * is_last
 
@@ -168,7 +181,8 @@ def read_first(case: Case, write: Access) -> Iterator[Edit]:
     ):
         anchor, block = path[-3], path[-4]
         text = case.dialect.choice_form.format(condition=code.quote(anchor.parts[0]), value=text)
-    if anchor in whole and source.is_written:
+    reads = any(source.holds(each.node) for each in case.trace.of(write.memory, "read"))
+    if anchor in whole and source.is_written and reads:
         name = next(name for name in ("value", "read_value", "value_read") if name not in path[0].names())
         declared = name if code.is_python else f"{write.memory.type} {name}"
         ahead = edits.put(case, f"{declared} = {text}; {case.dialect.barrier(write.memory)}", "before", anchor, block)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from nbgpu.remedies import edits, facts, guards, positions, renamings, sizes, slips
+from nbgpu.remedies import edits, facts, guards, offsets, positions, renamings, sizes, slips
 from nbgpu.remedies.case import Advice, Case, Edit
 from nbgpu.remedies.conflicts import shares_elements
 from nbgpu.remedies.coordinates import Limits
@@ -17,22 +17,25 @@ def advise(case: Case, access: Access, thread: int) -> Advice:
     if access.index is None:
         return _from_data(case, access)
 
-    def first(proposals: Iterable[Proposal], exact: bool = False) -> str:
+    def first(*causes: Callable[[Case, Access], Iterable[Proposal]], exact: bool = False) -> str:
+        proposals = (proposal for cause in causes for proposal in cause(case, access))
         passing = (pair for pair in proposals if _mends(case, access, pair[1], exact))
         return next((f"{fact}; {edit.words}" for fact, edit in passing), "")
 
+    def renamed() -> str:
+        return renamings.best(case, access, lambda edit: _mends(case, access, edit, exact=True))
+
+    # The narrower a cause, the earlier it comes: a guard would silence nearly any of them.
     help = (
-        first(slips.global_index_in_shared(case, access))
+        first(slips.global_index_in_shared)
         or sizes.given_at_launch(case, access, is_last_resort=False)
-        or first(slips.counted_from_one(case, access), exact=True)
-        or first(slips.off_by_one(case, access))
-        or next((f"{fact}; {edit.words}" for fact, edit in slips.mirrored(case, access)), "")
-        or first(itertools.chain(slips.wrong_joint(case, access), slips.inverted(case, access)))
-        or first(itertools.chain(slips.loop_starts(case, access), slips.at_the_ends(case, access)))
-        or first(sizes.declared(case, access))
-        or first(positions.swapped_launch(case), exact=True)
-        or first(positions.formulas(case, access), exact=True)
-        or renamings.best(case, access, lambda edit: _mends(case, access, edit, exact=True))
+        or first(offsets.counted_from_one, exact=True)
+        or first(slips.off_by_one)
+        or next((f"{fact}; {edit.words}" for fact, edit in offsets.mirrored(case, access)), "")
+        or first(slips.wrong_joint, slips.inverted, slips.stepped_over, slips.loop_starts, offsets.at_the_ends)
+        or first(offsets.centred, offsets.mirrored_inside, positions.swapped_launch, positions.formulas, exact=True)
+        or renamed()
+        or first(sizes.declared)
         or (access.kind != "read" and sizes.given_at_launch(case, access, is_last_resort=True))
         or sizes.short_array(case, access, is_last_resort=False)
         or _guard(case, access, thread, takes_numbers=False)
@@ -91,13 +94,19 @@ def _guards(case: Case, access: Access, takes_numbers: bool) -> Iterator[tuple[l
 
     for bounds, edit in guards.proposals(case, access, takes_numbers):
         trial = _mends(case, access, edit)
-        if trial and (all(bound.is_for_extra_threads for bound in bounds) or 4 * work(trial) >= work(case.trace)):
+        if (trial and all(bound.is_for_extra_threads for bound in bounds)) or (
+            trial
+            and 4 * work(trial) >= work(case.trace)
+            and not (
+                access.kind == "write" and access.memory.space == "global" and shares_elements(trial, access.memory)
+            )
+        ):
             yield bounds, edit, trial
 
 
 def _swapped_too(case: Case, access: Access, guarded: Trace) -> str:
     """A guard alone would leave a part of the array unwritten, which the launch covers the other way round."""
-    for fact, swap in itertools.islice(positions.swapped_launch(case), 1):
+    for fact, swap in itertools.islice(positions.swapped_launch(case, access), 1):
         other = case.after(swap) if guarded.is_whole else None
         stray = next((each for each in other.trace.strays if each.node is access.node), None) if other else None
         for _, edit, trial in itertools.islice(_guards(other, stray, False), 1) if other and stray else ():

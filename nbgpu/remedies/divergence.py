@@ -38,7 +38,9 @@ def advise(case: Case) -> Advice | None:
 
 def _for_guard(case: Case, points: list[Point], guard: Guard) -> str:
     nodes, condition = [point.node for point in points], case.code.quote(guard.condition)
-    if guard.owner.kind == "loop" or guard.is_exit:
+    if not points[0].is_certain:
+        fact = f"`{condition}` depends on each thread's own data, and a barrier needs all threads of a block"
+    elif guard.owner.kind == "loop" or guard.is_exit:
         fact = f"the threads of a block do not make the same passes of the loop, as `{condition}` differs among them"
     else:
         fact = f"`{condition}` holds in only some threads of a block, and a barrier needs them all"

@@ -154,9 +154,9 @@ def strides(case: Case, access: Access) -> Iterator[Proposal]:
         yield f"each thread goes through {'all' if is_from_zero else 'the rest'} of the loop by itself", edit
 
 
-def swapped_launch(case: Case) -> Iterator[Proposal]:
+def swapped_launch(case: Case, access: Access) -> Iterator[Proposal]:
     grid, block = case.launch.grid, case.launch.block
-    if grid[0] * block[0] != grid[1] * block[1] > 1:
+    if grid[0] * block[0] != grid[1] * block[1] > 1 and access.memory.space == "global":
         fact = "x and y look swapped in the launch: x comes first"
         for shape in dict.fromkeys([(block[1], block[0], block[2]), block]):
             yield fact, edits.relaunch(case.launch, (grid[1], grid[0], grid[2]), shape)

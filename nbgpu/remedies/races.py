@@ -65,6 +65,13 @@ def _one_store(case: Case, write: Access, is_same_value: bool) -> Advice | None:
         return Advice(f"{fact}; change `{old}` to `{new}` at {edits.lines(case, memory.declaration)}")
     who = "thread" if conflicts.collides(trace, write, per_block=True) else "block"
     help = f"each {who} stores its own value, and which stays is luck; give each an element of its own"
+    used = case.positions(write.sources)
+    ignored = [
+        axis for axis, size in zip("xyz", case.launch.block, strict=True) if size > 1 and f"thread.{axis}" not in used
+    ]
+    if ignored and any(name.startswith("thread.") for name in used):
+        position = case.dialect.position("thread", ignored[0])
+        return Advice(f"{help}: the index does not depend on `{position}`", overlaps.unwritten(case, write))
     add = atomics.instead_of_store(case, write, "add")
     help += f". If they are to be summed, start from zero and {add.words}" if add else ""
     return Advice(help, overlaps.unwritten(case, write))

@@ -67,8 +67,8 @@ def _proposals(case: Case, access: Access) -> Iterator[Proposal]:
     places += [[node] for node in nodes if node.kind == "binary" and not access.node.holds(node)]
     for group in places:
         text = code.quote(access.node if access.node in group else group[0])
-        leaves = [leaf.text for leaf in varying(case, frame, access.node if access.node in group else group[0])]
-        for first, second in itertools.combinations(dict.fromkeys(name for name in leaves if "." not in name), 2):
+        leaves = [code.quote(leaf) for leaf in varying(case, frame, access.node if access.node in group else group[0])]
+        for first, second in itertools.combinations(dict.fromkeys(leaves), 2):
             fact = f"`{first}` and `{second}` look swapped in the kernel"
             yield from _renaming(case, group, {first: second, second: first}, fact)
         for old, other in itertools.permutations(sizes, 2):

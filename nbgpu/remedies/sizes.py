@@ -162,10 +162,12 @@ def _implied_size(case: Case, access: Access, count: int, limits: Limits) -> str
     if name := limits.exactly(count):
         return f"`{name}` is {count}"
     for name, value in limits.arguments.items():
-        product = ""
         for times in (2, 3, 4):
             if count == times * value or (product := limits.product(count // times) * (count % times == 0)):
                 return f"the kernel uses {times} elements for each of `{product or name}`, which is {count // times}"
+    for name, other in case.launch.arguments.items():
+        if isinstance(other, Pointer) and other.memory.count == count == case.launch.threads:
+            return f"the launch has {count} threads and `{name}` as many elements"
     per_block = {name[:-2] for name in case.positions(access.sources)} <= {"block", "grid_size"}
     if per_block and count == math.prod(case.launch.grid):
         return f"each of the {count} blocks has an element of its own"

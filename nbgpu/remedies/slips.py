@@ -1,4 +1,4 @@
-"""Small mistakes in an index or its guards. Each is proposed only where the values at the fault point to it."""
+"""Small mistakes in guards and loops. Each is proposed only where the values at the fault point to it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from nbgpu.remedies import edits
 from nbgpu.remedies.case import Case, Edit
-from nbgpu.remedies.coordinates import Limits, coordinates, definition, mirror_of, varying
+from nbgpu.remedies.coordinates import Limits, coordinates, varying
 from nbgpu.remedies.guards import comparisons
 from nbgpu.remedies.model.arithmetic import is_equal
 from nbgpu.remedies.model.trace import Access
@@ -95,60 +95,11 @@ def _at_start(case: Case, first: Node, text: str) -> Edit:
     return edits.change_inside(case, whole, {first: text})
 
 
-def mirrored(case: Case, access: Access) -> Iterator[Proposal]:
-    """`n - i`, which runs from n down to 1."""
-    for coordinate in coordinates(case, access):
-        if node := mirror_of(case, access, coordinate):
-            length, index = map(case.code.quote, node.parts)
-            fact = f"`{case.code.quote(node)}` reaches {coordinate.extent} when `{index}` is 0, one past the last index"
-            alike = [part for part in access.frames[-1].path[0].walk() if part.is_a("binary", "-") and part.is_written]
-            alike = [part for part in alike if case.code.quote(part) == case.code.quote(node)]
-            yield fact, edits.change(case, dict.fromkeys(alike, f"{length} - 1 - {edits.operand(index)}"))
-
-
-def counted_from_one(case: Case, access: Access) -> Iterator[Proposal]:
-    """A position that runs from 1 to the length."""
-    for node, values, _ in access.pointer.axes:
-        if (
-            node.kind == "name"
-            and node.text not in case.counters
-            and values is not None
-            and values.ndim
-            and values.min() == 1
-        ):
-            uses = [
-                each.node
-                for each in case.trace.accesses
-                if any(axis.node.is_a("name", node.text) for axis in each.pointer.axes)
-            ]
-            new = {
-                use: edits.renamed(case.code.quote(use), {node.text: f"{node.text} - 1"})
-                for use in uses
-                if use.is_written
-            }
-            if new:
-                yield f"`{node.text}` counts from 1, and indices from 0", edits.change(case, new)
-
-
-def at_the_ends(case: Case, access: Access) -> Iterator[Proposal]:
-    """The length for the last index, by itself or in a clamp; and a remainder that was to wrap around below zero."""
-    frame, quote = access.frames[-1], case.code.quote
-    for coordinate in (
-        each for each in coordinates(case, access) if len(each.terms) == 1 and each.outside(access).any()
-    ):
-        node = definition(case, access, coordinate.terms[0])
-        clamps = [part for part in node.walk() if part.is_a("call", "min", "clamp") and part.is_written]
-        for whole, part in [(access.node, node), *((clamp, part) for clamp in clamps for part in clamp.parts)]:
-            is_length = case.is_fixed(frame, part) and case.number(access, part) == coordinate.extent
-            if is_length and part.is_written and whole.is_written and whole.holds(part) and not quote(part).isdigit():
-                fact = f"`{quote(part)}` is the length, and the last index is one less"
-                yield fact, edits.change_inside(case, whole, {part: f"{quote(part)} - 1"})
-        if node.is_a("binary", "%") and node.is_written and (coordinate.values[access.mask] < 0).any():
-            left, right = quote(node.parts[0]), edits.operand(quote(node.parts[1]))
-            yield (
-                "in C the remainder of a negative number is negative",
-                edits.change(case, {node: f"({left} + {right}) % {right}"}),
-            )
+def stepped_over(case: Case, access: Access) -> Iterator[Proposal]:
+    for node, operator, guard in comparisons(access):
+        if operator == "!=" and guard.owner.kind == "loop" and node.is_written:
+            left, right = map(case.code.quote, node.parts)
+            yield f"`{left}` steps over `{right}` and goes on", edits.change(case, {node: f"{left} < {right}"})
 
 
 def inverted(case: Case, access: Access) -> Iterator[Proposal]:

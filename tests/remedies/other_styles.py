@@ -277,6 +277,17 @@ __global__ void k(const float* x, float* out, int n) {
     if (threadIdx.x == 63 && blockIdx.x == 0) out[n] = 0;
 }""", (1, 64), vectors(100, out=101), lambda x, **_: dict(out=np.r_[2 * x, 0]))
 
+mistake("cuda", "loop_on_a_shared_flag", """
+__global__ void k(float* out) {
+    __shared__ float s[64];
+    float mine = 0;
+    do {
+        s[threadIdx.x] = ++mine;
+        __syncthreads();
+    } while (s[0] < 3);
+    out[threadIdx.x] = mine;
+}""", (1, 64), lambda: dict(out=zeros(64)), lambda **_: dict(out=np.full(64, 3)))
+
 mistake("cuda", "no_block_index_in_a_plane", """
 __global__ void k(const float* x, float* out, int N) {
     int tx = threadIdx.x;
@@ -338,6 +349,39 @@ __global__ void k(const float* x, float* out, int n) {
         acc[threadIdx.x] += x[i];
     out[threadIdx.x] = acc[threadIdx.x];
 }""", (1, 32), vectors(128, out=32), lambda x, **_: dict(out=x.reshape(4, 32).sum(axis=0)))
+
+mistake("cuda", "weights_from_minus_one", """
+__global__ void k(const float* x, float* out, int n) {
+    const float weights[3] = {1, 2, 1};
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i > 0 && i < n - 1)
+        for (int d = -1; d <= 1; d++) out[i] += weights[d] * x[i + d];
+}""", (2, 64), vectors(100), lambda x, **_: dict(out=np.r_[0, np.convolve(x, [1, 2, 1], "valid"), 0]))
+
+mistake("cuda", "blocks_in_reverse", """
+__global__ void k(const float* x, float* out) {
+    int from = blockDim.x * blockIdx.x, to = blockDim.x * (gridDim.x - blockIdx.x);
+    out[to + blockDim.x - 1 - threadIdx.x] = x[from + threadIdx.x];
+}""", (4, 64), lambda: dict(x=data(256), out=zeros(256)), lambda x, **_: dict(out=x[::-1]))
+
+mistake("cuda", "loop_that_steps_over_its_end", """
+__global__ void k(const float* x, float* out, int n) {
+    for (int i = threadIdx.x; i != n; i += blockDim.x) out[i] = 2 * x[i];
+}""", (1, 64), vectors(), doubled)
+
+mistake("numba", "made_by_a_factory", """
+import numba
+def factory():
+    def call(out, a):
+        cache = cuda.shared.array(8, numba.float32)
+        i = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        local_i = cuda.threadIdx.x
+        cache[i] = a[i]
+        cuda.syncthreads()
+        out[i] = cache[local_i ^ 1]
+    return call
+k = cuda.jit(factory())
+""", (2, 8), lambda: dict(out=zeros(16), a=data(16)), lambda a, **_: dict(out=a.reshape(-1, 2)[:, ::-1].ravel()))
 
 mistake("hip", "old_spellings", """
 #include <hip/hip_runtime.h>

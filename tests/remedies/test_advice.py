@@ -84,8 +84,8 @@ def program_s_help(old, new):
 
 @pytest.mark.course
 def test_a_program_s_kernel_is_mended_as_worded():
-    wrong = "blockIdx.x * blockDim.x + threadIdx.x", "blockIdx.x + threadIdx.x"
-    old, new = re.search("change `(.+)` to `(.+)` at line 4", program_s_help(*wrong)).groups()
+    wrong = "i < n", "i <= n"
+    old, new = re.search("change `(.+)` to `(.+)` at line 5", program_s_help(*wrong)).groups()
     assert nbgpu.run(PROGRAM.replace(*wrong).replace(old, new), check=True).stdout == str(2 * np.arange(600).sum())
 
 

@@ -138,7 +138,7 @@ class CpuBuild(Build):
             if not bound.buffer.offset
         }
         names.update(zip((buffer.address for buffer in self._storage or ()), self._program.symbol_arrays, strict=False))
-        return fault_messages.FaultExplainer(self._program, call, names, counted_all)
+        return fault_messages.FaultExplainer(self._program, call, names, counted_all, self._warp_size)
 
     def run(
         self, call: Call, plan: Plan, output: Callable[[str], None], observation: Observation | None = None

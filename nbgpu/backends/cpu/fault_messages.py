@@ -54,7 +54,7 @@ _PLAIN_FAULTS = {
 
 class FaultExplainer:
     def __init__(
-        self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool, warp_size: int = 32
+        self, program: Program, call: Call, by_address: Mapping[int, Array], counted_all: bool, warp_size: int
     ) -> None:
         self.program, self.call, self._warp_size = program, call, warp_size
         self._by_address, self.counted_all = by_address, counted_all

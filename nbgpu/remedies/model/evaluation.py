@@ -40,6 +40,9 @@ class Evaluator:
         self.callers: tuple[Frame, ...] = ()
         self.path: tuple[Node, ...] = ()
         self.doubt = 0
+        self.may_part = False
+        """One of the unknown conditions around here may differ among the threads of a block."""
+        self._own_loads: set[Node] = set()
         self._sources: set[Node] = set()
         self._positions: dict[str, Numbers] = {}
 
@@ -79,6 +82,9 @@ class Evaluator:
         if isinstance(place, Pointer) and not place.shape:
             self.access(node, "read", place, sources)
             self._sources.add(node)
+            is_own = place.memory.space == "thread" or any(axis.values is None for axis in place.axes)
+            if is_own or place.offset is None or self._differs(sources):
+                self._own_loads.add(node)
             return None
         self._sources |= sources - {node}
         return place
@@ -90,6 +96,19 @@ class Evaluator:
             return self.place(node) if is_place else self.value(node), frozenset(self._sources)
         finally:
             self._sources = outer
+
+    def tested(self, node: Node) -> tuple[Mask | None, bool]:
+        """A condition; and, if it is not known, whether it may differ within a block."""
+        value, sources = self.sourced(node)
+        self._sources |= sources - {node}
+        return truth(value), value is None and self._differs(sources)
+
+    def _differs(self, sources: frozenset[Node]) -> bool:
+        return any(
+            part.kind == "call" or part in self._own_loads or part.text.startswith(("thread.", "global."))
+            for source in sources
+            for part in source.walk()
+        )
 
     def depend_on(self, sources: frozenset[Node]) -> None:
         self._sources |= sources
@@ -152,16 +171,16 @@ class Evaluator:
         return self._positions[name]
 
     @contextlib.contextmanager
-    def under(self, guard: Guard, condition: Mask | None) -> Iterator[None]:
+    def under(self, guard: Guard, condition: Mask | None, may_part: bool = True) -> Iterator[None]:
         """Only the threads that pass run what is inside. If it is not known which do, all run it, in doubt."""
-        before = self.mask, self.guards, self.doubt
+        before = self.mask, self.guards, self.doubt, self.may_part
         self.guards = *self.guards, guard
         if condition is None:
-            self.doubt += 1
+            self.doubt, self.may_part = self.doubt + 1, self.may_part or may_part
         else:
             self.mask = self.mask & (condition == guard.holds)
         yield
-        self.mask, self.guards, self.doubt = before
+        self.mask, self.guards, self.doubt, self.may_part = before
 
     def _binary(self, node: Node) -> Value:
         operator, left = node.text, self.value(node.parts[0])

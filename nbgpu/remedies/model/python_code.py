@@ -63,6 +63,10 @@ class PythonCode(Code):
             self._functions[name] = Function(name, parameters, converter.block(found.body), (), part.constants)
         return self._functions.get(name)
 
+    def kernel(self, name: str, arguments: int) -> Function | None:
+        """It may go by another name than its function's."""
+        return self.function(next(iter(self._definitions), name))
+
     def _parse(self, text: str, is_statement: bool) -> Node:
         try:
             statements = _Converter(text, 0).block(ast.parse(text).body).parts

@@ -11,7 +11,7 @@ import numpy as np
 
 from nbgpu.remedies.model import arithmetic
 from nbgpu.remedies.model.arithmetic import Numbers
-from nbgpu.remedies.model.evaluation import Evaluator, converted, merged, truth
+from nbgpu.remedies.model.evaluation import Evaluator, TooLong, converted, merged
 from nbgpu.remedies.model.trace import Frame, Guard, Launch, Mask, Memory, Point, Pointer, Space, Trace, Value, Variable
 from nbgpu.remedies.model.tree import Code, Function, Node, Unreadable
 
@@ -33,6 +33,7 @@ class _Exits:
     result: Value = None
     sources: frozenset[Node] = field(default_factory=frozenset)
     doubt: int = 0
+    may_have_left: bool = False
 
 
 def replay(
@@ -40,7 +41,7 @@ def replay(
 ) -> tuple[Trace, int]:
     """Gives what is left of the budget too. With `skips`, the middle of a long counted loop is left out."""
     name, _, instance = launch.kernel.partition("<")
-    kernel = code.function(name.rpartition("::")[2], None if code.is_python else len(launch.arguments))
+    kernel = code.kernel(name.rpartition("::")[2], len(launch.arguments))
     if kernel is None:
         raise Unreadable
     run = _Replay(code, Trace(launch, blocks), changes, budget, skips)
@@ -49,7 +50,12 @@ def replay(
             run.declare(declaration)
         run.outermost = run.variables
         arguments = [Variable(launch.arguments.get(parameter.text)) for parameter in kernel.parameters]
-        run.enter(kernel, arguments, instance[:-1].split(","))
+        try:
+            run.enter(kernel, arguments, instance[:-1].split(","))
+        except TooLong:
+            if not (skips and run.trace.strays and not changes):  # A loop that ran off its array may have no end.
+                raise
+            run.trace.skipped_passes = True
     return run.trace, run.budget
 
 
@@ -200,7 +206,9 @@ class _Replay(Evaluator):
     def _mark(self, node: Node, is_barrier: bool) -> None:
         if self.mask.any():
             alive = ~self._kernel_exits.returned
-            self.trace.events.append(Point(node, is_barrier, self.mask, alive, self.guards, self.path, not self.doubt))
+            self.trace.events.append(
+                Point(node, is_barrier, self.mask, alive, self.guards, self.path, not self.may_part)
+            )
 
     def _do(self, node: Node) -> None:
         if node.is_a("assign", "=") and (made := node.parts[1]).is_a("call", "shared.array", "local.array"):
@@ -212,6 +220,8 @@ class _Replay(Evaluator):
 
     def _block(self, node: Node) -> None:
         outer, guards = self.variables, self.guards
+        if len(self.path) > 1 and self.path[-2].kind == "loop" and node.kind == "block":
+            self._mark(node, False)
         for statement in node.parts:
             if self.mask.any():
                 self._run(statement)
@@ -229,9 +239,9 @@ class _Replay(Evaluator):
 
     def _branch(self, node: Node) -> None:
         test, *branches = node.parts
-        condition = truth(self.value(test))
+        condition, may_part = self.tested(test)
         for holds, branch in zip((True, False), branches, strict=False):
-            with self.under(Guard(test, holds, node), condition):
+            with self.under(Guard(test, holds, node), condition, may_part):
                 self._run(branch)
         exits = self._exits
         self.mask = self.mask & ~(exits.returned | exits.broke | exits.continued)
@@ -247,6 +257,7 @@ class _Replay(Evaluator):
             exits.result = value if is_first else merged(self.mask, value, exits.result, self.mask | exits.returned)
             exits.result, exits.sources = None if self.doubt > exits.doubt else exits.result, exits.sources | sources
         if self.doubt > exits.doubt:
+            exits.may_have_left = True
             return
         if node.kind == "return":
             exits.returned = exits.returned | self.mask
@@ -259,12 +270,13 @@ class _Replay(Evaluator):
     def _loop(self, node: Node) -> None:
         start, test, step, body = node.parts
         exits, outer, path = self._exits, self.variables, self.path
-        before = self.mask, self.guards, self.doubt, exits.broke, exits.continued
+        before = self.mask, self.guards, self.doubt, self.may_part, exits.broke, exits.continued
         exits.broke = exits.continued = self._nobody
         self._run(start)
         self.guards, passes = (*self.guards, Guard(test, True, node)), 0
         while self.doubt == before[2] or passes < 2:  # The second pass in doubt has lost what the first changed.
-            condition = np.asarray(True) if node.text == "do" and not passes else truth(self.value(test))
+            condition, may_part = (np.asarray(True), False) if node.text == "do" and not passes else self.tested(test)
+            self.may_part |= may_part
             if condition is None and self.doubt == before[2]:
                 self.doubt, passes = self.doubt + 1, 0
             self.mask = entering = self.mask if condition is None else self.mask & condition
@@ -274,9 +286,11 @@ class _Replay(Evaluator):
             self.mask, exits.continued, self.path = entering & ~(exits.returned | exits.broke), self._nobody, path
             self.value(step)
             passes += 1
+            if exits.may_have_left and test.kind == "number" and passes > 1:  # `while (true)`, which only data ends.
+                break
             if self._skips and passes == _PASSES_KEPT:
                 self._skip_ahead(node)
-        self.mask, self.guards, self.doubt, exits.broke, exits.continued = before
+        self.mask, self.guards, self.doubt, self.may_part, exits.broke, exits.continued = before
         self.mask = self.mask & ~exits.returned
         self._end_scope(outer, [start])
 

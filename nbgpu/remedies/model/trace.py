@@ -156,7 +156,7 @@ class Access:
 
 
 class Point(NamedTuple):
-    """Threads come to a barrier, or have just done a statement."""
+    """Threads come to a barrier, have just done a statement, or start a loop's body, which is then its node."""
 
     node: Node
     is_barrier: bool
@@ -166,6 +166,7 @@ class Point(NamedTuple):
     guards: tuple[Guard, ...]
     path: tuple[Node, ...]
     is_certain: bool
+    """No condition on data may have parted the block."""
 
 
 @dataclass(eq=False)

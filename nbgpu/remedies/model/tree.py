@@ -99,6 +99,9 @@ class Code(abc.ABC):
     @abc.abstractmethod
     def function(self, name: str, arguments: int | None = None) -> Function | None: ...
 
+    def kernel(self, name: str, arguments: int) -> Function | None:
+        return self.function(name, arguments)
+
     @abc.abstractmethod
     def _parse(self, text: str, is_statement: bool) -> Node: ...
 
