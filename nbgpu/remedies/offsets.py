@@ -92,7 +92,7 @@ def centred(case: Case, access: Access) -> Iterator[Proposal]:
     for number, (node, _, extent) in enumerate(access.pointer.axes):
         known = [(each.pointer.axes[number].values, each.mask) for each in passes]
         values = np.concatenate(
-            [np.broadcast_to(own, mask.shape)[mask] for own, mask in known if own is not None] or [[0]]
+            [np.broadcast_to(own, mask.shape)[mask] for own, mask in known if own is not None] or [np.zeros(1)]
         )
         if (
             node.is_a("name", *case.counters, "")

@@ -176,7 +176,8 @@ class _Parser(ExpressionParser):
         """As a call of an unknown function that may change each variable that it is given."""
         while self.peek() != "(":
             self.take()
-        opening, _ = self.at, self.skip_brackets()
+        opening = self.at
+        self.skip_brackets()
         words = self.words[opening : self.at]
         outputs = [words[at + 2].text for at, word in enumerate(words[:-2]) if word.text.startswith(('"=', '"+'))]
         given = [Node("unary", "&", [Node("name", name)]) for name in outputs]
