@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,8 +22,9 @@ def torch():
 
 
 ON_THE_DEVICE = """x.cuda() | x.to('cuda') | x.to(0) | x.to('cuda:0', torch.half) | x.to(device=g.device) | x.to(g)
-    | x.type_as(g) | x.type('torch.cuda.IntTensor') | torch.ones(2, device='cuda') | torch.tensor([1], device='cuda')
+    | x.type_as(g) | x.type(torch.cuda.IntTensor) | torch.ones(2, device='cuda') | torch.tensor([1], device='cuda')
     | torch.as_tensor(x.numpy(), device='cuda') | torch.zeros_like(x, device='cuda') | torch.zeros_like(g) | g.new_ones(2)
+    | torch.cuda.FloatTensor([1]) | pickle.loads(pickle.dumps(g)) | torch.nn.LSTM(2, 2).cuda()(g)[0]
     | g[0] | g.T | g @ g | g.sort()[1] | g * x[0, 0] | x[0, 0] * g | g[torch.tensor([0])] | g[g > 0] | torch.cat([g, g])
     | g.half() | g.data | copy.deepcopy(g) | torch.nn.Parameter(g) | torch.nn.functional.softmax(g, 0) | g.to_sparse()
     | torch.vmap(torch.sin)(g) | g.clone().copy_(x) | g.view_as(x) | torch.as_tensor(g) | g.resize_(50)
@@ -38,7 +40,7 @@ def test_where_results_are(torch, expressions, device):
     for expression in expressions.split("|"):
         x = torch.randn(2, 2)
         g = x.cuda()
-        result = eval(expression.strip(), {"torch": torch, "copy": copy, "x": x, "g": g})
+        result = eval(expression.strip(), {"torch": torch, "copy": copy, "pickle": pickle, "x": x, "g": g})
         assert (str(result.device), result.is_cuda, result.is_cpu) == (device, device != "cpu", device == "cpu"), (
             expression
         )
@@ -91,12 +93,26 @@ def test_a_model_trains_as_on_the_cpu(torch):
     torch.testing.assert_close(train("cuda"), train("cpu"))
 
 
+def test_python_code_that_pytorch_calls_sees_the_device(torch):
+    @torch.library.custom_op("nbgpu_tests::shift", mutates_args=(), device_types="cuda")
+    def shift(x: torch.Tensor) -> torch.Tensor:
+        return x + torch.ones(2, device="cuda")
+
+    shift.register_autograd(lambda ctx, grad: grad * torch.ones(2, device="cuda"))
+    x, weights = torch.zeros(2, device="cuda", requires_grad=True), torch.tensor([2.0, 3.0], device="cuda")
+    x.register_hook(lambda grad: grad * weights)
+    torch.utils.checkpoint.checkpoint(lambda x: shift(x).square(), x, use_reentrant=False).sum().backward()
+    assert (x.grad.is_cuda, x.grad.tolist()) == (True, [4, 6])
+    with pytest.raises(NotImplementedError, match="'CPU' backend"):
+        shift(torch.zeros(2))
+
+
 def test_a_default_device_other_threads_and_files(torch):
     with torch.device("cuda"):
         assert (torch.ones(1).is_cuda, torch.tensor([1]).is_cuda, torch.ones(1, device="cpu").is_cuda) == (1, 1, 0)
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(lambda: torch.ones(1).cuda().is_cuda).result()
-    torch.save(torch.arange(3).cuda(), file := io.BytesIO())
+    torch.save(torch.arange(3), file := io.BytesIO())
     loaded = torch.load(io.BytesIO(file.getvalue()), map_location="cuda")
     assert (loaded.is_cuda, loaded.tolist()) == (True, [0, 1, 2])
 

@@ -143,6 +143,16 @@ def _lacking(name: str) -> type:
     return type(name, (), {"__new__": refuse})
 
 
+class _TensorType(type):
+    """Of the older `torch.cuda.FloatTensor` and its kin."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return getattr(torch, cls.__name__)(*args, **kwargs).cuda()
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, getattr(torch, cls.__name__)) and bool(value.is_cuda)
+
+
 def _nothing(*args: Any, **kwargs: Any) -> None:
     pass
 
@@ -157,6 +167,9 @@ _LACKING = (
     *("CUDAGraph", "graph", "make_graphed_callables", "ExternalStream", "MemPool", "cudart", "current_blas_handle"),
     *("memory_stats", "memory_summary", "memory_snapshot", "utilization", "temperature", "power_draw", "clock_rate"),
 )
+_TYPES = [
+    f"{name}Tensor" for name in ("Double", "Float", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
+]
 NAMES: dict[str, Any] = {
     "is_available": lambda: True,
     "is_initialized": lambda: True,
@@ -189,6 +202,7 @@ NAMES: dict[str, Any] = {
     "initial_seed": torch.initial_seed,
     "get_rng_state": _of_the_device(torch.get_rng_state),
     "set_rng_state": lambda new_state, device=None: torch.set_rng_state(new_state),
+    **{name: _TensorType(name, (), {"__module__": "torch.cuda"}) for name in _TYPES},
     "_lazy_init": _unserved,
     **{name: _lacking(name) for name in _LACKING},
 }

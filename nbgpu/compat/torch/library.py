@@ -10,17 +10,14 @@ from typing import Any
 import torch
 
 from nbgpu.api.adapters import gap
-from nbgpu.compat.torch import storages
 from nbgpu.compat.torch.extension import Extension
 from nbgpu.compat.torch.functions import Function, Overload
+from nbgpu.compat.torch.python_kernels import FOR_ANY_DEVICE, choose
 
-_FOR_ANY_DEVICE = "", "CompositeExplicitAutograd", "CompositeImplicitAutograd"
 _IN_SCHEMAS = {"torch.Tensor": "Tensor", "torch.dtype": "ScalarType", "torch.device": "Device", "Number": "Scalar"}
 
 
 class Operators:
-    """To PyTorch's dispatcher every tensor is on the CPU, so one kernel there chooses among the extension's."""
-
     def __init__(self, extension: Extension) -> None:
         self._extension = extension
         self._libraries: dict[str, Any] = {}
@@ -44,7 +41,7 @@ class Operators:
         name = name.removeprefix(f"{space}::")
         if key == "Meta":  # Only the compiler asks for it.
             return
-        if key not in ("CPU", "CUDA", *_FOR_ANY_DEVICE):
+        if key not in ("CPU", "CUDA", *FOR_ANY_DEVICE):
             raise gap(
                 f"torch.TORCH_LIBRARY_IMPL({space}, {key})", "in Python there is `torch.library.register_autograd`"
             )
@@ -52,7 +49,7 @@ class Operators:
         if not kernels:
             kernel = functools.partial(_dispatch, space, name, kernels)
             self._library(space).impl(name, kernel, "CompositeExplicitAutograd")
-        kernels["" if key in _FOR_ANY_DEVICE else key] = function = Function(self._extension, name)
+        kernels[key] = function = Function(self._extension, name)
         function.add(Overload(*exported))
 
     def close(self) -> None:
@@ -64,12 +61,7 @@ def _dispatch(space: str, name: str, kernels: dict[str, Function], /, *args: Any
     base, _, overload = name.partition(".")
     schema = getattr(getattr(getattr(torch.ops, space), base), overload or "default")._schema
     values = [*args, *(named.get(one.name, one.default_value) for one in schema.arguments[len(args) :])]
-    with torch._C.DisableTorchFunction():
-        tensors = [leaf for leaf in torch.utils._pytree.tree_leaves(values) if isinstance(leaf, torch.Tensor)]
-        key = "CUDA" if any(map(storages.mark_of, tensors)) else "CPU"
-    if (function := kernels.get(key) or kernels.get("")) is None:
-        raise NotImplementedError(f"Could not run '{space}::{name}' with arguments from the '{key}' backend.")
-    return function(*values)
+    return choose(f"{space}::{name}", kernels, values)(*values)
 
 
 def _in_schema(kind: str) -> str:

@@ -12,9 +12,10 @@ from typing import Any
 
 import torch
 from torch.autograd import function, profiler, profiler_util
+from torch.utils import checkpoint
 
 from nbgpu.api import adapters
-from nbgpu.compat.torch import cuda, storages, transfers
+from nbgpu.compat.torch import cuda, python_kernels, storages, transfers
 from nbgpu.compat.torch.rules import Rules
 from nbgpu.errors import warn_user
 
@@ -48,6 +49,7 @@ def apply(stack: contextlib.ExitStack) -> None:
     # A mode belongs to one thread, and is off inside the function that it is handling, such as `backward`.
     wrap(threading.Thread, "_bootstrap_inner", under_rules)
     wrap(torch.autograd, "_engine_run_backward", under_rules)
+    wrap(torch.library.Library, "impl", functools.partial(python_kernels.register, under_rules))
     wrap(function.Function, "apply", _forward)
     wrap(function.BackwardCFunction, "apply", _backward)
 
@@ -56,9 +58,12 @@ def apply(stack: contextlib.ExitStack) -> None:
     put(torch.cuda.nvtx, cuda.MARKERS)
     put(torch.cuda.profiler, cuda.PROFILER)
     put(torch.version, {"cuda": ".".join(map(str, adapters.CUDA_VERSION))})
-    put(torch.backends.cudnn, {"is_acceptable": lambda tensor: False})
+    put(torch.accelerator, {"synchronize": cuda.NAMES["synchronize"]})
+    put(torch.backends.cudnn.m, {"is_acceptable": lambda tensor: False})
     put(torch, {"Generator": _Generator, "compile": _compile})
     wrap(torch.serialization, "default_restore_location", _restore)
+    wrap(torch.serialization, "location_tag", _location)
+    put(checkpoint, {"_allowed_determinism_checks_to_fns": {"default": _layout, "none": lambda tensor: None}})
     wrap(torch.autocast, "__init__", _autocast)
     wrap(profiler.profile, "__init__", _profile)
     wrap(profiler_util.EventList, "table", _table)
@@ -120,6 +125,15 @@ def _compile(model: Any = None, **options: Any) -> Any:
     """It would trace the rules, and then want Triton. The results are the same without it."""
     warn_user(_UNCOMPILED)
     return (lambda model: model) if model is None else model
+
+
+def _layout(tensor: Any) -> dict[str, Any]:
+    """What `checkpoint` compares. It asks from inside an operator and from outside, which differ on the device."""
+    return {"shape": tensor.shape, "dtype": tensor.dtype}
+
+
+def _location(real: Any, storage: Any) -> Any:
+    return str(transfers.CUDA) if hasattr(storage, "_nbgpu_mark") else real(storage)
 
 
 def _restore(real: Any, storage: Any, location: str) -> Any:

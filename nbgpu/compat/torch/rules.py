@@ -190,6 +190,11 @@ def _attention(*args: Any, **kwargs: Any) -> Any:
         backends.enable_math_sdp(was_allowed)
 
 
+def _register_hook(tensor: Any, hook: Function) -> Any:
+    """A gradient is where its tensor is."""
+    return tensor.register_hook((lambda grad: hook(_marked(grad))) if mark_of(tensor) else hook)
+
+
 _SPECIAL: dict[Any, Function] = {
     Tensor.device.__get__: transfers.device_of,
     Tensor.is_cuda.__get__: lambda tensor: bool(mark_of(tensor)),
@@ -204,6 +209,7 @@ _SPECIAL: dict[Any, Function] = {
     Tensor.pin_memory: _pin_memory,
     Tensor.is_pinned: _is_pinned,
     Tensor.record_stream: lambda tensor, stream: None,
+    Tensor.register_hook: _register_hook,
     Tensor.__repr__: _repr,
     Tensor.__format__: _format,
     Tensor.data_ptr: _data_ptr,
