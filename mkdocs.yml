@@ -72,6 +72,7 @@ nav:
       - compare.md
       - programs.md
       - moving.md
+      - pytorch.md
       - teaching.md
   - Languages:
       - languages.md

@@ -115,8 +115,7 @@ class Child:
     ) -> None:
         self.stdout, self.stderr = (OutputStream(name, folder, invocation.is_shown) for name in ("stdout", "stderr"))
         self._timeout = invocation.timeout
-        self._start = time.monotonic()
-        self._deadline = self._start + (invocation.timeout or math.inf)
+        self.restart_clock()
         self.seconds = 0.0
         settings: dict[str, Any] = {"executable": executable, "env": os.environ | dict(environment)}
         if sys.platform == "win32":
@@ -136,6 +135,10 @@ class Child:
                 self.stderr.close()
                 raise DeviceError(f"the program could not be started: {error}") from None
         self.pid = self._process.pid
+
+    def restart_clock(self) -> None:
+        self._start = time.monotonic()
+        self._deadline = self._start + (self._timeout or math.inf)
 
     @property
     def time_left(self) -> float | None:

@@ -29,6 +29,7 @@ class ResidentState(ProgramState):
     """Keeps what is found for the call to raise or to show, and starts afresh with each call."""
 
     has_lasting_faults = False
+    queues_launches = True
 
     def __init__(self, executable: Executable, device: CpuDevice, child: Child, agent: Agent) -> None:
         super().__init__(executable, device, child, agent)
@@ -50,6 +51,7 @@ class ResidentState(ProgramState):
     def begin_call(self) -> None:
         self.sticky_error, self.launches, self.findings, self.refusals = 0, [], [], []
         self._reported.clear()
+        self.child.restart_clock()
         self.child.stdout.forget()
         self.child.stderr.forget()
 
@@ -62,9 +64,10 @@ class ResidentState(ProgramState):
 class Resident:
     """Its process ends with this object, if not before."""
 
-    def __init__(self, executable: Executable, device: CpuDevice, name: str) -> None:
+    def __init__(self, executable: Executable, device: CpuDevice, invocation: Invocation) -> None:
+        """Its timeout counts each call."""
         with contextlib.ExitStack() as cleanup:
-            child, self.agent, self._report = running.spawn(executable, device, Invocation(name=name), cleanup)
+            child, self.agent, self._report = running.spawn(executable, device, invocation, cleanup)
             self._process = cleanup.enter_context(contextlib.ExitStack())
             self._process.enter_context(child)
             self.state = ResidentState(executable, device, child, self.agent)

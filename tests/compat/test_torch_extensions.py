@@ -142,6 +142,14 @@ def test_a_kernels_fault_is_raised_at_its_line(torch, ext):
     assert ext.scale(x).sum() == 20
 
 
+def test_many_launches_keep_their_order_and_their_faults(torch, ext):
+    x = torch.ones(4, device="cuda")
+    assert ext.misbehave("many", x) == 2.0**100
+    ext.scale_into(x, x, 1, 4)
+    with pytest.raises(nbgpu.KernelFault, match=f"launched at line {line_of('LAUNCH')} "):
+        ext.scale_into(x, x, 1, 5)
+
+
 def test_a_failed_launch_is_raised_unless_the_wrapper_takes_its_error(torch, ext, capsys):
     x = torch.ones(0, device="cuda")
     for call in (lambda: ext.scale(x), lambda: ext.scale_into(x, x, 1, 0)):
@@ -232,6 +240,15 @@ def test_what_is_lacking_is_named_when_it_is_reached(torch, ext):
     assert caught.value.diagnostics[0].line == line_of("LACK")
     with pytest.raises(nbgpu.Error, match=r"lacks `torch\.utils\.cpp_extension\.CUDAExtension`"):
         _ = torch.utils.cpp_extension.CUDAExtension
+
+
+def test_a_timeout_counts_each_call(torch, ext):
+    nbgpu.compat.configure(timeout=1)
+    source = "int wait(bool ever) { for (volatile bool on = ever; on;); return 1; }"
+    module = torch.utils.cpp_extension.load_inline("waiting", source, functions="wait")
+    with pytest.raises(nbgpu.KernelTimeout, match="at its timeout of 1 s"):
+        module.wait(True)
+    assert module.wait(False) == 1
 
 
 def test_load_inline(torch, ext):

@@ -126,6 +126,17 @@ def test_any_kernel_takes_them(torch):
     assert not hasattr(g.cpu(), "__cuda_array_interface__")
 
 
+def test_memory_is_shared_with_other_libraries(torch):
+    import cupy
+
+    array = cupy.arange(6.0)
+    shared, copied = torch.as_tensor(array[2::2], device="cuda"), torch.tensor(array)
+    shared += 10
+    cupy.asarray(shared)[0] = -1
+    assert (array.get().tolist(), shared.tolist()) == ([0, 1, -1, 3, 14, 5], [-1, 14])
+    assert (copied.is_cuda, copied.tolist()) == (True, list(range(6)))
+
+
 def test_torch_cuda(torch, capsys):
     cuda = torch.cuda
     assert (cuda.is_available(), cuda.device_count(), cuda.get_device_capability()) == (True, 1, (7, 5))

@@ -98,7 +98,8 @@ float misbehave(const std::string &how, Tensor x) {
     if (how == "view") x.view({7, 7});  // VIEW
     if (how == "mix") x + torch::ones({x.size(0)});
     if (how == "handled") return scale_into(x, x, 1, 0), cudaGetLastError();
-    return 0;
+    for (int i = 0; how == "many" && i < 100; ++i) scale_into(x, x, 2, 4);
+    return x[0].item<float>();
 }
 
 Tensor lacking(Tensor x) { return torch::special::zeta(x, x); }  // LACK

@@ -14,10 +14,11 @@ from nbgpu.api.adapters import gap
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.compat.torch import failures, operators, storages, values
 from nbgpu.compat.torch.loans import Loans
-from nbgpu.errors import CompileError, ProgramError, stopped
+from nbgpu.diagnostics import Finding
+from nbgpu.errors import CompileError, KernelTimeout, ProgramError, stopped
 from nbgpu.programs.building import Executable
 from nbgpu.programs.cuda_api.agent import Ended, Site
-from nbgpu.programs.process import Flooded
+from nbgpu.programs.process import Flooded, Invocation, TimedOut
 from nbgpu.programs.resident import Observer, Resident
 
 _FOR_KERNELS = "zeros", "ones", "full", "empty", ".new_", ".contiguous", ".clone"
@@ -32,7 +33,8 @@ class Mismatch(Exception):
 class Extension:
     """Its process starts again whenever it has been lost."""
 
-    def __init__(self, name: str, executable: Executable, device: CpuDevice) -> None:
+    def __init__(self, name: str, executable: Executable, device: CpuDevice, timeout: float | None) -> None:
+        self._invocation = Invocation(timeout=timeout, name=name)
         self.name, self.executable, self.device = name, executable, device
         self._lock, self._is_in_call = threading.RLock(), False
         self._talk: _Conversation | None = None
@@ -40,7 +42,7 @@ class Extension:
     def start(self) -> Any:
         """Gives what its bindings define."""
         self.close()
-        self._talk = _Conversation(self.name, Resident(self.executable, self.device, self.name))
+        self._talk = _Conversation(self.name, Resident(self.executable, self.device, self._invocation))
         return self._hold(self._talk, None)
 
     def call(self, number: int, args: Sequence[Any], observer: Observer | None = None) -> Any:
@@ -59,6 +61,9 @@ class Extension:
             return talk.hold(request)
         except CompileError as error:  # It has come to code that was left out.
             raise failures.build_error(error) from None
+        except TimedOut as reason:
+            help = "look for a loop that never ends; or use a smaller problem, or raise the timeout"
+            raise KernelTimeout(f"`{self.name}` was stopped {reason}", help) from None
         except Flooded as reason:
             raise ProgramError(f"`{self.name}` was stopped, as {reason}", "print less") from None
         except KeyboardInterrupt as interrupt:
@@ -103,7 +108,7 @@ class _Conversation:
         self.is_waiting = True
         return self._outcome(name, given)
 
-    def _crash(self, status: int, cause: Any) -> BaseException:
+    def _crash(self, status: int, cause: Finding | None) -> BaseException:
         self._show([finding for finding in self.resident.state.findings if finding is not cause])
         return failures.crash(self._name, status, cause)
 
@@ -177,6 +182,6 @@ class _Conversation:
         error, self._python_error = error or getattr(builtins, kind, RuntimeError)(message), None
         raise failures.with_place(error, state.spans(self._thrown_at) if self._thrown_at else ())
 
-    def _show(self, findings: Sequence[Any]) -> None:
+    def _show(self, findings: Sequence[Finding]) -> None:
         for finding in map(failures.reworded, findings):
             self.resident.state.child.stderr.add(f"{finding.severity}: {finding}\n\n")

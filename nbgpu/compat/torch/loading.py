@@ -168,7 +168,8 @@ def _build(name: str, units: Sequence[Unit], verbose: bool) -> ModuleType:
     current = context.current_device()
     device = current if isinstance(current, CpuDevice) else context.find_device("cpu")
     assert isinstance(device, CpuDevice)
-    key = device, [unit.key for unit in units]
+    timeout = adapters.options().timeout
+    key = device, timeout, [unit.key for unit in units]
     if name in _loaded and _loaded[name].key == key:
         return _loaded[name].module
     if verbose:
@@ -182,7 +183,7 @@ def _build(name: str, units: Sequence[Unit], verbose: bool) -> ModuleType:
     for warning in executable.warnings:
         if verbose or warning.code in ("architecture", vendor_rules.CODE):
             print(f"warning: {warning}\n", file=sys.stderr)
-    extension = Extension(name, executable, device)
+    extension = Extension(name, executable, device, timeout)
     with torch._C.DisableTorchFunction():
         definitions = extension.start()
     if name in _loaded:

@@ -13,6 +13,7 @@ from nbgpu.api.adapters import gap
 from nbgpu.compat.torch import storages, transfers
 from nbgpu.compat.torch.storages import OnDevice, holder, mark_of
 from nbgpu.compat.torch.transfers import CPU
+from nbgpu.runtime import mapped
 
 Tensor = torch.Tensor
 Function = Callable[..., Any]
@@ -104,6 +105,9 @@ def _marked(result: Any, on_host: Iterable[Any] = ()) -> Any:
 def _from_data(function: Function, data: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
     """`torch.tensor` and its kin. A list is the host's whatever is in it, and an array's memory must not be taken."""
     args, device = args[:1], args[1] if args[1:] else device
+    if not isinstance(data, Tensor) and (values := mapped.view_of(data)) is not None:
+        data = storages.over(values)
+        function = functools.partial(torch.asarray, copy=True) if function is torch.tensor else function
     if device is None:
         device = transfers.device_of(data) if isinstance(data, Tensor) else torch.utils._device.CURRENT_DEVICE or CPU
     is_pinned, wants_grad = kwargs.pop("pin_memory", False), kwargs.pop("requires_grad", False)

@@ -82,6 +82,19 @@ def settle(tensor: Any, found: OnDevice, is_written: bool = True) -> mapped.Mapp
     return found.mapped
 
 
+def over(values: HostArray) -> Any:
+    """A tensor on the device that shares the memory of another library's array there."""
+    place = mapped.storage_of(values)
+    assert place
+    tensor = torch.from_numpy(values)
+    if values.size:  # Its storage is the whole allocation, as that of any tensor that has settled.
+        offset = (values.ctypes.data - place.here) // values.itemsize
+        tensor.set_(torch.from_numpy(np.asarray(place)).untyped_storage(), offset, tensor.shape, tensor.stride())
+    found = tensor.untyped_storage()._nbgpu_mark = OnDevice(0)
+    found.mapped = place if values.size else None
+    return tensor
+
+
 def unsettle(tensor: Any) -> None:
     """PyTorch can resize only memory of its own."""
     if (found := mark_of(tensor)) and found.mapped:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import socket
 import struct
@@ -10,9 +11,12 @@ from typing import NamedTuple
 
 from nbgpu.programs.process import TICK
 
+QUEUED = "QueuedLaunch"
+
+_LARGEST_READ = 1 << 14
 _MOST_ARGUMENTS = 32
 _REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64q")
-_LAYOUT = struct.Struct(f"2q{_MOST_ARGUMENTS}H")
+_LAYOUT = struct.Struct(f"10q{_MOST_ARGUMENTS}H")
 _MOST_BROUGHT_BYTES = 1024
 _ORDER = struct.Struct("7q")
 
@@ -61,15 +65,22 @@ class Agent:
         self._connection, self._tick = connection, tick
         self._unsent = bytearray()
         """Orders wait here until one needs an answer, since each message costs a switch of processes."""
+        self._unread = bytearray()
+        self._requests: collections.deque[ApiCall] = collections.deque()
 
     def next_request(self) -> ApiCall:
-        request = ApiCall.unpack(self._receive(_REQUEST.size), self._receive)
-        assert request
-        self._tick()
-        return request
+        """Launches that were queued come with the next call, whose thread takes the orders for them too."""
+        if not self._requests:
+            while not self._requests or self._requests[-1].name == QUEUED:
+                request = ApiCall.unpack(self._receive(_REQUEST.size), self._receive)
+                assert request
+                self._requests.append(request)
+            self._tick()
+        return self._requests.popleft()
 
     def finish(self, result: int, sticky_error: int) -> None:
-        self._order(_Order.RETURN, result, sticky_error)
+        if not self._requests:
+            self._order(_Order.RETURN, result, sticky_error)
 
     def read(self, *ranges: tuple[int, int]) -> list[bytes]:
         for address, size in ranges:
@@ -83,11 +94,14 @@ class Agent:
         self._order(_Order.POKE, address, len(data))
         self._unsent += data
 
-    def tell_layout(self, kernel: int, sizes: Sequence[int]) -> None:
-        """Its later launches then bring their arguments along, which saves asking for them."""
+    def tell_layout(self, kernel: int, sizes: Sequence[int], approved: Sequence[int] = (0,) * 8) -> None:
+        """Its later launches then bring their arguments along, which saves asking for them.
+
+        Those with the `approved` shared size, stream, grid and block are queued, and wait for no answer.
+        """
         if len(sizes) <= _MOST_ARGUMENTS and sum(sizes) <= _MOST_BROUGHT_BYTES:
             self._order(_Order.LAYOUT, kernel)
-            self._unsent += _LAYOUT.pack(kernel, len(sizes), *sizes, *[0] * (_MOST_ARGUMENTS - len(sizes)))
+            self._unsent += _LAYOUT.pack(kernel, len(sizes), *approved, *sizes, *[0] * (_MOST_ARGUMENTS - len(sizes)))
 
     def deliver(self, data: bytes) -> None:
         """The reply to a message."""
@@ -134,17 +148,18 @@ class Agent:
         return int(struct.unpack("q", self._receive(8))[0])
 
     def _receive(self, size: int) -> bytes:
-        data = b""
-        while self._unsent or len(data) < size:
+        while self._unsent or len(self._unread) < size:
             try:
                 if self._unsent:
                     del self._unsent[: self._connection.send(self._unsent)]
-                elif more := self._connection.recv(size - len(data)):
-                    data += more
+                elif more := self._connection.recv(_LARGEST_READ):
+                    self._unread += more
                 else:
                     raise Ended
             except BlockingIOError:
                 self._tick()
             except ConnectionError:
                 raise Ended from None
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
         return data

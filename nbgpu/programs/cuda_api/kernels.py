@@ -14,7 +14,7 @@ from nbgpu.errors import KernelFault, KernelTimeout, LaunchError, running_of
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import CType, Parameter, Signature
 from nbgpu.programs.cuda_api import architecture, faults
-from nbgpu.programs.cuda_api.agent import Site
+from nbgpu.programs.cuda_api.agent import QUEUED, Site
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
@@ -112,6 +112,14 @@ class Kernels:
 
     @serves("LaunchKernel")
     def launch_kernel(self, stub: int, pointers: int, shared_bytes: int, stream: int, *sizes: int) -> None:
+        self._launch(stub, pointers, shared_bytes, stream, sizes, is_cooperative=False)
+        if self._state.queues_launches and not stream:
+            parameters = self._symbols.kernel(stub).signature.parameters
+            approved = shared_bytes, stream, *sizes[:6]
+            self._state.agent.tell_layout(stub, [parameter.type.size for parameter in parameters], approved)
+
+    @serves(QUEUED)
+    def launch_queued(self, stub: int, pointers: int, shared_bytes: int, stream: int, *sizes: int) -> None:
         self._launch(stub, pointers, shared_bytes, stream, sizes, is_cooperative=False)
 
     @serves("LaunchCooperativeKernel")

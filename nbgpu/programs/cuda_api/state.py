@@ -86,6 +86,8 @@ def serves(*names: str) -> Callable[[F], F]:
 
 class ProgramState:
     has_lasting_faults = True
+    queues_launches = False
+    """Whether a launch like an earlier one may wait for the next call, as on a GPU, and so cost no message."""
 
     def __init__(self, executable: Executable, device: CpuDevice, child: Child, agent: Agent) -> None:
         self.executable, self.device, self.child, self.agent = executable, device, child, agent

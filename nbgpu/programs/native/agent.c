@@ -90,8 +90,9 @@ static long map(const Order *order) {
     return munmap(place, order->b), 0;
 }
 
-/* The sizes of a kernel's parameters, once they have been told, so that later launches bring their values along. */
-typedef struct { const void *kernel; long count; unsigned short sizes[MOST_ARGUMENTS]; } Layout;
+/* The sizes of a kernel's parameters, once they have been told, so that later launches bring their values along.
+ * A launch with the `approved` configuration cannot be refused, and so need not wait for an answer. */
+typedef struct { const void *kernel; long count, approved[8]; unsigned short sizes[MOST_ARGUMENTS]; } Layout;
 static Layout layouts[251];
 static Layout *layout_of(const void *kernel) { return layouts + (size_t)kernel % (sizeof layouts / sizeof *layouts); }
 
@@ -123,15 +124,29 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *dat
     return _URC_NO_REASON;
 }
 
+static char outbox[1 << 14];
+static size_t unsent;
+
+static void post(const void *data, size_t size) {
+    if (unsent + size > sizeof outbox) send_all(outbox, unsent), unsent = 0;
+    if (size > sizeof outbox) send_all(data, size);
+    else memcpy(outbox + unsent, data, size), unsent += size;
+}
+
 /* More arguments than a request has room for come after it. */
-static void ask(const char *name, const long *arguments, long count) {
+static void compose(const char *name, const long *arguments, long count) {
     Request request = {.count = count};
     long inside = count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS;
     strncpy(request.name, name, sizeof request.name - 1);
     memcpy(request.arguments, arguments, inside * sizeof(long));
     _Unwind_Backtrace(note_frame, request.frames);
-    send_all(&request, sizeof request);
-    send_all(arguments + inside, (count - inside) * sizeof(long));
+    post(&request, sizeof request);
+    post(arguments + inside, (count - inside) * sizeof(long));
+}
+
+static void ask(const char *name, const long *arguments, long count) {
+    compose(name, arguments, count);
+    send_all(outbox, unsent), unsent = 0;
 }
 
 static long nanoseconds(clockid_t which) {
@@ -212,12 +227,19 @@ int cudaLaunchKernel(const void *kernel, Dim3 grid, Dim3 block, void **arguments
     long words[FIXED + MOST_BROUGHT_WORDS];
     memcpy(words, (long[FIXED]){(long)kernel, (long)arguments, shared, (long)stream, grid.x, grid.y, grid.z, block.x,
                                 block.y, block.z}, FIXED * sizeof(long));
-    Layout layout = {0};
-    if (!pthread_mutex_trylock(&turn)) layout = *layout_of(kernel), pthread_mutex_unlock(&turn);
+    if (channel < 0 || in_call) return __nbgpu_call("LaunchKernel", words, FIXED);
+    pthread_mutex_lock(&turn);
+    const Layout *layout = layout_of(kernel);
+    int is_known = layout->kernel == kernel && (arguments || !layout->count);
     char *end = (char *)(words + FIXED);
-    for (long i = 0; layout.kernel == kernel && arguments && i < layout.count; end += layout.sizes[i++])
-        memcpy(end, arguments[i], layout.sizes[i]);
-    return __nbgpu_call("LaunchKernel", words, (end - (char *)words + 7) / 8);
+    for (long i = 0; is_known && i < layout->count; end += layout->sizes[i++])
+        memcpy(end, arguments[i], layout->sizes[i]);
+    long count = (end - (char *)words + 7) / 8;
+    int can_wait = is_known && grid.x && !sticky_error && unsent < sizeof outbox / 2 &&
+                   !memcmp(layout->approved, words + 2, sizeof layout->approved);
+    if (can_wait) compose("QueuedLaunch", words, count);
+    pthread_mutex_unlock(&turn);
+    return can_wait ? 0 : __nbgpu_call("LaunchKernel", words, count);
 }
 
 /* What each file's constructor calls. In place of a binary for a GPU, it holds the name of its device code. */
