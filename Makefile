@@ -35,7 +35,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports
 
-docs: $(VENV)/.has-docs
+docs: $(VENV)/.has-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # An installed package has its bytecode compiled, so the import is timed that way.
