@@ -113,7 +113,7 @@ def line_of(mark):
         ("nested_after_free", "nested", "use-after-free", 700, f"freed at line {line_of('free')}"),
         ("out_of_bounds", "store", "out-of-bounds", 700, f"the device memory from line {line_of('allocation')}"),
         ("out_of_bounds_inside", "store", "out-of-bounds", 700, "points 24 bytes into its allocation"),
-        ("no_dynamic_memory", "dynamic", "out-of-bounds", 700, "<<<grid, block, bytes>>>"),
+        ("no_dynamic_memory", "dynamic", "out-of-bounds", 700, "<<<grid, block, 4>>>"),
         ("assertion", "insist", "assert", 710, "cudaErrorAssert"),
         ("large_block", "", "launch", 9, "the limit is 1024"),
         ("empty_grid", "", "launch", 9, "round up"),

@@ -76,7 +76,7 @@ def _causes(found: list[Finding], faults: list[Finding]) -> list[Finding]:
     with_copies = [finding for finding in found if finding.kind == "race" and finding.other_thread is None]
     copied = {finding.array for finding in with_copies}
     found = [finding for finding in found if finding in with_copies or finding.array not in copied]
-    outside = {(fault.file, fault.line) for fault in faults}
+    outside = {(fault.file, fault.line) for fault in faults if fault.kind == "out-of-bounds"}
     found = [
         finding
         for finding in found
