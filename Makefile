@@ -39,7 +39,7 @@ docs: $(VENV)/.has-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # An installed package has its bytecode compiled, so the import is timed that way.
-bench: $(VENV)/.has-dev .pocl .nvcc
+bench: $(VENV)/.has-dev .pocl .nvcc .vendors-torch
 	$(BIN)/python -m compileall -q nbgpu
 	$(BIN)/python -m tests.benchmarks
 

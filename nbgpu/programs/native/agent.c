@@ -37,7 +37,7 @@ extern char __start_nbgpu_managed[] __attribute__((weak)), __stop_nbgpu_managed[
 static int channel = -1, device_memory = -1, sticky_error;
 static long *inbox;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local int last_error, in_call;
+static _Thread_local int last_error, in_call, is_unplaced;
 static _Thread_local long stack_start; /* Known only for the main thread. */
 
 /* With the other end gone, nobody is left to see the program's output. */
@@ -139,7 +139,7 @@ static void compose(const char *name, const long *arguments, long count) {
     long inside = count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS;
     strncpy(request.name, name, sizeof request.name - 1);
     memcpy(request.arguments, arguments, inside * sizeof(long));
-    _Unwind_Backtrace(note_frame, request.frames);
+    if (!is_unplaced) _Unwind_Backtrace(note_frame, request.frames);
     post(&request, sizeof request);
     post(arguments + inside, (count - inside) * sizeof(long));
 }
@@ -190,10 +190,13 @@ long __nbgpu_library_call(const long *words, int count) {
     return channel < 0 || in_call ? 1 : call("Library", words, count);
 }
 
-/* For a program that stays to serve Python. The reply lasts until the next. */
-const long *__nbgpu_exchange(const long *message, long count) {
+/* For a program that stays to serve Python. The reply lasts until the next. Few messages need their line. */
+const long *__nbgpu_exchange(const long *message, long count, int needs_line) {
     if (channel < 0 || in_call) abort();
-    return call("Message", message, count), inbox;
+    is_unplaced = !needs_line;
+    call("Message", message, count);
+    is_unplaced = 0;
+    return inbox;
 }
 
 #define CALL(name, ...) __nbgpu_call(name, (long[]){__VA_ARGS__}, sizeof((long[]){__VA_ARGS__}) / sizeof(long))

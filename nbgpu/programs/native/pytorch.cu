@@ -1,7 +1,7 @@
 // The rest of a PyTorch extension: its `main`, which takes calls from Python, and all that the headers in
 // include/cxx/nbgpu/torch only declare. compat/torch/extension.py is the other end.
 
-extern "C" const long *__nbgpu_exchange(const long *message, long count);
+extern "C" const long *__nbgpu_exchange(const long *message, long count, int needs_line);
 
 namespace __nbgpu::torch {
 using at::Tensor;
@@ -94,11 +94,11 @@ Words compose(const char *name, std::initializer_list<const Value *> values) {
 }
 
 // Gives false if Python has raised an error, whose text is then the reply.
-bool exchange(Words words, Value &reply) {
+bool exchange(Words words, Value &reply, bool needs_line = false) {
     std::lock_guard lock(runtime().turn);
     words.insert(words.end(), runtime().released.begin(), runtime().released.end());
     runtime().released.clear();
-    const long *answer = __nbgpu_exchange(words.data(), words.size());
+    const long *answer = __nbgpu_exchange(words.data(), words.size(), needs_line);
     bool is_fine = *answer++;
     read(answer, reply);
     return is_fine;
@@ -219,7 +219,7 @@ int main() {
 // Python notes the line that this comes from.
 c10::Error::Error(std::string message, const char *python_type) : python_type(python_type), message_(std::move(message)) {
     Value reply;
-    exchange(compose("!throw", {}), reply);
+    exchange(compose("!throw", {}), reply, true);
 }
 
 namespace c10 {

@@ -31,6 +31,7 @@ _X(max) _X(min) _X(median)
 _X(+) _X(-) _X(*) _X(/) _X(%) _X(&) _X(|) _X(^) _X(<) _X(<=) _X(>) _X(>=) _X(==) _X(!=)
 #undef _X
 
+inline Tensor pow(const Scalar &a, const Tensor &b) { return __nbgpu::torch::operate<Tensor>("pow", a, b); }
 inline int64_t numel(const Tensor &tensor) { return tensor.numel(); }
 inline int64_t size(const Tensor &tensor, int64_t dim) { return tensor.size(dim); }
 inline bool is_floating_point(const Tensor &tensor) { return tensor.is_floating_point(); }
