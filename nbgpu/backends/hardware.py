@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import glob
 import importlib.machinery
 import importlib.util
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -33,6 +31,8 @@ def is_installed(package: str) -> bool:
 
 
 def real_command(name: str) -> str | None:
+    import shutil
+
     return shutil.which(name, path=os.pathsep.join(path for path in os.get_exec_path() if STAND_IN_PREFIX not in path))
 
 
@@ -56,7 +56,7 @@ def gpu_makers() -> frozenset[str] | None:
     found = {"NVIDIA"} if nvidia_driver() else set()
     if sys.platform != "linux" or os.path.exists("/dev/dxg"):
         return frozenset(found) or None
-    for folder in glob.glob("/sys/bus/pci/devices/*"):
+    for folder in Path("/sys/bus/pci/devices").glob("*"):
         if _read(f"{folder}/class").startswith(_DISPLAY_CLASSES) and (maker := _MAKERS.get(_read(f"{folder}/vendor"))):
             found.add(maker)
     return frozenset(found | ({"AMD"} if os.path.exists("/dev/kfd") else set()))

@@ -38,26 +38,30 @@ class _Arguments:
         self.pointers: dict[str, int] = {}
         self.values: list[Argument] = []
         self.offsets: list[int] = []
-        for parameter, value in zip(parameters, values, strict=True):
-            self._add(parameter, value)
+        for (name, type), value in zip(parameters, values, strict=True):
+            if type.kind == "pointer":
+                self._add_pointer(name, type, int.from_bytes(value, "little"))
+            else:
+                self.values.append(self._with_device_pointers(name, type, value) if type.pointer_offsets() else value)
+                self.offsets.append(0)
 
-    def _add(self, parameter: Parameter, value: bytes) -> None:
-        name, type = parameter
+    def _with_device_pointers(self, name: str, type: CType, value: bytes) -> bytes:
         content = bytearray(value)
-        allocation, address = None, 0
         for offset in type.pointer_offsets():
             address = self._on_device(*struct.unpack_from("Q", content, offset))
             struct.pack_into("Q", content, offset, address)
-            allocation = self._memory.find(address)
-            allocation = allocation if allocation and allocation.freed is None else None
-        if type.kind != "pointer":
-            if allocation and address == allocation.buffer.address and (element := _viewed(type)):
-                self.named.setdefault(allocation, BoundBuffer(name, max(element.size, 1), allocation.buffer))
-            self.values.append(bytes(content))
-            self.offsets.append(0)
-            return
-        self.pointers[name] = address
-        if allocation:
+        allocation = self._live(address)
+        if allocation and address == allocation.buffer.address and (element := _viewed(type)):
+            self.named.setdefault(allocation, BoundBuffer(name, max(element.size, 1), allocation.buffer))
+        return bytes(content)
+
+    def _live(self, address: int) -> Allocation | None:
+        allocation = self._memory.find(address)
+        return allocation if allocation and allocation.freed is None else None
+
+    def _add_pointer(self, name: str, type: CType, given: int) -> None:
+        address = self.pointers[name] = self._on_device(given)
+        if allocation := self._live(address):
             item_size = max(type.element.item.size, 1) if type.element else 1
             self.named.setdefault(allocation, BoundBuffer(name, item_size, allocation.buffer))
         # A pointer to anything else does no harm until it is used, and then it has no bytes to use.
@@ -65,9 +69,10 @@ class _Arguments:
         self.offsets.append(address - allocation.buffer.address if allocation else 0)
 
     def _on_device(self, address: int) -> int:
-        if mirror := self._memory.mirror_at(address) or self._memory.mirror_at(address - 1):  # Or its end.
+        memory = self._memory
+        if memory.mirrors and (mirror := memory.mirror_at(address) or memory.mirror_at(address - 1)):  # Or its end.
             self.mirrors[mirror] = None
-            return self._memory.twin(mirror).buffer.address + address - mirror.address
+            return memory.twin(mirror).buffer.address + address - mirror.address
         return address
 
     @property
@@ -213,8 +218,8 @@ class Kernels:
 
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=True)
-        call = Call(signature, shape, arguments.values, arguments.buffers, state.child.time_left, arguments.offsets)
-        call = call._replace(is_cooperative=is_cooperative)
+        timeout, offsets = state.child.time_left, arguments.offsets
+        call = Call(signature, shape, arguments.values, arguments.buffers, timeout, offsets, None, is_cooperative)
         with state.around_launch(kernel.build, call, stream):
             self._submit(kernel.build, call, arguments.pointers, site, stream)
         for mirror in mirrors:
