@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import signal
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -16,6 +17,12 @@ def private_cache(tmp_path_factory):
     os.environ["NBGPU_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["NBGPU_VERIFY"] = "1"
     os.environ.pop("NBGPU_DEVICE", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores interrupts, and the tests that send one would hang."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
