@@ -73,3 +73,14 @@ def test_arrays_that_share_a_mapping_are_checked_apart_and_survive_a_crash(monke
     fault(k.options(bounds=False)[1, 1], (a,), 1 << 58)
     k[1, 1]((b,), 999)
     assert [int(array.get().sum()) for array in arrays[-3:]] == [0, 0, 7]
+
+
+def test_arrays_are_far_apart_again_once_they_are_few(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(session, "_MOST_UNSHARED", 0)
+        arrays = [nbgpu.zeros(1000, np.int32) for _ in range(100)]
+    del arrays
+    arrays = [nbgpu.zeros(1000, np.int32) for _ in range(3)]
+    runaway = kernel("__global__ void k(int* x) { for (size_t i = 0;; ++i) x[i] = 1; }", bounds=False)
+    fault(runaway[1, 1], arrays[1])
+    assert [int(array.get().sum()) for array in arrays] == [0, 1000, 0]

@@ -69,7 +69,7 @@ class Session(Memory):
         """A `fresh` buffer is at an address that no stale pointer holds."""
         with self.exclusively():
             size = _capacity(nbytes)
-            spare = next((segment for segment in reversed(self._spare) if segment.size == size), None)
+            spare = next((segment for segment in reversed(self._spare) if self._suits(segment, size)), None)
             if spare and not fresh and not (zeroed and size > _LARGE):
                 self._spare.remove(spare)
                 segment = spare
@@ -80,6 +80,10 @@ class Session(Memory):
             self._live[segment.address] = segment, nbytes
             self._resized[segment.address] = nbytes
             return Buffer(segment.address, nbytes, segment)
+
+    def _suits(self, spare: Segment, size: int) -> bool:
+        """One that shares a mapping has neighbours that a runaway write reaches, so it serves only when it must."""
+        return spare.size == size and (spare.mapping.size == size or len(self._mappings) >= _MOST_UNSHARED)
 
     def free(self, buffer: Buffer) -> None:
         self._freed.append(buffer)
