@@ -45,6 +45,9 @@ def test_plain_cells_keep_their_own_lines_and_unloading_restores_numba(shell):
         assert (finding.line, finding.file, finding.notes) == (5, "another cell", ("called from line 4",))
         [finding] = run("%%time\n@cuda.jit\ndef k(x):\n    x[4] = 0\nk[1, 1](x)").findings
         assert (finding.line, finding.file, finding.span.text) == (4, None, "    x[4] = 0")
+        for magic in "%%time", "%%timeit -n 1 -r 1":
+            [finding] = run(f"{magic}\n\n\n@cuda.jit\ndef k(x):\n    x[5] = 0\nk[1, 1](x)").findings
+            assert (finding.line, finding.span.text) == (6, "    x[5] = 0")
         with pytest.warns(UserWarning, match="compiled with STEP = 1"):
             run("STEP = 1\n@cuda.jit\ndef k(x):\n    x[0] = STEP\nk[1, 1](x)\nSTEP = 2\nk[1, 1](x)")
     finally:

@@ -14,12 +14,14 @@ def with_text(function: FunctionType) -> FunctionType:
     if linecache.getline(code.co_filename, code.co_firstlineno, function.__globals__):
         return function
     for frame, _ in traceback.walk_stack(None):
-        for text in frame.f_code.co_consts:
-            if isinstance(text, str) and _defines(text.splitlines()[code.co_firstlineno - 1 :], code.co_name):
-                shift = "run_cell_magic" in frame.f_code.co_names  # The magic's own line comes first.
-                file = f"<kernel {hashlib.sha256(ascii((text, shift)).encode()).hexdigest()[:12]}>"
-                linecache.cache[file] = len(text), None, ["\n"] * shift + text.splitlines(keepends=True), file
-                moved = _moved(code, file, shift)
+        is_magic = "run_cell_magic" in frame.f_code.co_names
+        for text in filter(lambda constant: isinstance(constant, str), frame.f_code.co_consts):
+            # A magic's own line comes first, and IPython drops the blank lines after it.
+            dropped = text[: len(text) - len(text.lstrip())].count("\n") if is_magic else 0
+            if _defines(text.splitlines()[dropped + code.co_firstlineno - 1 :], code.co_name):
+                file = f"<kernel {hashlib.sha256(ascii((text, is_magic)).encode()).hexdigest()[:12]}>"
+                linecache.cache[file] = len(text), None, ["\n"] * is_magic + text.splitlines(keepends=True), file
+                moved = _moved(code, file, is_magic + dropped)
                 return FunctionType(moved, function.__globals__, None, function.__defaults__, function.__closure__)
     return function
 
