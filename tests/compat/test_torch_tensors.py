@@ -170,3 +170,11 @@ def test_unloading_restores_everything():
         assert [name for name, value in names.items() if vars(owner)[name] is not value] == []
     assert not torch.overrides._get_current_function_mode_stack()
     assert (torch.cuda.is_available(), g.is_cuda, g.tolist()) == (False, False, [1, 1])
+
+
+@pytest.mark.parametrize(("built_for", "shown"), [(None, "12.0"), ("13.0", "13.0")])
+def test_a_build_for_cuda_keeps_its_version(monkeypatch, built_for, shown):
+    monkeypatch.setattr(real_torch().version, "cuda", built_for)
+    with with_stand_in() as torch:
+        assert torch.version.cuda == shown
+    assert torch.version.cuda == built_for

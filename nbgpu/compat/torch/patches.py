@@ -57,7 +57,8 @@ def apply(stack: contextlib.ExitStack) -> None:
         put(module, cuda.NAMES)
     put(torch.cuda.nvtx, cuda.MARKERS)
     put(torch.cuda.profiler, cuda.PROFILER)
-    put(torch.version, {"cuda": ".".join(map(str, adapters.CUDA_VERSION))})
+    # A build for CUDA keeps its own version: torchvision and its like hold theirs against it.
+    put(torch.version, {"cuda": torch.version.cuda or ".".join(map(str, adapters.CUDA_VERSION))})
     put(torch.accelerator, {"synchronize": cuda.NAMES["synchronize"]})
     put(torch.backends.cudnn.m, {"is_acceptable": lambda tensor: False})
     put(torch, {"Generator": _Generator, "compile": _compile})
