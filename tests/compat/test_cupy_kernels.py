@@ -120,6 +120,8 @@ def test_a_kernel_in_python(cp, load):
     count((2,), (4,), (cp.arange(8), total := cp.zeros(1, "i8")))
     count[1, 4](cp.arange(8), total)
     assert total.item() == 28 + 6
+    with pytest.raises(nbgpu.Error, match=r"lacks `cupyx\.jit\.rawkernel\.cached_code`"):
+        print(count.cached_code)
 
 
 def test_options_reach_the_kernels(cp):

@@ -311,7 +311,7 @@ def float16_stays_float16(rng, warp):
     @cuda.jit
     def k(x):
         if cuda.grid(1) == 1:
-            print("100% of", cuda.threadIdx.x, "is", x[1], -3)
+            print("100% of", cuda.threadIdx.x, "is", x[1], -3, cuda.threadIdx, cuda.blockDim)
 """)
 def printing(rng, warp):
-    return Run((1, 4), dict(x=f32([0, 1.5])), {}, stdout="100% of 1 is 1.500000 -3\n")
+    return Run((1, 4), dict(x=f32([0, 1.5])), {}, stdout="100% of 1 is 1.500000 -3 (1, 0, 0) (4, 1, 1)\n")

@@ -41,7 +41,8 @@ class ufunc:
 
     def __init__(self, own: np.ufunc) -> None:
         self._own, self.__name__, self.__doc__ = own, own.__name__, own.__doc__
-        self.name, self.nin, self.nout, self.types = own.__name__, own.nin, own.nout, own.types
+        self.name, self.types = own.__name__, own.types
+        self.nin, self.nout, self.nargs = own.nin, own.nout, own.nargs
         for method in ("reduce", "accumulate", "outer", "at", "reduceat"):
             setattr(self, method, ndarray._wrapped(getattr(own, method), takes_host=method.endswith("at")))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nbgpu.api.adapters import Partial
 from nbgpu.compat.cupy.array import ndarray
 
 _AS_IN_NUMBA = """threadIdx blockIdx blockDim gridDim grid gridsize warpsize syncthreads syncwarp shfl_sync
@@ -12,7 +13,9 @@ shfl_up_sync shfl_down_sync shfl_xor_sync"""
 _ATOMICS = {"and": "and_", "or": "or_"} | {name: name for name in ("add", "sub", "exch", "min", "max", "cas", "xor")}
 
 
-class _Kernel:
+class _Kernel(Partial):
+    _stands_for = "cupyx.jit.rawkernel"
+
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
 

@@ -9,6 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from nbgpu.frontends.numba.target.code import BYTES, I32, Emitter, refuse
+from nbgpu.frontends.numba.target.threads import Register
 
 
 def emitter(function: Any, signature: Any) -> Callable[..., Any] | None:
@@ -39,6 +40,8 @@ def _item(code: Emitter, type: Any, value: Any) -> tuple[str, list[Any]]:
         return "%lld" if type.signed else "%llu", [context.cast(builder, value, type, types.int64)]
     if isinstance(type, types.Float):
         return "%f", [context.cast(builder, value, type, types.float64)]
+    if isinstance(type, types.Module) and isinstance(first := getattr(type.pymod, "x", None), Register):
+        return "(%d, %d, %d)", [code.register(first.name, axis) for axis in range(3)]
     if not isinstance(type, types.BaseTuple):
         refuse(f"a kernel cannot print {type}", 'it can print numbers and fixed text, as in `print("x is", x[i])`')
     format, values = _listed(code, type, cgutils.unpack_tuple(builder, value), ", ")
