@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-slow test-vendors test-course lint docs bench report screenshot notebooks abi
+.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-course lint docs bench report screenshot notebooks abi
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -16,6 +16,9 @@ gpu-extra: $(VENV)/.has-lab
 
 test: $(VENV)/.has-test .pocl
 	$(BIN)/python -m pytest -n auto
+
+test-sweeps: $(VENV)/.has-test .pocl
+	$(BIN)/python -m pytest -n auto -m sweep
 
 # Installs the project afresh, and drives JupyterLab in Chromium.
 test-slow: $(VENV)/.has-dev .pocl

@@ -73,6 +73,7 @@ def has_race(steps, indices):
     return False
 
 
+@pytest.mark.sweep
 def test_random_programs_against_every_pair_of_accesses():
     k, rng, verdicts = kernel(INTERPRETER, check=True)[2, 64], np.random.default_rng(1), []
     for _ in range(300):

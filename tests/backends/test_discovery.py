@@ -25,6 +25,7 @@ def run_suite(backend, file, only=""):
 
 
 @pytest.mark.parametrize("backend", ["cuda", "hip"])
+@pytest.mark.sweep
 def test_the_device_suite_passes_on_the_stand_in(backend):
     run_suite(backend, "tests/backends/test_devices.py")
 

@@ -43,6 +43,7 @@ def test_the_worker_unloads_a_kernel_once_its_module_is_gone(lowering):
     assert (len(launches), set(x)) == (4, {14})
 
 
+@pytest.mark.sweep
 def test_seventy_thousand_small_arrays_take_few_mappings():
     script = """
         import threading, numpy as np, nbgpu

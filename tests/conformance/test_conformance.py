@@ -39,11 +39,13 @@ def test_device(case, device):
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.sweep
 def test_without_bounds_checks(case):
     run_case(case, "cpu", bounds=False)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.sweep
 def test_lanes(case):
     device = "cpu:wave64" if case.language == "hip" else "cpu"
     if reason := skips.for_device(case, nbgpu.use(device).device):

@@ -19,6 +19,7 @@ def kernel(source, lowering="lanes", **options):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.sweep
 def test_generated_kernels_do_the_same_either_way(seed):
     results = list(generator.compare(seed))
     assert [item.source for item, _, agrees in results if not agrees] == []

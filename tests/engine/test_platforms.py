@@ -43,6 +43,7 @@ def shared_library_s_machine(system, data):
 
 
 @pytest.mark.parametrize(("system", "architecture"), MACHINES)
+@pytest.mark.sweep
 def test_cross_link(system, architecture):
     target = Target(architecture, system)
     libraries = [(b"nbgpu_run", support.runtime_library(target))]

@@ -29,6 +29,7 @@ def on_pocl(source):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.sweep
 def test_divergent_cuda_as_opencl(seed):
     source = generated.kernel("cuda", seed)
     wanted = result(nbgpu.compile(source, "cuda", timeout=60))
@@ -54,6 +55,7 @@ def test_opencl_vectors(seed):
 
 @pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.vendor] * (seed > 0)) for seed in range(5)])
 @pytest.mark.parametrize("direction", ["cuda opencl", "cuda hip", "opencl cuda"])
+@pytest.mark.sweep
 def test_the_language(direction, seed):
     found = fuzz.verdicts(*direction.split(), seed)
     assert list(found.values()) == [("same", "")] * 10
