@@ -40,10 +40,11 @@ def test_the_first_notebook(lab, expect):
         browser.keep_picture(page, "first-kernel")
 
 
-def test_kernel_cells_are_coloured_and_indented_as_cpp_while_they_are_kernel_cells(lab, expect):
+@pytest.mark.parametrize("theme", ["Light", "Dark"])
+def test_kernel_cells_are_coloured_and_indented_as_cpp_while_they_are_kernel_cells(theme, lab, expect):
     body = "const int x = 1; // a comment"
     cells = [f"%%kernel\n{body}", f"%%port hip\n{body}", body, "%%kernel numba\nx = 7 // a comment"]
-    with lab.opened(cells, height=900) as page:
+    with lab.opened(cells, theme, height=900) as page:
         comments = [cell.locator(".cm-line span", has_text="// a comment") for cell in page.locator(".jp-Cell").all()]
         for found, count in zip(comments, (1, 1, 0, 0), strict=True):
             expect(found).to_have_count(count)
@@ -61,7 +62,7 @@ def test_kernel_cells_are_coloured_and_indented_as_cpp_while_they_are_kernel_cel
         page.locator(".jp-Cell .cm-content").nth(3).click()
         for key in ("Control+End", "ArrowLeft", "Enter", "x"):
             page.keyboard.press(key)
-        browser.keep_picture(page, "typing")
+        browser.keep_picture(page, f"typing-{theme}")
         assert browser.sources(page) == [*TYPED, "%%kernel\nvoid f() {\n    if (1) {\n        x\n    }"]
 
 
