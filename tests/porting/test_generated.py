@@ -10,7 +10,7 @@ from tests.porting import fuzz, generated
 from tests.support import pocl
 
 SEEDS = [
-    pytest.param(seed, marks=[pytest.mark.vendor] * (seed > 2))
+    pytest.param(seed, marks=[pytest.mark.sweep] * (seed > 2))
     for seed in range(int(os.environ.get("NBGPU_TEST_SEEDS", 8)))
 ]
 X = np.random.default_rng(3).integers(0, 2**32, 128, np.uint32)
@@ -29,7 +29,6 @@ def on_pocl(source):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.sweep
 def test_divergent_cuda_as_opencl(seed):
     source = generated.kernel("cuda", seed)
     wanted = result(nbgpu.compile(source, "cuda", timeout=60))
@@ -53,7 +52,7 @@ def test_opencl_vectors(seed):
     np.testing.assert_array_equal(result(ported), on_pocl(source))
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.vendor] * (seed > 0)) for seed in range(5)])
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("direction", ["cuda opencl", "cuda hip", "opencl cuda"])
 @pytest.mark.sweep
 def test_the_language(direction, seed):
