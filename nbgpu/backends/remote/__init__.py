@@ -1,0 +1,1 @@
+"""Devices of other machines, reached through ipyparallel's engines."""
