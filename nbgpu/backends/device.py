@@ -193,6 +193,13 @@ class Memory(abc.ABC):
         """Another library's memory, if it is on this device."""
         return None
 
+    def usage(self) -> tuple[int, int] | None:
+        """The bytes that are used and free on the card, by all programs, if it tells.
+
+        The panel asks often, so this never starts a device that is not in use, and never waits for a kernel.
+        """
+        return None
+
 
 class Device(abc.ABC):
     """Somewhere that kernels run. docs/development.md shows how to add one."""
