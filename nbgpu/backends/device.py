@@ -165,6 +165,9 @@ class Memory(abc.ABC):
     is_shared = False
     """Whether other GPU libraries in this process can use its addresses."""
 
+    is_remote = False
+    """Whether it is on another machine, which can be lost between one copy and the next."""
+
     @abc.abstractmethod
     def allocate(self, nbytes: int, zeroed: bool = False) -> Buffer: ...
 

@@ -60,6 +60,7 @@ class _Staged:
     host: foreign.Host
     buffer: Buffer
     written: bool = False
+    fetched: HostArray | None = None
 
 
 class _View(NamedTuple):
@@ -130,6 +131,16 @@ class Binding:
             if staged.written or not only_written:
                 self._stream.submit(Upload(self._device, staged.buffer, staged.host.array))
 
+    def fetch(self) -> None:
+        """Brings all results from another machine, so that `copy_back` cannot fail once it has begun."""
+        for staged in self._staged.values() if self._device.memory.is_remote else ():
+            if staged.written and _can_be_written(staged.host.array):
+                staged.fetched = np.empty(staged.host.array.shape, staged.host.array.dtype)
+                self._stream.submit(Download(self._device, staged.buffer, staged.fetched))
+            elif staged.written:
+                self._check_unchanged(staged)
+                staged.written = False
+
     def copy_back(self) -> None:
         written = [staged for staged in self._staged.values() if staged.written]
         for staged in written:
@@ -138,7 +149,10 @@ class Binding:
         pending = [staged for staged in written if _can_be_written(staged.host.array)]
         while pending:
             try:
-                self._stream.submit(Download(self._device, pending[-1].buffer, pending[-1].host.array))
+                if pending[-1].fetched is None:
+                    self._stream.submit(Download(self._device, pending[-1].buffer, pending[-1].host.array))
+                else:
+                    np.copyto(pending[-1].host.array, pending[-1].fetched, casting="no")
                 if write_back := pending[-1].host.write_back:
                     write_back()
                 pending.pop()

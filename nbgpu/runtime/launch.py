@@ -137,6 +137,7 @@ def submit(
         if staged:
             ended = activity.now()
             if bytes_out:
+                staged.fetch()
                 interrupts.hold()
             staged.copy_back()
             copy_out = activity.now() - ended if bytes_out else 0.0
