@@ -108,6 +108,10 @@ class Session(Memory):
     def read(self, buffer: Buffer, target: HostArray) -> None:
         np.copyto(target, self._view(buffer, target), casting="no")
 
+    def rest(self) -> None:
+        with self.exclusively():
+            self._trim(0)
+
     def own_memory(self, name: str, size: int) -> Segment:
         """Memory of the engine's own, which no kernel's pointer is taken to belong to."""
         if name not in self._own:
