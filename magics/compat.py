@@ -24,6 +24,7 @@ from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.programs import entry, files, nvcc_flags, running
+from nbgpu.programs.outcome import Built
 from nbgpu.programs.process import Invocation
 
 from .cells import TypedCell
@@ -178,7 +179,7 @@ class OtherMagics(Magics):
         flags = _split(parsed.compiler_args)
         here = ["."] * any(name.startswith("src/") for source in sources for name in includes.included_names(source))
 
-        def build(device: nbgpu.Device) -> running.Built:
+        def build(device: nbgpu.Device) -> Built:
             options, remarks, others = Options().changed(flags=flags), [], []
             if device.is_engine:
                 line = nvcc_flags.read(flags)

@@ -37,6 +37,7 @@ if _TYPE_CHECKING:
     from nbgpu.analysis.memory import memory
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.timing_result import Timing
+    from nbgpu.api.machines import connect, disconnect
     from nbgpu.api.port import Port, port
     from nbgpu.panel.dashboard import panel
     from nbgpu.programs.entry import run
@@ -56,6 +57,8 @@ _LATER = {
     "Run": "programs.result",
     "Timing": "analysis.timing_result",
     "compare": "tools.comparison",
+    "connect": "api.machines",
+    "disconnect": "api.machines",
     "history": "analysis.history",
     "memory": "analysis.memory",
     "panel": "panel.dashboard",
@@ -95,8 +98,10 @@ __all__ = [
     "Timing",
     "compare",
     "compile",
+    "connect",
     "current_device",
     "devices",
+    "disconnect",
     "empty",
     "history",
     "local",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import linecache
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -140,8 +142,24 @@ class KernelWarning(UserWarning):
     """A launch ran, but did what does not port, or what is likely to give a wrong result."""
 
 
+_listener: contextvars.ContextVar[Callable[[str], None] | None] = contextvars.ContextVar("listener", default=None)
+
+
+@contextlib.contextmanager
+def warnings_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """For work on behalf of a user who is on another machine. It holds for this thread alone."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
 def warn_user(message: str | Warning) -> None:
     """Gives a warning at the user's own line. Text becomes a KernelWarning."""
+    if listener := _listener.get():
+        listener(str(message))
+        return
     frame, depth = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("nbgpu"):
         frame, depth = frame.f_back, depth + 1

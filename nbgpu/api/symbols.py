@@ -35,6 +35,18 @@ class _Holder(NamedTuple):
         commands.write_bytes(self.device, self.buffer, content)
 
 
+class _Saved(_Holder):
+    """Stands for a build's copy that another thread may be changing."""
+
+    content: HostArray
+
+    def read(self) -> HostArray:
+        return self.content.copy()
+
+    def write(self, content: HostArray) -> None:
+        """Only ever with what was read from it."""
+
+
 class Symbols(Mapping[str, Any]):
     """Read and set variables by name. Reading gives a copy.
 
@@ -81,9 +93,10 @@ class Symbols(Mapping[str, Any]):
             content = _array_content(name, symbol.type, host.array)
         else:
             content = np.frombuffer(_packed(name, symbol.type, value, address_of), np.uint8)
-        holder.write(content)
+        if not _is_lost(holder):
+            holder.write(content)
         self._pointed_to[self._key(symbol)] = kept
-        if device.memory.is_shared and not kept:
+        if _can_be_lost(device) and not kept:
             self._given[self._key(symbol)] = content.copy()
 
     def __contains__(self, name: object) -> bool:
@@ -117,7 +130,8 @@ class Symbols(Mapping[str, Any]):
     def _contents(self) -> Iterator[tuple[str, HostArray]]:
         """Each variable, and the arrays that it points to. Addresses are left out, as they differ between builds."""
         for name, key in self._names.items():
-            holder = self._holders[key]
+            if _is_lost(holder := self._holders[key]):
+                continue
             content = holder.read()
             for offset in holder.symbol.type.pointer_offsets():
                 content[offset : offset + 8] = 0
@@ -130,7 +144,7 @@ class Symbols(Mapping[str, Any]):
     def _preserved(self) -> Iterator[None]:
         """Afterwards each variable, and each array that one points to, is as it was."""
         holders, pointed_to = dict(self._holders), {name: dict(arrays) for name, arrays in self._pointed_to.items()}
-        contents = {holder: holder.read() for holder in holders.values()}
+        contents = {holder: holder.read() for holder in holders.values() if not _is_lost(holder)}
         arrays = {array: array.get() for kept in pointed_to.values() for array in kept}
         try:
             yield
@@ -141,6 +155,21 @@ class Symbols(Mapping[str, Any]):
                     holder.write(content)
                 for array, content in arrays.items():
                     array.set(content)
+
+    @property
+    def _has_pointers(self) -> bool:
+        return any(holder.symbol.type.pointer_offsets() for holder in self._holders.values())
+
+    def _forked(self) -> Symbols:
+        """With the values of now, for launches in another thread. None of them may be a pointer."""
+        fork = Symbols()
+        fork._names, fork._aliases, fork._given = self._names, dict(self._aliases), self._given
+        for key, holder in self._holders.items():
+            fork._holders[key] = holder
+            if not _is_lost(holder):
+                fork._holders[key] = saved = _Saved(*holder)
+                saved.content = holder.read()
+        return fork
 
     def _move_to(self, device: Device, build: Build) -> None:
         """Gives `build` the current values, before it runs."""
@@ -156,7 +185,8 @@ class Symbols(Mapping[str, Any]):
             self._note_first_addresses(new)
             arrays = self._pointed_to.get(self._key(new.symbol), {})
             has_moved = any(array._buffer_on(device).address != address for array, address in arrays.items())
-            if (old.build is not build or has_moved) and old.symbol.type.size == new.symbol.type.size:
+            is_elsewhere = old.build is not build or isinstance(old, _Saved)
+            if (is_elsewhere or has_moved) and old.symbol.type.size == new.symbol.type.size:
                 self._copy(old, new, moves)
                 arrays.update({array: array._buffer.address for array in arrays})
             self._holders[self._key(new.symbol)] = new
@@ -169,7 +199,7 @@ class Symbols(Mapping[str, Any]):
             self._note_first_addresses(old)
             content = old.read()
         except DeviceError:
-            if not old.device.memory.is_shared:
+            if not _can_be_lost(old.device):
                 raise
             # After a fault on a GPU, the kernel must still be able to run where the fault can be found.
             message = f"`{old.symbol.name}` was lost with {old.device.id}; it has the value it was last given in Python"
@@ -182,7 +212,7 @@ class Symbols(Mapping[str, Any]):
         new.write(content)
 
     def _note_first_addresses(self, holder: _Holder) -> None:
-        if holder.symbol.holds_addresses and holder not in self._first_values:
+        if holder.symbol.holds_addresses and holder not in self._first_values and not _is_lost(holder):
             self._first_values[holder] = holder.read()
 
     def _repoint(
@@ -207,6 +237,19 @@ class Symbols(Mapping[str, Any]):
                 arguments.check_addresses(new.device, old.symbol.name)
                 pointer += array._buffer_on(new.device).address - address
                 return
+
+
+def _can_be_lost(device: Device) -> bool:
+    """A worker's variables have a copy to come back from. Those on these devices have none."""
+    return device.memory.is_shared or device.memory.is_remote
+
+
+def _is_lost(holder: _Holder) -> bool:
+    """With the machine that had it."""
+    try:
+        return holder.device.memory.is_remote and holder.device.memory.is_lost(holder.buffer)
+    except DeviceError:
+        return True
 
 
 def _array_content(name: str, type: CType, array: HostArray) -> HostArray:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import abc
 import functools
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from nbgpu.backends import hardware
@@ -20,9 +22,30 @@ TITLES = {"cuda": "CUDA", "hip": "HIP", "opencl": "OpenCL", "cpu": "CPU engine"}
 _KINDS = {"gpu": ("gpu", "integrated"), "cpu": ("cpu",)}
 
 
+class Machine(abc.ABC):
+    """Another computer. The ids of its devices are its name, a slash, and the ids that they have there."""
+
+    name: str
+    host_name: str
+    devices: list[Device]
+    problems: Mapping[str, list[Problem]]
+    """Those of each vendor's backend there."""
+    is_listed = True
+    """Until the user disconnects it."""
+
+    @property
+    @abc.abstractmethod
+    def loss(self) -> DeviceError | None:
+        """Why it cannot be used, if it cannot."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+
 class Registry:
     def __init__(self) -> None:
         self._added: dict[str, Device] = {}
+        self.machines: dict[str, Machine] = {}
 
     @functools.cached_property
     def _engines(self) -> dict[str, Device]:
@@ -46,9 +69,16 @@ class Registry:
 
     def knows(self, id: str) -> bool:
         """Whether it is for `find` to say if there is such a device."""
-        return _is_built_in(id) or id in self._added
+        return _is_built_in(id) or id in self._added or self.machine_of(id) is not None
+
+    def machine_of(self, id: str) -> Machine | None:
+        return self.machines.get(id.partition("/")[0])
 
     def devices(self) -> list[Device]:
+        reachable = (machine for machine in list(self.machines.values()) if not machine.loss)
+        return [*self.own_devices(), *(device for machine in reachable for device in machine.devices)]
+
+    def own_devices(self) -> list[Device]:
         found = (device for backend in VENDORS for device in _devices_of(backend))
         return [*self._engines.values(), *found, *self._added.values()]
 
@@ -59,22 +89,32 @@ class Registry:
         ):  # Once for most launches, so it comes first.
             return engine
         if isinstance(device, Device):
+            if self.machine_of(getattr(device, "id", "")):
+                return self.find(device.id)
             if not _is_built_in(getattr(device, "id", "")):
                 self.add(device)
             return device
         id = device.strip().lower() if isinstance(device, str) else ""
         if found := self._engines.get(id) or self._added.get(id):
             return found
+        machine, others = self.machine_of(id), list(self._added.values())
+        if machine:
+            if loss := machine.loss:
+                raise loss
+            if id == machine.name:
+                return next((own for own in machine.devices if own.kind == "gpu"), machine.devices[0])
+            others = machine.devices
         backend, _, which = id.partition(":")
         candidates = _devices_of(backend) if backend in VENDORS else []
-        candidates += [added for added in self._added.values() if added.id.partition(":")[0] == backend]
+        candidates += [other for other in others if other.id.partition(":")[0] == backend]
         matches = [candidate for candidate in candidates if candidate.id == id or not which]
         matches += [candidate for kind in _KINDS.get(which, ()) for candidate in candidates if candidate.kind == kind]
         if matches:
             return matches[0]
         message = f"there is no device {device!r}{origin}"
         help = f"choose one of {', '.join(known.id for known in self.devices())}"
-        for problem in self.problems(backend)[:1]:
+        problems = machine.problems.get(backend.partition("/")[2], []) if machine else self.problems(backend)
+        for problem in problems[:1]:
             message, help = f"{message}: {problem.reason}", "\n".join(filter(None, [help, problem.advice]))
         raise DeviceError(message, help, code="no-device")
 

@@ -36,7 +36,9 @@ def current_device() -> Device | str:
 def problems() -> list[tuple[str, Problem]]:
     """Each with the title of its backend."""
     found = context.current().registry
-    return [(registry.TITLES[backend], problem) for backend in registry.VENDORS for problem in found.problems(backend)]
+    own = [(registry.TITLES[backend], problem) for backend in registry.VENDORS for problem in found.problems(backend)]
+    losses = (machine.loss for machine in list(found.machines.values()) if machine.is_listed)
+    return own + [("Lost", Problem(loss.message, loss.help)) for loss in losses if loss]
 
 
 def contents(current: Device | str) -> tuple[dict[str, Html], Html]:
@@ -56,7 +58,7 @@ def _devices(current: Device | str) -> Html:
     for device in context.devices():
         limits, is_current = device.limits, device is current
         backend = registry.TITLES.get(device.backend, device.backend)
-        about = device.name if device.is_engine else f"{device.name} · {backend}"
+        about = device.name if device.backend == "cpu" else f"{device.name} · {backend}"
         sizes = format_bytes(device.total_memory), str(device.warp_size), str(limits.threads)
         name = Cell(device.id + " (in use)" * is_current, about, COLOUR * is_current)
         rows.append([name, *sizes, format_bytes(limits.shared_bytes)])

@@ -16,7 +16,7 @@ from nbgpu.runtime import context, placement
 
 if TYPE_CHECKING:
     from nbgpu.frontends.unit import Unit
-    from nbgpu.programs.running import Built
+    from nbgpu.programs.outcome import Built
 
 Given = str | bytes | os.PathLike[str]
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,12 @@ MOST_OUTPUT = 64 << 20
 _LONGEST_EXIT = 10
 
 
+def _print(channel: str, text: str) -> None:
+    stream = getattr(sys, channel)
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), end="", file=stream, flush=True)
+
+
 class Invocation(NamedTuple):
     """How a program is to be run."""
 
@@ -38,6 +44,10 @@ class Invocation(NamedTuple):
     is_attached: bool = False
     """It writes straight to this process's own streams, as from a shell, and its output is not kept."""
     is_shown: bool = True
+    show: Callable[[Any, str], None] = _print
+    """Is given "stdout" or "stderr", and what the program wrote there."""
+    folder: Path | None = None
+    """Where it runs, if not in the current folder."""
 
 
 class TimedOut(Exception):
@@ -51,8 +61,8 @@ class Flooded(Exception):
 class OutputStream:
     """A file that the program appends to. Unlike a pipe it never makes the program wait, on any system."""
 
-    def __init__(self, name: str, folder: Path, is_shown: bool) -> None:
-        self._name, self.path, self._is_shown = name, folder / name, is_shown
+    def __init__(self, name: str, folder: Path, invocation: Invocation) -> None:
+        self._name, self.path, self._is_shown, self._show = name, folder / name, invocation.is_shown, invocation.show
         self.path.touch()
         self._file = self.path.open("rb", buffering=0)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -78,9 +88,7 @@ class OutputStream:
         self._size += len(text)
         if show and self._is_shown and text and room >= 0:
             notice = "\n[output cut: the program printed too much to show]\n" if len(text) > room else ""
-            stream = getattr(sys, self._name)
-            encoding = getattr(stream, "encoding", None) or "utf-8"
-            print((text[:room] + notice).encode(encoding, "replace").decode(encoding), end="", file=stream, flush=True)
+            self._show(self._name, text[:room] + notice)
 
     def forget(self) -> None:
         """The limits on output then count from here."""
@@ -113,11 +121,12 @@ class Child:
         environment: Mapping[str, str],
         descriptors: Sequence[int] = (),
     ) -> None:
-        self.stdout, self.stderr = (OutputStream(name, folder, invocation.is_shown) for name in ("stdout", "stderr"))
+        self.stdout, self.stderr = (OutputStream(name, folder, invocation) for name in ("stdout", "stderr"))
         self._timeout = invocation.timeout
         self.restart_clock()
         self.seconds = 0.0
         settings: dict[str, Any] = {"executable": executable, "env": os.environ | dict(environment)}
+        settings["cwd"] = invocation.folder
         if sys.platform == "win32":
             settings["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
         else:

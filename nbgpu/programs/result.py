@@ -74,7 +74,7 @@ def ending(returncode: int) -> str:
 
 def _facts(run: Run) -> list[str]:
     facts = [run.device, duration(run.seconds)]
-    if run.device.startswith("cpu"):
+    if run.device.rpartition("/")[2].startswith("cpu"):
         count = len(run.launches)
         facts += [f"{count} launch{'es' * (count != 1)}"] * run.ok + ["all its times are a CPU's"]
     return facts

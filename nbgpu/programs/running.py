@@ -3,68 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import socket
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from nbgpu import errors
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Device
-from nbgpu.diagnostics import Diagnostic, Finding, paragraphs
-from nbgpu.errors import ProgramError, ProgramFault, ProgramTimeout
+from nbgpu.errors import ProgramError
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import building, files
 from nbgpu.programs.cuda_api.agent import Agent, ApiCall
 from nbgpu.programs.cuda_api.server import Server
 from nbgpu.programs.cuda_api.state import ProgramState
+from nbgpu.programs.outcome import Built, Outcome
 from nbgpu.programs.process import Child, Flooded, Invocation, TimedOut, scratch_folder
-from nbgpu.programs.result import Run, ending
+from nbgpu.programs.result import Run
 from nbgpu.runtime import activity, context
 
 _TIMED_OUT = 124
-
-
-class Outcome(NamedTuple):
-    run: Run
-    stopped: TimedOut | Flooded | None = None
-    crash: Finding | None = None
-    is_checked: bool = False
-
-    def checked(self) -> Run:
-        """The run, if the program ended well."""
-        run, stopped, crash, is_checked = self
-        if isinstance(stopped, TimedOut):
-            help = "look for a loop that never ends; or use a smaller problem, or raise the timeout"
-            raise ProgramTimeout(f"the program was stopped {stopped}", help, run)
-        if stopped:
-            raise ProgramError(f"the program was stopped, as {stopped}", "print less, or write to a file", run)
-        if run.returncode == 0 and is_checked and not run.ok:
-            raise ProgramFault(run.findings, run)
-        if run.returncode == 0:
-            return run
-        message = f"the program {ending(run.returncode)}"
-        if crash:
-            raise ProgramError(paragraphs(f"{message}: {crash.headline}", crash.evidence), crash.help, run)
-        first = next((finding for finding in run.findings if finding.severity == "error"), None)
-        cause = f"Its first error{f', at {first.span}' if first.span else ''}: {first.message}" if first else ""
-        raise ProgramError(paragraphs(message, cause), run=run)
-
-
-class Built(NamedTuple):
-    """A program that is ready to run, any number of times."""
-
-    start: Callable[[Invocation], Outcome]
-    warnings: list[Diagnostic]
-
-    def __call__(self, invocation: Invocation) -> Outcome:
-        try:
-            outcome = self.start(invocation)
-        except KeyboardInterrupt as interrupt:
-            raise errors.stopped("the program", interrupt) from None
-        return outcome._replace(run=dataclasses.replace(outcome.run, warnings=self.warnings))
 
 
 def build(program: Sequence[Unit], device: Device) -> Built:
@@ -81,6 +38,10 @@ def recording_compile(name: str, language: str, device: Device) -> Iterator[None
 
 
 def _build(program: Sequence[Unit], device: Device) -> Built:
+    if device.memory.is_remote:
+        from nbgpu.programs import remote
+
+        return remote.build(program, device, _build)
     if not isinstance(device, CpuDevice):
         from nbgpu.programs import vendor
 

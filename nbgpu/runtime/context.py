@@ -13,7 +13,7 @@ import contextvars
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from nbgpu.backends.device import Device
@@ -138,7 +138,7 @@ def current_device() -> Device:
 
 
 def devices() -> list[Device]:
-    """Every device that can run kernels on this machine."""
+    """Every device that can run kernels: those of this machine, and then those that `connect` has added."""
     isolated = _scope().selection.isolated
     return [device.in_own_process() if device.id in isolated else device for device in current().registry.devices()]
 
@@ -151,6 +151,13 @@ def register_device(device: Device) -> None:
 def unregister_device(device: str | Device) -> None:
     """Takes away a device that `register_device` added. Its arrays stay good."""
     current().registry.remove(find_device(device))
+
+
+def unselect(is_gone: Callable[[str], bool]) -> None:
+    """Goes back to the default device, if the chosen one is gone."""
+    scope = _scope()
+    if scope.selection.device and is_gone(scope.selection.device):
+        scope.select(Selection(None, scope.selection.isolated))
 
 
 class DeviceChoice:

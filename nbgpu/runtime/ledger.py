@@ -20,8 +20,8 @@ class Sample(NamedTuple):
 
 
 def pool(device: Device) -> str:
-    """Both cpu devices have the same memory."""
-    return "cpu" if device.is_engine else device.id
+    """Both cpu devices of a machine have the same memory."""
+    return device.id.removesuffix(":wave64")
 
 
 class Ledger:

@@ -22,8 +22,8 @@ def device_for(requested: str | None, arch: str | None) -> Device:
 
 def fitted(device: Device, arch: str | None) -> Device:
     """`cpu` is `cpu:wave64` for an architecture that has only wavefronts of 64 lanes."""
-    is_too_narrow = arch and device.id == "cpu" and architectures.needs_64_lanes(arch)
-    return context.find_device("cpu:wave64") if is_too_narrow else device
+    is_too_narrow = arch and device.id.rpartition("/")[2] == "cpu" and architectures.needs_64_lanes(arch)
+    return context.find_device(f"{device.id}:wave64") if is_too_narrow else device
 
 
 def attempt(

@@ -21,7 +21,7 @@ from nbgpu.errors import ArgumentError
 from nbgpu.frontends.languages import TITLES
 from nbgpu.runtime import context
 from nbgpu.runtime.arrays import DeviceArray
-from nbgpu.tools import causes
+from nbgpu.tools import causes, rounds
 from nbgpu.tools.comparison_report import DETAILS, Comparison, Row
 from nbgpu.tools.judge import Arrays, Judge, Outcome
 
@@ -48,7 +48,7 @@ def compare(
 def _compare(
     launchers: list[Launcher], args: Sequence[Any], expected: Mapping[str, Any] | None, judge: Judge
 ) -> Comparison:
-    outcomes = [judge.run(launcher) for launcher in launchers]
+    outcomes, shared_hosts = rounds.run_all(judge, launchers)
     if not expected and outcomes[0].failure:
         raise outcomes[0].failure
     written = [place for place in outcomes[0].arrays if any(place in outcome.written for outcome in outcomes)]
@@ -56,6 +56,7 @@ def _compare(
     wanted = _by_place(expected, outcomes) if expected else {place: outcomes[0].arrays[place] for place in written}
     labels, notes = _labels(outcomes)
     notes += _uncompared(labels, outcomes)
+    notes += [f"launches ran at once on the CPU of {host}, so their times may be too long" for host in shared_hosts]
     compared = [place for place in wanted if all(outcome.has(place, wanted[place]) for outcome in outcomes)]
     rows = []
     for label, outcome in zip(labels, outcomes, strict=True):

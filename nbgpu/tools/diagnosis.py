@@ -27,9 +27,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Backend:
+    """Or another machine, with all its devices."""
+
     name: str
     trials: list[Trial]
     problems: list[Problem]
+    is_lost: bool = False
+    """It is an engine that was connected, and cannot be used."""
 
     @property
     def title(self) -> str:
@@ -49,7 +53,8 @@ class Diagnosis(View):
     def ok(self) -> bool:
         """Every device that was found ran its kernel, and one of them is current."""
         trials = [trial for backend in self.backends for trial in backend.trials]
-        return self.current in [trial.device.id for trial in trials] and not any(trial.failure for trial in trials)
+        has_current = self.current in [trial.device.id for trial in trials]
+        return has_current and all(_verdict(backend) != "failing" for backend in self.backends)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -71,9 +76,9 @@ class Diagnosis(View):
 
 
 def _verdict(backend: Backend) -> str:
-    return (
-        "not found" if not backend.trials else "failing" if any(trial.failure for trial in backend.trials) else "found"
-    )
+    if backend.is_lost or any(trial.failure for trial in backend.trials):
+        return "failing"
+    return "found" if backend.trials else "not found"
 
 
 def _text(diagnosis: Diagnosis) -> str:

@@ -34,10 +34,13 @@ def examine() -> Diagnosis:
     probe.look_again()
     with context.current().log.muted():
         trials = list(map(_try, context.devices()))
+    known = context.current().registry
+    own = [trial for trial in trials if not known.machine_of(trial.device.id)]
     backends = [
-        Backend(name, [trial for trial in trials if trial.device.backend == name], _problems(name, trials))
-        for name in dict.fromkeys([*registry.TITLES, *(trial.device.backend for trial in trials)])
+        Backend(name, [trial for trial in own if trial.device.backend == name], _problems(name, own))
+        for name in dict.fromkeys([*registry.TITLES, *(trial.device.backend for trial in own)])
     ]
+    backends += [_of_machine(machine, trials) for machine in known.machines.values() if machine.is_listed]
     try:
         current = context.current_device().id
     except Error as error:
@@ -55,9 +58,19 @@ def _problems(backend: str, trials: list[Trial]) -> list[Problem]:
     return []
 
 
+def _of_machine(machine: registry.Machine, trials: list[Trial]) -> Backend:
+    """What it lacks matters only if it has no GPU at all."""
+    own = [trial for trial in trials if trial.device in machine.devices]
+    if loss := machine.loss:
+        return Backend(machine.name, own, [Problem(loss.message, loss.help)], is_lost=True)
+    has_gpu = any(device.kind == "gpu" for device in machine.devices)
+    problems = [] if has_gpu else [*machine.problems["cuda"], *machine.problems["hip"]]
+    return Backend(machine.name, own, [problem._replace(reason=f"there, {problem.reason}") for problem in problems])
+
+
 def _try(device: Device) -> Trial:
     details = f"{format_bytes(device.total_memory)}, warps of {device.warp_size}"
-    if not device.is_engine:
+    if device.backend != "cpu":
         kind = {"gpu": "GPU", "integrated": "integrated GPU", "cpu": "CPU"}.get(device.kind, "accelerator")
         details = ", ".join(filter(None, [kind, format_bytes(device.total_memory), device.spec.details]))
     language = device.spec.languages[0]

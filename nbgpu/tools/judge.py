@@ -17,7 +17,7 @@ from nbgpu.runtime import context, launch
 from nbgpu.tools import port_arguments
 
 Arrays = Mapping[Place, HostArray]
-_WORTH_REPEATING = 0.2
+WORTH_REPEATING = 0.2
 
 
 class Outcome(NamedTuple):
@@ -70,7 +70,7 @@ class Judge(NamedTuple):
 
     def time(self, outcome: Outcome) -> float | None:
         """A first run is slower than the rest, which matters for a short kernel."""
-        if outcome.seconds is None or outcome.seconds > _WORTH_REPEATING:
+        if outcome.seconds is None or outcome.seconds > WORTH_REPEATING:
             return outcome.seconds
         launcher, args, _ = self._fit(outcome.launcher)
         return launcher.time(*args, repeats=3, warmup=0).median

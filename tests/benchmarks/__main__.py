@@ -18,6 +18,7 @@ def main():
             porting,
             programs,
             python,
+            remote,
             report,
             tensor_cores,
             throughput,
@@ -38,6 +39,7 @@ def main():
         met &= report.table("The checker (best of 3)", checking.against_oclgrind())
         met &= report.table("The checker on ten times the threads (best of 3)", checking.scaling())
         met &= report.table("A launch through another library's stand-in (medians)", adapters.measure())
+        met &= report.table("A device of an engine on this machine (medians)", remote.measure())
     return 0 if met else 1
 
 

@@ -78,7 +78,7 @@ class ManagedNDArray(MappedNDArray):
 
 
 def _is_on_gpu() -> bool:
-    return context.current_device().backend == "cuda" and not standin.is_installed()
+    return context.current_device().id.startswith("cuda:") and not standin.is_installed()
 
 
 def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> Any:

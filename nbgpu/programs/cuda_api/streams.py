@@ -40,6 +40,8 @@ class _Capture:
 class ProgramStream(Stream):
     """What a `cudaStream_t` stands for."""
 
+    _overlaps = False
+
     def __init__(self, device: Device, flags: int = 0, priority: int = 0) -> None:
         super().__init__(device)
         self.flags, self.priority = flags, priority
