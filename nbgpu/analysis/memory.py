@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from nbgpu.analysis.memory_use import IN_TRACEBACK, LiveArray, MemoryUse, Pool
-from nbgpu.errors import frames_of
+from nbgpu.analysis.memory_use import IN_TRACEBACK, Card, LiveArray, MemoryUse, Pool
+from nbgpu.errors import DeviceError, frames_of
 from nbgpu.runtime import context, mapped
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.storage import Storage
@@ -27,7 +28,8 @@ def memory() -> MemoryUse:
         if storage := _storage(value):
             names.setdefault(id(storage), []).append(name)
     held = set(map(id, _in_last_traceback())) - names.keys()
-    lost = ledger.write_off_lost()
+    context.current().log.catch_up()  # Launches that have ended let go of their arrays.
+    lost, cards = ledger.write_off_lost(), _cards(context.current())
     with ledger.settled():
         arrays: list[LiveArray] = []
         gone: list[LiveArray] = []
@@ -37,7 +39,22 @@ def memory() -> MemoryUse:
             (gone if key in lost else arrays).append(array)
         pools = [Pool(name, used, ledger.peaks[name], ledger.capacity[name]) for name, used in ledger.used.items()]
         arrays.sort(key=lambda array: -array.nbytes)
-        return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples), gone)
+        return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples), gone, cards)
+
+
+def _cards(current: context.Context) -> list[Card]:
+    """Only devices that have had an array or a launch are asked, so that no driver is looked for."""
+    with current.ledger.settled():
+        pools = list(current.ledger.used)
+    used = list(current.default_streams.copy())
+    for name in filter(current.registry.knows, pools):
+        with contextlib.suppress(DeviceError):  # Its machine has gone.
+            used.append(current.registry.find(name))
+    cards: dict[str, Card] = {}
+    for device in dict.fromkeys(twin for one in used for twin in (one, one.in_own_process())):
+        if device.id not in cards and current.registry.knows(device.id) and (usage := device.memory.usage()):
+            cards[device.id] = Card(device.id, *usage)
+    return list(cards.values())
 
 
 def _in_last_traceback() -> Iterator[Storage]:

@@ -38,6 +38,14 @@ class Pool(NamedTuple):
     capacity_bytes: int
 
 
+class Card(NamedTuple):
+    """A GPU's memory as its driver counts it: with other libraries' and other programs', and the driver's own."""
+
+    device: str
+    used_bytes: int
+    free_bytes: int
+
+
 @dataclass(frozen=True, repr=False)
 class MemoryUse(View):
     """Of device arrays. The passing copies of a launch's NumPy arguments are not counted."""
@@ -50,6 +58,8 @@ class MemoryUse(View):
     samples: list[Sample]
     lost: list[LiveArray] = field(default_factory=list)
     """Those that went with their device's worker. They are not counted."""
+    cards: list[Card] = field(default_factory=list)
+    """The GPUs that are in use."""
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -68,6 +78,11 @@ class MemoryUse(View):
 def _summary(pool: Pool) -> str:
     used, peak, capacity = map(format_bytes, pool[1:])
     return f"{used} used, peak {peak}, of {capacity}"
+
+
+def _cards(use: MemoryUse) -> Iterator[str]:
+    for device, used, free in use.cards:
+        yield f"The whole card {device} has {format_bytes(used)} used and {format_bytes(free)} free."
 
 
 def _arrays(use: MemoryUse) -> Table:
@@ -108,14 +123,16 @@ def _over_time(use: MemoryUse, pool: Pool) -> Html:
 
 def _html(use: MemoryUse) -> Html:
     if not use.devices:
-        return block(remark(_NOTHING))
+        return block(remark(_NOTHING), *map(remark, _cards(use)))
     parts = [heading(pool.device, _summary(pool)) + _over_time(use, pool) for pool in use.devices]
     parts.append(remark("Each step is an array made or freed; the top is the peak."))
+    parts += map(remark, _cards(use))
     return block(*parts, _arrays(use).html() if use.arrays else "", *(remark(text, WARNED) for text in _remarks(use)))
 
 
 def _text(use: MemoryUse) -> str:
     rows = [f"{pool.device}: {_summary(pool)}" for pool in use.devices] or [_NOTHING]
+    rows += _cards(use)
     return "\n".join(rows + (["", _arrays(use).text()] if use.arrays else []) + list(_remarks(use)))
 
 

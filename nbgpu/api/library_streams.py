@@ -1,4 +1,4 @@
-"""What the stand-ins' streams and events share. As everywhere in nbgpu, work has ended when its call returns."""
+"""What the stand-ins' streams and events share. On them, work has ended when its call returns."""
 
 from __future__ import annotations
 
@@ -13,7 +13,15 @@ from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
 class LibraryStream(Stream, adapters.Partial):
     """A kernel that is launched on it runs where it would have run without."""
 
-    _pins_launches = False
+    _pins_launches = _overlaps = False
+
+
+class ForeignStream(LibraryStream):
+    """A real stream of another library's. A launch on it comes after its work so far."""
+
+    def __init__(self, handle: int) -> None:
+        super().__init__()
+        self._foreign_streams = (handle,)
 
 
 class UntimedEvent(ArgumentError, ValueError):

@@ -8,8 +8,9 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from nbgpu.backends.buffers import Buffer as Buffer
+from nbgpu.backends.buffers import HostArray as HostArray
+from nbgpu.backends.queues import Queue, QueuedLaunch
 from nbgpu.backends.specs import DeviceSpec
 from nbgpu.diagnostics import Diagnostic, Index3
 from nbgpu.errors import DeviceError
@@ -17,8 +18,6 @@ from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-
-HostArray = np.ndarray[Any, Any]
 
 
 class Resources(NamedTuple):
@@ -45,26 +44,6 @@ class Geometry(NamedTuple):
     @property
     def threads(self) -> int:
         return math.prod(self.grid) * math.prod(self.block)
-
-
-class Buffer(NamedTuple):
-    """An allocation, or a view of a part of one."""
-
-    address: int
-    """Of its first byte, as a kernel sees it."""
-    nbytes: int
-    allocation: object
-    """Whatever the device's `Memory` knows it by."""
-    offset: int = 0
-    """From the allocation's start."""
-
-    @property
-    def base(self) -> int:
-        """The allocation's address."""
-        return self.address - self.offset
-
-    def view(self, offset: int, nbytes: int) -> Buffer:
-        return Buffer(self.address + offset, nbytes, self.allocation, self.offset + offset)
 
 
 @dataclass(frozen=True)
@@ -100,6 +79,10 @@ class Call(NamedTuple):
     """The numbers of the blocks to run, if not all. Only the engine is asked for that."""
     is_cooperative: bool = True
     """Whether the kernel may sync its grid. A program has to ask for that."""
+    queue: Queue | None = None
+    """One that the device's memory has opened."""
+    foreign_streams: Sequence[int] = ()
+    """Other libraries' streams, by their handles, whose work so far comes before it and whose later work after it."""
 
 
 class Plan(NamedTuple):
@@ -134,6 +117,10 @@ class Build(abc.ABC):
     @abc.abstractmethod
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         """Runs a kernel to its end, passing on what it prints. Gives the seconds that it took."""
+
+    def start(self, call: Call, plan: Plan) -> QueuedLaunch | None:
+        """Puts a kernel on `call.queue`, and does not wait. None if it has to go through `launch`."""
+        return None
 
     def plan(self, call: Call) -> Plan:
         """Compiles what had to wait for the geometry. That time is not counted as the kernel's."""
@@ -195,6 +182,20 @@ class Memory(abc.ABC):
     def borrow(self, address: int, nbytes: int) -> Buffer | None:
         """Another library's memory, if it is on this device."""
         return None
+
+    def lend(self, buffer: Buffer, stream: int | None = None) -> bool:
+        """Another library is given its address, to use on its current stream or on the one with that handle.
+
+        True if some of our work may be under way, for which those streams and the default one then wait.
+        """
+        return False
+
+    def open_queue(self) -> Queue | None:
+        """A new stream of the device's own, if it has them."""
+        return None
+
+    def synchronize(self) -> None:  # noqa: B027
+        """Waits for all its queues."""
 
     def usage(self) -> tuple[int, int] | None:
         """The bytes that are used and free on the card, by all programs, if it tells.

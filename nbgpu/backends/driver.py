@@ -13,10 +13,12 @@ from nbgpu.backends.specs import DeviceKind, DeviceSpec, Limits
 from nbgpu.frontends.vendor.target import Compiled, Job, VendorTarget
 
 LIBRARIES = {"cuda": "cupy", "hip": "cupy", "opencl": "pyopencl"}
+WITH_STREAMS = frozenset({"cuda", "hip"})
+"""The backends whose driver is a `StreamDriver`."""
 
 _PACKAGES = {"cupy": "nbgpu.backends.cupy", "pyopencl": "nbgpu.backends.opencl"}
 """Each is imported only in the process that holds the driver."""
-_PATIENCE = 0.02
+PATIENCE = 0.02
 _BUSY_WAIT = 0.0005
 
 Value = bytes | int | Local | None
@@ -86,7 +88,24 @@ class Loaded(NamedTuple):
 class Progress(NamedTuple):
     started: bool
     seconds: float | None = None
-    """By the device's clock, once the kernel has ended."""
+    """By the device's clock, once the kernel has ended. For an event it is zero."""
+
+
+class Ordering(NamedTuple):
+    """Where a launch or a copy goes. A stream is known by its handle, and 0 is the default one."""
+
+    stream: int = 0
+    others: tuple[int, ...] = ()
+    """Other libraries' streams, whose work so far comes before it and whose later work after it."""
+
+
+class DriverLaunch(NamedTuple):
+    module: int
+    kernel: str
+    geometry: Geometry
+    values: Sequence[Value]
+    cooperative: bool
+    ordering: Ordering
 
 
 class DriverError(Exception):
@@ -98,7 +117,7 @@ class DriverError(Exception):
 
 
 class Driver(abc.ABC):
-    """Its methods raise DriverError. Copies have ended when they return, and one kernel runs at a time."""
+    """Its methods raise DriverError. Copies have ended when they return."""
 
     @abc.abstractmethod
     def allocate(self, nbytes: int, zeroed: bool) -> AllocationHandle: ...
@@ -107,11 +126,13 @@ class Driver(abc.ABC):
     def free(self, number: int) -> None: ...
 
     @abc.abstractmethod
-    def write(self, number: int, offset: int, source: HostArray) -> None:
+    def write(self, number: int, offset: int, source: HostArray, ordering: Ordering) -> None:
         """`source` is contiguous bytes."""
 
     @abc.abstractmethod
-    def read(self, number: int, offset: int, nbytes: int, target: HostArray | None = None) -> HostArray:
+    def read(
+        self, number: int, offset: int, nbytes: int, ordering: Ordering, target: HostArray | None = None
+    ) -> HostArray:
         """Into `target`, which is contiguous bytes, or else into a new array."""
 
     @abc.abstractmethod
@@ -124,9 +145,8 @@ class Driver(abc.ABC):
     def unload(self, number: int) -> None: ...
 
     @abc.abstractmethod
-    def start(
-        self, module: int, kernel: str, geometry: Geometry, values: Sequence[Value], cooperative: bool
-    ) -> None: ...
+    def start(self, launch: DriverLaunch) -> None:
+        """One at a time: `progress` tells of the latest."""
 
     @abc.abstractmethod
     def progress(self) -> Progress: ...
@@ -135,19 +155,65 @@ class Driver(abc.ABC):
         """Whether another library's pointer is one into this device's memory."""
         return False
 
-    def launch(
-        self, module: int, kernel: str, geometry: Geometry, values: Sequence[Value], cooperative: bool
-    ) -> Progress:
-        self.start(module, kernel, geometry, values, cooperative)
+    def usage(self) -> tuple[int, int] | None:
+        """The bytes that are used and free."""
+        return None
+
+    def launch(self, launch: DriverLaunch) -> Progress:
+        self.start(launch)
         return self.wait()
 
     def wait(self) -> Progress:
         """For a moment only. A driver's own wait could not be interrupted."""
         begun = time.perf_counter()
-        while (progress := self.progress()).seconds is None and (elapsed := time.perf_counter() - begun) < _PATIENCE:
-            if elapsed > _BUSY_WAIT:
-                time.sleep(elapsed / 20)
+        while (progress := self.progress()).seconds is None and (elapsed := time.perf_counter() - begun) < PATIENCE:
+            pause(elapsed)
         return progress
+
+
+class StreamDriver(Driver):
+    """One with streams, which all wait for the default stream as it does for them.
+
+    A mark is the number of an event or of a queued launch. Later ones have higher numbers.
+    """
+
+    @abc.abstractmethod
+    def open_stream(self) -> int: ...
+
+    @abc.abstractmethod
+    def close_stream(self, stream: int) -> None: ...
+
+    @abc.abstractmethod
+    def enqueue(self, launch: DriverLaunch) -> int:
+        """Gives its mark."""
+
+    @abc.abstractmethod
+    def record(self, stream: int) -> int:
+        """Gives its mark."""
+
+    @abc.abstractmethod
+    def follow(self, stream: int, mark: int) -> None:
+        """The stream's later work comes after the mark."""
+
+    @abc.abstractmethod
+    def progress_of(self, mark: int) -> Progress: ...
+
+    @abc.abstractmethod
+    def seconds_between(self, first: int, second: int) -> float:
+        """The device has come to both marks."""
+
+    @abc.abstractmethod
+    def forget(self, mark: int) -> None: ...
+
+    @abc.abstractmethod
+    def lend(self, number: int, streams: Sequence[int]) -> None:
+        """Another library has the allocation's address from now on. Its `streams` wait for all our work so far."""
+
+
+def pause(elapsed: float) -> None:
+    """Between two looks at the device. It lengthens a wait by a twentieth at most."""
+    if elapsed > _BUSY_WAIT:
+        time.sleep(min(elapsed, PATIENCE) / 20)
 
 
 def survey(library: str) -> Survey:

@@ -7,7 +7,7 @@ import contextlib
 import contextvars
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Index3
@@ -106,8 +106,31 @@ class Log:
         self._lock = threading.Lock()
         self._events: collections.deque[Record] = collections.deque(maxlen=MOST_EVENTS)
         self._sums: dict[tuple[str, str, str], tuple[Record, int, float, float, float, float, int]] = {}
-        self.count = 0
+        self._count = 0
+        self._awaited: dict[object, Callable[[], None]] = {}
+        """For each launch that is still on a stream, what makes it enter its record if it has ended."""
+
+    @property
+    def count(self) -> int:
         """Events since it was last cleared."""
+        self.catch_up()
+        return self._count
+
+    def expect(self, poll: Callable[[], None]) -> Callable[[Record], None]:
+        """For an event that ends later. Gives the function to record it with, which `poll` calls if it has ended."""
+        key, asked_in = object(), contextvars.copy_context()
+        self._awaited[key] = poll
+
+        def record(event: Record) -> None:
+            del self._awaited[key]
+            asked_in.run(self.record, event)
+
+        return record
+
+    def catch_up(self) -> None:
+        """Enters the launches that have ended on their streams. It does not wait."""
+        for poll in set(self._awaited.copy().values()):
+            poll()
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
@@ -123,7 +146,7 @@ class Log:
             return
         with self._lock:
             self._events.append(event)
-            self.count += 1
+            self._count += 1
             if event.kind == "launch":
                 key = event[1:4]
                 _, launches, a, b, c, d, failures = self._sums.pop(key, (event, 0, 0.0, 0.0, 0.0, 0.0, 0))
@@ -136,8 +159,9 @@ class Log:
                     del self._sums[next(iter(self._sums))]
 
     def snapshot(self) -> Snapshot:
+        self.catch_up()
         with self._lock:
-            events, sums, count = list(self._events), list(self._sums.values()), self.count
+            events, sums, count = list(self._events), list(self._sums.values()), self._count
         totals = [
             Total._make((*last[1:5], *summed, last.shared_bytes, last.registers, failures))
             for last, *summed, failures in sums
@@ -145,7 +169,8 @@ class Log:
         return Snapshot(events, totals, count - len(events))
 
     def clear(self) -> None:
+        self.catch_up()
         with self._lock:
             self._events.clear()
             self._sums.clear()
-            self.count = 0
+            self._count = 0

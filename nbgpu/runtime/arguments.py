@@ -76,6 +76,10 @@ class Binding:
 
     def __init__(self, device: Device, stream: Stream) -> None:
         self._device, self._stream = device, stream
+        self.queue = stream._queue and stream._queue_on(device)
+        self.foreign_streams = stream._foreign_streams
+        self._kept: list[object] = []
+        """The arrays that a queued launch needs, whatever becomes of the containers that they came in."""
         self._views: list[_View] = []
         """Only where the device has no addresses."""
         self._staged: dict[object, _Staged] = {}
@@ -173,6 +177,8 @@ class Binding:
         element = type.element
         if value is None or element is None:
             return None
+        if self.queue:
+            self._kept.append(value)
         if isinstance(value, DeviceArray):
             return self._resident(name, type, element, value)
         if isinstance(value, mapped.Mapped) and (in_place := self._mapped(name, type, element, value)):
@@ -245,7 +251,10 @@ class Binding:
         if found is None or not found.like.size or found.address % math.gcd(element.item.size or 1, 16):
             return None
         _check_array(name, type, element, found.like)
-        return self._device.memory.borrow(found.address, found.like.nbytes)
+        buffer = self._device.memory.borrow(found.address, found.like.nbytes)
+        if buffer and found.stream:
+            self.foreign_streams += (found.stream,)
+        return buffer
 
     def _stage(self, name: str, host: foreign.Host, written: bool) -> Buffer:
         array = host.array

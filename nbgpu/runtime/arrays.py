@@ -19,6 +19,7 @@ from nbgpu.runtime.streams import Stream, checked_stream, default_stream
 
 _PLAIN_INDICES = (int, np.integer, slice, type(Ellipsis), type(None))
 _DLPACK_HOST, _DLPACK_GPUS = 1, {"cuda": 2, "hip": 10}
+_NO_ORDER, _LEGACY_STREAM = -1, 1
 
 
 class DeviceArray:
@@ -171,12 +172,12 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        """No work is ever pending on it, so there is no stream to wait for."""
+        """While a launch is queued, it names the default stream, which comes after all of ours."""
         if not self._device.memory.is_shared:
             raise AttributeError(f"an array on {self.device} is not in GPU memory that this process can use")
-        self._storage.is_exported, self._storage.is_unwritten = True, False
+        stream = _LEGACY_STREAM if self._lend() else None
         layout = {"shape": self._shape, "typestr": self._dtype.str, "descr": self._dtype.descr, "strides": None}
-        return layout | {"data": (self._buffer.address if self.size else 0, False), "stream": None, "version": 3}
+        return layout | {"data": (self._buffer.address if self.size else 0, False), "stream": stream, "version": 3}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         if not self._device.memory.is_shared:
@@ -189,11 +190,18 @@ class DeviceArray:
             if not options.get("copy"):
                 raise BufferError(f"an array on {self.device} cannot be shared without a copy; use `.get()`")
             return self.get().__dlpack__(**options)
-        cupy, number = sys.modules["cupy"], self.__dlpack_device__()[1]
-        address = self.__cuda_array_interface__["data"][0]
-        with cupy.cuda.Device(number):
-            pointer = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, self.nbytes, self, number), 0)
-            return cupy.ndarray(self._shape, self._dtype, pointer).__dlpack__(**options)
+        cupy, number, stream = sys.modules["cupy"], self.__dlpack_device__()[1], options.get("stream")
+        if stream is not None and (not isinstance(stream, int) or stream < _NO_ORDER):
+            raise ArgumentError(f"`stream` wants the handle of a stream, or -1, but got {stream!r}")
+        self._lend(None if stream == _NO_ORDER else stream)
+        memory = cupy.cuda.UnownedMemory(self._buffer.address if self.size else 0, self.nbytes, self, number)
+        view = cupy.ndarray(self._shape, self._dtype, cupy.cuda.MemoryPointer(memory, 0))
+        return view.__dlpack__(**options | {"stream": _NO_ORDER})
+
+    def _lend(self, stream: int | None = None) -> bool:
+        """Whether work on it may be under way."""
+        self._storage.is_exported, self._storage.is_unwritten = True, False
+        return self._device.memory.lend(self._storage.buffer, stream)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         if copy is False:

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from nbgpu.backends.device import Buffer, Build, Call, Device, HostArray, Plan
+from nbgpu.backends.queues import Queue, QueuedLaunch
 from nbgpu.runtime import activity
 from nbgpu.runtime.streams import Command, Stream, default_stream
 
@@ -24,9 +25,17 @@ class RunKernel(Command):
     """Of what had to wait for the geometry."""
     seconds = 0.0
     """The kernel alone, by the device's clock."""
+    queued: QueuedLaunch | None = None
+    """If it was not waited for. Then that has its time."""
 
-    def __init__(self, build: Build, call: Call, output: Callable[[str], None]) -> None:
-        self.build, self.call, self.output = build, call, output
+    def __init__(self, build: Build, call: Call, output: Callable[[str], None], may_queue: bool = False) -> None:
+        self.build, self.call, self.output, self._may_queue = build, call, output, may_queue
+
+    def start(self, stream: Stream) -> QueuedLaunch | None:
+        if self._may_queue and self.call.queue:
+            self.plan = self.build.plan(self.call)
+            self.queued = self.build.start(self.call, self.plan)
+        return self.queued
 
     def run(self, stream: Stream) -> None:
         start = time.perf_counter()
@@ -42,6 +51,8 @@ class RunKernel(Command):
 class Copy(Command):
     """With a direction it is an entry of its own in the history. The copies around a launch are part of that."""
 
+    _queue: Queue | None = None
+
     def __init__(self, device: Device, nbytes: int, direction: Direction | None, language: str = "") -> None:
         self.device, self.nbytes, self.direction, self.language = device, nbytes, direction, language
 
@@ -49,7 +60,7 @@ class Copy(Command):
     def transfer(self) -> None: ...
 
     def run(self, stream: Stream) -> None:
-        start = activity.now()
+        start, self._queue = activity.now(), stream._queue_on(self.device)
         self.transfer()
         if self.direction:
             device, seconds = self.device, activity.now() - start
@@ -66,7 +77,7 @@ class Upload(Copy):
         self.buffer, self.source = buffer, source
 
     def transfer(self) -> None:
-        self.device.memory.write(self.buffer, self.source)
+        (self._queue or self.device.memory).write(self.buffer, self.source)
 
 
 class Download(Copy):
@@ -75,7 +86,7 @@ class Download(Copy):
         self.buffer, self.target = buffer, target
 
     def transfer(self) -> None:
-        self.device.memory.read(self.buffer, self.target)
+        (self._queue or self.device.memory).read(self.buffer, self.target)
 
 
 class Fill(Command):
@@ -85,7 +96,9 @@ class Fill(Command):
 
     def run(self, stream: Stream) -> None:
         count = self.buffer.nbytes // max(self.element.itemsize, 1)
-        self.device.memory.write(self.buffer, np.broadcast_to(self.element, (count,)))
+        (stream._queue_on(self.device) or self.device.memory).write(
+            self.buffer, np.broadcast_to(self.element, (count,))
+        )
 
 
 class HostWork(Command):

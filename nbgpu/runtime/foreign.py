@@ -19,6 +19,8 @@ class Resident(NamedTuple):
     address: int
     like: HostArray
     """Has its shape and dtype, and no memory."""
+    stream: int | None = None
+    """The handle of one on which it may have work, if it names one. CuPy and PyTorch go by their current stream."""
 
 
 class Host(NamedTuple):
@@ -39,7 +41,7 @@ def on_host(value: Any) -> Host | None:
             return _tensor(value.detach(), torch)
     if _is_cupy_array(value):
         copy = value.get()
-        return Host(copy, lambda: value.__setitem__(..., sys.modules["cupy"].asarray(copy)))
+        return Host(copy, lambda: _store_in_cupy(value, copy))
     if hasattr(value, "__cuda_array_interface__") and hasattr(value, "copy_to_host"):  # Numba's.
         copy = value.copy_to_host()
         return Host(copy, lambda: value.copy_to_device(copy))
@@ -67,7 +69,7 @@ def resident(value: Any) -> Resident | None:
         if size > 1 and stride != step:
             return None
         step *= size
-    return _resident(interface["data"][0], shape, dtype)
+    return _resident(interface["data"][0], shape, dtype)._replace(stream=interface.get("stream"))
 
 
 def _resident(address: int, shape: tuple[int, ...], dtype: Any) -> Resident:
@@ -77,6 +79,15 @@ def _resident(address: int, shape: tuple[int, ...], dtype: Any) -> Resident:
 def _is_cupy_array(value: Any) -> bool:
     """Removing one of two CuPy wheels leaves an empty package that still imports."""
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def _store_in_cupy(array: Any, content: HostArray) -> None:
+    """On the array's own device. Its `set` takes only an array in one piece, but needs no kernel of CuPy's."""
+    with array.device:
+        if array.flags.c_contiguous:
+            array.set(content)
+        else:
+            array[...] = sys.modules["cupy"].asarray(content)
 
 
 def _tensor(tensor: Any, torch: Any) -> Host:

@@ -6,10 +6,11 @@ import contextlib
 import contextvars
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbgpu.backends.device import Build, Call, Device, Geometry
+from nbgpu.backends.queues import QueuedLaunch
 from nbgpu.backends.specs import Limits
 from nbgpu.diagnostics import Index3, format_bytes
 from nbgpu.display.units import duration, extent
@@ -29,7 +30,7 @@ _printing = contextvars.ContextVar("printing", default=True)
 
 @dataclass(frozen=True, repr=False)
 class Launch(View):
-    """A kernel that has run to its end."""
+    """A kernel that has run to its end, or that is on a GPU's stream: then `seconds` and `stdout` wait for it."""
 
     kernel: str
     device: str
@@ -47,12 +48,15 @@ class Launch(View):
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        return [{name: value for name, value in vars(self).items() if not name.startswith("_")}]
+        return [{known.name: getattr(self, known.name) for known in fields(self) if not known.name.startswith("_")}]
 
     def _facts(self) -> list[str]:
         facts = [f"grid {extent(self.grid)}", f"block {extent(self.block)}"]
         facts += [f"{format_bytes(self.shared_bytes)} shared"] if self.shared_bytes else []
-        return [*facts, duration(self.seconds) + (" on the CPU" if self._on_cpu else "")]
+        return [*facts, self._outcome()]
+
+    def _outcome(self) -> str:
+        return duration(self.seconds) + (" on the CPU" if self._on_cpu else "")
 
     def _text(self) -> str:
         return f"{self.kernel} on {self.device}: {', '.join(self._facts())}"
@@ -63,6 +67,33 @@ class Launch(View):
         return markup.tag(
             "div", markup.headline(self.kernel, self.device, *self._facts()), style="padding:3px 0 3px 8px"
         )
+
+
+class _LaunchOnStream(Launch):
+    """It has no `seconds` and no `stdout` until one of them is read."""
+
+    _queued: QueuedLaunch
+
+    def __init__(self, begun: Launch, queued: QueuedLaunch) -> None:
+        known = {name: value for name, value in vars(begun).items() if name not in ("seconds", "stdout")}
+        vars(self).update(known, _queued=queued)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("seconds", "stdout"):
+            raise AttributeError(f"'Launch' object has no attribute {name!r}")
+        self._queued.synchronize()
+        if self._queued.error:
+            raise self._queued.error
+        vars(self).update(seconds=self._queued.seconds, stdout="")  # A kernel that can print is never left queued.
+        return vars(self)[name]
+
+    def _outcome(self) -> str:
+        if not self._queued.is_passed:
+            self._queued.poll()
+        return "failed" if self._queued.error else super()._outcome() if self._queued.is_passed else "on its stream"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Launch, tuple(getattr(self, known.name) for known in fields(self))
 
 
 class LaunchRequest(NamedTuple):
@@ -91,7 +122,10 @@ class LaunchRequest(NamedTuple):
         kernel, resources, resolved = self.kernel, self.build.resources(self.kernel), self.resolve(limits)
         binding.bind(kernel.parameters, self.args)
         geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
-        return Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
+        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
+        if binding.queue or binding.foreign_streams:
+            return call._replace(queue=binding.queue, foreign_streams=binding.foreign_streams)
+        return call
 
 
 def run(request: LaunchRequest) -> Launch:
@@ -125,7 +159,8 @@ def submit(
         if output:
             output(text)
 
-    command, staged = RunKernel(build, call, keep), binding if binding and binding.copies else None
+    staged = binding if binding and binding.copies else None
+    command = RunKernel(build, call, keep, not staged)
     bytes_in, bytes_out = staged.staged_bytes() if staged else (0, 0)
     start, copy_in, copy_out, error = activity.now(), 0.0, 0.0, ""
     (grid, block, shared_bytes, _), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
@@ -152,11 +187,27 @@ def submit(
         all_shared = shared_bytes + resources.shared_bytes + (binding.local_bytes if binding else 0)
         who, times = (name, language, device.id, on_cpu), (start + late, compiling, copy_in, command.seconds, copy_out)
         sizes = bytes_in, bytes_out, grid, block, all_shared, resources.registers
-        stream._log.record(activity.Record._make(("launch", *who, *times, *sizes, error, late)))
+        record = activity.Record._make(("launch", *who, *times, *sizes, error, late))
+        if command.queued:
+            _record_later(stream._log, record, command.queued, (build, binding))
+        else:
+            stream._log.record(record)
     lowering, reason, _ = command.plan
-    return Launch(
+    launch = Launch(
         name, device.id, grid, block, shared_bytes, command.seconds, "".join(printed), on_cpu, lowering, reason
     )
+    return _LaunchOnStream(launch, command.queued) if command.queued else launch
+
+
+def _record_later(log: activity.Log, record: activity.Record, queued: QueuedLaunch, used: object) -> None:
+    """`used` holds the launch's code and arrays, and stays alive until then."""
+    enter = log.expect(queued.poll)
+
+    def end(_: object = used) -> None:
+        error = type(queued.error).__name__ if queued.error else ""
+        enter(record._replace(kernel_seconds=queued.seconds or 0.0, error=error))
+
+    queued.then(end)
 
 
 @contextlib.contextmanager

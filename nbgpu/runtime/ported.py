@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Device, HostArray, Local, Plan, Resources
+from nbgpu.backends.queues import QueuedLaunch
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.errors import CompileError, KernelFault, KernelTimeout, PortError, note_running, running_of
+from nbgpu.errors import CompileError, Error, KernelFault, KernelTimeout, PortError, note_running, running_of
 from nbgpu.frontends.ctype import CType, Signature, Symbol, Template
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.registry import translate
@@ -145,14 +146,22 @@ class PortedBuild(Build):
         plan = self.inner.plan(call)
         return plan._replace(code=(call, plan))
 
+    def start(self, call: Call, plan: Plan) -> QueuedLaunch | None:
+        if queued := self.inner.start(*plan.code):
+            queued.restatements.append(self._restated)
+        return queued
+
+    def _restated(self, error: Error) -> Error:
+        if not isinstance(error, KernelFault):
+            return error
+        return KernelFault([dataclasses.replace(finding, span=self._span(finding.span)) for finding in error.findings])
+
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         call, plan = plan.code
         try:
             return self.inner.launch(call, plan, output)
         except KernelFault as fault:
-            raise KernelFault(
-                [dataclasses.replace(finding, span=self._span(finding.span)) for finding in fault.findings]
-            ) from None
+            raise self._restated(fault) from None
         except (KeyboardInterrupt, KernelTimeout) as stop:
             if running := running_of(stop):
                 lines = tuple((own, label) for span, label in running.lines if (own := self._span(span)))

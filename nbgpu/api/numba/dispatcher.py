@@ -11,9 +11,9 @@ import numpy as np
 
 from nbgpu.api.adapters import Partial, gap
 from nbgpu.api.kernel import Launcher
+from nbgpu.api.library_streams import ForeignStream
 from nbgpu.api.numba import argument_types, rules
 from nbgpu.api.numba.kernel import PythonKernel
-from nbgpu.api.numba.streams import NumbaStream
 from nbgpu.backends.device import Resources
 from nbgpu.backends.specs import COOPERATIVE_MULTIPROCESSORS
 from nbgpu.frontends import architectures
@@ -99,7 +99,7 @@ class Dispatcher(Partial, PythonKernel):
             if hasattr(configuration[2], "__cuda_stream__") and not isinstance(configuration[2], Stream):
                 configuration = (
                     *configuration[:2],
-                    NumbaStream(configuration[2].__cuda_stream__()[1]),
+                    ForeignStream(configuration[2].__cuda_stream__()[1]),
                     *configuration[3:],
                 )
             elif isinstance(configuration[2], int) and configuration[2] and len(configuration) == 3:

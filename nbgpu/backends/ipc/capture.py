@@ -9,11 +9,16 @@ import functools
 import os
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 
 _MOST_CHARACTERS = 1_000_000
 _PIECE = 1 << 20
+
+_redirecting = threading.RLock()
+_targets: dict[int, list[int]] = {}
+"""For each descriptor that is redirected: a copy of what it was, and then the spools that want it, latest last."""
 
 
 class Spool:
@@ -79,12 +84,18 @@ def flush() -> None:
 
 @contextlib.contextmanager
 def redirected(descriptor: int, spool: Spool) -> Iterator[None]:
+    """Threads that use different devices may end their turns in any order."""
     flush()
-    saved = os.dup(descriptor)
+    with _redirecting:
+        targets = _targets.get(descriptor) or _targets.setdefault(descriptor, [os.dup(descriptor)])
+        targets.append(spool.writer)
     try:
         os.dup2(spool.writer, descriptor)
         yield
     finally:
         flush()
-        os.dup2(saved, descriptor)
-        os.close(saved)
+        with _redirecting:
+            targets.remove(spool.writer)
+            os.dup2(targets[-1], descriptor)
+            if len(targets) == 1:
+                os.close(_targets.pop(descriptor)[0])

@@ -9,6 +9,7 @@ import os
 import pickle
 import queue
 import signal
+import site
 import subprocess
 import sys
 import threading
@@ -23,12 +24,14 @@ from nbgpu.backends.ipc.driver_host import GREETING
 
 _TICK = 0.02
 _LONGEST_EXIT = 10
+# Libraries look for their files under `site.getsitepackages()`, which the base interpreter has other prefixes for.
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[3:]; "
+    "import os, site, sys; site.PREFIXES[:] = sys.argv[3].split(os.pathsep); sys.prefix = sys.argv[4]; "
+    "sys.path[:] = sys.argv[5:]; "
     "from nbgpu.backends.ipc.driver_host import serve; serve(sys.argv[1], int(sys.argv[2]))"
 )
 # An interrupt lets these end, as stopping the worker would lose every array on the device.
-_BRIEF = frozenset({"allocate", "write", "read"})
+_BRIEF = frozenset({"allocate", "write", "read", "usage"})
 
 Watch = Callable[[], None] | None
 
@@ -60,8 +63,12 @@ class DriverTransport(abc.ABC):
 
     @contextlib.contextmanager
     def capturing(self, prints: bool) -> Iterator[None]:
-        self.stdout.clear()
-        self.stderr.clear()
+        """Meanwhile what the driver writes goes to `stdout` and `stderr`."""
+        yield
+
+    @contextlib.contextmanager
+    def overhearing(self) -> Iterator[None]:
+        """If the driver reports an error meanwhile, what it wrote about that is in `stderr`."""
         yield
 
 
@@ -107,11 +114,22 @@ class InProcessTransport(DriverTransport):
     @contextlib.contextmanager
     def capturing(self, prints: bool) -> Iterator[None]:
         """Only on need, as it also catches what other threads write meanwhile."""
-        with super().capturing(prints), contextlib.ExitStack() as streams:
+        with contextlib.ExitStack() as streams:
             for descriptor, spool in ((1, self.stdout), (2, self.stderr)) if prints else ():
                 with contextlib.suppress(OSError):  # A closed stream stays closed.
                     streams.enter_context(capture.redirected(descriptor, spool))
             yield
+
+    @contextlib.contextmanager
+    def overhearing(self) -> Iterator[None]:
+        """Without an error, what was written is another thread's, and is passed on."""
+        self.stderr.clear()
+        with contextlib.ExitStack() as stream:
+            with contextlib.suppress(OSError):
+                stream.enter_context(capture.redirected(2, self.stderr))
+            yield
+        while content := self.stderr.take():
+            os.write(2, content)
 
 
 class WorkerTransport(DriverTransport):
@@ -172,13 +190,17 @@ def _spawn(stdout: capture.Spool, stderr: capture.Spool) -> subprocess.Popen[byt
     # Not the notebook's folder, where a student's `random.py` may lie.
     path = [folder for folder in sys.path if folder and os.path.abspath(folder) != os.getcwd()]
     path.append(os.path.abspath(os.path.join(os.path.dirname(__file__), *[os.pardir] * 3)))
-    command = [sys.executable, "-c", _BOOTSTRAP, stdout.path, str(os.getpid()), *path]
+    prefixes = os.pathsep.join(site.PREFIXES), sys.prefix
+    command = [_interpreter(), "-c", _BOOTSTRAP, stdout.path, str(os.getpid()), *prefixes, *path]
     options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr.writer}
     if sys.platform == "win32":
-        # In a virtual environment python.exe only launches the real one, which would outlive a kill.
-        command[0] = getattr(sys, "_base_executable", sys.executable)
         options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
     return subprocess.Popen(command, start_new_session=True, **options)
+
+
+def _interpreter() -> str:
+    """In a virtual environment on Windows, python.exe only launches the real one, which would outlive a kill."""
+    return getattr(sys, "_base_executable", sys.executable) if sys.platform == "win32" else sys.executable
 
 
 def _carry(

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import re
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,8 +15,18 @@ from typing import Any
 import numpy as np
 import pyopencl
 
-from nbgpu.backends.device import Geometry, HostArray, Local, Resources
-from nbgpu.backends.driver import AllocationHandle, DeviceInfo, Driver, DriverError, Loaded, Progress, Value
+from nbgpu.backends.device import HostArray, Local, Resources
+from nbgpu.backends.driver import (
+    AllocationHandle,
+    DeviceInfo,
+    Driver,
+    DriverError,
+    DriverLaunch,
+    Loaded,
+    Ordering,
+    Progress,
+    Value,
+)
 from nbgpu.backends.opencl import probe
 from nbgpu.frontends.vendor.target import Compiled, Job
 
@@ -23,6 +34,9 @@ cl: Any = pyopencl  # Its annotations differ from one release to the next.
 
 _OUT_OF_MEMORY = re.compile("MEM_OBJECT_ALLOCATION_FAILURE|OUT_OF_HOST_MEMORY|INVALID_BUFFER_SIZE")
 _TOO_LARGE = re.compile("OUT_OF_RESOURCES|INVALID_WORK_(GROUP|ITEM)_SIZE|INVALID_GLOBAL_WORK_SIZE")
+_NANOSECOND = 1e-9
+_APPLE_TICK = 1 / 24e6
+"""On Apple silicon, events count the ticks of a 24 MHz clock where OpenCL asks for nanoseconds."""
 
 
 def connect(info: DeviceInfo) -> Driver:
@@ -43,6 +57,9 @@ class OpenCLDriver(Driver):
         self._modules: dict[int, dict[str, Any]] = {}
         self._latest: tuple[Job, Any] | None = None
         self._event: Any = None
+        self._enqueued = 0.0
+        is_apple_silicon = device.platform.name.strip() == "Apple" and re.match(r"Apple [AM]\d", device.name)
+        self._tick = _APPLE_TICK if is_apple_silicon else _NANOSECOND
 
     def allocate(self, nbytes: int, zeroed: bool) -> AllocationHandle:
         if nbytes > (most := self._device.max_mem_alloc_size):
@@ -57,11 +74,13 @@ class OpenCLDriver(Driver):
     def free(self, number: int) -> None:
         del self._buffers[number]
 
-    def write(self, number: int, offset: int, source: HostArray) -> None:
+    def write(self, number: int, offset: int, source: HostArray, ordering: Ordering) -> None:
         with _translated():
             cl.enqueue_copy(self._queue, self._buffers[number], source, dst_offset=offset)
 
-    def read(self, number: int, offset: int, nbytes: int, target: HostArray | None = None) -> HostArray:
+    def read(
+        self, number: int, offset: int, nbytes: int, ordering: Ordering, target: HostArray | None = None
+    ) -> HostArray:
         target = np.empty(nbytes, np.uint8) if target is None else target
         with _translated():
             cl.enqueue_copy(self._queue, target, self._buffers[number], src_offset=offset)
@@ -110,13 +129,14 @@ class OpenCLDriver(Driver):
     def unload(self, number: int) -> None:
         del self._modules[number]
 
-    def start(self, module: int, kernel: str, geometry: Geometry, values: Sequence[Value], cooperative: bool) -> None:
-        function = self._modules[module][kernel]
+    def start(self, launch: DriverLaunch) -> None:
+        function, geometry = self._modules[launch.module][launch.kernel], launch.geometry
         block = geometry.block[: geometry.dimensions]
         size = tuple(groups * items for groups, items in zip(geometry.grid, block, strict=False))
         with _translated(launching=True):
-            for index, value in enumerate(values):
+            for index, value in enumerate(launch.values):
                 function.set_arg(index, self._argument(value))
+            self._enqueued = time.perf_counter()
             self._event = cl.enqueue_nd_range_kernel(self._queue, function, size, block)
             self._queue.flush()
 
@@ -133,10 +153,16 @@ class OpenCLDriver(Driver):
                 return Progress(status == states.RUNNING)  # Before that, PoCL is still compiling.
             self._queue.finish()  # What the kernel printed comes out here.
             if status == states.COMPLETE:
-                return Progress(True, (self._event.profile.end - self._event.profile.start) * 1e-9)
+                return Progress(True, self._seconds(self._event.profile.end - self._event.profile.start))
         except cl.Error as error:
             raise DriverError("fault", str(error), fatal=True) from None
         raise DriverError("fault", f"the kernel ended with status {status}", fatal=True)
+
+    def _seconds(self, ticks: int) -> float:
+        """No kernel takes longer than we have waited for it, so a driver that seems to say so counts nanoseconds."""
+        if ticks * self._tick > time.perf_counter() - self._enqueued:
+            self._tick = _NANOSECOND
+        return ticks * self._tick
 
 
 def _quoted(option: str) -> str:

@@ -1,8 +1,12 @@
-"""A stand-in for CuPy on a machine with one GPU, for testing nbgpu's own side with none. Put its folder on PYTHONPATH.
+"""A stand-in for CuPy on a machine with one NVIDIA GPU. Put its folder on PYTHONPATH.
 
-It keeps CuPy's contracts, and refuses what CuPy or the driver would refuse or silently get wrong. Kernels run on
-nbgpu's CPU engine. STANDIN is cuda or hip, or names a way of being broken.
+It is for what only CUDA has, as CuPy's CUDA wheels cannot run on a mock; `mock_hip` serves for the rest. It refuses
+what CuPy or the driver would refuse. Kernels run on nbgpu's CPU engine, all in the order of their launches.
+STANDIN can name a way of being broken.
 """
+
+import contextlib
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -12,50 +16,37 @@ from tests.support.standin.cupy.cuda.state import gpu
 __version__ = "14.0.0+standin"
 
 
-class ndarray:
-    def __init__(self, shape, dtype=np.float32, memptr=None, step=1):
-        self.shape, self.dtype, self._step = tuple(np.atleast_1d(shape)), np.dtype(dtype), step
-        self.size = int(np.prod(self.shape))
-        self.data = memptr or cuda.alloc(max(self.size * self.dtype.itemsize, 1))
-        self.flags = type("Flags", (), {"c_contiguous": step == 1})
+def get_default_memory_pool():
+    return SimpleNamespace(free_all_blocks=lambda: None)
 
-    def _view(self):
-        count = (self.size - 1) * self._step + 1
-        return gpu.view(self.data.ptr, count * self.dtype.itemsize).view(self.dtype)[:: self._step].reshape(self.shape)
+
+class ndarray:
+    """With one dimension. The real one needs kernels of CuPy's own for a view with gaps, which the mock cannot run."""
+
+    device = contextlib.nullcontext()
+
+    def __init__(self, values, address):
+        self._values, self.shape, self.dtype, self.flags = values, values.shape, values.dtype, values.flags
+        self.data = SimpleNamespace(ptr=address)
 
     def get(self):
         gpu.synchronize()
-        gpu.copies += 1
-        return self._view().copy()
+        return self._values.copy()
+
+    def set(self, values):
+        assert self.flags.c_contiguous
+        gpu.synchronize()
+        self._values[...] = values
 
     def __getitem__(self, part):
-        start, stop, step = part.indices(self.size)
-        pointer = cuda.MemoryPointer(self.data.mem, self.data.ptr - self.data.mem.ptr + start * self.dtype.itemsize)
-        return ndarray(len(range(start, stop, step)), self.dtype, pointer, step)
+        return ndarray(self._values[part], self.data.ptr + (part.start or 0) * self._values.strides[0])
 
     def __setitem__(self, key, value):
-        gpu.synchronize()
-        self._view()[key] = value._view()
-
-    def fill(self, value):
-        """Like all work on a stream, it is not done until something waits for it."""
-        gpu.on_other_streams.append(lambda: self._view().fill(value))
-
-    def __dlpack__(self, **options):
-        return self
+        self._values[key] = value.get()
 
 
 def asarray(values):
-    if interface := getattr(values, "__cuda_array_interface__", None):
-        assert interface["version"] == 3
-        assert interface["stream"] != 0, "the protocol forbids 0"
-        memory = cuda.UnownedMemory(interface["data"][0], 0, values, 0)
-        return ndarray(interface["shape"], interface["typestr"], cuda.MemoryPointer(memory, 0))
-    array = ndarray(values.shape, values.dtype)
-    array._view()[...] = values
+    address = cuda.runtime.malloc(values.nbytes)
+    array = ndarray(gpu.view(address, values.nbytes).view(values.dtype), address)
+    array.set(values)
     return array
-
-
-def from_dlpack(array):
-    assert array.__dlpack_device__() == (10 if cuda.runtime.is_hip else 2, 0)
-    return array.__dlpack__(stream=None)

@@ -9,13 +9,11 @@ from nbgpu.frontends import languages
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from tests.support.standin.cupy.cuda.state import IS_HIP, gpu
+from tests.support.standin.cupy.cuda.state import gpu
 
 _PARTS = re.compile(r'(?s)#line 1 "<options>"\n(.*?)#line (\d+) "(.*?)"\n(.*)#line 1 "<interface>"')
 # What the real compilers have built in, or are given ahead of the user's part.
 _SUPPLIED = {"std::": ["algorithm", "array", "cfloat", "cmath", "limits", "type_traits", "utility"]}
-if IS_HIP:
-    _SUPPLIED |= {"half": ["hip/hip_fp16.h"], "cooperative_groups": ["hip/hip_cooperative_groups.h"]}
 
 
 class NVRTCError(RuntimeError):
@@ -23,12 +21,10 @@ class NVRTCError(RuntimeError):
 
 
 def getVersion():
-    return (9, 0) if IS_HIP else (13, 0)
+    return 13, 0
 
 
 def getSupportedArchs():
-    if IS_HIP:
-        raise RuntimeError("HIP does not support getSupportedArchs")
     return (75, 80, 86, 90)
 
 
@@ -43,7 +39,7 @@ def addNameExpression(program, name):
 
 def build(recipe):
     text, first_line, file, flags, instance = recipe
-    language = languages.choose(source := Source.from_text(text, first_line), "hip" if IS_HIP else "cuda")
+    language = languages.choose(source := Source.from_text(text, first_line), "cuda")
     preamble = "".join(f"#include <{name}>\n" for word, names in _SUPPLIED.items() if word in text for name in names)
     preamble += "using namespace std;" if "std::" in text else ""
     result = gpu.engine.build(Unit(source, {}, language, Options(flags=flags), instance, preamble))
@@ -52,7 +48,7 @@ def build(recipe):
 
 
 def compileProgram(program, options):
-    assert ("--offload-arch=gfx90a:sramecc+:xnack-" if IS_HIP else "-arch=sm_80") in options
+    assert "-arch=sm_80" in options
     macros, line, file, text = _PARTS.search(program.source).groups()
     for name, header in program.headers.items():
         text = text.replace(f'#include "{name.decode()}"', header.decode())
@@ -62,8 +58,7 @@ def compileProgram(program, options):
     try:
         program.build = build(program.recipe)
     except nbgpu.CompileError as error:
-        form = "{}:{}:1: error: {}\n" if IS_HIP else "{}({}): error: {}\n"
-        program.log = "".join(form.format(file, item.line, item.message) for item in error.diagnostics)
+        program.log = "".join(f"{file}({item.line}): error: {item.message}\n" for item in error.diagnostics)
         raise NVRTCError("NVRTC_ERROR_COMPILATION (6)") from None
 
 
@@ -81,13 +76,11 @@ def getProgramLog(program):
 
 
 def getCUBIN(program):
-    assert not IS_HIP, "it gives nothing on ROCm"
     return pickle.dumps(program.recipe)
 
 
 def getPTX(program):
-    assert IS_HIP, "a GPU that the compiler knows gets its own code, which an older driver can load too"
-    return pickle.dumps(program.recipe)
+    raise AssertionError("a GPU that the compiler knows gets its own code, which an older driver can load too")
 
 
 def destroyProgram(program):

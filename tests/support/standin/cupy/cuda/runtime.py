@@ -1,11 +1,13 @@
 import ctypes
+import itertools
 import os
 import time
 from types import SimpleNamespace
 
-from tests.support.standin.cupy.cuda.state import IS_HIP, MEMORY, MODE, CUDARuntimeError, gpu
+from tests.support.standin.cupy.cuda.state import MEMORY, MODE, MULTIPROCESSORS, CUDARuntimeError, gpu
 
-is_hip = IS_HIP
+is_hip = False
+_streams = itertools.count(0x100)
 
 
 def getDeviceCount():
@@ -19,27 +21,45 @@ def getDeviceCount():
 
 
 def getDeviceProperties(device):
-    common = dict(totalGlobalMem=MEMORY, maxThreadsPerBlock=1024, multiProcessorCount=4, integrated=0)
-    if IS_HIP:
-        sizes = dict(maxThreadsDim=(1024,) * 3, maxGridSize=(2**31 - 1, 65536, 65536), sharedMemPerBlock=64 << 10)
-        return common | sizes | dict(name=b"Stand-in <MI>", gcnArchName=b"gfx90a:sramecc+:xnack-", warpSize=64)
+    common = dict(totalGlobalMem=MEMORY, maxThreadsPerBlock=1024, multiProcessorCount=MULTIPROCESSORS, integrated=0)
     sizes = dict(maxThreadsDim=(1024, 1024, 64), maxGridSize=(2**31 - 1, 65535, 65535), sharedMemPerBlock=48 << 10)
     return common | sizes | dict(name=b"Stand-in <A>", major=8, minor=0, warpSize=32, sharedMemPerBlockOptin=96 << 10)
 
 
-def deviceSynchronize():
-    gpu.check_current()
-    gpu.synchronize()
+def getDevice():
+    return 0
 
 
-def memset(address, value, nbytes):
+def setDevice(device):
+    assert device == 0
+
+
+def memGetInfo():
+    return MEMORY - sum(item.nbytes for item in list(gpu.buffers.values())), MEMORY
+
+
+def malloc(nbytes):
     gpu.check()
+    if nbytes > memGetInfo()[0]:
+        raise CUDARuntimeError(2)
+    buffer = gpu.engine.memory.allocate(nbytes)
+    gpu.buffers[buffer.address] = buffer
+    gpu.view(buffer.address, nbytes)[:4096] = 0xAB
+    return buffer.address
+
+
+def free(address):
+    gpu.synchronize()
+    gpu.engine.memory.free(gpu.buffers.pop(address))
+
+
+def memsetAsync(address, value, nbytes, stream):
+    gpu.synchronize()
     gpu.view(address, nbytes)[:] = value
 
 
-def memcpy(target, source, nbytes, kind):
-    gpu.check()
-    gpu.copies += 1
+def memcpyAsync(target, source, nbytes, kind, stream):
+    gpu.synchronize()
     if kind == 1:
         target = gpu.view(target, nbytes).ctypes.data
     else:
@@ -48,12 +68,48 @@ def memcpy(target, source, nbytes, kind):
     ctypes.memmove(target, source, nbytes)
 
 
-def eventQuery(event):
-    return 600 if gpu.kernel.is_alive() else gpu.status
-
-
 def pointerGetAttributes(address):
     known = gpu.buffer_at(address)
-    if not known and IS_HIP:
-        raise CUDARuntimeError(1)
     return SimpleNamespace(device=0 if known else -2, devicePointer=address if known else 0)
+
+
+def streamCreateWithFlags(flags):
+    return next(_streams)
+
+
+def streamDestroy(stream):
+    assert stream
+
+
+def streamSynchronize(stream):
+    gpu.synchronize()
+
+
+def streamWaitEvent(stream, event):
+    """All work is in one order already."""
+    assert event.recorded
+
+
+def eventCreateWithFlags(flags):
+    return SimpleNamespace(recorded=None)
+
+
+def eventDestroy(event):
+    del event.recorded
+
+
+def eventRecord(event, stream):
+    gpu.check()
+    event.recorded = gpu.enqueue(time.perf_counter)
+
+
+def eventQuery(event):
+    return gpu.status if event.recorded is None or event.recorded.done() else 600
+
+
+def eventSynchronize(event):
+    gpu.synchronize(event.recorded)
+
+
+def eventElapsedTime(start, end):
+    return (end.recorded.result(0) - start.recorded.result(0)) * 1e3

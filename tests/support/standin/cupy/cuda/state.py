@@ -1,7 +1,9 @@
 """The pretended GPU."""
 
 import os
+import queue
 import threading
+from concurrent.futures import Future
 
 import numpy as np
 
@@ -9,13 +11,20 @@ import nbgpu
 from nbgpu.runtime import context
 
 MODE = os.environ.get("STANDIN", "cuda")
-IS_HIP = MODE == "hip"
+MULTIPROCESSORS = 4
 MEMORY = 1 << 30
 
 
 class StatusError(RuntimeError):
     def __init__(self, status):
-        names = {1: "InvalidValue", 35: "InsufficientDriver", 100: "NoDevice", 700: "IllegalAddress", 710: "Assert"}
+        names = {
+            1: "InvalidValue",
+            2: "MemoryAllocation",
+            35: "InsufficientDriver",
+            100: "NoDevice",
+            700: "IllegalAddress",
+            710: "Assert",
+        }
         super().__init__(f"cudaError{names.get(status, status)}")
         self.status = status
 
@@ -30,20 +39,29 @@ class CUDADriverError(StatusError):
 
 class Gpu:
     def __init__(self):
-        self.buffers, self.on_other_streams, self.printed = {}, [], []
-        self.status = self.copies = self.entered = 0
-        self.kernel = None
+        self.buffers, self.printed, self.status = {}, [], 0
+        self._work = queue.SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self):
+        for work, future in iter(self._work.get, None):
+            try:
+                future.set_result(work())
+            except Exception as error:
+                self.status = 719
+                future.set_exception(error)
+
+    def enqueue(self, work):
+        self._work.put((work, future := Future()))
+        return future
 
     @property
     def engine(self):
-        return context.find_device("cpu:wave64" if IS_HIP else "cpu")
+        return context.find_device("cpu")
 
     def check(self, error=CUDARuntimeError):
         if self.status:
             raise error(self.status)
-
-    def check_current(self):
-        assert self.entered, "the device must be made current, as the user's code may have chosen another"
 
     def buffer_at(self, address):
         return next((item for item in list(self.buffers.values()) if 0 <= address - item.address < item.nbytes), None)
@@ -55,8 +73,6 @@ class Gpu:
         return np.asarray(buffer.allocation.bytes)[address - buffer.address :][:nbytes]
 
     def start(self, build, call):
-        """It does not wait for other streams."""
-
         def run():
             try:
                 build.launch(call, build.plan(call), lambda text: self.printed.append((1, text)))
@@ -65,17 +81,13 @@ class Gpu:
                 self.status = 710 if found.kind == "assert" else 700
                 if found.kind == "assert":
                     where = f"block: {list(found.block)}, thread: {list(found.thread)}".replace(", ", ",")
-                    how = "Device-side assertion `it' failed." if IS_HIP else f"{where} Assertion `it` failed."
+                    how = f"{where} Assertion `it` failed."
                     self.printed.append((2, f"{build.file}:{found.line}: void k(): {how.replace(',t', ', t')}\n"))
 
-        self.kernel = threading.Thread(target=run, daemon=True)
-        self.kernel.start()
+        self.enqueue(run)
 
-    def synchronize(self):
-        if self.kernel:
-            self.kernel.join()
-        while self.on_other_streams:
-            self.on_other_streams.pop(0)()
+    def synchronize(self, until=None):
+        (until or self.enqueue(lambda: None)).result()
         while self.printed:
             descriptor, text = self.printed.pop(0)
             os.write(descriptor, text.encode())
