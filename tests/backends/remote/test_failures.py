@@ -146,7 +146,8 @@ def test_another_version_is_named_with_the_remedy(cluster, add_engine, tmp_path)
     shutil.copytree(ROOT / "nbgpu", tmp_path / "other/nbgpu")
     (tmp_path / "other/nbgpu/toolchain/version.py").write_text('VERSION = "9.9"')
     for name, text in dict(old='__version__ = "0.0.1"', none="raise ImportError('it is not here')").items():
-        (tmp_path / name / "nbgpu").mkdir(parents=True)
+        (tmp_path / name / "nbgpu/backends").mkdir(parents=True)
+        (tmp_path / name / "nbgpu/backends/__init__.py").write_text("raise ModuleNotFoundError")
         (tmp_path / name / "nbgpu/__init__.py").write_text(text)
     other, old, none = (add_engine(PYTHONPATH=str(tmp_path / name)) for name in ("other", "old", "none"))
     with pytest.warns(nbgpu.KernelWarning) as caught:

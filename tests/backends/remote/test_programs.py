@@ -37,8 +37,12 @@ def test_sources_input_files_and_output_travel(tmp_path, monkeypatch, capsys):
         "work/main.cu": MAIN,
         "work/scale.h": "__global__ void scale(int* x);",
         "work/scale.cu": "__global__ void scale(int* x) { *x *= 2; }",
-        **{"given.txt": "20", "fixed.txt": "300", "work/data/part07.txt": "4000"},
-        **{"work/out.txt": "old", "work/private": "5", "work/log": "kept"},
+        "given.txt": "20",
+        "fixed.txt": "300",
+        "work/data/part07.txt": "4000",
+        "work/out.txt": "old",
+        "work/private": "5",
+        "work/log": "kept",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

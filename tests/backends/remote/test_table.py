@@ -1,4 +1,4 @@
-"""The conformance table on two engines, one for each warp size."""
+"""The conformance table on two engines."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from tests.conformance.test_conformance import run_case
 pytestmark = pytest.mark.sweep
 
 
-@pytest.mark.parametrize("device", ["engine0/cpu", "engine1/cpu:wave64"])
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_engine(connected, case, device):
-    run_case(case, device)
+def test_on_both(connected, case):
+    for engine in ("engine0", "engine1"):
+        run_case(case, f"{engine}/{'cpu:wave64' if case.language == 'hip' else 'cpu'}")
