@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
+import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,15 @@ from nbgpu.engine.native import libraries
 from nbgpu.errors import DeviceError
 from nbgpu.toolchain import cache, native
 
+_PREFIX, _SUFFIX = "nbgpu-", ".dll" if os.name == "nt" else ".so"
+_LONGEST_LOAD = 600
+"""A younger file may be one that another process is about to load."""
+
 
 def start_runtime(process: WorkerProcess) -> None:
+    if _SUFFIX == ".dll":
+        with contextlib.suppress(OSError):
+            _delete_abandoned()
     _request(process, "start", libraries.runtime_library(native.host()), machine.cores())
 
 
@@ -54,6 +62,7 @@ class Libraries:
             self._process.request("unload", [self._loaded.pop(library).handle for library in orphans])
         except WorkerDied as error:
             raise error.outside_a_kernel() from None
+        self._process.delete()
 
 
 def _request(process: WorkerProcess, method: str, library: bytes, argument: object) -> Any:
@@ -61,7 +70,7 @@ def _request(process: WorkerProcess, method: str, library: bytes, argument: obje
     failure: Exception | None = None
     for folder in (None, cache.folder(), os.curdir):
         try:
-            with _library_file(library, folder) as path:
+            with _library_file(process, library, folder) as path:
                 return process.request(method, path, argument)
         except (OSError, WorkerRefused) as error:
             failure = failure or error
@@ -74,12 +83,20 @@ def _request(process: WorkerProcess, method: str, library: bytes, argument: obje
 
 
 @contextlib.contextmanager
-def _library_file(library: bytes, folder: str | Path | None) -> Iterator[str]:
-    descriptor, path = tempfile.mkstemp(prefix="nbgpu-", suffix=".dll" if os.name == "nt" else ".so", dir=folder)
+def _library_file(process: WorkerProcess, library: bytes, folder: str | Path | None) -> Iterator[str]:
+    descriptor, path = tempfile.mkstemp(prefix=_PREFIX, suffix=_SUFFIX, dir=folder)
     try:
         with open(descriptor, "wb") as file:
             file.write(library)
         yield path
     finally:
-        with contextlib.suppress(OSError):  # Windows does not delete a library that is loaded.
-            os.unlink(path)
+        process.delete(path)
+
+
+def _delete_abandoned() -> None:
+    """On Windows, a notebook that is killed leaves its libraries behind. Those still loaded cannot be deleted."""
+    for folder in (tempfile.gettempdir(), cache.folder()):
+        for path in Path(folder).glob(f"{_PREFIX}????????{_SUFFIX}"):
+            with contextlib.suppress(OSError):
+                if time.time() - path.stat().st_mtime > _LONGEST_LOAD:
+                    path.unlink()

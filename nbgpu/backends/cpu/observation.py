@@ -69,7 +69,7 @@ class Observation:
         """The launch that the host made, and then those that it led to."""
         self.results[:_HEADER_SIZE] = 0
         self._header = abi.ObserverHeader.from_buffer(self.results.data)
-        # Only what is touched is taken, so this is a limit and no estimate.
+        # Only what is used is taken, so this is a limit and no estimate.
         wanted = _SCRATCH_BASE + _SCRATCH_PER_BYTE * session.used_bytes + _SCRATCH_PER_THREAD * call.geometry.threads
         entry = program.entries[call.kernel.symbol]
         wanted += _SCRATCH_PER_RESIDENT * self._blocks * entry.syncs_grid + _MOST_SCRATCH * entry.launches
@@ -119,10 +119,12 @@ class Observation:
         self._header.most_accesses = count
 
     def require_room(self) -> None:
-        if self._header.exhausted:
+        if wanted := int(self._header.exhausted):
+            reason = f"it had {format_bytes(self._scratch)}"
+            if wanted <= self._scratch:
+                reason = f"the system would not give it {format_bytes(wanted)}"
             raise DeviceError(
-                f"the {self._name} ran out of memory after {self.blocks_done} of {self._blocks} blocks: "
-                f"it had {format_bytes(self._scratch)}",
+                f"the {self._name} ran out of memory after {self.blocks_done} of {self._blocks} blocks: {reason}",
                 "use smaller arrays; it needs about 40 bytes for each element of an array that is not `const`",
                 code="out-of-memory",
             )

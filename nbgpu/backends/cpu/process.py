@@ -50,6 +50,18 @@ class WorkerProcess:
                 self._socket.close()
                 raise DeviceError(f"the cpu device's worker process could not be started: {error}") from None
         self._channel = Channel(self._socket)
+        self._held_files: list[str] = []
+
+    def delete(self, *files: str) -> None:
+        """Windows does not delete a library that is loaded. Such files are tried again at each call, and at the end."""
+        held, self._held_files = [*self._held_files, *files], []
+        for file in held:
+            try:
+                os.unlink(file)
+            except FileNotFoundError:
+                pass
+            except OSError:
+                self._held_files.append(file)
 
     @property
     def alive(self) -> bool:
@@ -89,6 +101,7 @@ class WorkerProcess:
         self._process.kill()
         self.disown()
         self._reap()
+        self.delete()
 
     def _reap(self) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -118,6 +118,9 @@ typedef struct {
     Children *children;
     /* For the checker, which numbers on the blocks of a kernel and of all that it launches. */
     u64 is_family, block_base, parent_base, parent_blocks /* none after a tail launch */, known;
+    /* The scratch memory is only reserved, and so much of it can be used yet. `commit` is VirtualAlloc or mprotect. */
+    u64 scratch_committed;
+    void *commit;
 } Launch;
 
 typedef struct { u64 key, sum; } Tally;

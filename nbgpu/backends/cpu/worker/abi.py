@@ -59,4 +59,6 @@ class LaunchDescriptor(Structure):
         ("parent_base", c_uint64),
         ("parent_blocks", c_uint64),
         ("known", c_uint64),
+        ("scratch_committed", c_uint64),
+        ("commit", c_uint64),
     )

@@ -17,6 +17,8 @@ from .channel import Channel
 from .runners import RunnerPool
 
 _REGION_WORDS = ctypes.sizeof(Region) // 8
+_FIRST_SCRATCH = 16 << 20
+"""An observer keeps its own state there, before it asks for any memory."""
 
 
 class Worker:
@@ -24,8 +26,8 @@ class Worker:
         self._file = file
         self._bases: list[int] = []
         self._regions = array("Q")
-        self._scratch: object = None
-        self._scratch_address = 0
+        self._scratch: tuple[int, int] | None = None
+        """Its address and its size."""
         self._protected: list[tuple[int, int, int]] = []
 
     def start(self, runtime: str, cores: int) -> None:
@@ -63,12 +65,14 @@ class Worker:
         launch.allocations, launch.allocation_count = self._regions.buffer_info()[0], len(self._bases)
         if not launch.observer:
             return self._pool.run(launch, stacks)
+        usable = min(launch.scratch_size, _FIRST_SCRATCH)
         if not launch.block_base:
             self.end_observation()
-            self._scratch = scratch = mapping.private_memory(launch.scratch_size, dense=True)
-            self._scratch_address, self._protected = ctypes.addressof(ctypes.c_char.from_buffer(scratch)), protected
+            self._scratch = mapping.reserve(launch.scratch_size, usable), launch.scratch_size
+            self._protected = protected
             self._map_again(protected, private=True)
-        launch.scratch = self._scratch_address
+        assert self._scratch
+        launch.scratch, launch.scratch_committed, launch.commit = self._scratch[0], usable, mapping.COMMIT
         try:
             return self._pool.run(launch, stacks)
         finally:
@@ -78,6 +82,8 @@ class Worker:
     def end_observation(self) -> None:
         """A kernel and all that it launches have one scratch memory, and see each other's writes."""
         self._map_again(self._protected, private=False)
+        if self._scratch:
+            mapping.release(*self._scratch)
         self._scratch, self._protected = None, []
 
     def _map_again(self, ranges: list[tuple[int, int, int]], private: bool) -> None:

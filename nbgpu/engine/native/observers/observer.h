@@ -49,7 +49,10 @@ enum {
 enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4, ALIASED = 8 };
 
 /* Starts the results, which are shared with the notebook's process. */
-typedef struct { u64 blocks, exhausted, count, scratch_used, most_accesses /* for each thread, if not zero */; } Header;
+typedef struct {
+    u64 blocks, exhausted /* the bytes that could not be had */, count, scratch_used;
+    u64 most_accesses; /* for each thread, if not zero */
+} Header;
 
 #define SITE(where) ((u32)(where) & ((1u << SITE_BITS) - 1))
 
@@ -58,12 +61,33 @@ enum { UNIT = 16 };
 
 static inline void *at(Launch *launch, u32 handle) { return launch->scratch + (u64)handle * UNIT; }
 
+enum { COMMIT_STEP = 16 << 20 };
+
+/* Windows counts memory against its limit once it can be used, touched or not, so it is asked for in steps. */
+static __attribute__((noinline)) int commit_up_to(Launch *launch, u64 end) {
+    if (end > launch->scratch_size) return 0;
+    end = (end + COMMIT_STEP - 1) / COMMIT_STEP * COMMIT_STEP;
+    if (end > launch->scratch_size) end = launch->scratch_size;
+    char *start = launch->scratch + launch->scratch_committed;
+    u64 size = end - launch->scratch_committed;
+#ifdef _WIN32
+    enum { MEM_COMMIT = 0x1000, PAGE_READWRITE = 4 };
+    if (!((void *(*)(void *, u64, u32, u32))launch->commit)(start, size, MEM_COMMIT, PAGE_READWRITE)) return 0;
+#else
+    enum { READ_AND_WRITE = 3 };
+    if (((int (*)(void *, u64, int))launch->commit)(start, size, READ_AND_WRITE)) return 0;
+#endif
+    launch->scratch_committed = end;
+    return 1;
+}
+
 /* Zeroed memory, for the length of the launch. When there is none left the launch stops. */
 static u32 take(Launch *launch, u64 size) {
     Header *header = launch->results;
     u64 start = header->scratch_used ? header->scratch_used : UNIT, end = start + (size + UNIT - 1) / UNIT * UNIT;
-    if (end > launch->scratch_size) {
-        header->exhausted = launch->control->stop = 1;
+    if (end > launch->scratch_committed && !commit_up_to(launch, end)) {
+        header->exhausted = end;
+        launch->control->stop = 1;
         return 0;
     }
     header->scratch_used = end;
