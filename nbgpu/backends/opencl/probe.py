@@ -14,6 +14,8 @@ from nbgpu.frontends.vendor.target import VendorTarget
 
 _MOST_GROUPS = 2**31 - 1
 _CORRECTLY_ROUNDED = 1 << 7
+_PORTED_WARP_SIZE = 32
+"""OpenCL has no warps. A port exchanges among so many work-items through local memory, even on wavefronts of 64."""
 
 
 def survey() -> Survey:
@@ -50,7 +52,7 @@ def _facts(number: int, device: Any) -> DeviceInfo:
     target = VendorTarget(
         "opencl",
         f"{platform.name.strip()} {device.driver_version.strip()}",
-        _warp_size(device),
+        _PORTED_WARP_SIZE,
         f"{device.name} {device.version}",
         options=("-cl-fp32-correctly-rounded-divide-sqrt",) if rounded else (),
         macros=tuple(macros),
@@ -79,16 +81,6 @@ def _kind(device: Any) -> DeviceKind:
         if not device.host_unified_memory and not re.search(r"Apple M\d|Iris|\bU?HD Graphics", device.name):
             return "gpu"
     return "integrated"
-
-
-def _warp_size(device: Any) -> int:
-    """OpenCL has no warps. This is the width that a CUDA kernel is given here."""
-    from pyopencl import Error
-
-    with contextlib.suppress(Error, AttributeError):
-        if "cl_amd_device_attribute_query" in device.extensions and device.wavefront_width_amd == 64:
-            return 64
-    return 32
 
 
 def _problem(device: Any) -> str:
