@@ -47,16 +47,18 @@ class KernelMagics(Magics):
     @no_var_expand
     @line_cell_magic
     def nbgpu(self, line: str, cell: str | None = None) -> None:
-        """Show the panel, choose a device, or have the machine explained. `%%nbgpu` is the same as `%%kernel`.
+        """Show the panel, choose a device, or explain or test the machine. `%%nbgpu` is the same as `%%kernel`.
 
         %nbgpu
         %nbgpu use DEVICE [isolated]
         %nbgpu doctor
+        %nbgpu selftest [DEVICE ...]
         """
         if cell is not None:
             self._compile(line, cell)
             return
-        match Line("%nbgpu", line, self._variables).words:
+        parsed = Line("%nbgpu", line, self._variables)
+        match parsed.words:
             case ["use", device]:
                 print(nbgpu.use(device))
             case ["use", device, "isolated"]:
@@ -65,10 +67,16 @@ class KernelMagics(Magics):
                 from nbgpu.tools import doctor
 
                 display(doctor.examine())
+            case ["selftest", *devices]:
+                from nbgpu.tools.selftest import runner
+
+                devices += filter(None, [parsed.options.device])
+                display(runner.run(devices, shows_progress=True))
             case []:
                 display(nbgpu.panel())
             case _:
-                raise UsageError(f"expected `%nbgpu`, `%nbgpu use DEVICE` or `%nbgpu doctor`, but got `%nbgpu {line}`")
+                known = "`%nbgpu`, `%nbgpu use DEVICE`, `%nbgpu doctor` or `%nbgpu selftest`"
+                raise UsageError(f"expected {known}, but got `%nbgpu {line}`")
 
     def _compile(self, line: str, cell: str | None) -> None:
         parsed = Line("%kernel" if cell is None else "%%kernel", line, self._variables)

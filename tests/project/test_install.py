@@ -77,5 +77,11 @@ def test_install(requirement, already, tmp_path):
     assert not [path for path in wanted if not (installed / path).exists()]
     assert (scripts.parent / "share/jupyter/labextensions/nbgpu/static/highlight.js").is_file()
     assert "ran a test kernel" in subprocess.check_output([scripts / "nbgpu", "doctor"], env=environment, text=True)
+    if not already:
+        report = subprocess.check_output(
+            [scripts / "nbgpu", "selftest", "-d", "cpu"], env=environment, text=True, cwd=tmp_path
+        )
+        assert report.startswith("nbgpu selftest: passed on 1 device")
+        assert "not applicable" not in report
     assert not frozen - versions(scripts), "the install changed a package that was there"
     shutil.rmtree(scripts.parent)  # Half a gigabyte, which pytest would keep.
