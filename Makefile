@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-course lint docs bench report screenshot notebooks abi
+.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-course lint docs bench report screenshot notebooks abi .vendors
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -24,7 +24,7 @@ test-sweeps: $(VENV)/.has-test .pocl
 test-slow: $(VENV)/.has-dev .pocl
 	$(BIN)/python -m pytest -m "browser or install"
 
-test-vendors: $(VENV)/.has-test .vendors .vendors-numba .vendors-torch .nvcc .nvcc/headers
+test-vendors: $(VENV)/.has-test .vendors .vendors-torch .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor
 
 test-course: $(VENV)/.has-dev .pocl .vendors-nbgrader
@@ -77,19 +77,34 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 		$(BIN)/python -m pip install --quiet "pocl-binary-distribution; sys_platform == 'linux' and platform_machine == 'x86_64'" && mkdir $@; \
 	fi
 
-# NVRTC with CuPy, and hipRTC, for Linux on x86-64. They stay out of the environment, which is one with no GPU library.
-.vendors: | $(BIN)/python
-	rm -rf $@.partial
-	$(BIN)/python -m pip install --quiet --no-deps --target $@.partial/cuda "cupy-cuda13x==14.*" cuda-pathfinder \
-		"nvidia-cuda-nvrtc==13.*" "nvidia-cuda-runtime==13.*" "nvidia-cuda-crt==13.*"
-	micromamba create --quiet --yes --prefix "$(CURDIR)/$@.partial/hip" --channel conda-forge hip-runtime-amd=6.3.3
-	mv $@.partial $@
+# The GPU extras and hipRTC, for Linux on x86-64. They stay out of the environment, which is one with no GPU library.
+.vendors: .vendors/cuda .vendors/cuda12 .vendors/rocm .vendors/hip
 
-# Two other Numbas: Colab's, and NVIDIA's CUDA target with its compiler. That one cannot compile with NumPy 2.5.
-.vendors-numba: | $(BIN)/python
+# What an extra requires. The file changes only when that does.
+.vendors/%.txt: pyproject.toml | $(VENV)/.has-test
+	$(BIN)/python -m tests.support.extras $* $@
+
+define install-extra
+rm -rf $@.partial
+$(BIN)/python -m pip install --quiet --no-warn-conflicts --target $@.partial --requirement $< $(1)
+rm -rf $@ && mv $@.partial $@ && touch $@
+endef
+
+.vendors/cuda: .vendors/cuda13.txt
+	$(call install-extra)
+
+# With the versions that Colab has. A constraint installs nothing.
+.vendors/cuda12: .vendors/cuda12.txt tests/support/colab.txt
+	$(call install-extra,--constraint tests/support/colab.txt)
+
+# It needs only NumPy, which the environment has.
+.vendors/rocm: .vendors/rocm.txt
+	$(call install-extra,--no-deps)
+
+# In place of the system's ROCm.
+.vendors/hip:
 	rm -rf $@.partial
-	$(BIN)/python -m pip install --quiet --target $@.partial/colab "numba==0.61.*" "numpy==2.0.*"
-	$(BIN)/python -m pip install --quiet --target $@.partial/cuda "numba-cuda[cu13]" "numpy<2.5"
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@.partial" --channel conda-forge hip-runtime-amd=6.3.3
 	mv $@.partial $@
 
 # PyTorch, for the tests of its stand-in. It stays out of the environment, as nbgpu must work without it.

@@ -20,6 +20,7 @@ _MAKERS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 _DISPLAY_CLASSES = ("0x03", "0x12")  # Display controllers, and accelerators such as the Instinct cards.
 _GPU_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dri", "/dev/dxg")
 _FIRST_DRIVERS = {13: 580, 12: 525}
+_OLDEST_IN_CUDA_13 = 75  # Driver 580 still runs the V100, the P100 and the GTX 10 series, which are older.
 
 
 def is_installed(package: str) -> bool:
@@ -62,24 +63,33 @@ def gpu_makers() -> frozenset[str] | None:
     return frozenset(found | ({"AMD"} if os.path.exists("/dev/kfd") else set()))
 
 
+def _ask_nvidia_smi(field: str) -> str:
+    """A line for each GPU, or nothing."""
+    import subprocess
+
+    if tool := real_command("nvidia-smi"):
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            command = [tool, f"--query-gpu={field}", "--format=csv,noheader"]
+            return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
+    return ""
+
+
 @functools.cache
 def nvidia_driver() -> str:
     """Its version, or nothing."""
-    import subprocess
-
-    text = _read("/proc/driver/nvidia/version")
-    if not text and (tool := real_command("nvidia-smi")):
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            command = [tool, "--query-gpu=driver_version", "--format=csv,noheader"]
-            text = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
+    text = _read("/proc/driver/nvidia/version") or _ask_nvidia_smi("driver_version")
     match = re.search(r"\b\d{3,}\.\d+(\.\d+)?", text)
     return match[0] if match else ""
 
 
 def cuda_version() -> int | None:
-    """The newest major version that the driver can run, of those that CuPy has wheels for."""
+    """The newest major version that the driver and all of its GPUs can run, of those that CuPy has wheels for."""
     driver = int(nvidia_driver().partition(".")[0] or 0)
-    return next((version for version, first in _FIRST_DRIVERS.items() if driver >= first), None)
+    version = next((version for version, first in _FIRST_DRIVERS.items() if driver >= first), None)
+    if version == 13:
+        capabilities = re.findall(r"(?m)^\s*(\d+)\.(\d)\s*$", _ask_nvidia_smi("compute_cap"))
+        return 12 if any(int(major + minor) < _OLDEST_IN_CUDA_13 for major, minor in capabilities) else 13
+    return version
 
 
 def rocm_root() -> str:

@@ -15,7 +15,7 @@ from nbgpu.api.numba import host
 from nbgpu.frontends.numba import names
 from tests.compat import numba_surface
 from tests.compat.numba_support import cuda, without_advice_on_speed  # noqa: F401
-from tests.frontends.test_numba_vendors import opening, with_toolkit
+from tests.support import vendors
 
 pytestmark = pytest.mark.vendor
 
@@ -35,11 +35,11 @@ def surfaces(cuda):
         if inspect.isclass(kind) and not issubclass(kind, BaseException | np.ndarray | tuple) and "Base" not in path:
             paths += [f"{path}.{name}" for name in dir(kind) if not name.startswith("_")]
     paths += ["reduce.__call__", "cudadrv.devicearray.DeviceNDArray.__init__"]
-    script = f"{opening('cuda')}; import runpy; runpy.run_path({numba_surface.__file__!r}, run_name='__main__')"
+    script = f"import runpy; runpy.run_path({numba_surface.__file__!r}, run_name='__main__')"
     asked = subprocess.run(
         [sys.executable, "-c", script],
         input=json.dumps(paths),
-        env=os.environ | with_toolkit(),
+        env=os.environ | vendors.installed(vendors.CUDA),
         capture_output=True,
         text=True,
         timeout=120,

@@ -12,27 +12,32 @@ from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import building
 from nbgpu.frontends.vendor.target import Compiled, VendorTarget
+from nbgpu.tools.selftest.bench import KERNELS
 from tests.backends.test_discovery import run_suite
 from tests.conformance import CASES, skips
 from tests.support import vendors
-from tests.support.helpers import ROOT, SAXPY, marked_line, python, require
+from tests.support.helpers import ROOT, SAXPY, marked_line, python
 
 pytestmark = pytest.mark.vendor
 
 TARGETS = {
-    "sm_80": VendorTarget("cuda", "NVRTC 13", 32, "sm_80", tuple(map(str, vendors.cuda_includes()))),
+    "sm_80": VendorTarget("cuda", "NVRTC 13", 32, "sm_80"),
+    "sm_75": VendorTarget("cuda", "NVRTC 12.8", 32, "sm_75"),  # Colab's T4.
     "gfx90a": VendorTarget("hip", "hipRTC 6.3", 64, "gfx90a"),
     "gfx1100": VendorTarget("hip", "hipRTC 6.3", 32, "gfx1100"),
 }
+EXTRAS = {"sm_80": vendors.CUDA, "sm_75": vendors.CUDA_12}
 everywhere = pytest.mark.parametrize("target", TARGETS)
-REAL_CUPY = dict(PYTHONPATH=str(vendors.CUDA), LD_LIBRARY_PATH=str(vendors.CUDA / "nvidia/cu13/lib"))
+with_each_extra = pytest.mark.parametrize("target", EXTRAS)
 
 
 def build(target, source, instance=None, **options):
-    target = TARGETS[target]
+    target, extra = TARGETS[target], EXTRAS.get(target)
+    if extra:
+        target = target._replace(include_dirs=tuple(map(str, vendors.cuda_includes(extra))))
 
     def compile(job):
-        return Compiled(*vendors.run_compiler(target.language, job.text, job.options, job.names, job.headers))
+        return Compiled(*vendors.run_compiler(target.language, job.text, job.options, job.names, job.headers, extra))
 
     unit = Unit(Source.from_text(source), {}, target.language, Options().changed(**options), instance)
     product, _ = building.build(unit, target, compile)
@@ -42,10 +47,16 @@ def build(target, source, instance=None, **options):
 
 @pytest.mark.parametrize(
     ("case", "target"),
-    [(case, name) for name, target in TARGETS.items() for case in CASES if case.language == target.language],
+    [
+        (case, name)
+        for name in ("sm_80", "sm_75", "gfx1100")
+        for case in CASES
+        if case.language == TARGETS[name].language
+    ],
     ids=str,
 )
 def test_the_conformance_table_compiles(case, target):
+    """It is compiled for gfx90a where it runs through the real CuPy."""
     if reason := skips.for_target(case, TARGETS[target]):
         pytest.skip(reason)
     product = build(target, case.source)
@@ -57,9 +68,17 @@ def test_the_conformance_table_compiles(case, target):
     assert product.interface.kernels
 
 
-@pytest.mark.parametrize("backend", ["cuda", "hip"])
-def test_the_conformance_table_passes_through_the_stand_in(backend):
-    run_suite(backend, "tests/conformance/test_conformance.py", only=f"test_device and {backend}-")
+@with_each_extra
+def test_the_self_tests_kernels_compile(target):
+    """All but the one that must not. hipRTC has them where the self-test runs through the real CuPy."""
+    for path in sorted({*KERNELS.glob("*.cu"), *KERNELS.glob("*.hip")} - {KERNELS / "mistake.cu"}):
+        source = path.read_text() if path.suffix == ".cu" else nbgpu.port(nbgpu.compile(path), "cuda").source
+        instance = "shapes::repeat<float, 1>" if path.stem == "templates" else None
+        assert build(target, source, instance, defines={"WIDE": 1}).interface.kernels, path.name
+
+
+def test_the_conformance_table_passes_through_the_stand_in():
+    run_suite("cuda", "tests/conformance/test_conformance.py", only="test_device and cuda-")
 
 
 @everywhere
@@ -120,6 +139,24 @@ def test_options_change_the_code(target, option):
     assert not any("ftz" in item for item in (*first, *second))
 
 
+@with_each_extra
+def test_infinity_and_nan_are_constants(target):
+    source = """__constant__ float edges[] = {-INFINITY, NAN, HUGE_VALF};
+    __global__ void k(float* x) { constexpr float lowest = -INFINITY; *x = fmaxf(lowest, edges[threadIdx.x]); }"""
+    assert np.array([-np.inf, np.nan, np.inf], np.float32).tobytes() in build(target, source).binary
+
+
+@with_each_extra
+def test_generic_lambdas_compile_and_a_missing_mark_is_still_an_error(target):
+    source = """__global__ void k(float* x) {
+        auto first = [](int, const auto& a) { return a; };
+        *x = [&] (auto... all) { return (first(0, all) + ...); }(x[1], 2);
+    }"""
+    assert len(build(target, source).interface.kernels) == 1
+    with pytest.raises(nbgpu.CompileError):
+        build(target, "void k(float* x) { x[threadIdx.x] = 1; }")
+
+
 ONLY_FOR_NVIDIA = {
     "wmma": """#include <mma.h>
         using namespace nvcuda;
@@ -127,6 +164,13 @@ ONLY_FOR_NVIDIA = {
             wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;
             wmma::fill_fragment(sum, __half2float(*a));
             wmma::store_matrix_sync(c, sum, 16, wmma::mem_row_major);
+        }""",
+    "curand": """#include <cuda_fp16.h>
+        #include <curand_kernel.h>
+        __global__ void k(const half* a, float* c) {
+            curandState state;
+            curand_init(1, threadIdx.x, 0, &state);
+            *c = curand_uniform(&state);
         }""",
     "cub": """#include <cub/cub.cuh>
         __global__ void k(const half* a, float* c) {
@@ -142,16 +186,17 @@ ONLY_FOR_NVIDIA = {
 }
 
 
+@with_each_extra
 @pytest.mark.parametrize("feature", ONLY_FOR_NVIDIA)
-def test_what_only_the_vendor_can_build_keeps_its_argument_rules(feature):
-    product = build("sm_80", ONLY_FOR_NVIDIA[feature])
+def test_what_only_the_vendor_can_build_keeps_its_argument_rules(feature, target):
+    product = build(target, ONLY_FOR_NVIDIA[feature])
     [kernel] = product.interface.kernels
     assert [(item.type.element.size, item.type.element.const) for item in kernel.parameters] == [(2, True), (4, False)]
     assert product.synchronises_grid == (feature == "grid")
 
 
-def test_the_real_cupy_compiles_our_jobs_and_has_all_that_we_call():
-    require(vendors.CUDA.is_dir(), "CuPy (run `make .vendors`)")
+@with_each_extra
+def test_the_real_cupy_compiles_our_jobs_and_has_all_that_we_call(target):
     text = "".join(path.read_text() for path in (ROOT / "nbgpu/backends/cupy").glob("*.py"))
     used = set(re.findall(r"(?<![\w\"'])_?(runtime|driver|nvrtc|cuda)\.(\w+)\b(?! import)", text))
     assert len(used) > 25
@@ -168,10 +213,10 @@ def test_the_real_cupy_compiles_our_jobs_and_has_all_that_we_call():
             product, _ = building.build(unit, aim, lambda job: cupy_driver.compile(cupy.cuda.nvrtc, job))
             print(product.binary[1:4] == b"ELF", b".entry _Z5saxpy" in product.binary)
     """
-    assert python(script, **REAL_CUPY) == "True False\nFalse True\n"
+    assert python(script, **vendors.installed(EXTRAS[target])) == "True False\nFalse True\n"
 
 
-def test_the_real_cupy_with_no_driver_is_explained():
-    require(vendors.CUDA.is_dir(), "CuPy (run `make .vendors`)")
+@with_each_extra
+def test_the_real_cupy_with_no_driver_is_explained(target):
     script = "import nbgpu; from nbgpu.backends.vendor import probe; print(nbgpu.current_device().id, probe.survey('cupy').problem)"
-    assert python(script, **REAL_CUPY) in ("cpu no-driver\n", "cuda:0 \n")
+    assert python(script, **vendors.installed(EXTRAS[target])) in ("cpu no-driver\n", "cuda:0 \n")

@@ -1,5 +1,6 @@
 """The vendors' own compilers, which need no GPU. `make .vendors` installs them; tests that use them are marked `vendor`."""
 
+import functools
 import os
 import pickle
 import re
@@ -8,10 +9,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.helpers import ROOT, require
+from tests.support.helpers import ROOT, python, require
 
 FOLDER = Path(os.environ.get("NBGPU_TEST_VENDORS") or ROOT / ".vendors")
-CUDA, HIP = FOLDER / "cuda", FOLDER / "hip"
+CUDA, CUDA_12, ROCM, HIP = (FOLDER / name for name in ("cuda", "cuda12", "rocm", "hip"))
+"""The extras `cuda13`, `cuda12` with Colab's versions, and `rocm`; and what stands for the system's ROCm."""
 NVCC = ROOT / ".nvcc/nvidia/cu13/bin"
 TARGETS = {"sm_75": "cuda", "gfx90a": "hip", "gfx1100": "hip"}
 
@@ -26,16 +28,26 @@ class Compiled(NamedTuple):
         return self.binary is not None
 
 
-def cuda_includes():
-    cccl = CUDA / "cupy/_core/include/cupy/_cccl"
-    return [*(cccl / name for name in ("cub", "thrust", "libcudacxx")), CUDA / "nvidia/cu13/include"]
+def installed(folder, *before):
+    """The environment of a Python that has the packages of `folder` as if pip had put them in its site-packages."""
+    require(folder.is_dir(), f"{folder} (run `make .vendors`)")
+    path = [Path(__file__).with_name("site"), *before, folder, ROOT]
+    return {"PYTHONPATH": os.pathsep.join(map(str, path)), "NBGPU_TEST_SITE": str(folder)}
 
 
-def run_compiler(language, source, options, names=(), headers=None):
+@functools.cache
+def cuda_includes(folder=CUDA):
+    """Those that nbgpu finds there. A toolkit of this machine's must not make up for what the extra lacks."""
+    script = "import cupy; from nbgpu.backends.cupy import probe; print(*probe._cuda_headers(cupy), sep='\\n')"
+    found = map(Path, python(script, **installed(folder)).splitlines())
+    return [path for path in found if path.is_relative_to(folder)]
+
+
+def run_compiler(language, source, options, names=(), headers=None, cuda=CUDA):
     """Exactly this source, with exactly these options."""
     if language == "cuda":
-        libraries = sorted(CUDA.glob("nvidia/cu13/lib/libnvrtc-builtins.so.*"))[:1]
-        libraries += CUDA.glob("nvidia/cu13/lib/libnvrtc.so.13")
+        libraries = sorted(cuda.glob("nvidia/*/lib/libnvrtc-builtins.so.*"))[:1]
+        libraries += cuda.glob("nvidia/*/lib/libnvrtc.so.1?")
         calls = "nvrtc", "CUBIN"
     else:
         libraries, calls = list(HIP.glob("lib/libhiprtc.so.6")), ("hiprtc", "Code")

@@ -13,11 +13,26 @@ from nbgpu.backends.specs import Limits
 from nbgpu.frontends.vendor.target import VendorTarget
 
 _INSUFFICIENT_DRIVER, _NO_DEVICE = 35, 100
+_PARTS = {"nvcc": "crt/mma.h", "curand": "curand_kernel.h"}
+"""Of the toolkit, by cuda-pathfinder's names, each with a header that kernels need of it."""
+_OLDEST_IN_CUDA_12 = 50
 
 
 def wheels() -> list[str]:
     names = (distribution.metadata["Name"] or "" for distribution in importlib.metadata.distributions())
     return sorted({name for name in names if re.fullmatch(r"(amd[-_])?cupy([-_](cuda|rocm).*)?", name.lower())})
+
+
+def cuda_13_wheels() -> list[str]:
+    """CuPy and Numba load these in preference to CUDA 12's, whatever they were built for."""
+    return sorted(
+        {
+            name
+            for distribution in importlib.metadata.distributions()
+            if (name := distribution.metadata["Name"] or "").startswith("nvidia")
+            and any(file.parts[:2] == ("nvidia", "cu13") for file in distribution.files or ())
+        }
+    )
 
 
 def survey() -> Survey:
@@ -68,7 +83,7 @@ def _facts(cupy: Any, backend: str, number: int, compiler: str) -> DeviceInfo:
         architecture = _architecture(capability, cupy.cuda.nvrtc.getSupportedArchs())
         details = f"compute capability {properties['major']}.{properties['minor']}"
         include_dirs = _cuda_headers(cupy)
-        problem = "" if architecture else "old-gpu"
+        problem = "" if architecture else "old-gpu" if capability >= _OLDEST_IN_CUDA_12 else "obsolete-gpu"
     return DeviceInfo(
         backend,
         number,
@@ -96,14 +111,19 @@ def _architecture(capability: int, known: tuple[int, ...]) -> str:
 
 
 def _cuda_headers(cupy: Any) -> tuple[str, ...]:
+    """A toolkit has one folder of headers, and CUDA 12's wheels have one each."""
     bundled = os.path.join(os.path.dirname(cupy.__file__), "_core", "include", "cupy", "_cccl")
     folders = [os.path.join(bundled, name) for name in ("cub", "thrust", "libcudacxx")]
+    toolkit = _header_folder("cudart") or os.path.join(cupy.cuda.get_cuda_path() or "/usr/local/cuda", "include")
+    lacking = [part for part, header in _PARTS.items() if not os.path.exists(os.path.join(toolkit, header))]
+    return tuple(filter(os.path.isdir, dict.fromkeys([*folders, toolkit, *map(_header_folder, lacking)])))
+
+
+def _header_folder(part: str) -> str:
     try:
-        toolkit = importlib.import_module("cuda.pathfinder").find_nvidia_header_directory("cudart")
+        return importlib.import_module("cuda.pathfinder").find_nvidia_header_directory(part) or ""
     except (ImportError, AttributeError, RuntimeError):  # It comes with CuPy 14.
-        toolkit = None
-    folders.append(toolkit or os.path.join(cupy.cuda.get_cuda_path() or "/usr/local/cuda", "include"))
-    return tuple(filter(os.path.isdir, folders))
+        return ""
 
 
 def _rocm_headers() -> tuple[str, ...]:

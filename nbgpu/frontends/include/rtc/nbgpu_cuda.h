@@ -5,12 +5,13 @@
 #include <cuda/std/cstdint>
 
 #ifndef INFINITY
-#if __CUDACC_VER_MAJOR__ >= 13  // Only this form is a constant expression.
+// Each must be a constant expression, which __int_as_float is not.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
 #define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #define NAN __builtin_bit_cast(float, 0x7fc00000)
 #else
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fc00000)
+#define INFINITY (1.0f / 0.0f)
+#define NAN (0.0f / 0.0f)
 #endif
 #endif
 #define __CUDA_RUNTIME_H__
