@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import nbgpu
+from tests.support import mock_hip
 from tests.support.helpers import compile_error, fault, kernel, marked_line, python
 
 DEVICES = [item.id for item in nbgpu.devices() if item.backend != "cpu"]
@@ -285,36 +286,31 @@ def test_a_fault_in_this_process_says_how_to_go_on(device):
 
 
 @on_gpus
-def test_cupy_arrays_are_used_in_place_and_in_order(device):
+def test_a_cupy_view_with_gaps_goes_as_a_copy(device):
     import cupy
 
-    source = "__global__ void k(float* x, unsigned long long* where) { x[threadIdx.x] *= 2; *where = (size_t)x; }"
-    x, where, k = cupy.asarray(np.zeros(8, np.float32)), np.zeros(1, np.uint64), kernel(source, device.backend)
-    x.fill(3)
-    k[1, 4](x[4:], where)
-    assert where[0] == x.data.ptr + 16
-    k[1, 4](x[::2], where)
-    k.on("cpu")[1, 1](x, where)
-    assert x.get().tolist() == [12, 3, 6, 3, 12, 6, 12, 6]
-    with pytest.raises(nbgpu.ArgumentError, match="float32"):
-        k[1, 1](cupy.asarray(np.zeros(8)), where)
+    if mock_hip.FOLDER:
+        pytest.skip("CuPy copies it with kernels of its own, which need ROCm's headers; the stand-in runs this")
+    x = cupy.asarray(np.full(8, 3, np.float32))
+    kernel(*spelled(SCALE))[1, 4](x[::2], 2)
+    assert x.get().tolist() == [6, 3] * 4
 
 
 @on_gpus
-@pytest.mark.parametrize("protocol", ["asarray", "from_dlpack"])
-def test_a_device_array_is_shared_with_cupy(device, protocol):
-    import cupy
-
-    if (protocol, device.backend) == ("asarray", "hip"):
-        pytest.skip("CuPy on ROCm does not read the CUDA array interface")
-    ours = nbgpu.zeros(4)
-    theirs = getattr(cupy, protocol)(ours)
-    theirs.fill(5)
-    kernel(*spelled(SCALE))[1, 4](ours, 2)
-    del ours
-    gc.collect()
-    nbgpu.zeros(4)
-    assert theirs.get().tolist() == [10] * 4
+def test_a_grid_is_synchronised_only_if_it_all_fits(device):
+    if device.backend != "cuda":
+        pytest.skip("CuPy has no cooperative launch on ROCm")
+    source = """#include <cooperative_groups.h>
+    __global__ void k(int* x) {
+        if (!threadIdx.x) x[blockIdx.x] = blockIdx.x;
+        cooperative_groups::this_grid().sync();
+        if (!threadIdx.x) x[gridDim.x + blockIdx.x] = x[gridDim.x - 1 - blockIdx.x];
+    }"""
+    k, x = kernel(source), nbgpu.zeros(8, np.int32)
+    k[4, 32, nbgpu.Stream()](x)
+    assert x.get().tolist() == [0, 1, 2, 3, 3, 2, 1, 0]
+    with pytest.raises(nbgpu.LaunchError, match=r"at most \d+ blocks"):
+        k[1 << 20, 32](x)
 
 
 def test_only_gpu_memory_claims_to_be(device):

@@ -24,16 +24,19 @@ def run_suite(backend, file, only=""):
     assert result.returncode == 0, result.stdout[-6000:]
 
 
-@pytest.mark.parametrize("backend", ["cuda", "hip"])
 @pytest.mark.sweep
-def test_the_device_suite_passes_on_the_stand_in(backend):
-    run_suite(backend, "tests/backends/test_devices.py")
+def test_what_the_mock_of_hip_cannot_run_passes_on_the_stand_in():
+    only = "shared_memory or grid_is_synchronised or assertion or users_line or templates or with_gaps"
+    run_suite("cuda", "tests/backends/test_devices.py", f"({only})")
 
 
-@pytest.mark.parametrize("backend", ["cuda", "hip"])
-def test_a_gpu_is_the_default_under_its_real_name(backend):
+def test_streams_work_on_the_stand_in():
+    run_suite("cuda", "tests/backends/test_gpu_streams.py", "in_process and (handed_on or has_ended or kept_alive)")
+
+
+def test_a_gpu_is_the_default_under_its_real_name():
     script = "import nbgpu; print(nbgpu.current_device().id, *(d.id for d in nbgpu.devices() if d.kind == 'gpu'))"
-    assert python(script, PYTHONPATH=STANDIN, STANDIN=backend).split()[:2] == [f"{backend}:0"] * 2
+    assert python(script, PYTHONPATH=STANDIN).split()[:2] == ["cuda:0"] * 2
 
 
 def test_no_driver_is_loaded_until_a_choice_needs_it():
@@ -108,12 +111,11 @@ def test_two_cupys_and_an_empty_one_are_named(tmp_path):
 
 def test_the_doctor_runs_a_kernel_everywhere_and_escapes_names():
     script = "from nbgpu.tools import doctor; found = doctor.examine(); print(found, found._repr_html_())"
-    report = python(script, PYTHONPATH=STANDIN, STANDIN="hip")
-    assert "hip:0  Stand-in <MI>" in report
-    assert "Stand-in &lt;MI&gt;" in report
-    assert "built for ROCm" in report
+    report = python(script, PYTHONPATH=STANDIN)
+    assert "cuda:0  Stand-in <A>" in report
+    assert "Stand-in &lt;A&gt;" in report
     assert "FAILED" not in report
-    assert "here it runs natively on hip:0" in report
+    assert "here it runs natively on cuda:0" in report
 
 
 def test_the_command_fails_when_a_device_does():

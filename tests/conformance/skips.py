@@ -3,8 +3,10 @@
 import re
 
 from nbgpu.backends.vendor.device import VendorDevice
+from tests.support import mock_hip
 
 _HIPRTC_6 = {
+    "cuda-three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
     "hip-three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
     "hip-half": "hipRTC 6 has no atomicAdd for half",
     "hip-float8": "hipRTC 6 has no hip_fp8.h built in",
@@ -41,7 +43,8 @@ def for_device(case, device):
         return None
     if case.language != device.backend and (reason := for_port(case, device.backend)):
         return reason
-    return for_target(case, device.info.target)
+    is_mock = mock_hip.FOLDER and device.backend == "hip"  # It has ROCm 7's name, and the compiler of 6.3.
+    return for_target(case, device.info.target._replace(compiler="hipRTC 6.3") if is_mock else device.info.target)
 
 
 NOT_AS_LANES = {

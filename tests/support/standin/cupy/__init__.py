@@ -8,8 +8,6 @@ STANDIN can name a way of being broken.
 import contextlib
 from types import SimpleNamespace
 
-import numpy as np
-
 from tests.support.standin.cupy import cuda
 from tests.support.standin.cupy.cuda.state import gpu
 
