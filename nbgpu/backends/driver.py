@@ -151,6 +151,10 @@ class Driver(abc.ABC):
     @abc.abstractmethod
     def progress(self) -> Progress: ...
 
+    def is_busy(self) -> bool:
+        """Whether a kernel has yet to end."""
+        return self.progress().seconds is None
+
     def owns(self, address: int) -> bool:
         """Whether another library's pointer is one into this device's memory."""
         return False

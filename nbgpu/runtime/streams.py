@@ -84,15 +84,13 @@ class Stream:
         return self._device.id
 
     def submit(self, command: Command) -> Event:
-        """Gives the event at the command's end."""
-        if self._queue is None:
-            command.run(self)
-            return Event(self._clock.read())
-        if marker := command.start(self):
-            return Event(self._clock.read(), marker)
-        self._queue.synchronize()
+        """Gives the event at the command's end. Unless the command was left on a queue, that has the host's time."""
+        if self._queue:
+            if marker := command.start(self):
+                return Event(self._clock.read(), marker)
+            self._queue.synchronize()
         command.run(self)
-        return self.record()
+        return Event(self._clock.read())
 
     def record(self) -> Event:
         """An event after all that has been submitted so far."""

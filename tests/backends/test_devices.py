@@ -256,6 +256,16 @@ def test_templates_and_overloads(device):
 
 
 @on_gpus
+def test_a_kernel_can_have_the_name_of_a_built_in_function(device):
+    names, x = ("norm", "exp", "max", "memset"), np.zeros(4, np.int32)
+    source = "\n".join(f"__global__ void {name}(int* x) {{ x[{n}] = {n + 1}; }}" for n, name in enumerate(names))
+    module = nbgpu.compile(source, device.backend)
+    for name in names:
+        module[name][1, 1](x)
+    assert x.tolist() == [1, 2, 3, 4]
+
+
+@on_gpus
 def test_an_assertion_has_its_line(isolated):
     source = "__global__ void k(int n) {\n    assert(threadIdx.x != n);  // HERE\n}"
     [finding] = fault(kernel(source, isolated.backend)[1, 8], 3).findings

@@ -138,6 +138,15 @@ def test_what_a_launch_uses_is_kept_alive(device):
     assert nbgpu.memory().total_bytes == out.nbytes + sum(other.nbytes for other in others)
 
 
+def test_what_a_variable_points_to_outlasts_the_launch(device):
+    module = nbgpu.compile("__device__ int* p; __global__ void k(int* out) { *out = *p; }", device.backend)
+    module.symbols["p"], out = ints(7), ints(0)
+    module["k"][1, 1, nbgpu.Stream()](out)
+    del module
+    gc.collect()
+    assert (nbgpu.zeros(1).size, out[0]) == (1, 7)
+
+
 def test_numpy_arrays_and_printing_are_waited_for(device, capfd):
     module, x, host, stream = compiled(), ints(1), np.zeros(1, np.int32), nbgpu.Stream()
     module["add"][1, 1, stream](x, 1)
@@ -246,14 +255,15 @@ def test_an_endless_loop_is_stopped_from_a_stream_that_waits_for_it(isolated, ho
 
 def test_a_fault_on_a_stream_in_this_process_says_how_to_go_on(gpu):
     script = """
-        compiled()["wild"][1, 1, nbgpu.Stream()](x := ints(0), 1 << 44)
+        launcher = compiled()["wild"][1, 1, nbgpu.Stream()]
+        launcher(x := ints(0), 1 << 44)
         with pytest.raises(nbgpu.KernelFault, match="(?s)`wild` crashed.*needs a restart"):
             x.get()
         with pytest.raises(nbgpu.DeviceError, match="isolate=True"):
             x.get()
-        print(nbgpu.memory().cards)
+        print(nbgpu.memory().cards, launcher.check(np.zeros(1, np.int32), 1).findings[0].index)
     """
-    assert in_new_process(gpu, script) == "[]\n"
+    assert in_new_process(gpu, script) == "[] 1\n"
 
 
 def test_an_endless_loop_on_a_stream_in_this_process_never_blocks_python(gpu):

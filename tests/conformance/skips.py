@@ -6,12 +6,19 @@ from nbgpu.backends.vendor.device import VendorDevice
 from tests.support import mock_hip
 
 _HIPRTC_6 = {
-    "cuda-three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
-    "hip-three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
-    "hip-half": "hipRTC 6 has no atomicAdd for half",
-    "hip-float8": "hipRTC 6 has no hip_fp8.h built in",
-    "hip-bfloat16": "hipRTC 6 has no hip_bf16.h built in",
+    "three_dimensions": "hipRTC 6 cannot convert blockIdx to a uint3",
+    "half": "hipRTC 6 has no atomicAdd for half",
+    "float8": "hipRTC 6 has no hip_fp8.h built in",
+    "bfloat16": "hipRTC 6 has no hip_bf16.h built in",
+    "warp_reductions": "hipRTC 6 has no __reduce_add_sync",
+    "cooperative_reduce_and_scan": "hipRTC 6 has no hip_reduce.h built in",
 }
+"""For a case in HIP, and for the port of one in CUDA."""
+DIFFER_ON_64_LANES = {
+    *("shuffles_at_sub_warp_widths", "votes_in_a_partial_warp", "warp_operations_inside_branches", "matches"),
+    *("volatile_lockstep_rejoins_after_branches", "warp_reductions", "cooperative_reduce_and_scan"),
+}
+"""The CUDA cases whose right answer depends on the warp's width."""
 # The code of the manual note that each of these gets in OpenCL C.
 MANUAL_IN_OPENCL = {
     "recursion": "recursion",
@@ -29,8 +36,8 @@ def for_port(case, target):
 
 
 def for_target(case, target):
-    if target.compiler.startswith("hipRTC 6") and str(case) in _HIPRTC_6:
-        return _HIPRTC_6[str(case)]
+    if target.compiler.startswith("hipRTC 6") and case.language != "opencl" and case.name in _HIPRTC_6:
+        return _HIPRTC_6[case.name]
     if target.architecture in ("sm_70", "sm_75") and re.search(r"bfloat16|__reduce_\w+_sync", case.source):
         return "it needs compute capability 8.0"
     if not target.doubles and re.search(r"\bdouble", case.source):

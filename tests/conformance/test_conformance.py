@@ -33,9 +33,14 @@ def on_each_device():
 @pytest.mark.parametrize(("case", "device"), list(on_each_device()))
 @pytest.mark.filterwarnings("error:.*through a port")
 def test_device(case, device):
-    if reason := skips.for_device(case, nbgpu.use(device).device):
+    if reason := skips.for_device(case, chosen := nbgpu.use(device).device):
         pytest.skip(reason)
-    run_case(case, device)
+    is_widened = (case.language, chosen.backend, chosen.warp_size) == ("cuda", "hip", 64)
+    if is_widened and case.name in skips.DIFFER_ON_64_LANES:
+        with pytest.warns(nbgpu.KernelWarning, match="through a port to HIP, which differs"):
+            run_case(case, device)
+    else:
+        run_case(case, device)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -226,10 +226,15 @@ class CupyDriver(StreamDriver):
             run = functools.partial(self._driver.launchKernel, *arguments, 0)
         (end, begin), record = self._marks[mark], self._runtime.eventRecord
         self._order(others, [stream])
-        record(begin, stream)
-        run()
-        record(end, stream)
         self._running.add(mark)
+        try:
+            record(begin, stream)
+            run()
+        except self._driver.CUDADriverError:
+            self._running.discard(mark)
+            raise
+        finally:
+            record(end, stream)
         self._order([stream], others)
 
     def _make_room(self, function: int, geometry: Geometry, cooperative: bool) -> None:
@@ -249,6 +254,12 @@ class CupyDriver(StreamDriver):
 
     def progress(self) -> Progress:
         return self.progress_of(_WAITED_FOR)
+
+    @_on_device
+    def is_busy(self) -> bool:
+        ends = {mark: self._marks[mark].end for mark in self._running}
+        self._running = {mark for mark, end in ends.items() if self._runtime.eventQuery(end) == _NOT_READY}
+        return bool(self._running)
 
     # Streams.
 

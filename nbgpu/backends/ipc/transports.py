@@ -31,7 +31,7 @@ _BOOTSTRAP = (
     "from nbgpu.backends.ipc.driver_host import serve; serve(sys.argv[1], int(sys.argv[2]))"
 )
 # An interrupt lets these end, as stopping the worker would lose every array on the device.
-_BRIEF = frozenset({"allocate", "write", "read", "usage"})
+_BRIEF = frozenset({"allocate", "write", "read", "usage", "open_stream", "record", "progress_of", "seconds_between"})
 
 Watch = Callable[[], None] | None
 
@@ -85,7 +85,7 @@ class InProcessTransport(DriverTransport):
     def call(self, method: str, *arguments: Any, watch: Watch = None) -> Any:
         with self._busy:
             try:
-                if self._abandoned and self._driver.progress().seconds is None:
+                if self._abandoned and self._driver.is_busy():
                     raise DriverError("busy", self._abandoned)
                 self._abandoned = ""
                 self._deliver()
