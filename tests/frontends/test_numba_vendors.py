@@ -80,9 +80,12 @@ def test_a_numpy_that_numba_cuda_cannot_use_is_named_and_the_kernel_is_not_blame
 def test_the_table_goes_through_nvidias_compiler_and_the_cupy_backend():
     """The stand-in cannot run a cubin. It checks the PTX's parameters against what it is sent, and runs the engine's code."""
     script = """
-        import re, cupy, numpy as np, nbgpu, pytest
+        import ctypes, re, cupy, numpy as np, nbgpu, pytest
+        from types import SimpleNamespace
+        from cupy.cuda import driver
         from cupy.cuda.state import gpu
         from nbgpu.frontends.vendor import numba_ptx as ptx
+        from nbgpu.tools.selftest import bench, languages
         from tests.conformance.python import PYTHON_CASES
         from tests.conformance.test_conformance import run_case
 
@@ -102,31 +105,32 @@ def test_the_table_goes_through_nvidias_compiler_and_the_cupy_backend():
             listed = re.search(rf"\\.entry {name}\\(([^)]*)", module.text)[1]
             [kernel], sent = module.build.kernels, module.instance.signature(name, in_full=True).parameters
             assert [int(bits) // 8 for bits in re.findall(r"\\.param \\.[a-z](\\d+)", listed)] == [p.type.size for p in sent]
-            function, used = cupy.cuda.Function(module.build, kernel), {p.name for p in kernel.parameters}
+            function = driver.Function(module.build, kernel)
+            function.sent = sent
+            return SimpleNamespace(ptr=function)
 
-            def check(given):
-                for name in (p.name.removesuffix(".size") for p in sent if p.name.endswith(".size")):
-                    shape, strides = ([number(v) for k, v in given.items() if k.startswith(f"{name}.{word}[")] for word in ("shape", "strides"))
-                    like = np.empty(shape, f"V{number(given[name + '.itemsize'])}")
-                    assert (number(given[name + ".size"]), tuple(strides)) == (like.size, like.strides)
-
-            def call(self, grid, block, args, *rest, **named):
-                check(given := {p.name: value for p, value in zip(sent, args, strict=True)})
-                return cupy.cuda.Function.__call__(self, grid, block, tuple(v for k, v in given.items() if k in used), *rest, **named)
-
-            function.__class__ = type("Function", (cupy.cuda.Function,), dict(__call__=call))
-            return function
+        def launch(function, geometry, parameters, cooperative, real=driver._launch):
+            pointers = ctypes.cast(parameters, ctypes.POINTER(ctypes.c_void_p))
+            places = {p.name: pointers[at] for at, p in enumerate(function.sent)}
+            given = {p.name: ctypes.string_at(places[p.name], p.type.size) for p in function.sent}
+            for name in (key.removesuffix(".size") for key in given if key.endswith(".size")):
+                shape, strides = ([number(v) for k, v in given.items() if k.startswith(f"{name}.{word}[")] for word in ("shape", "strides"))
+                like = np.empty(shape, f"V{number(given[name + '.itemsize'])}")
+                assert (number(given[name + ".size"]), tuple(strides)) == (like.size, like.strides)
+            used = [places[p.name] for p in function.kernel.parameters]
+            real(function, geometry, (ctypes.c_void_p * len(used))(*used), cooperative)
 
         def number(value):
             return int(np.frombuffer(value, np.int64)[0])
 
         units, ptx.build, cupy.cuda.Module.load, cupy.cuda.Module.get_function = [], build, load, get_function
-        texts, ptx.compile = [], compile
+        texts, ptx.compile, driver._launch = [], compile, launch
         for case in PYTHON_CASES:
             try:
                 run_case(case, "cuda:0")
             except nbgpu.CompileError as error:
                 print("refused", case.name, error)
+        languages.python(bench.Bench(nbgpu.use("cuda:0").device))
 
         k = nbgpu.compile("@cuda.jit\\ndef k(x, i):\\n    x[0] = 1\\n    x[i] = 2", device="cuda:0")["k"]
         assert k.specialize("int32[:], int32").asm().startswith("// Made by Numba's CUDA target for sm_80")

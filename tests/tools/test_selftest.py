@@ -90,7 +90,7 @@ def test_a_compiler_that_is_wrong_fails_the_case(toy, only, monkeypatch, capsys,
 def test_memory_that_forgets_a_views_offset_fails_only_there(toy, only, monkeypatch):
     write = toy["ToyMemory"].write
     monkeypatch.setattr(toy["ToyMemory"], "write", lambda self, to, source: write(self, to._replace(offset=0), source))
-    only("copies", "views", "pointers in arguments")
+    only("copies", "views", "symbols")
     report = runner.run(["toy:0", "cpu"])
     assert [row["status"] for row in report.rows] == ["passed", "failed", "not applicable", *["passed"] * 3]
     assert "written through views" in failures(report)["views"]
@@ -147,11 +147,13 @@ def test_a_report_names_nobody_and_keeps_text_as_text(toy, only, monkeypatch):
     monkeypatch.setattr(getpass, "getuser", lambda: "ada_l")
     monkeypatch.setattr(platform, "node", lambda: "lab-7")
     monkeypatch.setattr(toy["Toy"], "build", build)
+    nbgpu.devices()[-1].name = "A toy, on lab-7"
     only("views")
     report = runner.run(["toy:0"])
     first, *places = failures(report)["views"].splitlines()
     assert first == "RuntimeError: <b><user>@<host> cannot read ~/k.cu, <python>/x, ~/y or ~\\z"
     assert places[-1].startswith("  at test_selftest.py:")
+    assert "A toy, on <host>" in str(report)
     assert str(ROOT) not in str(report)
     assert "&lt;b&gt;&lt;user&gt;" in report._repr_html_()
     assert system.anonymous("canada_lake and x / y") == "canada_lake and x / y"

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 
+from nbgpu.backends import registry
 from nbgpu.backends.device import HostArray
 from nbgpu.display.units import duration
 from nbgpu.runtime.arrays import to_device, zeros
@@ -63,6 +64,8 @@ def views(bench: Bench) -> None:
 
 def symbols(bench: Bench) -> None:
     weigh, x, weights = bench.kernel("symbols.cu"), bench.integers(32), bench.integers(2, 4)
+    if bench.device.backend not in registry.TITLES and "weights" not in weigh.module.symbols:
+        raise NotApplicable("it offers none, which an added device need not")
     wanted = x * np.tile(weights.prod(0), 8)
     for row in weights:
         weigh.module.symbols["weights"] = row

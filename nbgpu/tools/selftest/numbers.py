@@ -66,7 +66,7 @@ def maths(bench: Bench) -> str:
         worst.append(f"{name} {error:.1f}")
         if not error <= limit:
             values = f"with x = {x[at]!s} and y = {y[at]!s} it is {out[row, at]!s}, and should be {exact[row, at]:.9g}"
-            beyond.append(f"`{name}` is off by {error:.3g} ULP, and may be by {limit}: {values}")
+            beyond.append(f"`{name}` is off by {error:.3g} ULP, where the limit is {limit}\n  {values}")
     if beyond:
         raise Differs("\n".join(beyond))
     return f"worst ULP: {', '.join(worst)}"

@@ -120,7 +120,7 @@ def _device_html(device: DeviceResults) -> Html:
             bold("failed:", FAILED),
             " ",
             bold(result.case),
-            code(result.detail, wraps=False),
+            code(result.detail, wraps="^" not in result.detail),
             style="margin:6px 0",
         )
         for result in device.that("failed")

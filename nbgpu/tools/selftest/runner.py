@@ -40,7 +40,6 @@ def run(devices: Sequence[str | Device] = (), shows_progress: bool = False) -> S
         bar = None
         if shows_progress:
             bar = stack.enter_context(progress.bar("Testing", len(chosen) * len(CASES), "cases"))
-            bar.leave = False
         for device in chosen:
             results = []
             for result in _results(device):
@@ -48,7 +47,8 @@ def run(devices: Sequence[str | Device] = (), shows_progress: bool = False) -> S
                 if bar is not None:
                     bar.set_postfix_str(device.id, refresh=False)
                     bar.update()
-            tested.append(DeviceResults(device.id, device.name, system.anonymous(_details(device)), results))
+            name, details = map(system.anonymous, (device.name, _details(device)))
+            tested.append(DeviceResults(device.id, name, details, results))
     return SelfTest(system.versions(), tested, [] if devices else _missing(), time.monotonic() - start)
 
 
