@@ -1,5 +1,6 @@
 """Every rule for what a kernel can be given."""
 
+import contextlib
 import copy
 import gc
 import pickle
@@ -268,6 +269,8 @@ def test_a_pointer_to_a_deleted_array_is_caught():
 
 def test_an_array_on_a_gpu_is_copied_through_the_host(monkeypatch):
     class GpuArray:
+        device, flags = contextlib.nullcontext(), types.SimpleNamespace(c_contiguous=False)
+
         def __init__(self, values):
             self.values = values
 
