@@ -71,7 +71,7 @@ class KernelMagics(Magics):
                 from nbgpu.tools.selftest import runner
 
                 devices += filter(None, [parsed.options.device])
-                display(runner.run(devices, shows_progress=True))
+                display(runner.selftest(devices, shows_progress=True))
             case []:
                 display(nbgpu.panel())
             case _:

@@ -44,6 +44,8 @@ if _TYPE_CHECKING:
     from nbgpu.programs.result import Run
     from nbgpu.tools.comparison import compare
     from nbgpu.tools.comparison_report import Comparison
+    from nbgpu.tools.selftest.report import SelfTest
+    from nbgpu.tools.selftest.runner import selftest
 
 # The package `panel` takes that name here when it is first imported. The function is to have it.
 _importlib.import_module("nbgpu.panel")
@@ -55,6 +57,7 @@ _LATER = {
     "Profile": "analysis.profile.result",
     "Report": "analysis.check_report",
     "Run": "programs.result",
+    "SelfTest": "tools.selftest.report",
     "Timing": "analysis.timing_result",
     "compare": "tools.comparison",
     "connect": "api.machines",
@@ -64,6 +67,7 @@ _LATER = {
     "panel": "panel.dashboard",
     "port": "api.port",
     "run": "programs.entry",
+    "selftest": "tools.selftest.runner",
 }
 
 __all__ = [
@@ -94,6 +98,7 @@ __all__ = [
     "ProgramError",
     "Report",
     "Run",
+    "SelfTest",
     "Stream",
     "Timing",
     "compare",
@@ -110,6 +115,7 @@ __all__ = [
     "port",
     "register_device",
     "run",
+    "selftest",
     "to_device",
     "unregister_device",
     "use",

@@ -17,6 +17,6 @@ def add_command(commands: Any) -> None:
 def _run(parsed: argparse.Namespace) -> int:
     from nbgpu.tools.selftest import runner
 
-    report = runner.run(parsed.device, shows_progress=sys.stderr.isatty())
+    report = runner.selftest(parsed.device, shows_progress=sys.stderr.isatty())
     print(report)
     return 0 if report.ok else 1

@@ -50,7 +50,7 @@ def command(*words, **environment):
 
 
 def test_cpu_passes_every_case_and_nothing_is_left_behind(capsys):
-    report = runner.run(["cpu"])
+    report = runner.selftest(["cpu"])
     assert [(row["case"], row["status"]) for row in report.rows] == [(case.name, "passed") for case in CASES], report
     assert report
     for version in (nbgpu.__version__, platform.python_version(), platform.machine(), f"numpy {np.__version__}"):
@@ -91,7 +91,7 @@ def test_memory_that_forgets_a_views_offset_fails_only_there(toy, only, monkeypa
     write = toy["ToyMemory"].write
     monkeypatch.setattr(toy["ToyMemory"], "write", lambda self, to, source: write(self, to._replace(offset=0), source))
     only("copies", "views", "symbols")
-    report = runner.run(["toy:0", "cpu"])
+    report = runner.selftest(["toy:0", "cpu"])
     assert [row["status"] for row in report.rows] == ["passed", "failed", "not applicable", *["passed"] * 3]
     assert "written through views" in failures(report)["views"]
     assert not report.ok
@@ -107,7 +107,7 @@ def test_a_hang_costs_one_case_and_a_device_that_always_hangs_is_given_up(toy, o
     monkeypatch.setattr(runner, "CASE_TIMEOUT", 0.2)
     only("views", "pointers in arguments", "symbols", "printf", "half", "doubles")
     hung = "KernelTimeout: the case did not end in 0.2 s"
-    assert failures(runner.run(["toy:0"])) == {
+    assert failures(runner.selftest(["toy:0"])) == {
         **dict.fromkeys(["views", "symbols", "printf", "half"], hung),
         "doubles": "not tried, as the device hung in 3 cases in a row",
     }
@@ -130,7 +130,7 @@ def test_a_driver_that_crashes_or_spins_costs_one_case_each(only, monkeypatch, t
     monkeypatch.setattr(bench, "KERNELS", tmp_path)
     monkeypatch.setattr(bench, "LAUNCH_TIMEOUT", 3)
     only("barriers", "copies", "doubles", "denormals")
-    found = failures(runner.run(["opencl:cpu"]))
+    found = failures(runner.selftest(["opencl:cpu"]))
     assert {case: detail.partition(":")[0] for case, detail in found.items()} == {
         "barriers": "KernelFault",
         "doubles": "KernelTimeout",
@@ -149,7 +149,7 @@ def test_a_report_names_nobody_and_keeps_text_as_text(toy, only, monkeypatch):
     monkeypatch.setattr(toy["Toy"], "build", build)
     nbgpu.devices()[-1].name = "A toy, on lab-7"
     only("views")
-    report = runner.run(["toy:0"])
+    report = runner.selftest(["toy:0"])
     first, *places = failures(report)["views"].splitlines()
     assert first == "RuntimeError: <b><user>@<host> cannot read ~/k.cu, <python>/x, ~/y or ~\\z"
     assert places[-1].startswith("  at test_selftest.py:")
@@ -184,7 +184,7 @@ def test_the_checker_finds_only_the_early_return_in_its_kernels(monkeypatch):
         return real(self, file, *given, **named, check=file != "steps.cu")
 
     monkeypatch.setattr(bench.Bench, "kernel", checked)
-    rows = runner.run(["cpu", "cpu:wave64"]).rows
+    rows = runner.selftest(["cpu", "cpu:wave64"]).rows
     found = [row["detail"].partition("\n")[0] for row in rows if row["status"] == "failed"]
     assert found == ["KernelWarning: some threads of `scan` return before a barrier"] * 2
 

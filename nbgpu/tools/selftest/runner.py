@@ -29,9 +29,10 @@ _MOST_HANGS = 3
 _MOST_LINES = 24
 
 
-def run(devices: Sequence[str | Device] = (), shows_progress: bool = False) -> SelfTest:
-    """On those devices, or else on all."""
+def selftest(devices: str | Device | Sequence[str | Device] = (), *, shows_progress: bool = False) -> SelfTest:
+    """Runs a short conformance set on those devices, or else on all, and gives a report for a bug report."""
     start = time.monotonic()
+    devices = [devices] if isinstance(devices, str | Device) else devices
     probe.look_again()
     chosen = list({found.id: found for found in map(context.find_device, devices)}.values()) or context.devices()
     tested = []
