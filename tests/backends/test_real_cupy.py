@@ -24,7 +24,8 @@ def run(tmp_path_factory, tmp_path):
     environment = building.environment((base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "mock_hip")
 
     def run(*arguments):
-        options = ["-q", "-m", "", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
+        # With `--capture=sys`, the mock's last words outlive an abort.
+        options = ["-q", "-m", "", "--capture=sys", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
         command = [sys.executable, "-m", "pytest", *options, f"--junitxml={tmp_path / 'report.xml'}", *arguments]
         own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         result = subprocess.run(command, cwd=ROOT, env=own | environment, capture_output=True, text=True, timeout=880)

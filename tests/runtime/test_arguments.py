@@ -269,7 +269,7 @@ def test_a_pointer_to_a_deleted_array_is_caught():
 
 def test_an_array_on_a_gpu_is_copied_through_the_host(monkeypatch):
     class GpuArray:
-        device, flags = contextlib.nullcontext(), types.SimpleNamespace(c_contiguous=False)
+        device, flags = contextlib.nullcontext(), types.SimpleNamespace(c_contiguous=True)
 
         def __init__(self, values):
             self.values = values
@@ -277,10 +277,10 @@ def test_an_array_on_a_gpu_is_copied_through_the_host(monkeypatch):
         def get(self):
             return self.values.copy()
 
-        def __setitem__(self, index, other):
-            self.values[index] = other.values
+        def set(self, values):
+            self.values[...] = values
 
-    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=GpuArray, asarray=GpuArray))
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=GpuArray))
     x = GpuArray(np.int32([1, 2]))
     kernel(ADD)[1, 2](x, x)
     assert x.values.tolist() == [2, 4]
