@@ -62,6 +62,8 @@ nav:
   - Course: []  # docs/hooks/repository.py lists the lessons here.
   - Guide:
       - devices.md
+      - remote.md
+      - selftest.md
       - magics.md
       - python.md
       - panel.md

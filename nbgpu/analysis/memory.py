@@ -29,7 +29,7 @@ def memory() -> MemoryUse:
             names.setdefault(id(storage), []).append(name)
     held = set(map(id, _in_last_traceback())) - names.keys()
     context.current().log.catch_up()  # Launches that have ended let go of their arrays.
-    lost, cards = ledger.write_off_lost(), _cards(context.current())
+    lost, cards = ledger.write_off_lost(), card_usage()
     with ledger.settled():
         arrays: list[LiveArray] = []
         gone: list[LiveArray] = []
@@ -42,8 +42,9 @@ def memory() -> MemoryUse:
         return MemoryUse(sum(ledger.used.values()), ledger.peak, arrays, pools, list(ledger.samples), gone, cards)
 
 
-def _cards(current: context.Context) -> list[Card]:
+def card_usage() -> list[Card]:
     """Only devices that have had an array or a launch are asked, so that no driver is looked for."""
+    current = context.current()
     with current.ledger.settled():
         pools = list(current.ledger.used)
     used = list(current.default_streams.copy())

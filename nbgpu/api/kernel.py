@@ -266,7 +266,7 @@ class Kernel:
 
 
 class Launcher:
-    """A kernel with its grid and block. Calling it runs the kernel, and returns when that has finished."""
+    """A kernel with its grid and block. Calling it runs the kernel, and waits unless that is on a GPU's stream."""
 
     def __init__(self, kernel: Kernel, shape: geometry.Blocks | geometry.Threads) -> None:
         self.kernel, self._shape = kernel, shape

@@ -39,10 +39,12 @@ class DeviceInfo(NamedTuple):
     details: str
     problem: str = ""
     """A key of `remedies`, if the device cannot be used."""
+    prefix: str = ""
+    """What a notebook on another machine puts before its id."""
 
     @property
     def id(self) -> str:
-        return f"{self.backend}:{self.number}"
+        return f"{self.prefix}{self.backend}:{self.number}"
 
     @property
     def spec(self) -> DeviceSpec:

@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 import ipywidgets
 
 from nbgpu.analysis.history import history
-from nbgpu.analysis.memory import memory
+from nbgpu.analysis.memory import card_usage, memory
 from nbgpu.backends.device import Device
 from nbgpu.display.markup import remark
 from nbgpu.panel import sections
@@ -96,7 +96,7 @@ class Panel:
         """Brings it up to date now, and not in a moment."""
         with self._lock:
             current, devices = sections.current_device(), context.devices()
-            seen = current, devices, context.current().log.count, context.current().ledger.changes
+            seen = current, devices, context.current().log.count, context.current().ledger.changes, card_usage()
             if seen == self._shown or self._closed.is_set():
                 return
             self._shown = seen

@@ -6,6 +6,7 @@ A command has ended when `submit` returns, but for a launch on a stream that has
 from __future__ import annotations
 
 import abc
+import functools
 from typing import Any
 
 from nbgpu.backends.device import Device
@@ -94,10 +95,7 @@ class Stream:
 
     def record(self) -> Event:
         """An event after all that has been submitted so far."""
-        if self._queue:
-            return Event(self._clock.read(), self._queue.record())
-        self._device.memory.synchronize()
-        return Event(self._clock.read())
+        return Event(self._clock.read(), self._queue.record() if self._queue else None)
 
     def wait(self, event: Event) -> None:
         """What is submitted from now on comes after `event`, which may be another stream's."""
@@ -126,6 +124,15 @@ class _DefaultStream(Stream):
     """Its work comes after that of all the device's other streams."""
 
     _overlaps = False
+
+    @functools.cached_property
+    def _timer(self) -> Queue | None:
+        return self._device.memory.open_queue()
+
+    def record(self) -> Event:
+        """By the same clock as the events of the device's other streams."""
+        self._device.memory.synchronize()
+        return Event(self._clock.read(), self._timer.record() if self._timer else None)
 
 
 def default_stream(device: Device) -> Stream:

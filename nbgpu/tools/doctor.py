@@ -65,7 +65,7 @@ def _of_machine(machine: registry.Machine, trials: list[Trial]) -> Backend:
         return Backend(machine.name, own, [Problem(loss.message, loss.help)], is_lost=True)
     has_gpu = any(device.kind == "gpu" for device in machine.devices)
     problems = [] if has_gpu else [*machine.problems["cuda"], *machine.problems["hip"]]
-    return Backend(machine.name, own, [problem._replace(reason=f"there, {problem.reason}") for problem in problems])
+    return Backend(machine.name, own, problems)
 
 
 def _try(device: Device) -> Trial:
@@ -82,7 +82,7 @@ def _try(device: Device) -> Trial:
     except Exception as error:
         return Trial(device, details, str(error) if isinstance(error, Error) else repr(error))
     finally:
-        if device.in_own_process() is not device:
+        if device.in_own_process() is not device or device.memory.is_remote:
             device.in_own_process().memory.rest()
     is_right = np.array_equal(y, 2 * x[x ^ 31])
     return Trial(device, details, "" if is_right else "a small kernel ran, and gave a wrong answer")

@@ -14,6 +14,7 @@ import nbgpu
 from nbgpu.api.library_streams import ForeignStream
 from nbgpu.backends.cupy import blocks, driver
 from nbgpu.backends.vendor import schedule
+from nbgpu.diagnostics import format_bytes
 from tests.backends.test_gpu_libraries import Described, arrays, copy_later
 from tests.backends.test_gpu_streams import compiled, ints
 from tests.support.helpers import python
@@ -152,6 +153,17 @@ def test_little_freed_memory_is_kept_and_none_is_freed_under_a_kernel(module):
     assert take_log().device_waits == 0
     assert launch.seconds
     assert nbgpu.memory().cards[0].used_bytes <= before.used_bytes + blocks.MOST_SPARE_BYTES
+
+
+def test_the_panel_follows_what_other_libraries_take(module):
+    kept, panel = ints(0), nbgpu.panel()
+    before = panel._repr_mimebundle_()["text/html"]
+    theirs = cupy.cuda.runtime.malloc(MEMORY // 2)
+    [card] = nbgpu.memory().cards
+    free = f"{format_bytes(card.free_bytes)} free"
+    assert (card.device, free in before, free in panel._repr_mimebundle_()["text/html"]) == (kept.device, False, True)
+    cupy.cuda.runtime.free(theirs)
+    panel.close()
 
 
 def test_memory_is_found_in_cupys_pool_and_behind_queued_launches(module):

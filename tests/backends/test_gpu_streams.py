@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import nbgpu
+from nbgpu.runtime import streams
 from tests.backends.test_devices import GPUS
 from tests.support.helpers import kernel, marked_line, python
 
@@ -103,6 +104,13 @@ def test_another_devices_work_takes_its_turn(device):
     stream.wait(on_cpu.record())
     with pytest.raises(nbgpu.ArgumentError, match="different devices"):
         end.seconds_since(on_cpu.record())
+
+
+def test_the_default_stream_has_the_same_clock_as_the_others(device):
+    """The stand-ins for other libraries record on it."""
+    start, stream = streams.default_stream(device).record(), nbgpu.Stream()
+    launch = compiled()["add"][1, 1, stream](ints(0), 1)
+    assert stream.record().seconds_since(start) >= launch.seconds > 0
 
 
 def test_a_launch_has_its_time_and_its_record_once_it_has_ended(device):

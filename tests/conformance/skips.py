@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from nbgpu.backends.vendor.device import VendorDevice
 from tests.support import mock_hip
 
@@ -50,6 +52,9 @@ def for_device(case, device):
         return None
     if case.language != device.backend and (reason := for_port(case, device.backend)):
         return reason
+    block = case.prepare(np.random.default_rng(7), device.warp_size).configuration[1]
+    if np.prod(block) > device.limits.threads:
+        return f"the device takes {device.limits.threads} threads in a block"
     is_mock = mock_hip.FOLDER and device.backend == "hip"  # It has ROCm 7's name, and the compiler of 6.3.
     return for_target(case, device.info.target._replace(compiler="hipRTC 6.3") if is_mock else device.info.target)
 

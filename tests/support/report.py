@@ -23,6 +23,8 @@ def suite(device):
         files = [
             "tests/conformance/test_conformance.py",
             "tests/backends/test_devices.py",
+            "tests/backends/test_gpu_streams.py",
+            "tests/backends/test_gpu_libraries.py",
             "tests/frontends/test_numba.py",
         ]
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "", *files, "-k", device.id]

@@ -55,13 +55,21 @@ def survey() -> Survey:
     if not count:
         return Survey(problem="no-gpu", backend=backend)
     try:
-        compiler = "{} {}.{}".format("hipRTC" if backend == "hip" else "NVRTC", *cupy.cuda.nvrtc.getVersion())
+        compiler = _compiler(cupy.cuda, backend)
     except Exception as error:
         return Survey((), "no-rtc", _gist(error), backend)
     try:
         return Survey([_facts(cupy, backend, number, compiler) for number in range(count)], backend=backend)
     except Exception as error:
         return Survey((), "driver-failed", _gist(error), backend)
+
+
+def _compiler(cuda: Any, backend: str) -> str:
+    """hipRTC says 9.0 whatever its release, so it goes by HIP's. Asking shows that it loads."""
+    version = cuda.nvrtc.getVersion()
+    if backend == "hip":
+        return "hipRTC {}.{}".format(*divmod(cuda.runtime.runtimeGetVersion() // 10**5, 100))
+    return "NVRTC {}.{}".format(*version)
 
 
 def _gist(error: Exception) -> str:

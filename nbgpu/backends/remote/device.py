@@ -48,6 +48,9 @@ class RemoteMemory(Memory):
     def is_lost(self, buffer: Buffer) -> bool:
         return self._link.loss is not None or _number(buffer) in self._link.lost_arrays
 
+    def rest(self) -> None:
+        self._link.post(operations.rest, self._device)
+
     def usage(self) -> tuple[int, int] | None:
         return None if self._link.loss else self._link.usage.get(self._device)
 
@@ -60,14 +63,17 @@ class RemoteMemory(Memory):
         self._link.copy(operations.write, ((where, content[span]) for where, span in parts))
 
     def read(self, buffer: Buffer, target: HostArray) -> None:
-        """`target` changes only once all has arrived."""
-        parts = list(self._parts(buffer, target.nbytes))
-        pieces = self._link.copy(operations.read, ((where, b"") for where, _ in parts))
+        """If the engine is lost meanwhile, `target` may have a part. So it is never one of the user's arrays."""
         # A structured view's padding may be fields of another view.
         is_plain = target.flags.c_contiguous and not target.dtype.names
         content = target.reshape(-1).view(np.uint8) if is_plain else np.empty(target.nbytes, np.uint8)
-        for (_, span), piece in zip(parts, pieces, strict=True):
-            content[span] = np.frombuffer(piece, np.uint8)
+        parts = list(self._parts(buffer, target.nbytes))
+        spans = (span for _, span in parts)
+
+        def store(piece: Any) -> None:
+            content[next(spans)] = np.frombuffer(piece, np.uint8)
+
+        self._link.copy(operations.read, ((where, b"") for where, _ in parts), store)
         if not is_plain:
             np.copyto(target, np.ndarray(target.shape, target.dtype, content), casting="no")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 import sys
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 
 import ipyparallel
 
-from nbgpu.backends.device import Device
 from nbgpu.backends.registry import VENDORS, Machine, Registry
 from nbgpu.backends.remote import host, protocol
 from nbgpu.backends.remote.device import RemoteDevice, RemoteMemory
@@ -63,7 +63,13 @@ class Engine(Machine):
             self._refusal = error
             self.close()
             return
-        self.identity, self.host_name, self.problems = survey.identity, survey.host_name, survey.problems
+        self.identity, self.host_name = survey.identity, survey.host_name
+        self.problems = {
+            backend: [
+                problem._replace(reason=problem.reason.replace("this machine", "that machine")) for problem in own
+            ]
+            for backend, own in survey.problems.items()
+        }
 
     def answers(self) -> bool:
         try:
@@ -76,6 +82,8 @@ class Engine(Machine):
         self.name = self._link.name = name
         if (survey := self._survey) is None:
             return
+        with contextlib.suppress(DeviceError):  # Then `loss` has it.
+            self._link.call(_make_private, name)
         memories = {
             offer.memory: RemoteMemory(self._link, offer.memory, offer.has_addresses) for offer in survey.offers
         }
@@ -108,13 +116,15 @@ def _is_there(session: host.Session) -> bool:
 
 def _survey(session: host.Session, registry: Callable[[], Registry]) -> Survey:
     known = registry()
-    session.devices = devices = list(map(_private, known.own_devices()))
+    session.devices = devices = known.own_devices()
     memories = [device.memory for device in devices]
     offers = [Offer(device.spec, memories.index(device.memory), device.memory.has_addresses) for device in devices]
     problems = {backend: known.problems(backend) for backend in VENDORS}
     return Survey(host.IDENTITY, socket.gethostname(), sys.version_info[:2], offers, problems)
 
 
-def _private(device: Device) -> Device:
-    """In a worker for this notebook alone, so that no kernel can harm the engine, or another notebook's arrays."""
-    return VendorDevice(device.info, isolated=True) if isinstance(device, VendorDevice) else device
+def _make_private(session: host.Session, name: str) -> None:
+    """A driver gets a worker for this notebook alone, so that no kernel can harm the engine or another's arrays."""
+    for number, device in enumerate(session.devices):
+        if isinstance(device, VendorDevice):
+            session.devices[number] = VendorDevice(device.info._replace(prefix=f"{name}/"), isolated=True)

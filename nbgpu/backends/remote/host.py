@@ -117,7 +117,7 @@ def serve(message: bytes, piece: Any) -> tuple[bytes, Any]:
         return pickle.dumps(Reply(is_forgotten=True)), b""
     session.silence = 0
     for work in request.posted:
-        with contextlib.suppress(Error, KeyError):
+        with contextlib.suppress(Error):
             work.function(session, *work.arguments)
     try:
         reply, piece = _answer(session, request, piece)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import atexit
 import collections
 import contextlib
+import contextvars
+import functools
 import itertools
 import os
 import pickle
@@ -70,7 +72,8 @@ class Link:
         self._is_open = True
         atexit.register(self.close, "was disconnected")
         self._reply(self._send("open"))
-        threading.Thread(target=self._keep_alive, name=f"nbgpu {self.name}", daemon=True).start()
+        keep_alive = functools.partial(contextvars.Context().run, self._keep_alive)  # No caller's stop is for it.
+        threading.Thread(target=keep_alive, name=f"nbgpu {self.name}", daemon=True).start()
 
     def close(self, reason: str, waits: bool = True) -> None:
         """The engine frees all that it holds for us, if it hears."""
@@ -104,15 +107,19 @@ class Link:
             self._is_working = False
         return self._checked(reply).value
 
-    def copy(self, function: Callable[..., Any], parts: Iterable[tuple[tuple[Any, ...], Any]]) -> list[Any]:
-        """Calls `function` for each part, with its arguments and its piece. Gives the pieces that came back."""
-        pieces = []
+    def copy(
+        self,
+        function: Callable[..., Any],
+        parts: Iterable[tuple[tuple[Any, ...], Any]],
+        receive: Callable[[Any], object] = len,
+    ) -> None:
+        """Calls `function` for each part, with its arguments and its piece. `receive` gets those that come back."""
         under_way: collections.deque[Any] = collections.deque()
 
         def take() -> None:
             reply, piece = self._reply(under_way.popleft())
             self._checked(reply)
-            pieces.append(piece)
+            receive(piece)
 
         with self._turn():
             for arguments, piece in parts:
@@ -121,7 +128,6 @@ class Link:
                     take()
             while under_way:
                 take()
-        return pieces
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -148,7 +154,7 @@ class Link:
 
     def _checked(self, reply: Reply) -> Reply:
         error = reply.error
-        if isinstance(error, DeviceError):
+        if isinstance(error, DeviceError) and self.name not in error.message:
             raise type(error)(f"on {self.name}, {error.message}", error.help, code=error.code)
         if error:
             raise error
@@ -215,7 +221,8 @@ class Link:
                 continue
             try:
                 if sent is not None and sent.ready():
-                    self._reply(sent)
+                    if not isinstance(sent.exception(), ipyparallel.error.TaskAborted):
+                        self._reply(sent)
                     sent = None
                 is_due = time.monotonic() - self._last_sent > protocol.LEASE / _BEATS_IN_A_LEASE
                 if sent is None and (is_due or self._posted or self._last_sent > self._last_beat):

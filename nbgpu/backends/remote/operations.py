@@ -12,6 +12,7 @@ from nbgpu.backends.device import Buffer, Build, Call, Plan, Resources
 from nbgpu.backends.remote import parcels
 from nbgpu.backends.remote.host import Allocation, Session
 from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import DeviceError
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 
 
@@ -45,6 +46,10 @@ def allocate(session: Session, device: int, number: int, nbytes: int, zeroed: bo
 
 def mark_unwritten(session: Session, device: int, buffer: Buffer) -> None:
     session.devices[device].memory.mark_unwritten(_own(session, buffer))
+
+
+def rest(session: Session, device: int) -> None:
+    session.devices[device].memory.rest()
 
 
 def write(session: Session, device: int, buffer: Buffer, piece: Any) -> bytes:
@@ -105,6 +110,10 @@ def _own_call(session: Session, call: Call) -> Call:
 def _own(session: Session, buffer: Buffer) -> Buffer:
     assert isinstance(buffer.allocation, Place)
     number, symbol = buffer.allocation
-    held = session.held[number]
+    if (held := session.held.get(number)) is None:  # The notebook frees a lost array as soon as it learns of the loss.
+        help = "make the array again; the device itself works"
+        raise DeviceError(
+            "this array is lost, with the worker that a kernel crashed or was stopped in", help, code="lost"
+        )
     whole: Buffer = held.buffer if symbol is None else held.symbol(held.symbols[symbol])
     return whole.view(buffer.offset, buffer.nbytes)

@@ -78,7 +78,7 @@ def _results(device: Device) -> Iterator[Result]:
             rows = system.anonymous(detail).splitlines()
             yield Result(case.name, status, "\n".join(rows[:_MOST_LINES] + ["..."] * (len(rows) > _MOST_LINES)))
     finally:
-        if device.in_own_process() is not device:
+        if device.in_own_process() is not device or device.memory.is_remote:
             device.in_own_process().memory.rest()
 
 

@@ -75,7 +75,7 @@ def test_faults_and_statuses_are_as_they_are_here():
     assert (errors[1].run.returncode, errors[1].run.findings[0].line) == (3, marked_line(source))
     with pytest.raises(nbgpu.KernelTimeout):
         nbgpu.run("int main() { for (volatile int i = 0;;) i = 0; }", device=THERE, timeout=0.3)
-    with pytest.raises(nbgpu.CompileError, match="opencl:0 cannot run a whole CUDA program"):
+    with pytest.raises(nbgpu.CompileError, match="engine1/opencl:0 cannot run a whole CUDA program"):
         nbgpu.run(source, device="engine1/opencl:0")
 
 
