@@ -63,8 +63,8 @@ class Exchange:
             path = Path(self._roots[root], *parts)
             with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
                 with open(arrived := Path(folder, "file"), "wb") as file:
-                    parts = (((self.number, name, start), b"") for start in range(0, size, PIECE))
-                    self._link.copy(_piece, parts, file.write)
+                    pieces = (((self.number, name, start), b"") for start in range(0, size, PIECE))
+                    self._link.copy(_piece, pieces, file.write)
                 if path.exists() and str(path) not in self._sent and not filecmp.cmp(path, arrived, shallow=False):
                     old, path = path, path.with_name(f"{path.name}.{self._link.name}")
                     print(
