@@ -20,9 +20,10 @@ test: $(VENV)/.has-test .pocl
 test-sweeps: $(VENV)/.has-test .pocl
 	$(BIN)/python -m pytest -n auto -m sweep
 
-# Installs the project afresh, and drives JupyterLab in Chromium.
+# Installs the project afresh, and meanwhile drives JupyterLab in Chromium.
 test-slow: $(VENV)/.has-dev .pocl
-	$(BIN)/python -m pytest -m "browser or install"
+	$(BIN)/python -m pytest -m install & installing=$$!; \
+		$(BIN)/python -m pytest -m browser; status=$$?; wait $$installing && exit $$status
 
 test-vendors: $(VENV)/.has-test .vendors .vendors-torch .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor

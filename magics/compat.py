@@ -181,7 +181,7 @@ class OtherMagics(Magics):
 
         def build(device: nbgpu.Device) -> Built:
             options, remarks, others = Options().changed(flags=flags), [], []
-            if device.is_engine:
+            if device.backend == "cpu":
                 line = nvcc_flags.read(flags)
                 options, remarks, others = line.options, line.remarks, list(map(Source.from_file, line.inputs))
             options = options.changed(include_dirs=[*filter(Path.is_dir, folders), *options.include_dirs, *here])

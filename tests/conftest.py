@@ -39,8 +39,7 @@ def cxx_library(private_cache, tmp_path_factory):
     from nbgpu.programs import cxx_library
     from nbgpu.toolchain import native
 
-    base = tmp_path_factory.getbasetemp()
-    shared = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "cxx_library"
+    shared = _common_folder(tmp_path_factory) / "cxx_library"
     shared.mkdir(exist_ok=True)
     with open(shared / "log", "a+", newline="") as log, pytest.MonkeyPatch.context() as patch:
         fcntl.flock(log, fcntl.LOCK_EX)
@@ -52,6 +51,19 @@ def cxx_library(private_cache, tmp_path_factory):
     for entry in shared.glob("*.entry"):
         shutil.copy(entry, os.environ["NBGPU_CACHE_DIR"])
     return printed
+
+
+@pytest.fixture(scope="session")
+def on_mock_hip(tmp_path_factory):
+    """The environment in which the real CuPy finds the mock of HIP, which is built once for all of xdist's workers."""
+    from tests.support.mock_hip import building
+
+    return building.environment(_common_folder(tmp_path_factory) / "mock_hip")
+
+
+def _common_folder(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 
 from tests.conformance import CASES
 from tests.support.helpers import ROOT
-from tests.support.mock_hip import building
 
 pytestmark = [pytest.mark.vendor, pytest.mark.timeout(900)]
 
@@ -18,17 +17,15 @@ PARTS = 8
 
 
 @pytest.fixture
-def run(tmp_path_factory, tmp_path):
-    """Runs pytest on the mock, which is built once for all of xdist's workers. Gives its count, and its skips."""
-    base = tmp_path_factory.getbasetemp()
-    environment = building.environment((base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "mock_hip")
+def run(on_mock_hip, tmp_path):
+    """Runs pytest on the mock. Gives its count, and its skips."""
 
     def run(*arguments):
         # With `--capture=sys`, the mock's last words outlive an abort.
         options = ["-q", "-m", "", "--capture=sys", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
         command = [sys.executable, "-m", "pytest", *options, f"--junitxml={tmp_path / 'report.xml'}", *arguments]
         own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        result = subprocess.run(command, cwd=ROOT, env=own | environment, capture_output=True, text=True, timeout=880)
+        result = subprocess.run(command, cwd=ROOT, env=own | on_mock_hip, capture_output=True, text=True, timeout=880)
         assert result.returncode == 0, result.stdout[-8000:] + result.stderr[:3000]
         tests = list(ElementTree.parse(tmp_path / "report.xml").iter("testcase"))
         skipped = {test.get("name").partition("[")[0] for test in tests if test.find("skipped") is not None}

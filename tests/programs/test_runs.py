@@ -291,16 +291,17 @@ def test_the_command_passes_on_streams_and_the_status(tmp_path):
     assert (result.returncode, b"timeout of 0.2 s" in result.stderr) == (124, True)
 
 
-# GPUs. The devices here are a stand-in for CuPy, so what nvcc builds finds no card when it runs.
+# GPUs. The devices here are mocks, so what nvcc builds finds no card when it runs.
 
 
-def on_a_gpu(script, path, backend="cuda"):
-    environment = {"PYTHONPATH": str(ROOT / "tests/support/standin"), "STANDIN": backend, "PATH": path}
+def on_a_gpu(script, path, environment=None):
+    environment = (environment or {"PYTHONPATH": str(ROOT / "tests/support/standin")}) | {"PATH": path}
     absent = dict.fromkeys(["CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"], "/nonexistent")
     return python(script, **environment, **absent)
 
 
-def test_without_the_vendors_compiler_the_default_gives_way_to_cpu_once_and_a_named_gpu_refuses():
+@pytest.mark.vendor
+def test_without_the_vendors_compiler_the_default_gives_way_to_cpu_once_and_a_named_gpu_refuses(on_mock_hip):
     script = """
         import contextlib, sys, pytest, nbgpu
         source = "#include <hip/hip_runtime.h>\\nint main() {}"
@@ -311,12 +312,13 @@ def test_without_the_vendors_compiler_the_default_gives_way_to_cpu_once_and_a_na
         with pytest.raises(nbgpu.CompileError, match="unknown type name 'mistake'"):
             nbgpu.run(source + "mistake x;")
     """
-    note, devices = on_a_gpu(script, "/nonexistent", "hip").splitlines()
+    note, devices = on_a_gpu(script, "/nonexistent", on_mock_hip).splitlines()
     assert note.startswith("This program runs on cpu, as hip:0 cannot take it: a whole program needs `hipcc`")
     assert devices == "cpu cpu"
 
 
-def test_hipcc_is_asked_for_the_card_that_is_there(tmp_path):
+@pytest.mark.vendor
+def test_hipcc_is_asked_for_the_card_that_is_there(tmp_path, on_mock_hip):
     (tmp_path / "hipcc").write_text(
         '#!/bin/sh\nfor last; do :; done\nprintf \'#!/bin/sh\\necho "$HIP_VISIBLE_DEVICES $1 %s"\' "$*" > "$last"\n'
     )
@@ -324,7 +326,7 @@ def test_hipcc_is_asked_for_the_card_that_is_there(tmp_path):
     script = (
         'import nbgpu; print(nbgpu.run("int main() { hipFree(0); hipblasCreate(0); }", ["word"], fma=False).device)'
     )
-    words = on_a_gpu(script, str(tmp_path), "hip").split()
+    words = on_a_gpu(script, str(tmp_path), on_mock_hip).split()
     assert (words[:2], words[-1]) == (["0", "word"], "hip:0")
     assert "-ffp-contract=off" in words
     assert [word for word in words if word.startswith("-l")] == ["-lhipblas"]

@@ -8,14 +8,14 @@ import pytest
 import nbgpu
 from tests.support.cluster import until
 from tests.support.helpers import ROOT, fault, kernel, python
-from tests.support.mock_hip import MEMORY, building
+from tests.support.mock_hip import MEMORY
 
 pytestmark = pytest.mark.vendor
 
 
-def test_the_manuals_comparison_and_a_crash(cluster, add_engine, tmp_path):
+def test_the_manuals_comparison_and_a_crash(cluster, add_engine, on_mock_hip):
     nvidia = add_engine(PYTHONPATH=f"{ROOT}/tests/support/standin:{ROOT}", STANDIN="cuda")
-    amd = add_engine(**building.environment(tmp_path / "mock"))
+    amd = add_engine(**on_mock_hip)
     code = re.search(r"(?s)```py\n(.*?)```", (ROOT / "docs/remote.md").read_text("utf-8"))[1]
     code = code.replace('f"{name}.json"', repr(cluster.connection_file))
     printed = python(code.replace("engine1/", f"{amd.name}/").replace("engine0/", f"{nvidia.name}/"))
