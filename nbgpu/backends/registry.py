@@ -74,6 +74,11 @@ class Registry:
     def machine_of(self, id: str) -> Machine | None:
         return self.machines.get(id.partition("/")[0])
 
+    def losses(self) -> dict[str, DeviceError]:
+        """Why each machine that the user still wants cannot be used, by its name."""
+        listed = (machine for machine in list(self.machines.values()) if machine.is_listed)
+        return {machine.name: loss for machine in listed if (loss := machine.loss)}
+
     def devices(self) -> list[Device]:
         reachable = (machine for machine in list(self.machines.values()) if not machine.loss)
         return [*self.own_devices(), *(device for machine in reachable for device in machine.devices)]

@@ -37,8 +37,7 @@ def problems() -> list[tuple[str, Problem]]:
     """Each with the title of its backend."""
     found = context.current().registry
     own = [(registry.TITLES[backend], problem) for backend in registry.VENDORS for problem in found.problems(backend)]
-    losses = (machine.loss for machine in list(found.machines.values()) if machine.is_listed)
-    return own + [("Lost", Problem(loss.message, loss.help)) for loss in losses if loss]
+    return own + [("Lost", Problem(loss.message, loss.help)) for loss in found.losses().values()]
 
 
 def contents(current: Device | str) -> tuple[dict[str, Html], Html]:

@@ -82,10 +82,15 @@ def _try(device: Device) -> Trial:
     except Exception as error:
         return Trial(device, details, str(error) if isinstance(error, Error) else repr(error))
     finally:
-        if device.in_own_process() is not device or device.memory.is_remote:
-            device.in_own_process().memory.rest()
+        end_trial(device)
     is_right = np.array_equal(y, 2 * x[x ^ 31])
     return Trial(device, details, "" if is_right else "a small kernel ran, and gave a wrong answer")
+
+
+def end_trial(device: Device) -> None:
+    """Stops a worker that only the trial needed, as it takes a share of the GPU's memory."""
+    if device.in_own_process() is not device or device.memory.is_remote:
+        device.in_own_process().memory.rest()
 
 
 def _glossary(trials: list[Trial]) -> dict[str, str]:

@@ -18,6 +18,7 @@ from nbgpu.diagnostics import format_bytes
 from nbgpu.display import progress
 from nbgpu.errors import Error, KernelTimeout, KernelWarning
 from nbgpu.runtime import context
+from nbgpu.tools import doctor
 from nbgpu.tools.selftest import system
 from nbgpu.tools.selftest.bench import Bench, Case, Differs, NotApplicable
 from nbgpu.tools.selftest.cases import CASES
@@ -60,9 +61,7 @@ def _details(device: Device) -> str:
 def _missing() -> list[str]:
     known = context.current().registry
     reasons = [(registry.TITLES[name], problem.reason) for name in registry.VENDORS for problem in known.problems(name)]
-    reasons += [
-        (name, loss.message) for name, other in known.machines.items() if other.is_listed and (loss := other.loss)
-    ]
+    reasons += [(name, loss.message) for name, loss in known.losses().items()]
     return [f"{name}: {system.anonymous(reason)}" for name, reason in reasons]
 
 
@@ -78,8 +77,7 @@ def _results(device: Device) -> Iterator[Result]:
             rows = system.anonymous(detail).splitlines()
             yield Result(case.name, status, "\n".join(rows[:_MOST_LINES] + ["..."] * (len(rows) > _MOST_LINES)))
     finally:
-        if device.in_own_process() is not device or device.memory.is_remote:
-            device.in_own_process().memory.rest()
+        doctor.end_trial(device)
 
 
 def _attempt(case: Case, device: Device) -> tuple[Status, str, bool]:
