@@ -317,10 +317,14 @@ def agrees(got, wanted, type, is_approximate):
     return is_near or (a != a and b != b) or (got ^ wanted) % 2 ** size(type) == 0
 
 
-def check(listed, kernel, count=128):
+def arguments(listed, count=128):
     rng = np.random.default_rng(3)
     x = np.array([[samples(rng, type, count) for type in [*row[2], *["u16"] * 4][:4]] for row in listed], np.uint64)
-    y, wrong = np.zeros((len(listed), count), np.uint64), {}
+    return [x, np.zeros((len(listed), count), np.uint64)]
+
+
+def check(listed, kernel, count=128):
+    (x, y), wrong = arguments(listed, count), {}
     launch = kernel[1, count](x, y)
     for (ptx, result, sources, oracle), columns, results in zip(listed, x.tolist(), y.tolist(), strict=True):
         for given, got in zip(zip(*columns, strict=True), results, strict=True):
