@@ -46,7 +46,9 @@ def strides(is_large):
 def copy(is_large):
     words = 1 << (26 if is_large else 14)
     for name, size in {"char": 1, "short": 2, "float": 4, "float2": 8, "float4": 16}.items():
-        yield name, dict(T=name), (words // size // 64, 256), [noise(words), noise(words), words * 4 // size]
+        dtype = np.dtype(f"i{size}" if size < 4 else f32)
+        x, y = (Tiled(_NOISE.astype(f32).view(dtype), 4 * words // dtype.itemsize) for _ in range(2))
+        yield name, dict(T=name), (words // size // 64, 256), [x, y, words * 4 // size]
     for block in (32, 64, 128, 512, 1024):
         yield f"blocks of {block}", dict(T="float"), (words // block, block), [noise(words), noise(words), words]
     for blocks in (1, 8, 66, 132, 133, 264, 528, 1056, 1057, 2112) if is_large else ():
@@ -233,7 +235,7 @@ def divergence(is_large):
 def latency(is_large):
     for power in (12, 15, 18, 21, 23, 24, 26) if is_large else (12,):
         jumps = Tiled(np.full(1024, 32 * 33, i32), 1 << power)
-        yield f"within {4 << power} bytes", {}, (1, 1), [jumps, noise(1), (1 << power) - 1, max(1 << power - 5, 1 << 14) if power < 24 and is_large else 1 << 14]
+        yield f"within {4 << power} bytes", {}, (1, 1), [jumps, noise(1, i32), (1 << power) - 1, max(1 << power - 5, 1 << 14) if power < 24 and is_large else 1 << 14]
 
 
 @family("""__global__ void k(const float* x, float* y, int n) {
