@@ -8,7 +8,7 @@ from collections.abc import Callable
 from IPython.display import display
 
 from nbgpu import CompileError, Diagnostic, Module
-from nbgpu.frontends import includes, languages
+from nbgpu.frontends import includes, languages, opencl_host
 from nbgpu.frontends.source import Source
 from nbgpu.programs import entry
 
@@ -16,10 +16,12 @@ from .line import Line
 
 
 def is_program(source: Source, lang: str | None, line: Line) -> bool:
-    if not line.runs or not languages.find_main(source):
+    if not languages.find_main(source):
         return False
-    headers = includes.local_headers(source, line.options.include_dirs)
-    return languages.choose(source, lang, headers.values()) in ("cuda", "hip")
+    headers = includes.local_headers(source, line.options.include_dirs).values()
+    if opencl_host.find([source, *headers]):
+        return True
+    return line.runs and languages.choose(source, lang, headers) in ("cuda", "hip")
 
 
 def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callable[[], Module]) -> None:
@@ -29,6 +31,14 @@ def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callabl
     from nbgpu.programs.result import NoMain
 
     invocation = Invocation(entry.arguments(line.args), entry.input_bytes(line.stdin), line.options.timeout)
+    program = files.units([source], lang, line.options)
+    if opencl_host.in_unit(program[0]):  # Its kernels are text until it runs, so there are none to bind.
+        built = entry.build(program, line.options.device)
+        for warning in built.warnings:
+            print(f"warning: {warning}\n", file=sys.stderr)
+        if line.runs:
+            display(built(invocation).checked())
+        return
     module, unbound = None, []
     try:
         module = bind_kernels()
@@ -36,7 +46,7 @@ def run_cell(source: Source, lang: str | None, line: Line, bind_kernels: Callabl
     except CompileError as error:
         unbound = error.diagnostics
     try:
-        built = entry.build(files.units([source], lang, line.options), line.options.device)
+        built = entry.build(program, line.options.device)
     except (NoMain, system.Unsupported) as error:  # The first, if `main` is inside an `#if`.
         if module is None:
             raise CompileError(unbound) from None

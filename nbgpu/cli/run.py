@@ -21,9 +21,9 @@ def add_command(commands: Any) -> None:
     """`commands` comes from `add_subparsers`."""
     parser = commands.add_parser(
         "run",
-        help="run a CUDA or HIP program, or a Python script that uses a GPU library",
+        help="run a CUDA, HIP or OpenCL program, or a Python script that uses a GPU library",
         usage="%(prog)s FILE... [options] [-- ARGUMENT...]",
-        description="Build a CUDA or HIP program, and run it; or run a Python script, with stand-ins for "
+        description="Build a CUDA, HIP or OpenCL program, and run it; or run a Python script, with stand-ins for "
         "Numba, PyCUDA, CuPy and PyTorch's CUDA where those find no GPU. The exit status is the program's.",
     )
     add = parser.add_argument

@@ -8,6 +8,7 @@ import re
 
 from nbgpu.diagnostics import Note
 from nbgpu.errors import Error
+from nbgpu.frontends import opencl_host
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import edits
 from nbgpu.porting.cuda_hip import names
@@ -16,11 +17,23 @@ from nbgpu.toolchain import cache
 
 
 def port_unit(unit: Unit, target: str, purpose: Purpose) -> Ported:
+    if not (span := opencl_host.in_unit(unit)):
+        return _port_or_keep(unit, target, purpose)
+    message = "this is host code that calls OpenCL, and neither it nor the kernels that it builds are translated"
+    help = "port the kernels' own text or `.cl` file; `nbgpu run` runs this program as it is"
+    ported = _port_or_keep(unit, target, purpose) if unit.mentions(r"\b__(global|device)__\b") else _unchanged(unit)
+    note = Note("manual", "opencl-host", message, span, help, host=True)
+    return dataclasses.replace(ported, notes=(note, *ported.notes))
+
+
+def _unchanged(unit: Unit) -> Ported:
+    headers = {path: edits.unchanged(header) for path, header in unit.headers.items()}
+    return Ported(edits.unchanged(unit.source), headers=headers)
+
+
+def _port_or_keep(unit: Unit, target: str, purpose: Purpose) -> Ported:
     if target == unit.language:
-        return Ported(
-            edits.unchanged(unit.source),
-            headers={path: edits.unchanged(header) for path, header in unit.headers.items()},
-        )
+        return _unchanged(unit)
     was_collecting = gc.isenabled()
     gc.disable()  # A tree is many small objects that stay alive, and looking through them took a third of the time.
     try:

@@ -15,10 +15,11 @@ from nbgpu.backends.cpu import machine
 from nbgpu.backends.device import Build, Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends import architectures, includes
+from nbgpu.frontends import architectures, includes, opencl_host
 from nbgpu.frontends.clang import driver, messages
 from nbgpu.frontends.cuda import command_line, device_launches, leaving_out, vendor_rules
 from nbgpu.frontends.cuda.frontend import like_nvcc
+from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, joining, linking, system
@@ -47,6 +48,8 @@ class Executable(NamedTuple):
     spot_check: SpotCheck
     units: dict[Build, Unit]
     """What each build was made from."""
+    options: Options
+    calls_opencl: bool
 
 
 def build(program: Sequence[Unit], device: Device) -> Executable:
@@ -69,6 +72,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         finally:
             pool.shutdown(cancel_futures=True)
     sources = {path: header for unit in program for path, header in unit.headers.items()}
+    sources = {path: header for path, header in sources.items() if os.path.basename(path) not in opencl_host.BINDINGS}
     sources |= {os.path.join(unit.source.folder, files.file_name(unit)): unit.source for unit in program}
     libraries = [flag for unit in program for flag in unit.options.flags if _FOR_THE_LINKER.fullmatch(flag)]
     image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host())
@@ -85,6 +89,8 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         list(dict.fromkeys(found)),
         spot_check,
         built_from,
+        program[0].options,
+        any(map(opencl_host.in_unit, program)),
     )
 
 
@@ -127,6 +133,7 @@ def _build_kernels(
 def _for_device(unit: Unit) -> Unit:
     """With no templates and no host's flags, this is the unit that the cell's own kernels are compiled from."""
     flags = [flag for flag in unit.options.flags if not (_FOR_THE_LINKER.match(flag) or _OPTIMISATION.fullmatch(flag))]
+    flags += opencl_host.flags(unit)
     return files.with_flags(_with_textures(unit), flags)._replace(keeps_instances=unit.mentions(r"\btemplate\b"))
 
 
@@ -154,6 +161,7 @@ def compile_host(
     flags = [flag for flag in unit.options.flags if not (is_c and flag.startswith(("-std=c++", "-std=gnu++")))]
     has_lines = "-g0" not in flags
     flags = ["-O0", *(flag for flag in flags if not _FOR_THE_LINKER.match(flag) and flag != "-g0")]
+    for_opencl = opencl_host.flags(unit)
     unit = _with_textures(unit)._replace(options=unit.options.changed(flags=flags, fast_math=False))
     unit = device_launches.for_host(unit)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
@@ -164,7 +172,8 @@ def compile_host(
             passing += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(label)]
 
         def compile(part: Unit) -> tuple[driver.Clang, str]:
-            clang = driver.Clang(part, like_nvcc(_dialect(part, warp_size, target)), files.file_name(part))
+            dialect = like_nvcc([*_dialect(part, warp_size, target), *for_opencl])
+            clang = driver.Clang(part, dialect, files.file_name(part))
             return clang, clang.run(_HOST_FLAGS, passing)[1]
 
         try:

@@ -30,7 +30,7 @@ def run(
     lang: str | None = None,
     **options: Any,
 ) -> Run:
-    """Build a CUDA or HIP program that has `main`, and run it in the current folder.
+    """Build a CUDA, HIP or OpenCL program that has `main`, and run it in the current folder.
 
     `source` is text, a `pathlib.Path`, or a list of files. `args` is a list, or a string that is split as a shell
     would. `timeout` is the most seconds that the whole program may take. The other options are those of `compile`.

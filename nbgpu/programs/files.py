@@ -7,18 +7,24 @@ from collections.abc import Sequence
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends import includes, languages
+from nbgpu.frontends import includes, languages, opencl_host
 from nbgpu.frontends.cuda import cccl, toolkit_headers
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 
 GPU_LANGUAGES = ("cuda", "hip")
+SUFFIXES = {"c": ".c", "c++": ".cpp", "cuda": ".cu", "hip": ".hip"}
 HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".cuh", ".inc", ".inl")
 
 _PLAIN = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 _DEVICE_CODE = r"\b__(global|device|constant|managed)__\b"
 _GPU_NAMES = rf"{_DEVICE_CODE}|\b__host__\b|\b(cuda|hip)[A-Z_/]|<cuda\.h>|\b(dim3|make_\w+[234])\b"
+_CUDA_BESIDE_OPENCL = rf"{_DEVICE_CODE}|\b(cuda|hip)[A-Z]\w*\s*\("
+_CXX = (
+    r"::|\b(class|namespace|new|auto|constexpr)\s+\w|\b(template|\w+_cast)\s*<|\bnullptr\b"
+    r"|\b(int|float|double|size_t|cl_\w+)\s*&\s*\w+\s*[,)=]"
+)
 _GPU_HEADERS = (
     *("cuda", "hip/", "vector_types", "vector_functions", "device_launch", "driver_types", "nvtx", "nvTools"),
     *("cublas", "cufft", "curand", "library_types", "hipblas", "hipfft", "hiprand", "rocblas"),
@@ -30,8 +36,9 @@ def units(sources: Sequence[Source], lang: str | None, options: Options) -> list
     found = [Unit(source, includes.local_headers(source, options.include_dirs), "", options) for source in sources]
     named = [_plain_language(unit) or languages.choose(unit.source, lang, unit.headers.values()) for unit in found]
     if any(language not in (*GPU_LANGUAGES, *_PLAIN.values()) for language in named):
-        help = "OpenCL C and Python kernels have no host code: compile them, and launch them from Python"
-        raise CompileError(Diagnostic("only CUDA and HIP sources can be run as programs", help=help))
+        help = "launch them from Python; or run an OpenCL host program in C or C++, which reads its `.cl` file itself"
+        message = "only CUDA and HIP sources can be run as programs, and host code that calls OpenCL"
+        raise CompileError(Diagnostic(message, help=f"OpenCL C and Python kernels have no host code: {help}"))
     # A file with only kernels reads as CUDA, and belongs to the HIP program around it.
     is_hip = "hip" in named
     return [
@@ -41,9 +48,18 @@ def units(sources: Sequence[Source], lang: str | None, options: Options) -> list
 
 
 def _plain_language(unit: Unit) -> str | None:
-    included = (name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source))
+    included = [name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)]
     is_for_gpu = unit.mentions(_GPU_NAMES) or any(map(_is_a_vendors, included))
-    return None if is_for_gpu else _PLAIN.get(os.path.splitext(unit.source.name or "")[1].lower())
+    language = _PLAIN.get(os.path.splitext(unit.source.name or "")[1].lower())
+    if opencl_host.in_unit(unit) and not (unit.mentions(_CUDA_BESIDE_OPENCL) or any(map(_is_a_vendors, included))):
+        return language or ("c++" if _looks_like_cxx(unit, included) else "c")
+    return None if is_for_gpu else language
+
+
+def _looks_like_cxx(unit: Unit, included: Sequence[str]) -> bool:
+    """For a cell. Much C is not C++, as it does not cast what `malloc` gives."""
+    has_bool = unit.mentions(r"(bool|true|false)") and "stdbool.h" not in included
+    return has_bool or unit.mentions(_CXX) or any(not name.endswith(".h") for name in included)
 
 
 def _is_a_vendors(header: str) -> bool:
@@ -55,12 +71,13 @@ def has_device_code(unit: Unit) -> bool:
 
 
 def language(program: Sequence[Unit]) -> str:
-    return next((unit.language for unit in program if unit.language in GPU_LANGUAGES), "cuda")
+    named = next((unit.language for unit in program if unit.language in GPU_LANGUAGES), None)
+    return named or ("opencl" if any(map(opencl_host.in_unit, program)) else "cuda")
 
 
 def file_name(unit: Unit) -> str:
     """What `__FILE__` and `assert` call it."""
-    name = os.path.basename(unit.source.name or f"program.{'hip' if unit.language == 'hip' else 'cu'}")
+    name = os.path.basename(unit.source.name or f"program{SUFFIXES[unit.language]}")
     return "".join(char if char.isprintable() and char not in '"\\' else "_" for char in name)
 
 

@@ -26,7 +26,7 @@ _OF_THE_LIBRARY = re.compile(
 )
 _BUILT_IN = {"m", "c", "pthread", "rt", "dl", "stdc++", "c++", "gomp", "omp", "cuda", "cudart", "cudart_static"}
 _BUILT_IN |= {"cudadevrt", "nvToolsExt", "amdhip64", "curand", "hiprand", "rocrand", "hipblas", "hipblaslt", "rocblas"}
-_BUILT_IN |= {"cublas", "cublasLt", "cufft", "hipfft", "rocfft", "culibos"}
+_BUILT_IN |= {"cublas", "cublasLt", "cufft", "hipfft", "rocfft", "culibos", "OpenCL"}
 _BUILT_IN |= {f"{name}_static" for name in ("cublas", "cublasLt", "cufft", "curand")}
 _OF_A_LIBRARY = re.compile(r"(cu|hip)(blas|fft|rand)[A-Z]\w*|rocblas_\w+")
 _MOST_ERRORS = 5

@@ -72,13 +72,21 @@ def spawn(
     return child, Agent(ours, child.tick), report
 
 
+def _server(state: ProgramState) -> Server:
+    if not state.executable.calls_opencl:
+        return Server(state)
+    from nbgpu.programs.opencl_api.server import OpenClServer
+
+    return OpenClServer(state)
+
+
 def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: Invocation) -> Outcome:
     stopped: TimedOut | Flooded | None = None
     with contextlib.ExitStack() as cleanup:
         child, agent, report = spawn(executable, device, invocation, cleanup)
         with child:
             state = ProgramState(executable, device, child, agent)
-            server = Server(state)
+            server = _server(state)
             cleanup.callback(server.close)
             try:
                 server.serve()

@@ -28,7 +28,6 @@ from nbgpu.toolchain import zig
 COMPILERS = {"cuda": "nvcc", "hip": "hipcc"}
 
 _ON_THE_CPU = 'run it on the CPU: `-d cpu`, or `device="cpu"`'
-_SUFFIXES = {"c": ".c", "c++": ".cpp", "cuda": ".cu", "hip": ".hip"}
 _FAST_MATH = {"cuda": "--use_fast_math", "hip": "-ffast-math"}
 _NO_FMA = {"cuda": "--fmad=false", "hip": "-ffp-contract=off"}
 _LIBRARIES = {
@@ -61,7 +60,7 @@ def find_compiler(language: str) -> str | None:
 def build(program: Sequence[Unit], device: Device) -> tuple[bytes, list[Diagnostic]]:
     """The executable, and the compiler's warnings."""
     language = files.language(program)
-    if not isinstance(device, VendorDevice) or device.backend != language:
+    if not isinstance(device, VendorDevice) or device.backend != language or language not in COMPILERS:
         message = f"{device.id} cannot run a whole {languages.TITLES[language]} program"
         raise Unavailable(Diagnostic(message, help=_ON_THE_CPU))
     if program[0].options.check:
@@ -107,7 +106,7 @@ def run(image: bytes, device: Device, invocation: Invocation) -> tuple[Run, Time
 def _write_sources(program: Sequence[Unit], language: str, folder: Path) -> Iterator[str]:
     """Copies, since a cell has no file, and pasted text has been cleaned."""
     for number, unit in enumerate(program):
-        path = folder / f"{number}{_SUFFIXES[unit.language]}"
+        path = folder / f"{number}{files.SUFFIXES[unit.language]}"
         # The user's macros follow the vendor's headers, which one named `N` or `T` would wreck.
         rows = ["#include <hip/hip_runtime.h>"] * (unit.language == "hip")
         rows += [f"#define {macro}" for macro in unit.options.split_macros()[1]]
@@ -115,7 +114,9 @@ def _write_sources(program: Sequence[Unit], language: str, folder: Path) -> Iter
         path.write_bytes("\n".join(rows).encode())
         yield str(path)
     if sys.platform == "linux":
-        yield shutil.copy(Path(__file__).parent / "native" / "on_gpu.cu", str(folder / f"start{_SUFFIXES[language]}"))
+        yield shutil.copy(
+            Path(__file__).parent / "native" / "on_gpu.cu", str(folder / f"start{files.SUFFIXES[language]}")
+        )
         yield from ("-Xlinker", "--wrap=main")
 
 

@@ -15,9 +15,13 @@ FOLDERS = ("thrust/", "cub/", "cuda/", "nv/")
 
 @functools.cache
 def home() -> Path | None:
+    return headers_of("cuda_cccl", "thrust/version.h")
+
+
+def headers_of(package: str, header: str) -> Path | None:
     """Not found by importing: several wheels share the package `nvidia`, and one of them can hide the others."""
-    folders = (Path(os.path.abspath(entry), "nvidia", "cuda_cccl", "include") for entry in sys.path)
-    return next((folder for folder in folders if (folder / "thrust" / "version.h").is_file()), None)
+    folders = (Path(os.path.abspath(entry), "nvidia", package, "include") for entry in sys.path)
+    return next((folder for folder in folders if (folder / header).is_file()), None)
 
 
 def version() -> str:

@@ -16,7 +16,7 @@ from nbgpu.frontends import architectures, includes
 from nbgpu.frontends.clang import messages, precompiled
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.toolchain import cccl_wheel, zig
+from nbgpu.toolchain import cccl_wheel, opencl_wheel, zig
 
 MAIN_FILE = "kernel"
 _MOST_MENDS = 5
@@ -161,7 +161,8 @@ def _split_off_macros(unit: Unit, dialect: Dialect) -> tuple[list[str], str]:
 
 
 def is_library(path: str) -> bool:
-    return path.startswith(tuple(map(str, filter(None, (includes.INCLUDE, zig.home(), cccl_wheel.home())))))
+    folders = includes.INCLUDE, zig.home(), cccl_wheel.home(), opencl_wheel.home()
+    return path.startswith(tuple(map(str, filter(None, folders))))
 
 
 def crash(status: int) -> Diagnostic:

@@ -44,7 +44,7 @@ class _Side(NamedTuple):
         return Rows(self.address + shift, self.pitch)
 
 
-class _ProgramCopy(Copy):
+class ProgramCopy(Copy):
     """A copy or a fill in rows, which may reach into the program's own memory."""
 
     def __init__(self, state: ProgramState, nbytes: int, direction: Direction | None, work: Callable[[], None]) -> None:
@@ -79,7 +79,7 @@ class Copies:
             self._check_extent(side, width, rows)
 
         work = functools.partial(self._transfer, target, source, width, rows)
-        self._streams.submit(stream, _ProgramCopy(self._state, width * rows, _direction(target, source), work))
+        self._streams.submit(stream, ProgramCopy(self._state, width * rows, _direction(target, source), work))
         if not self._state.request.name.endswith("Async"):
             self._state.release_output()
 
@@ -115,7 +115,7 @@ class Copies:
                 for row in range(rows):
                     self._state.agent.write(address + row * pitch, pattern * (width // item_size))
 
-        self._streams.submit(stream, _ProgramCopy(self._state, width * rows, None, work))
+        self._streams.submit(stream, ProgramCopy(self._state, width * rows, None, work))
 
     def _side(self, role: str, address: int, room: int, pitch: int) -> _Side:
         if 0 <= address < _NULL_PAGE:

@@ -9,17 +9,17 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Geometry, Resources
-from nbgpu.diagnostics import Finding, format_bytes, paragraphs
-from nbgpu.errors import KernelFault, KernelTimeout, LaunchError, running_of
+from nbgpu.diagnostics import Finding, format_bytes
+from nbgpu.errors import LaunchError
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import CType, Parameter, Signature
-from nbgpu.programs.cuda_api import architecture, faults
+from nbgpu.programs.cuda_api import architecture, faults, launching
 from nbgpu.programs.cuda_api.agent import QUEUED, Site
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
 from nbgpu.programs.cuda_api.symbols import RegisteredKernel, SymbolTable
-from nbgpu.runtime import geometry, launch
+from nbgpu.runtime import geometry
 from nbgpu.runtime.streams import Command, Stream
 
 _MAX_DYNAMIC_SHARED = 8
@@ -226,26 +226,13 @@ class Kernels:
             self._memory.synchronise(mirror, to_device=False)
 
     def _submit(self, build: Build, call: Call, pointers: Mapping[str, int], site: Site, stream: Stream) -> None:
-        state, signature = self._state, call.kernel
+        state = self._state
 
-        def output(text: str) -> None:
-            state.last_printer = signature.name, site
-            state.hold_output(text)
+        def report(findings: Sequence[Finding]) -> None:
+            explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
+            state.sticky_error = explainer.report_launch(findings, call.kernel, pointers, site) or state.sticky_error
 
-        if races := state.executable.spot_check.races(build, call):
-            state.agent.flush()
-            explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
-            explainer.report_launch(races, signature, pointers, site)
-        try:
-            state.launches.append(launch.submit(stream, state.device, build, call, state.prefix, output))
-        except KernelTimeout as stop:
-            where = paragraphs(f", in `{signature.name}`, launched at {state.place(site)}", str(running_of(stop) or ""))
-            raise state.child.timed_out(where) from None
-        except KernelFault as fault:
-            state.release_output()
-            state.agent.flush()
-            explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
-            state.sticky_error = explainer.report_launch(fault.findings, signature, pointers, site)
+        launching.submit(state, stream, build, call, state.executable.spot_check, site, report, state.prefix)
 
     def _room(self, stub: int) -> tuple[int, int]:
         """The largest block, and the kernel's own shared memory."""

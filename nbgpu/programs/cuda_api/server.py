@@ -24,6 +24,16 @@ _UNAFFECTED = {"DeviceReset", "ThreadExit", "GetDeviceCount", "GetDevice", "GetD
 _UNAFFECTED |= {"Library"}  # Each has its own status for that.
 
 
+def served_by(*parts: object) -> dict[str, Callable[..., None]]:
+    """The method for each call."""
+    return {
+        call: getattr(part, name)
+        for part in parts
+        for name, member in vars(type(part)).items()
+        for call in getattr(member, "served", ())
+    }
+
+
 class Server:
     def __init__(self, state: ProgramState) -> None:
         self._state = state
@@ -35,12 +45,7 @@ class Server:
             *(streams, memory, symbols, Graphs(state, streams), DeviceCalls(state, streams, memory)),
             *(copies, Kernels(state, streams, memory, symbols), Libraries(Runtime(state, streams, memory, copies))),
         )
-        self._methods: dict[str, Callable[..., None]] = {
-            call: getattr(part, name)
-            for part in parts
-            for name, member in vars(type(part)).items()
-            for call in getattr(member, "served", ())
-        }
+        self._methods = served_by(*parts)
 
     def serve(self) -> None:
         with contextlib.suppress(Ended):
@@ -78,7 +83,7 @@ class Server:
             if state.child.returncode == 0:
                 name, site = state.last_printer
                 headline = f"the program ended without waiting for `{name}`, so on a GPU its output may be lost"
-                help = f"call `{state.prefix}DeviceSynchronize()` before the end"
+                help = f"call `{self._how_to_wait()}` before the end"
                 state.report(state.located(Finding("call", headline, severity="warning", help=help), site))
         if not had_input and (state.lacks_input or (crash and crash.arguments[-1])):
             help = 'in a cell, write `%%kernel --stdin "..."`; in `nbgpu.run`, pass `stdin`'
@@ -87,9 +92,15 @@ class Server:
             )
         if crash is None:
             return None
-        finding = ProgramExplainer(state, self.memory, self._symbols).host_crash(crash)
+        finding = self._explain(crash)
         state.report(finding, show=False)  # The error that is raised shows it.
         return finding
+
+    def _how_to_wait(self) -> str:
+        return f"{self._state.prefix}DeviceSynchronize()"
+
+    def _explain(self, crash: ApiCall) -> Finding:
+        return ProgramExplainer(self._state, self.memory, self._symbols).host_crash(crash)
 
     def close(self) -> None:
         self.memory.release_all()

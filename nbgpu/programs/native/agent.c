@@ -199,6 +199,8 @@ const long *__nbgpu_exchange(const long *message, long count, int needs_line) {
     return inbox;
 }
 
+#include "opencl.h"
+
 #define CALL(name, ...) __nbgpu_call(name, (long[]){__VA_ARGS__}, sizeof((long[]){__VA_ARGS__}) / sizeof(long))
 
 int __nbgpu_last_error(int clear) {

@@ -1,0 +1,70 @@
+"""Buffers that are mapped into the program. It can reach one only until it is unmapped, as with a GPU."""
+
+from __future__ import annotations
+
+import collections
+
+from nbgpu.diagnostics import Finding, format_bytes
+from nbgpu.programs.cuda_api.agent import Site
+from nbgpu.programs.cuda_api.state import serves
+from nbgpu.programs.opencl_api.buffers import Buffers, Memory
+from nbgpu.programs.opencl_api.calls import Events, Uint
+from nbgpu.programs.opencl_api.host import Host
+from nbgpu.programs.opencl_api.queues import CommandType, Queue, Queues
+from nbgpu.programs.opencl_api.statuses import Failure, Status
+
+_READ, _WRITE, _INVALIDATE = 1, 2, 4
+
+
+class Mappings:
+    def __init__(self, host: Host, queues: Queues, buffers: Buffers) -> None:
+        self._host, self._queues, self._buffers = host, queues, buffers
+        self._counts: collections.Counter[Memory] = collections.Counter()
+        """For each whole buffer, its own mappings and those of its parts."""
+        self._unmapped: dict[Memory, Site] = {}
+
+    @serves("clEnqueueMapBuffer")
+    def map(self, queue: Queue, memory: Memory, blocks: Uint, flags: int, start: int, size: int, events: Events) -> int:
+        if not size or flags > _INVALIDATE:
+            help = "pass a size above 0, and `CL_MAP_READ`, `CL_MAP_WRITE`, both, or `CL_MAP_WRITE_INVALIDATE_REGION`"
+            raise Failure(Status.INVALID_VALUE, f"was given {size} bytes and the flags {flags:#x}", help=help)
+        self._buffers.require_inside(memory, start + size)
+        self._buffers.require_access(memory, bool(flags & _READ), bool(flags & (_WRITE | _INVALIDATE)))
+        self._queues.enqueue(queue, CommandType.MAP_BUFFER, events, None, [memory], blocks)
+        if not memory.pointer:
+            whole, segment = memory.parent or memory, memory.segment
+            if not (self._counts[whole] or self._host.state.agent.map(segment.address, segment.size, segment.offset)):
+                raise Failure(Status.MAP_FAILURE, f"could not map {format_bytes(size)} into the program")
+            self._counts[whole] += 1
+        memory.mappings.append(address := (memory.pointer or memory.buffer.address) + start)
+        return address
+
+    @serves("clEnqueueUnmapMemObject")
+    def unmap(self, queue: Queue, memory: Memory, address: int, events: Events) -> None:
+        if address not in memory.mappings:
+            what = f"was given a pointer that is no mapping of {self._host.handles.title(memory)}"
+            raise Failure(Status.INVALID_VALUE, what, help="pass what `clEnqueueMapBuffer` gave, and only once")
+        whole, site = memory.parent or memory, self._host.state.request.site
+
+        def work() -> None:
+            self._counts[whole] -= 1
+            if not self._counts[whole]:
+                self._host.state.agent.unmap(whole.segment.address, whole.segment.size)
+                self._unmapped[whole] = site
+
+        self._queues.enqueue(queue, CommandType.UNMAP_MEM_OBJECT, events, None if memory.pointer else work, [memory])
+        memory.mappings.remove(address)
+
+    def explain_crash(self, address: int) -> Finding | None:
+        """If the host has reached for a buffer."""
+        handles = self._host.handles
+        help = "copy it with `clEnqueueReadBuffer` and `clEnqueueWriteBuffer`, or map it with `clEnqueueMapBuffer`"
+        if isinstance(memory := handles.near(address), Memory):
+            detail = f"this is {handles.title(memory)}"
+            return Finding("device-pointer", "the host used a `cl_mem` as a pointer", detail=detail, help=help)
+        for whole, site in reversed(self._unmapped.items()):
+            if 0 <= address - whole.buffer.address < whole.buffer.nbytes:
+                detail = f"{handles.title(whole)} was unmapped at {self._host.state.place(site)}"
+                headline, help = "the host used a mapping that had ended", "unmap it later, or map it again"
+                return Finding("use-after-free", headline, detail=detail, help=help)
+        return None
