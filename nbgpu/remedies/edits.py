@@ -129,6 +129,11 @@ def delete(case: Case, *statements: Node) -> Edit:
 
 def relaunch(launch: Launch, grid: Index3, block: Index3) -> Edit:
     rank = max((axis + 1 for axis in range(3) if grid[axis] * block[axis] > 1), default=1)
+    if launch.counts_threads:
+        whole = [count * size for count, size in zip(grid, block, strict=True)]
+        sizes = [f"{{{', '.join(map(str, shape[:rank]))}}}" for shape in (whole, block)]
+        what = f"launch it with the global size `{sizes[0]}` and the local size `{sizes[1]}`"
+        return Edit(what, launch=launch._replace(grid=grid, block=block))
     prefix, form = ("dim3", "<<<{}>>>") if launch.is_in_program else ("", "[{}]")
     sizes = [f"{prefix}{shape[:rank]}" if rank > 1 else str(shape[0]) for shape in (grid, block)]
     sizes += ["..."] * bool(launch.shared_bytes)

@@ -247,7 +247,9 @@ class CheckerExplainer:
             or (span and re.search(rf"{re.escape(span.marked)}\s*=[^=].*{re.escape(span.marked)}", span.text))
         )
         nbytes = next((bound.buffer.nbytes for bound in call.buffers if bound.name == array.name), 0)
-        clear = f"`{'hip' if self._explainer.program.language == 'hip' else 'cuda'}Memset`"
+        clear = {"hip": "`hipMemset`", "opencl": "`clEnqueueFillBuffer`"}.get(
+            self._explainer.program.language, "`cudaMemset`"
+        )
         if call.offsets and offset and abs(offset * array.item_size - nbytes) < array.item_size**2:
             return (
                 f"only its first {offset} bytes have values; the size of a copy or of {clear} is in bytes, "

@@ -99,8 +99,8 @@ class FaultExplainer:
     def place(self, where: int) -> tuple[Span | None, list[str]]:
         """The place itself, and a note for each call that led to it."""
         span, *callers = self._spans(where) or [None]
-        head = self.call.kernel.span  # An OpenCL kernel is called from a stub, which stands at its name.
-        callers = [each for each in callers if not (each and head and str(each) == str(head))]
+        head = self.call.kernel.span  # An OpenCL kernel is called from a stub, which stands at its name or brace.
+        callers = [each for each in callers if not (each and head and (str(each) == str(head) or each.marked == "{"))]
         return span, [f"called from {caller}" for caller in dict.fromkeys(callers) if caller != span]
 
     def array(self, id: int, span: Span | None = None) -> Array:

@@ -12,10 +12,12 @@ from nbgpu.frontends.ctype import CType, Parameter, Signature, Symbol
 from nbgpu.frontends.debuginfo import DebugInfo
 
 PARAMETER_LIMIT = 4096
+GLOBAL_OFFSET = "__nbgpu_global_offset"
+"""A host program sets it, though OpenCL C 1.2 can declare it only as a constant."""
 
 _NAME = r'@(?:"[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^define [^@\n]*\b(?:ptx|spir)_kernel [^@\n]*({_NAME})\((.*)\{{$", re.MULTILINE)
-_VARIABLE = re.compile(rf"^({_NAME}) = [\w ]*addrspace\([14]\) (.*), !dbg (!\d+)", re.MULTILINE)
+_VARIABLE = re.compile(rf"^({_NAME}) = [\w ]*addrspace\(([124])\) (.*), !dbg (!\d+)", re.MULTILINE)
 _LAUNCH_BOUNDS = re.compile(r'(#\d+) = .*"nvvm.maxntid"="([\d,]+)"')
 _OPENCL_SPACES = {"i32 1": "global", "i32 2": "constant", "i32 3": "local"}
 _GENERAL_KERNELS = {
@@ -36,10 +38,11 @@ def read_kernels(ir: str, debug: DebugInfo) -> list[Signature]:
 def read_symbols(ir: str, debug: DebugInfo) -> list[Symbol]:
     """The variables that the host or a kernel can change. A function's `static` ones have no name."""
     symbols = []
-    for symbol, definition, expression in _VARIABLE.findall(ir):
+    for symbol, space, definition, expression in _VARIABLE.findall(ir):
         variable = debug.node(expression)["var"]
         type = debug.type(debug.node(variable).get("type"))
-        if not type.const and "name" in debug.node(variable):
+        is_constant = type.const or space == "2"
+        if (symbol == f"@{GLOBAL_OFFSET}" or not is_constant) and "name" in debug.node(variable):
             name = "" if debug.is_local(variable) else debug.qualified_name(variable)
             symbols.append(Symbol(name, symbol, type, "@" in re.sub(r'c(?<![^ ]c)"[^"]*"', "", definition)))
     return symbols

@@ -77,7 +77,7 @@ class Buffers:
     @serves("clCreateBuffer")
     def create(self, context: Context, flags: int, size: int, pointer: int, room: Room) -> Memory:
         _check_flags(flags)
-        if not 0 < size <= (most := machine.stated_memory()):
+        if size > (most := machine.stated_memory()) or not size:
             detail = f"a buffer has from 1 byte to {format_bytes(most)}"
             help = "look for an `int` that overflows" * (size >= 2**63)
             raise Failure(Status.INVALID_BUFFER_SIZE, f"asks for {format_bytes(size)}", detail, help)

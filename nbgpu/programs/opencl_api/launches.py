@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from nbgpu.backends.device import BoundBuffer, Call, Geometry
 from nbgpu.diagnostics import Finding
 from nbgpu.frontends import opencl_host
-from nbgpu.programs.cuda_api import faults, launching
+from nbgpu.frontends.clang.interface import GLOBAL_OFFSET
+from nbgpu.programs.cuda_api import launching
 from nbgpu.programs.cuda_api.agent import Site
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api import ranges
@@ -25,7 +27,6 @@ from nbgpu.programs.opencl_api.statuses import Failure, Status
 from nbgpu.runtime import commands
 
 _WITH_OFFSETS = f'#include "{opencl_host.ADAPTERS / "nbgpu_global_offset.h"}"'
-_OFFSETS = "__nbgpu_global_offset"
 _FATAL = ("out-of-bounds", "misaligned", "assert", "crash", "barrier-divergence")
 
 
@@ -56,7 +57,7 @@ class Launches:
         try:
             values, work = self._values(kernel), None
             if any(offset + size > 2**64 for offset, size in zip(offsets, sizes, strict=False)):
-                raise Failure(Status.INVALID_GLOBAL_OFFSET, "failed", f"the global offset is {tuple(offsets)}")
+                raise Failure(Status.INVALID_GLOBAL_OFFSET, "failed", f"the global offset is {ranges.braces(offsets)}")
             if all(sizes):
                 shape = ranges.resolve(kernel, sizes, local, self._state.device.limits)
                 work = functools.partial(self._run, queue, kernel, shape, offsets, values, self._state.request.site)
@@ -113,16 +114,26 @@ class Launches:
                 content = commands.read_bytes(device, plain.symbol(symbol))
                 commands.write_bytes(device, compiled.build.symbol(symbols[symbol.symbol]), content)
         if compiled.unit.preamble:
-            [symbol] = (symbol for symbol in compiled.build.symbols if symbol.name == _OFFSETS)
+            [symbol] = (symbol for symbol in compiled.build.symbols if symbol.name == GLOBAL_OFFSET)
             commands.write_bytes(device, compiled.build.symbol(symbol), np.array([*offsets, 0, 0, 0][:3], np.uint64))
         return compiled
 
     def _report(self, finding: Finding, queue: Queue, offsets: Sequence[int], site: Site) -> None:
-        note, help = f"launched at {self._state.place(site)}", faults.in_program_terms(finding.help)
-        if any(offsets):  # A remedy for an index is worked out as if the launch had none.
-            note, help = f"{note}, with the global offset {tuple(offsets)}", help * (finding.kind != "out-of-bounds")
+        note = f"launched at {self._state.place(site)}"
+        if any(offsets):
+            note += f", with the global offset {ranges.braces(offsets)}"
+        if any(offsets) and finding.kind == "out-of-bounds":  # What explains an index knows nothing of an offset.
+            callers = tuple(each for each in finding.notes if each.startswith("called from"))
+            finding = dataclasses.replace(finding, help="", notes=callers)
         if finding.severity == "error" and finding.kind in _FATAL and not queue.context.has_faulted:
             queue.context.has_faulted = True
             note += f"; every later command in its context fails with {Status.OUT_OF_RESOURCES.title}"
         if self._state.is_news(finding.headline, finding.span):
-            self._state.report(dataclasses.replace(finding, notes=(*finding.notes, note), help=help))
+            notes, help = (*finding.notes, note), _in_hosts_terms(finding.help)
+            self._state.report(dataclasses.replace(finding, notes=notes, help=help))
+
+
+def _in_hosts_terms(help: str) -> str:
+    """The remedies for local memory are worded for launches from Python."""
+    help = re.sub(r"pass `nbgpu\.local\((\d+)\)`", r"pass \1 as its size", help)
+    return help.replace("`nbgpu.local`", "`clSetKernelArg`")
