@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
@@ -64,11 +65,16 @@ class PortMagics(Magics):
         if cell is not None:
             result = port.of_source(self._typed.source(cell), target, named[0] if named else None, parsed.options)
         elif isinstance(found := self._variables.get(named[0]), nbgpu.Kernel | nbgpu.Module):
-            result = port.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
+            result = nbgpu.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
+        elif os.path.isdir(os.path.expanduser(named[0])):
+            if _CELL_OPTION.search(line):
+                raise UsageError("a folder does not fit in a cell; bind its port with `-n NAME`, and save that")
+            options = parsed.options
+            result = nbgpu.port(Path(named[0]), target, defines=options.defines, include_dirs=options.include_dirs)
         elif os.path.isfile(os.path.expanduser(named[0])):
             result = port.of_source(Source.from_file(named[0]), target, None, parsed.options)
         else:
-            raise UsageError(f"`{named[0]}` is no kernel, module or file; for the text of a cell, write %%port")
+            raise UsageError(f"`{named[0]}` is no kernel, module, file or folder; for the text of a cell, write %%port")
         if parsed.name:
             self._variables[parsed.name] = result
         if _CELL_OPTION.search(line):

@@ -38,12 +38,16 @@ if _TYPE_CHECKING:
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.timing_result import Timing
     from nbgpu.api.machines import connect, disconnect
-    from nbgpu.api.port import Port, port
+    from nbgpu.api.port import Port
+    from nbgpu.api.porting import port
     from nbgpu.panel.dashboard import panel
     from nbgpu.programs.entry import run
+    from nbgpu.programs.recording import Recording
     from nbgpu.programs.result import Run
     from nbgpu.tools.comparison import compare
     from nbgpu.tools.comparison_report import Comparison
+    from nbgpu.tools.replay.entry import replay
+    from nbgpu.tools.replay.proof import Proof
     from nbgpu.tools.selftest.report import SelfTest
     from nbgpu.tools.selftest.runner import selftest
 
@@ -55,6 +59,8 @@ _LATER = {
     "Comparison": "tools.comparison_report",
     "Port": "api.port",
     "Profile": "analysis.profile.result",
+    "Proof": "tools.replay.proof",
+    "Recording": "programs.recording",
     "Report": "analysis.check_report",
     "Run": "programs.result",
     "SelfTest": "tools.selftest.report",
@@ -65,7 +71,8 @@ _LATER = {
     "history": "analysis.history",
     "memory": "analysis.memory",
     "panel": "panel.dashboard",
-    "port": "api.port",
+    "port": "api.porting",
+    "replay": "tools.replay.entry",
     "run": "programs.entry",
     "selftest": "tools.selftest.runner",
 }
@@ -96,6 +103,8 @@ __all__ = [
     "PortError",
     "Profile",
     "ProgramError",
+    "Proof",
+    "Recording",
     "Report",
     "Run",
     "SelfTest",
@@ -114,6 +123,7 @@ __all__ = [
     "panel",
     "port",
     "register_device",
+    "replay",
     "run",
     "selftest",
     "to_device",

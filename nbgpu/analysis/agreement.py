@@ -54,6 +54,17 @@ def rounding_noise(values: HostArray) -> float:
     return 2.0 ** (3 - bits) * float(np.linalg.norm(sizes[np.isfinite(sizes)]))
 
 
+def agree_in_any_order(got: HostArray, wanted: HostArray, rtol: float | None, atol: float | None) -> bool:
+    """Threads that take their places from a counter may come in any order."""
+    if got.dtype.kind not in "iuf":
+        return False
+    return not difference(np.sort(got, axis=None), np.sort(wanted, axis=None), rtol, atol).mismatches
+
+
+def default_tolerance(dtype: dtypes.DType) -> float:
+    return _RELATIVE.get(_significant_bits(dtype), 0.0)
+
+
 def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: float | None) -> Difference:
     """By default the absolute tolerance follows the array's typical size, so zeros do not pass for small values."""
     if not got.size:
@@ -72,7 +83,7 @@ def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: floa
             same = got == wanted
             error = np.maximum(error, 1) if wanted.dtype.kind in "iub" else error
         error = np.where(same, 0, np.where(np.isfinite(error), error, np.inf))
-        rtol = _RELATIVE.get(bits, 0.0) if rtol is None else rtol
+        rtol = default_tolerance(got.dtype) if rtol is None else rtol
         if atol is None:
             typical = size[np.isfinite(size) & (size > 0)]
             atol = rtol * float(np.median(typical)) if typical.size else 0.0

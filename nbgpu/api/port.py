@@ -1,12 +1,15 @@
-"""`nbgpu.port`, and the port that it gives."""
+"""The port of one source, and the module that it compiles to."""
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from nbgpu.api import deduction, port_view
+from nbgpu.api import port_view, saving
 from nbgpu.api.kernel import Kernel
 from nbgpu.api.module import Module
 from nbgpu.api.port_view import PortDiff
@@ -16,11 +19,10 @@ from nbgpu.display.markup import Html
 from nbgpu.display.view import View
 from nbgpu.errors import ArgumentError, PortError
 from nbgpu.frontends import includes, languages
-from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.options import Options
-from nbgpu.frontends.source import Source, source_of
+from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.porting import driver
+from nbgpu.porting import driver, edits
 from nbgpu.porting.result import Purpose
 from nbgpu.runtime import context
 from nbgpu.runtime.placement import build_for
@@ -29,15 +31,19 @@ from nbgpu.runtime.ported import PortedBuild
 LANGUAGES = ("cuda", "hip", "opencl")
 
 
+def checked_language(name: object) -> str:
+    if not isinstance(name, str) or name.lower() not in LANGUAGES:
+        raise ArgumentError(f"there is no porting to {name!r}", f"the targets are {', '.join(LANGUAGES)}")
+    return name.lower()
+
+
 class Port(View):
     """A source in another language, with notes on the lines of the original. It is true if no note is manual."""
 
     def __init__(self, unit: Unit, to: str, earlier: PortedModule | None = None, kernel: Kernel | None = None) -> None:
-        if not isinstance(to, str) or to.lower() not in LANGUAGES:
-            raise ArgumentError(f"there is no porting to {to!r}", f"the targets are {', '.join(LANGUAGES)}")
+        self.lang = checked_language(to)
         if unit.language not in LANGUAGES:
             raise ArgumentError(f"a {languages.TITLES[unit.language]} kernel cannot be ported", "only C kernels can")
-        self.lang = to.lower()
         self.original, self.original_lang = unit.source.original, unit.language
         self._unit, self._earlier, self._kernel = unit, earlier, kernel
         device = context.find_device(unit.options.device) if self.lang == "opencl" else None
@@ -59,6 +65,44 @@ class Port(View):
     def __bool__(self) -> bool:
         return self.ok
 
+    @functools.cached_property
+    def files(self) -> dict[str, str]:
+        """What `save` writes, by name: the port, and the headers that changed."""
+        stem = Path(self._unit.source.name or "kernel").stem
+        named = {_below(name): text for name, text in self.headers.items()}
+        return {f"{stem}{languages.LANGUAGES[self.lang].extension}": self.source, **named}
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes `files` there. It replaces none that differs, unless asked to, and never the original."""
+        self._write({Path(folder).expanduser() / name: text for name, text in self.files.items()}, overwrite)
+
+    def _write(self, texts: Mapping[Path, str], overwrite: bool) -> None:
+        source = self._unit.source
+        originals = [
+            *self._unit.headers,
+            *([os.path.join(source.folder, Path(source.name).name)] if source.name else []),
+        ]
+        saving.write({path: text.encode() for path, text in texts.items()}, map(Path, originals), overwrite)
+
+    def _as_it_is(self) -> Unit:
+        """With the changes that have been made to `source`, `headers` or `files` since."""
+        unit = driver.as_unit(self._unit, self.lang, self._ported)
+        (name, text), *_ = self.files.items()
+
+        def newest(first: str, *texts: str | None) -> str:
+            return next((text for text in texts if text not in (None, first)), None) or first
+
+        headers = {
+            path: dataclasses.replace(
+                own, original=newest(own.text, self.files.get(_below(str(own.name))), self.headers.get(str(own.name)))
+            )
+            for path, own in unit.headers.items()
+        }
+        source = dataclasses.replace(
+            unit.source, original=newest(self._ported.source.text, text, self.source), name=name
+        )
+        return unit._replace(source=source, headers=headers)
+
     def compile(self, **options: Any) -> Module:
         """A module whose kernels are called as the original's are. It takes the options of `nbgpu.compile`."""
         if not self.ok:
@@ -77,11 +121,34 @@ class Port(View):
     def _diff(self) -> PortDiff:
         return PortDiff(self._unit, self.lang, self._ported.source, self.notes, list(self.headers))
 
+    @property
+    def _diffs(self) -> Iterator[tuple[str, PortDiff]]:
+        """For a report, by the file's name."""
+        source, diff = self._as_it_is().source, self._diff
+        is_edited = source.text != diff.ported.text
+        yield (
+            str(source.name),
+            diff._replace(ported=edits.aligned(self._unit.source, source.text)) if is_edited else diff,
+        )
+        for path, file in self._ported.headers.items():
+            if (header := self._unit.headers[path]).name in self.headers:
+                notes = [note for note in self.notes if note.file == header.name]
+                yield str(header.name), PortDiff(self._unit._replace(source=header), self.lang, file, notes, [])
+
+    @property
+    def _title(self) -> tuple[str, str]:
+        return port_view.title(self._diff), port_view.summary(self.notes)
+
     def _text(self, coloured: bool = False) -> str:
         return port_view.text(self._diff, coloured)
 
     def _html(self) -> Html:
         return port_view.html(self._diff)
+
+
+def _below(name: str) -> str:
+    """A header's name within the port's folder."""
+    return Path(name).name if os.path.isabs(name) or ".." in Path(name).parts else name
 
 
 class PortedModule(Module):
@@ -111,34 +178,10 @@ class PortedModule(Module):
         return unit
 
 
-def port(
-    source: str | bytes | os.PathLike[str] | Kernel | Module,
-    to: str,
-    lang: str | None = None,
-    *,
-    defines: Mapping[str, Any] | None = None,
-    include_dirs: Iterable[str | os.PathLike[str]] = (),
-) -> Port:
-    """Rewrites CUDA, HIP or OpenCL C in the language `to`. A kernel stands for the whole of its source."""
-    given = Options().changed(defines=defines, include_dirs=include_dirs)
-    if not isinstance(source, Kernel | Module):
-        return of_source(source_of(source, "port"), to, lang, given)
-    kernel = source if isinstance(source, Kernel) else None
-    module, options = (source.module, source._options) if isinstance(source, Kernel) else (source, source.options)
-    options = options.changed(
-        defines={**options.defines, **given.defines}, include_dirs=(*options.include_dirs, *given.include_dirs)
-    )
-    if not options.arch and isinstance(module, Module) and module._unit.language == module.lang == "cuda":
-        options = options.changed(arch=module.arch if module._device.is_engine else None)
-    instance = None
-    if kernel and kernel._template_arguments:
-        template = next(overload for overload in module._declared[kernel.name] if isinstance(overload, Template))
-        instance = deduction.instance(template, *kernel._template_arguments, None)
-    return Port(
-        module._as_compiled(options, instance), to, module if isinstance(module, PortedModule) else None, kernel
-    )
-
-
 def of_source(source: Source, to: str, lang: str | None, options: Options) -> Port:
+    return Port(unit_of(source, lang, options), to)
+
+
+def unit_of(source: Source, lang: str | None, options: Options) -> Unit:
     headers = includes.local_headers(source, options.include_dirs)
-    return Port(Unit(source, headers, languages.choose(source, lang, headers.values()), options), to)
+    return Unit(source, headers, languages.choose(source, lang, headers.values()), options)

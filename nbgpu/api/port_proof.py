@@ -7,8 +7,6 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from nbgpu.analysis import agreement, copies
 from nbgpu.api import outputs
 from nbgpu.api.symbols import Symbols
@@ -26,6 +24,7 @@ MOST_BYTES = 64 << 20
 """A launch with more is not copied, and the proof waits for a smaller one."""
 MOST_SECONDS = 0.5
 """For each block."""
+ATOMICS = r"\b\w*[aA]tom(ic|_)"
 
 _Results = dict[outputs.Place, HostArray]
 
@@ -90,17 +89,11 @@ def _run(
 
 
 def _differences(request: LaunchRequest, unit: Unit, port: _Results, wanted: _Results) -> Iterator[str]:
-    has_atomics = unit.mentions(r"\b\w*[aA]tom(ic|_)")
+    has_atomics = unit.mentions(ATOMICS)
     for place, array in wanted.items():
         for name, ours, theirs in agreement.parts(outputs.name(place, request.kernel.parameters), port[place], array):
             found = agreement.difference(ours, theirs, None, None)
-            # Threads that take their places from a counter may come in any order.
-            if found.mismatches and has_atomics and ours.dtype.kind in "iuf":
-                in_order = np.sort(ours, axis=None), np.sort(theirs, axis=None)
-                found = (
-                    found if agreement.difference(*in_order, None, None).mismatches else found._replace(mismatches=0)
-                )
-            if found.mismatches:
+            if found.mismatches and not (has_atomics and agreement.agree_in_any_order(ours, theirs, None, None)):
                 yield f"`{name}{list(found.place or ()) or ''}` is {found.got!r}, and should be {found.wanted!r}"
 
 

@@ -7,7 +7,7 @@ import collections
 import difflib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nbgpu.diagnostics import Note, plural
@@ -121,18 +121,27 @@ def _folded(found: list[DiffRow]) -> Iterator[DiffRow | str]:
             yield from stretch
 
 
-def _summary(port: PortDiff) -> str:
-    counts = collections.Counter(note.level for note in port.notes)
+def summary(notes: Iterable[Note]) -> str:
+    counts = collections.Counter(note.level for note in notes)
     facts = [f"{plural(counts['manual'], 'place')} to port by hand" if counts["manual"] else "all translated"]
     facts += [plural(counts["warning"], "warning")] if counts["warning"] else []
-    return ", ".join([*facts, *(f"{name} changes too" for name in port.headers)])
+    return ", ".join(facts)
 
 
-def _title(port: PortDiff) -> str:
+def _summary(port: PortDiff) -> str:
+    return ", ".join([summary(port.notes), *(f"{name} changes too" for name in port.headers)])
+
+
+def edge(notes: Iterable[Note]) -> str:
+    levels = {note.level for note in notes}
+    return next((_COLOURS[level] for level in _LEVELS[:2] if level in levels), FINE)
+
+
+def title(port: PortDiff) -> str:
     return f"{TITLES[port.original.language]} to {TITLES[port.lang]}"
 
 
-def _said(note: Note, with_place: bool = False) -> str:
+def said(note: Note, with_place: bool = False) -> str:
     place = f"{note.span}: " if with_place and note.span else ""
     return place + note.message + (f"; {note.help}" if note.help else "")
 
@@ -143,7 +152,7 @@ def text(port: PortDiff, coloured: bool = False) -> str:
 
     found, elsewhere = rows(port)
     width = len(str(max((row.old[0] for row in found if row.old), default=0)))
-    lines = [f"{_title(port)}: {_summary(port)}", ""]
+    lines = [f"{title(port)}: {_summary(port)}", ""]
     for row in _folded(found):
         if isinstance(row, str):
             lines.append(painted("gap", f"{'':{width}}   ... {row}"))
@@ -153,11 +162,9 @@ def text(port: PortDiff, coloured: bool = False) -> str:
             lines.append(painted("-", line) if row.is_changed else line)
         if row.new and row.is_changed:
             lines.append(painted("+", f"{'':{width}} + {row.new[1]}".rstrip()))
-        lines += [
-            painted(note.level, f"{'':{width}} = {note.level} [{note.code}]: {_said(note)}") for note in row.notes
-        ]
+        lines += [painted(note.level, f"{'':{width}} = {note.level} [{note.code}]: {said(note)}") for note in row.notes]
     others = [
-        painted(note.level, f"{note.level} [{note.code}]: {_said(note, True)}")
+        painted(note.level, f"{note.level} [{note.code}]: {said(note, True)}")
         for note in elsewhere
         if note.level != "info"
     ]
@@ -195,18 +202,16 @@ def _note(note: Note, with_place: bool = False) -> Html:
     colour, faint = _COLOURS[note.level], ";opacity:0.75" * (note.level == "info")
     label = "" if note.level == "info" else bold(note.level, colour) + " "
     style = f"border-left:3px solid {colour};padding:0 8px;margin:1px 0{faint}"
-    return _across(tag("div", label, prose(_said(note, with_place)), style=style))
+    return _across(tag("div", label, prose(said(note, with_place)), style=style))
 
 
 def html(port: PortDiff) -> Html:
     found, elsewhere = rows(port)
     gutter = tag("td", style=f"{_CELL};width:2.5em")
-    titles = (flush_left(bold(TITLES[lang])) for lang in (port.original.language, port.lang))
-    body = [table_row(*(gutter + tag("td", title, style=_CELL) for title in titles))]
+    names = (flush_left(bold(TITLES[lang])) for lang in (port.original.language, port.lang))
+    body = [table_row(*(gutter + tag("td", name, style=_CELL) for name in names))]
     for row in _folded(found):
         body += [_across(f"⋯ {row}", ";opacity:0.6")] if isinstance(row, str) else [_line(row), *map(_note, row.notes)]
     body += [_note(note, with_place=True) for note in elsewhere if note.level != "info"]
-    levels = {note.level for note in port.notes}
-    edge = next((_COLOURS[level] for level in _LEVELS[:2] if level in levels), FINE)
     table = tag("table", *body, style="width:100%;table-layout:fixed;border-collapse:collapse;margin:6px 0 0")
-    return card(edge, headline(_title(port), _summary(port)), table)
+    return card(edge(port.notes), headline(title(port), _summary(port)), table)

@@ -37,7 +37,7 @@ def add_command(commands: Any) -> None:
 
 def protect_values(words: Sequence[str]) -> list[str]:
     """argparse would take `-X -O2` for two options, and the program's own arguments for files."""
-    if list(words[:1]) != ["run"]:
+    if list(words[:1]) not in (["run"], ["port"]):
         return list(words)
     result, rest = [], iter(words)
     for word in rest:

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 
-def bar(title: str, total: int, unit: str, hint: str = "") -> tqdm[NoReturn]:
-    """It shows at once. `unit` is a plural."""
+def bar(title: str, total: int, unit: str, hint: str = "", delay: float = 0) -> tqdm[NoReturn]:
+    """It shows after `delay` seconds. `unit` is a plural."""
     from tqdm import tqdm
 
     layout = "{desc}: {n} of {total} {unit} |{bar:20}| {elapsed}{postfix}"
@@ -21,6 +21,7 @@ def bar(title: str, total: int, unit: str, hint: str = "") -> tqdm[NoReturn]:
         postfix=hint,
         bar_format=layout,
         file=sys.stderr,
+        delay=delay,
         miniters=0,
         mininterval=0.5,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from nbgpu.diagnostics import Diagnostic
@@ -93,6 +93,17 @@ def resolved(
     for match in _directives(source):
         paths = map(os.path.normpath, _candidates(match, source, include_dirs))
         yield match, next((path for path in paths if path in headers), None)
+
+
+def reached(source: Source, include_dirs: Sequence[str], headers: Mapping[str, Source]) -> dict[str, Source]:
+    """Those of `headers` that `source` includes, itself or through others."""
+    found: dict[str, Source] = {}
+    pending = [source]
+    while pending:
+        for _, path in resolved(pending.pop(), include_dirs, headers):
+            if path and path not in found:
+                pending.append(found.setdefault(path, headers[path]))
+    return found
 
 
 def _candidates(match: re.Match[str], source: Source, include_dirs: Sequence[str]) -> list[str]:

@@ -52,9 +52,6 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
     """The port, ready to compile with the original's options."""
     if target == unit.language:
         return unit
-    flags = [
-        flag for flag in unit.options.split_macros()[0] if "opencl" not in (target, unit.language) or "std=" not in flag
-    ]
     source = dataclasses.replace(unit.source, original=ported.source.text, name=None, first_line=1)
     headers = {
         path: dataclasses.replace(unit.headers[path], original=file.text) for path, file in ported.headers.items()
@@ -62,7 +59,13 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
     instance = None
     if unit.instance and target != "opencl":
         instance = re.sub(r"\w+", lambda word: names.twin(word[0], target) or word[0], unit.instance)
-    return Unit(source, headers, target, unit.options.changed(defines={}, flags=flags), instance)
+    return Unit(source, headers, target, unit.options.changed(defines={}, flags=flags_for(unit, target)), instance)
+
+
+def flags_for(unit: Unit, target: str) -> list[str]:
+    """Those of its flags that hold for its port too. The macros are not among them."""
+    is_other_c = target != unit.language and "opencl" in (target, unit.language)
+    return [flag for flag in unit.options.split_macros()[0] if not (is_other_c and "std=" in flag)]
 
 
 def _port(unit: Unit, target: str, purpose: Purpose) -> Ported:
@@ -93,4 +96,4 @@ def _in_direction(unit: Unit, target: str, purpose: Purpose) -> Ported:
         return from_opencl.port(unit, target)
     from nbgpu.porting.cuda_hip import driver as cuda_hip
 
-    return cuda_hip.port(unit, target)
+    return cuda_hip.port(unit, target, purpose.members)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import difflib
 import functools
 import re
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,16 @@ class Edit(NamedTuple):
 def unchanged(source: Source) -> PortedFile:
     lines = range(source.first_line, source.first_line + source.text.count("\n") + 1)
     return PortedFile(source.text, tuple(Origin(source.name, line) for line in lines))
+
+
+def aligned(source: Source, text: str) -> PortedFile:
+    """A text that somebody else has made of the source, with the origins that its lines seem to have."""
+    origins: list[Origin | None] = []
+    rows = text.split("\n")
+    for _, first, last, start, end in difflib.SequenceMatcher(None, source.text.split("\n"), rows).get_opcodes():
+        lines = (first + step for step in range(end - start))
+        origins += [Origin(source.name, source.first_line + line) if line < last else None for line in lines]
+    return PortedFile(text, tuple(origins))
 
 
 def added(text: str) -> PortedFile:

@@ -68,13 +68,16 @@ class Calling(NamedTuple):
 
 
 class Purpose(NamedTuple):
-    """What is known about the use of a port to OpenCL."""
+    """What is known about the use of a port."""
 
     has_doubles: bool = True
     settable: tuple[str, ...] = ()
     """Variables that the host sets, which must be parameters even if they have initial values."""
     is_read: bool = True
     """A person reads it, so a template that nothing instantiates is shown by an example."""
+    members: tuple[str, ...] = ()
+    """For a whole project between CUDA and HIP, whose files are the headers of an empty source: those of them that no
+    other includes. The source's port is then the header with the helpers, for the caller to put in."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class Executable(NamedTuple):
     spot_check: SpotCheck
     units: dict[Build, Unit]
     """What each build was made from."""
+    files: dict[str, Unit]
+    """Those of `builds`. They differ from `units` where several are linked into one build."""
     options: Options
     calls_opencl: bool
 
@@ -59,9 +61,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         try:
             hosts = [pool.submit(host_object, *pair, device.warp_size) for pair in zip(program, names, strict=True)]
             units = {
-                name: _for_device(unit)
-                for name, unit in zip(names, program, strict=True)
-                if files.has_device_code(unit)
+                name: for_device(unit) for name, unit in zip(names, program, strict=True) if files.has_device_code(unit)
             }
             builds, built_from = _build_kernels(units, device, hosts)
             spot_check = SpotCheck(built_from, device)
@@ -89,6 +89,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         list(dict.fromkeys(found)),
         spot_check,
         built_from,
+        units,
         program[0].options,
         any(map(opencl_host.in_unit, program)),
     )
@@ -130,7 +131,7 @@ def _build_kernels(
         raise
 
 
-def _for_device(unit: Unit) -> Unit:
+def for_device(unit: Unit) -> Unit:
     """With no templates and no host's flags, this is the unit that the cell's own kernels are compiled from."""
     flags = [flag for flag in unit.options.flags if not (_FOR_THE_LINKER.match(flag) or _OPTIMISATION.fullmatch(flag))]
     flags += opencl_host.flags(unit)

@@ -11,6 +11,7 @@ from nbgpu.backends.device import Device
 from nbgpu.errors import ArgumentError, CompileError
 from nbgpu.frontends.options import Options, takes_options
 from nbgpu.frontends.source import Source, decode
+from nbgpu.programs.recording import MOST_BYTES
 from nbgpu.programs.result import Run, Unavailable
 from nbgpu.runtime import context, placement
 
@@ -28,19 +29,38 @@ def run(
     stdin: str | bytes = "",
     *,
     lang: str | None = None,
+    record: bool | int = False,
     **options: Any,
 ) -> Run:
     """Build a CUDA, HIP or OpenCL program that has `main`, and run it in the current folder.
 
     `source` is text, a `pathlib.Path`, or a list of files. `args` is a list, or a string that is split as a shell
-    would. `timeout` is the most seconds that the whole program may take. The other options are those of `compile`.
+    would. `timeout` is the most seconds that the whole program may take. `record` keeps launches for
+    `nbgpu.replay`, in 256 MiB or in as many bytes as it says. The other options are those of `compile`.
     """
     from nbgpu.programs import files
     from nbgpu.programs.process import Invocation
 
     chosen = Options().changed(**options)
-    invocation = Invocation(arguments(args), input_bytes(stdin), chosen.timeout)
+    chosen = chosen.changed(device=_recording_device(chosen.device)) if record else chosen
+    invocation = Invocation(arguments(args), input_bytes(stdin), chosen.timeout, recorded_bytes=_room(record))
     return build(files.units(sources(source), lang, chosen), chosen.device)(invocation).checked()
+
+
+def _room(record: object) -> int:
+    if not isinstance(record, int) or record < 0:
+        raise ArgumentError(f"`record` wants True or a number of bytes, but got {record!r}")
+    return MOST_BYTES if record is True else record
+
+
+def _recording_device(requested: str | None) -> str:
+    device = context.find_device(requested)
+    if device.is_engine and not device.memory.is_remote:
+        return device.id
+    if context.is_automatic(requested):
+        return "cpu"
+    help = f'record it with `device="cpu"`, and replay that with `device="{device.id}"`'
+    raise ArgumentError(f"a program's launches cannot be recorded on {device.id}", help)
 
 
 def build(program: Sequence[Unit], device: str | None) -> Built:

@@ -48,6 +48,8 @@ class Invocation(NamedTuple):
     """Is given "stdout" or "stderr", and what the program wrote there."""
     folder: Path | None = None
     """Where it runs, if not in the current folder."""
+    recorded_bytes: int = 0
+    """The room for a recording of its launches."""
 
 
 class TimedOut(Exception):

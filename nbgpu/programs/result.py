@@ -11,6 +11,7 @@ from nbgpu.display.markup import FAILED, FINE, WARNED, Html, card, muted
 from nbgpu.display.units import duration
 from nbgpu.display.view import View
 from nbgpu.errors import CompileError
+from nbgpu.programs.recording import Recording
 from nbgpu.runtime.launch import Launch
 
 
@@ -30,6 +31,8 @@ class Run(View):
     """Those that ran to their end. On a GPU they are not seen, and this is empty."""
     findings: list[Finding] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    recording: Recording | None = None
+    """With `record=True`, what `nbgpu.replay` needs of its launches. It says what it left out."""
 
     @property
     def ok(self) -> bool:
@@ -77,7 +80,7 @@ def _facts(run: Run) -> list[str]:
     if run.device.rpartition("/")[2].startswith("cpu"):
         count = len(run.launches)
         facts += [f"{count} launch{'es' * (count != 1)}"] * run.ok + ["all its times are a CPU's"]
-    return facts
+    return facts + ([run.recording._summary] if run.recording else [])
 
 
 def _headline(run: Run) -> str:

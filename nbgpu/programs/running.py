@@ -18,6 +18,7 @@ from nbgpu.programs.cuda_api.server import Server
 from nbgpu.programs.cuda_api.state import ProgramState
 from nbgpu.programs.outcome import Built, Outcome
 from nbgpu.programs.process import Child, Flooded, Invocation, TimedOut, scratch_folder
+from nbgpu.programs.recorder import Recorder
 from nbgpu.programs.result import Run
 from nbgpu.runtime import activity, context
 
@@ -86,6 +87,8 @@ def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: 
         child, agent, report = spawn(executable, device, invocation, cleanup)
         with child:
             state = ProgramState(executable, device, child, agent)
+            if invocation.recorded_bytes:
+                state.recorder = Recorder(device, executable.units, executable.files, invocation.recorded_bytes)
             server = _server(state)
             cleanup.callback(server.close)
             try:
@@ -100,7 +103,8 @@ def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: 
             ApiCall.unpack(report.read_bytes()) if report.exists() else None, invocation.stdin != b""
         )
     output = child.stdout.text, child.stderr.text
-    run = Run(device.id, child.returncode, *output, child.seconds, state.launches, state.findings)
+    recording = state.recorder.recording if state.recorder else None
+    run = Run(device.id, child.returncode, *output, child.seconds, state.launches, state.findings, [], recording)
     return Outcome(run, stopped, crash, executable.is_checked)
 
 

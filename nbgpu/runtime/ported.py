@@ -127,7 +127,7 @@ class PortedBuild(Build):
             self._buffers[symbol.name] = buffer = memory.allocate(symbol.type.size, zeroed=True)
             weakref.finalize(self, memory.free, buffer).atexit = False
             if symbol.name in self._ported.initialised:
-                self._first_values[symbol.name] = _initial_value(self.unit, symbol)
+                self._first_values[symbol.name] = initial_value(self.unit, symbol)
                 commands.write_bytes(self._device, buffer, self._first_values[symbol.name])
         return self._buffers[symbol.name]
 
@@ -189,6 +189,7 @@ class PortedBuild(Build):
             }
         )
         arguments: list[Argument] = []
+        given = call.offsets and [call.offsets[p.index] if isinstance(p, Given) else 0 for p in calling.arguments]
         for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
             if isinstance(passed, Given):
                 value = call.arguments[passed.index]
@@ -203,7 +204,7 @@ class PortedBuild(Build):
                 buffers.append(BoundBuffer(passed.name, max(symbol.type.item.size, 1), buffer))
         if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
-        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers)
+        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, offsets=given)
 
 
 def local_offsets(arguments: Mapping[int, Local]) -> tuple[dict[int, int], int]:
@@ -239,7 +240,7 @@ def _are_alike(old: CType, new: CType) -> bool:
     return old.size == new.size
 
 
-def _initial_value(unit: Unit, symbol: Symbol) -> HostArray:
+def initial_value(unit: Unit, symbol: Symbol) -> HostArray:
     """The engine works it out."""
     cpu = context.find_device("cpu")
     build = cpu.build(unit)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import numbers
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,15 +18,16 @@ from nbgpu.backends.device import HostArray
 from nbgpu.display.units import configuration
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.languages import TITLES
+from nbgpu.programs.result import Run
 from nbgpu.runtime import context
 from nbgpu.runtime.arrays import DeviceArray
-from nbgpu.tools import causes, rounds
+from nbgpu.tools import launch_causes, rounds, run_comparison
 from nbgpu.tools.comparison_report import DETAILS, Comparison, Row
-from nbgpu.tools.judge import Arrays, Judge, Outcome
+from nbgpu.tools.judge import Arrays, Judge, Outcome, checked_tolerance
 
 
 def compare(
-    launches: Iterable[Launcher],
+    launches: Iterable[Launcher] | Iterable[Run],
     *args: Any,
     expected: Mapping[str, Any] | None = None,
     rtol: float | None = None,
@@ -36,8 +36,15 @@ def compare(
     """Runs each launch on its own copy of `args`, and holds its arrays against `expected`, or else the first's.
 
     Write a launch without its arguments: `compare([a[grid, block], b.on("opencl:0")[grid, block]], x, y)`.
+    Runs of programs are compared by their status, their output and their recorded memory: `compare([run, other])`.
     """
-    launchers = _checked(launches, expected, rtol, atol)
+    checked_tolerance(rtol, atol)
+    given: list[Any] = list(launches) if np.iterable(launches) else [launches]
+    if given and all(isinstance(each, Run) for each in given):
+        if args or expected or len(given) < 2:
+            raise ArgumentError("runs of programs are compared with each other alone", "write `compare([run, other])`")
+        return run_comparison.compare(given, rtol, atol)
+    launchers = _checked(given, expected)
     with context.current().log.muted():
         modules = [launcher.kernel.module for launcher in reversed(launchers)]
         variables = {name: value for module in modules for name, value in module.symbols._contents()}
@@ -62,8 +69,8 @@ def _compare(
     for label, outcome in zip(labels, outcomes, strict=True):
         rows += _rows(label, outcome, judge, wanted)
         if not judge.agrees(outcome, wanted):
-            inquiry = causes.Inquiry(judge, outcome, wanted, None if expected else launchers[0], outcomes)
-            notes += [f"{label}: {cause}" for cause in causes.find(inquiry)]
+            causes = launch_causes.find(judge, outcome, wanted, None if expected else launchers[0], outcomes)
+            notes += [f"{label}: {cause}" for cause in causes]
     if not written and not any(outcome.failure for outcome in outcomes):
         notes.append("no launch changed any array, so nothing was compared; check the sizes, the guard and the inputs")
     return Comparison(
@@ -71,9 +78,8 @@ def _compare(
     )
 
 
-def _checked(launches: Any, expected: Any, rtol: Any, atol: Any) -> list[Launcher]:
+def _checked(launchers: list[Any], expected: Any) -> list[Launcher]:
     form = "write `compare([a[grid, block], b[grid, block]], *args)`"
-    launchers: list[Any] = list(launches) if np.iterable(launches) else [launches]
     for launcher in launchers:
         if not isinstance(launcher, Launcher):
             raise ArgumentError(
@@ -85,9 +91,6 @@ def _checked(launches: Any, expected: Any, rtol: Any, atol: Any) -> list[Launche
         )
     if len(launchers) < (1 if expected else 2):
         raise ArgumentError("there is nothing to compare with", f'{form}, or give `expected={{"y": array}}`')
-    for name, value in (("rtol", rtol), ("atol", atol)):
-        if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) < np.inf):
-            raise ArgumentError(f"`{name}` wants a number that is not negative, but got {value!r}")
     return launchers
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nbgpu.display import asserts, pictures
+from nbgpu.display import asserts, pages, pictures
 from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, prose, remark
 from nbgpu.display.pictures import BAD, GOOD, INK, Illustrated, Picture
 from nbgpu.display.tables import Cell, Table
@@ -55,6 +56,10 @@ class Comparison(Illustrated):
     def plot(self) -> Picture:
         return _plot(self)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes it as one HTML file."""
+        pages.save(path, _headline(self), self._html())
+
     def _text(self) -> str:
         return _text(self)
 
@@ -96,7 +101,7 @@ def _table(comparison: Comparison) -> Table:
 
 
 def _places(comparison: Comparison) -> Iterator[str]:
-    for row in (row for row in comparison.rows if row.mismatches):
+    for row in (row for row in comparison.rows if row.mismatches and row.size):
         region = ", ".join(str(first) if first == last else f"{first}:{last + 1}" for first, last in row.region)
         worst = f"{row.argument}{_index(row) if row.index else ''} is {row.got!r}, and should be {row.wanted!r}"
         extent = f"{row.mismatches:,} of {row.size:,} elements differ, within [{region}]; " * (row.size > 1)

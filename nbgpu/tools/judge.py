@@ -3,21 +3,45 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from nbgpu.analysis import agreement, copies
 from nbgpu.api import outputs
 from nbgpu.api.kernel import Launcher
 from nbgpu.api.outputs import Place
 from nbgpu.backends.device import Device, Geometry, HostArray
-from nbgpu.errors import Error, KernelFault, KernelTimeout
+from nbgpu.errors import ArgumentError, Error, KernelFault, KernelTimeout
 from nbgpu.frontends.ctype import Parameter
 from nbgpu.runtime import context, launch
 from nbgpu.tools import port_arguments
 
 Arrays = Mapping[Place, HostArray]
 WORTH_REPEATING = 0.2
+
+
+class Result(Protocol):
+    """What a launch has left."""
+
+    @property
+    def device(self) -> Device: ...
+    @property
+    def names(self) -> Mapping[Place, str]: ...
+    @property
+    def arrays(self) -> Arrays: ...
+    @property
+    def written(self) -> Sequence[Place]: ...
+    @property
+    def failure(self) -> Error | None: ...
+    def has(self, place: Place, like: HostArray) -> bool: ...
+
+
+def checked_tolerance(rtol: object, atol: object) -> None:
+    for name, value in (("rtol", rtol), ("atol", atol)):
+        if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
+            raise ArgumentError(f"`{name}` wants a number that is not negative, but got {value!r}")
 
 
 class Outcome(NamedTuple):
@@ -75,14 +99,14 @@ class Judge(NamedTuple):
         launcher, args, _ = self._fit(outcome.launcher)
         return launcher.time(*args, repeats=3, warmup=0).median
 
-    def differences(self, outcome: Outcome, wanted: Arrays) -> Iterator[tuple[str, int, agreement.Difference]]:
+    def differences(self, outcome: Result, wanted: Arrays) -> Iterator[tuple[str, int, agreement.Difference]]:
         for place, array in wanted.items():
             if not outcome.has(place, array):
                 continue
             for name, ours, theirs in agreement.parts(outcome.names[place], outcome.arrays[place], array):
                 yield name, ours.size, agreement.difference(ours, theirs, self.rtol, self.atol)
 
-    def agrees(self, outcome: Outcome, wanted: Arrays) -> bool:
+    def agrees(self, outcome: Result, wanted: Arrays) -> bool:
         return not outcome.failure and not any(found.mismatches for *_, found in self.differences(outcome, wanted))
 
     def _fit(self, launcher: Launcher) -> port_arguments.Fitted:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nbgpu.frontends import includes, registry
 from nbgpu.frontends.cuda import vendor_rules
@@ -31,11 +31,11 @@ _NEEDS_TYPES = rf"\b({operators.VECTOR.pattern}|(unsafeA|a)tomic(Min|Max|Sub|CAS
 class CudaHipState:
     """What the passes work on: a draft of the source and of each header, by path. The source's is empty."""
 
-    def __init__(self, unit: Unit, target: str) -> None:
-        self.unit, self.target, self.code = unit, target, device_code.whole(unit)
+    def __init__(self, unit: Unit, target: str, members: Sequence[str] = ()) -> None:
+        self.unit, self.target, self.code, self.members = unit, target, device_code.whole(unit), members
         sources = device_code.sources(unit)
         files = {path: edits.unchanged(source) for path, source in sources.items()}
-        files[""] = drafts.with_macros(unit, files[""])
+        files[""] = files[""] if members else drafts.with_macros(unit, files[""])
         self.drafts = {path: Draft(unit, file) for path, file in files.items()}
         whole = rewriter.SourceWide.of(list(self.drafts.values()))
         self.helpers = Helpers(
@@ -47,28 +47,44 @@ class CudaHipState:
             device_text = draft.text[: len(draft.text) - len(sources[path].text)] + self.code.texts[path]
             self.rewriters[path] = kind(draft, sources[path], device_text, whole, self.helpers)
 
+    def compiled(self, *patterns: str) -> Iterator[tuple[Unit, dict[str, rewriter.Rewriter]]]:
+        """The device code of each file that a compiler is given, if it has all the patterns; and its rewriters."""
+        unit = self.unit
+        if not all(map(unit.mentions, patterns)):
+            return
+        if not self.members:
+            yield _device_unit(unit, self.code), self.rewriters
+        for path in self.members:
+            source = unit.headers[path]
+            member = unit._replace(
+                source=source, headers=includes.reached(source, unit.options.include_dirs, unit.headers)
+            )
+            if all(map(member.mentions, patterns)):
+                yield _device_unit(member, device_code.whole(member)), self.rewriters | {"": self.rewriters[path]}
+
     def __str__(self) -> str:
         return "\n".join(f"// {path}\n" * bool(path) + draft.text for path, draft in self.drafts.items())
 
 
 def supply_overloads(state: CudaHipState) -> None:
-    if state.target == "cuda" and state.unit.mentions(_NEEDS_TYPES):
-        _supply_overloads(_device_tree(state.unit, state.code), state.rewriters, state.helpers)
+    for unit, rewriters in state.compiled(_NEEDS_TYPES) if state.target == "cuda" else ():
+        _supply_overloads(syntax.parse(unit), rewriters, state.helpers)
+    for owner in state.rewriters.values():  # A header is seen once for each file that includes it.
+        owner.edits = list(dict.fromkeys(owner.edits))
 
 
 def complete_vector_lists(state: CudaHipState) -> None:
     """HIP's vector types are no aggregates: they take all their elements, and one alone is repeated."""
-    if state.target == "hip" and state.unit.mentions(_VECTOR_NAME) and state.unit.mentions(_LIST_START):
-        for owner, node, shift in _located(_device_tree(state.unit, state.code), state.rewriters):
+    for unit, rewriters in state.compiled(_VECTOR_NAME, _LIST_START) if state.target == "hip" else ():
+        for owner, node, shift in _located(syntax.parse(unit), rewriters):
             if node.kind == "InitListExpr" and (vector := types.native_vector(node.type.removeprefix("const "))):
                 _complete(owner, node, vector, shift)
 
 
 def warn_of_constant_warp_sizes(state: CudaHipState) -> None:
-    unit = state.unit
-    if unit.mentions(vendor_rules.WARP_SIZE):
+    for unit, _ in state.compiled(vendor_rules.WARP_SIZE):
         dialect = registry.clang_frontend(unit.language).dialect(unit, 32)
-        for found in vendor_rules.constant_warp_sizes(_device_unit(unit, state.code), dialect):
+        for found in vendor_rules.constant_warp_sizes(unit, dialect):
             state.drafts[""].note_span("warning", "warp-size", found.message, found.span, found.help)
 
 
@@ -95,17 +111,13 @@ def add_helpers(state: CudaHipState) -> None:
 PASSES = supply_overloads, complete_vector_lists, warn_of_constant_warp_sizes, rewrite_tokens, add_helpers
 
 
-def port(unit: Unit, target: str) -> Ported:
-    state = CudaHipState(unit, target)
+def port(unit: Unit, target: str, members: Sequence[str] = ()) -> Ported:
+    state = CudaHipState(unit, target, members)
     passes.run(PASSES, state, passes.Dump(f"port-{unit.language}-to-{target}", ".txt"), str)
     notes = tuple(note for draft in state.drafts.values() for note in draft.notes)
     return Ported(
         state.drafts[""].file, notes, headers={path: draft.file for path, draft in state.drafts.items() if path}
     )
-
-
-def _device_tree(unit: Unit, code: device_code.DeviceCode) -> syntax.Tree:
-    return syntax.parse(_device_unit(unit, code))
 
 
 def _device_unit(unit: Unit, code: device_code.DeviceCode) -> Unit:

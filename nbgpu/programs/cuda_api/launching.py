@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 from nbgpu.backends.device import Build, Call
@@ -34,8 +35,12 @@ def submit(
     if races := spot_check.races(build, call):
         state.agent.flush()
         report(races)
+    recorded: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+    if state.recorder:
+        recorded = state.recorder.around(build, call, lambda: next(iter(state.spans(site)), None), state.launches)
     try:
-        state.launches.append(launch.submit(stream, state.device, build, call, language, output))
+        with recorded:
+            state.launches.append(launch.submit(stream, state.device, build, call, language, output))
     except KernelTimeout as stop:
         where = paragraphs(f", in `{name}`, launched at {state.place(site)}", str(running_of(stop) or ""))
         raise state.child.timed_out(where) from None

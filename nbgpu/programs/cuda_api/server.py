@@ -39,6 +39,8 @@ class Server:
         self._state = state
         streams = Streams(state)
         self.memory = memory = Allocator(state, streams)
+        if state.recorder:
+            state.recorder.live = lambda: (allocation.buffer for allocation in memory.live.values())
         self._symbols = symbols = SymbolTable(state, memory)
         copies = Copies(state, streams, memory, symbols)
         parts = (

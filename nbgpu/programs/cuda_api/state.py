@@ -17,6 +17,7 @@ from nbgpu.programs.building import Executable
 from nbgpu.programs.cuda_api.agent import Agent, ApiCall, Site
 from nbgpu.programs.lines import Lines
 from nbgpu.programs.process import Child
+from nbgpu.programs.recorder import Recorder
 from nbgpu.runtime import context
 from nbgpu.runtime.launch import Launch
 from nbgpu.runtime.streams import Stream
@@ -86,6 +87,7 @@ def serves(*names: str) -> Callable[[F], F]:
 
 class ProgramState:
     has_lasting_faults = True
+    recorder: Recorder | None = None
     queues_launches = False
     """Whether a launch like an earlier one may wait for the next call, as on a GPU, and so cost no message."""
 

@@ -33,6 +33,8 @@ class Compiled:
         self.unit, self.build = unit, device.build(unit)
         self.build.unreported_seconds = time.perf_counter() - start
         self.spot_check = SpotCheck({self.build: unit}, device)
+        if host.state.recorder:
+            host.state.recorder.add(self.build, unit)
 
 
 class Program(InContext):

@@ -1,0 +1,1 @@
+"""Ports a folder: its sources and headers, and its build files."""

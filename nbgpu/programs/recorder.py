@@ -1,0 +1,187 @@
+"""Copies what a program's launches can reach, before and after they run, until its room is used up."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import contextlib
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from nbgpu.backends.device import Buffer, Build, Call, Device, Geometry, HostArray, Local
+from nbgpu.diagnostics import Span, format_bytes
+from nbgpu.errors import KernelFault
+from nbgpu.frontends.ctype import CType, Symbol
+from nbgpu.frontends.unit import Unit
+from nbgpu.programs import recording
+from nbgpu.programs.recording import Block, Code, Pointer, RecordedLaunch, Recording, Region
+from nbgpu.runtime import commands
+from nbgpu.runtime.launch import Launch
+
+MOST_ALIKE = 3
+"""Launches of one kernel with one geometry."""
+MOST_OF_A_KERNEL = 12
+
+
+class _LeftOut(Exception):
+    pass
+
+
+class _Reach:
+    """The memory that a launch's arguments and variables lead to, through any number of pointers.
+
+    Any aligned word that points into an allocation counts as a pointer: addresses are far from the numbers of data.
+    """
+
+    def __init__(self, device: Device, live: Iterable[Buffer], room: int) -> None:
+        self._device, self._room = device, room
+        self._live = sorted(live, key=lambda buffer: buffer.address)
+        self._starts = [buffer.address for buffer in self._live]
+        self.numbers: dict[tuple[int, int], int] = {}
+        self.buffers: list[Buffer] = []
+        self.contents: list[HostArray] = []
+        self.regions: list[dict[int, Region]] = []
+        self.pointing: set[int] = set()
+
+    def add(self, buffer: Buffer, offset: int, name: str, element: CType | None) -> Pointer:
+        number = self.numbers.setdefault(buffer[:2], len(self.buffers))
+        if number == len(self.buffers):
+            self._room -= buffer.nbytes
+            if self._room < 0:
+                raise _LeftOut
+            self.buffers.append(buffer)
+            self.contents.append(commands.read_bytes(self._device, buffer))
+            self.regions.append({})
+        start, regions = min(max(offset, 0), buffer.nbytes), self.regions[number]
+        known = regions.get(start)
+        if not (known and known.element) or (known.element.const and element and not element.const):
+            regions[start] = Region(start, name, element)
+        return Pointer(number, offset)
+
+    def follow(self, content: HostArray, name: str, type: CType | None, start: int = 0) -> bool:
+        """Adds what `content` points to. From `start` on it holds values of that type."""
+        if not self._live:
+            return False
+        values, last = recording.words(content), self._live[-1]
+        [places] = np.nonzero((values >= self._starts[0]) & (values <= last.address + last.nbytes))
+        found = False
+        for place, address in zip(places.tolist(), values[places].tolist(), strict=True):
+            buffer = self._live[bisect.bisect_right(self._starts, address) - 1]
+            if address <= buffer.address + buffer.nbytes:
+                found = True
+                if buffer[:2] not in self.numbers or address == buffer.address:
+                    path, element = _pointee(type, 8 * place - start, is_one=content.nbytes == (type and type.size))
+                    self.add(buffer, address - buffer.address, name + path, element)
+        return found
+
+    def follow_all(self) -> None:
+        for number, content in enumerate(self.contents):  # The list grows meanwhile.
+            start, name, element = next(iter(self.regions[number].values()))
+            if self.follow(content, name, element, start):
+                self.pointing.add(number)
+
+
+def _pointee(type: CType | None, offset: int, is_one: bool = True) -> tuple[str, CType | None]:
+    """How the pointer at that offset is written after the name of its owner, and what it points to."""
+    if not (type and type.size):
+        return f" + {offset}", None
+    index, offset = divmod(offset, type.size)
+    path = "" if is_one else f"[{index}]"
+    if type.kind == "pointer":
+        return path, type.element
+    if type.kind == "array":
+        rest, element = _pointee(type.element, offset, is_one=False)
+        return path + rest, element
+    for member in (member for member in type.fields if 0 <= offset - member.offset < member.type.size):
+        rest, element = _pointee(member.type, offset - member.offset)
+        return f"{path}.{member.name}{rest}", element
+    return path, None
+
+
+class Recorder:
+    def __init__(self, device: Device, units: Mapping[Build, Unit], files: Mapping[str, Unit], limit: int) -> None:
+        """`files` are the program's, by their names in the image."""
+        self.recording, self._device, self._limit, self._files = Recording(), device, limit, files
+        self.live: Callable[[], Iterable[Buffer]] = tuple
+        """The allocations that a pointer in memory may lead to."""
+        self._codes: dict[Build, Code] = {}
+        self._contents: dict[bytes, HostArray] = {}
+        self._shapes: dict[tuple[Build, str], collections.Counter[Geometry]] = {}
+        self._count = 0
+        for build, unit in units.items():
+            self.add(build, unit)
+
+    def add(self, build: Build, unit: Unit) -> None:
+        if build not in self._codes:
+            files = {"": unit} if unit.source.text else self._files
+            self._codes[build] = Code(unit, files, build.kernels, build.symbols)
+            self.recording._codes.append(self._codes[build])
+
+    @contextlib.contextmanager
+    def around(self, build: Build, call: Call, site: Callable[[], Span | None], done: list[Launch]) -> Iterator[None]:
+        """`done` is where the launch will be, once it has ended."""
+        self._count += 1
+        try:
+            reach, arguments = self._start(build, call)
+        except _LeftOut as reason:
+            full = f"its memory does not fit in the recording's {format_bytes(self._limit)}"
+            self.recording.left_out[call.kernel.name, str(reason) or full] += 1
+            reach = None
+        try:
+            yield
+        except KernelFault:
+            self.recording.left_out[call.kernel.name, "it faulted"] += bool(reach)
+            raise
+        if reach:
+            self._shapes[build, call.kernel.symbol][call.geometry] += 1
+            what = self._codes[build], call.kernel, call.geometry, call.is_cooperative, arguments
+            blocks, launch = list(self._blocks(build, reach)), done[-1]
+            self.recording.launches.append(
+                RecordedLaunch(self._count, *what, blocks, launch.stdout, launch.seconds, site())
+            )
+
+    def _start(self, build: Build, call: Call) -> tuple[_Reach, Sequence[bytes | Pointer | Local | None]]:
+        code = self._codes.get(build)
+        if code is None:
+            raise _LeftOut("it is a kernel of Thrust's or CUB's")
+        if code.unit.language == "opencl" and code.unit.preamble:
+            raise _LeftOut("its program has launched with a global offset, which a port lacks")
+        shapes = self._shapes.setdefault((build, call.kernel.symbol), collections.Counter())
+        if shapes[call.geometry] >= MOST_ALIKE:
+            raise _LeftOut(f"only the first {MOST_ALIKE} with one grid and block are kept")
+        if shapes.total() >= MOST_OF_A_KERNEL:
+            raise _LeftOut(f"only {MOST_OF_A_KERNEL} of one kernel are kept")
+        # Repeats leave half the room to kernels that have yet to run. Memory is kept twice, before and after.
+        room = self._limit // (2 if shapes else 1) - self.recording.nbytes
+        variables = [build.symbol(symbol) for symbol in build.symbols]
+        reach = _Reach(self._device, [*self.live(), *variables], room // 2)
+        arguments: list[bytes | Pointer | Local | None] = []
+        for (name, type), value, offset in zip(call.kernel.parameters, call.arguments, call.offsets, strict=True):
+            if isinstance(value, Buffer):
+                arguments.append(reach.add(value, offset, name, type.element) if value.allocation else None)
+                continue
+            arguments.append(value)
+            if isinstance(value, bytes):
+                reach.follow(np.frombuffer(value, np.uint8), name, type)
+        for symbol, buffer in zip(build.symbols, variables, strict=True):
+            reach.add(buffer, 0, symbol.name, symbol.type.item)
+        reach.follow_all()
+        return reach, arguments
+
+    def _blocks(self, build: Build, reach: _Reach) -> Iterator[Block]:
+        symbols: dict[int, Symbol] = {build.symbol(symbol).address: symbol for symbol in build.symbols}
+        for number, buffer in enumerate(reach.buffers):
+            before, after = map(self._kept, (reach.contents[number], commands.read_bytes(self._device, buffer)))
+            regions = tuple(region for _, region in sorted(reach.regions[number].items()))
+            yield Block(buffer.address, regions, before, after, symbols.get(buffer.address), number in reach.pointing)
+
+    def _kept(self, content: HostArray) -> HostArray:
+        """Contents that are alike are kept once."""
+        digest = hashlib.sha1(content.data, usedforsecurity=False).digest()
+        if digest not in self._contents:
+            content.flags.writeable = False
+            self._contents[digest] = content
+            self.recording.nbytes += content.nbytes
+        return self._contents[digest]

@@ -1,0 +1,1 @@
+"""`nbgpu.replay`: proves a port with the launches of a recorded run."""
