@@ -12,6 +12,7 @@ from nbgpu.errors import ArgumentError, Error
 from nbgpu.frontends.languages import LANGUAGES
 from nbgpu.frontends.options import add_flags, from_flags
 from nbgpu.frontends.source import Source
+from nbgpu.programs.recording import MOST_BYTES
 
 if TYPE_CHECKING:
     from nbgpu.api.port import Port
@@ -46,6 +47,7 @@ def add_command(commands: Any) -> None:
     add("--program", nargs="+", type=Path, default=[], metavar="FILE", help="the files of the one program to run")
     add("--args", default="", metavar="TEXT", help="the program's arguments")
     add("--stdin", default="", metavar="TEXT", help="the program's input")
+    add("--room", type=int, default=MOST_BYTES >> 20, metavar="MIB", help="for the recording (%(default)s)")
     add_flags(parser, "timeout")
     parser.set_defaults(handler=_run)
 
@@ -112,7 +114,9 @@ def _verify(port: Port, parsed: argparse.Namespace) -> int:
 
     options = from_flags(parsed)
     stdin = entry.input_bytes(parsed.stdin.replace("\\n", "\n"))
-    invocation = Invocation(entry.arguments(parsed.args), stdin, options.timeout)
+    invocation = Invocation(
+        entry.arguments(parsed.args), stdin, options.timeout, recorded_bytes=max(parsed.room << 20, 1)
+    )
     try:
         proof = verifying.verify(port, options, invocation, parsed.devices, parsed.program)
     except Error as error:

@@ -13,7 +13,7 @@ import numpy as np
 from nbgpu.backends.device import Buffer, Build, Call, Device, Geometry, HostArray, Local
 from nbgpu.diagnostics import Span, format_bytes
 from nbgpu.errors import KernelFault
-from nbgpu.frontends.ctype import CType, Symbol
+from nbgpu.frontends.ctype import CType
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import recording
 from nbgpu.programs.recording import Block, Code, Pointer, RecordedLaunch, Recording, Region
@@ -21,7 +21,7 @@ from nbgpu.runtime import commands
 from nbgpu.runtime.launch import Launch
 
 MOST_ALIKE = 3
-"""Launches of one kernel with one geometry."""
+"""The launches that are looked at, of one kernel with one geometry."""
 MOST_OF_A_KERNEL = 12
 
 
@@ -109,6 +109,8 @@ class Recorder:
         self._codes: dict[Build, Code] = {}
         self._contents: dict[bytes, HostArray] = {}
         self._shapes: dict[tuple[Build, str], collections.Counter[Geometry]] = {}
+        self._known: set[tuple[Build, str]] = set()
+        """The kernels of which a launch has been kept."""
         self._count = 0
         for build, unit in units.items():
             self.add(build, unit)
@@ -123,24 +125,34 @@ class Recorder:
     def around(self, build: Build, call: Call, site: Callable[[], Span | None], done: list[Launch]) -> Iterator[None]:
         """`done` is where the launch will be, once it has ended."""
         self._count += 1
-        try:
-            reach, arguments = self._start(build, call)
-        except _LeftOut as reason:
-            full = f"its memory does not fit in the recording's {format_bytes(self._limit)}"
-            self.recording.left_out[call.kernel.name, str(reason) or full] += 1
-            reach = None
+        started = None
+        with self._noting_omission(call):
+            started = self._start(build, call)
         try:
             yield
         except KernelFault:
-            self.recording.left_out[call.kernel.name, "it faulted"] += bool(reach)
+            self.recording.left_out[call.kernel.name, "it faulted"] += bool(started)
             raise
-        if reach:
-            self._shapes[build, call.kernel.symbol][call.geometry] += 1
-            what = self._codes[build], call.kernel, call.geometry, call.is_cooperative, arguments
-            blocks, launch = list(self._blocks(build, reach)), done[-1]
-            self.recording.launches.append(
-                RecordedLaunch(self._count, *what, blocks, launch.stdout, launch.seconds, site())
-            )
+        with self._noting_omission(call):
+            if started:
+                (reach, arguments), launch = started, done[-1]
+                what = self._codes[build], call.kernel, call.geometry, call.is_cooperative, arguments
+                blocks = self._blocks(build, call, reach, launch.stdout)
+                self.recording.launches.append(
+                    RecordedLaunch(self._count, *what, blocks, launch.stdout, launch.seconds, site())
+                )
+
+    @contextlib.contextmanager
+    def _noting_omission(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except _LeftOut as reason:
+            full = f"its memory does not fit in {format_bytes(self._limit)}; use a smaller problem, or give more room"
+            self.recording.left_out[call.kernel.name, str(reason) or full] += 1
+
+    def _room(self, build: Build, call: Call) -> int:
+        """Repeats leave half of it to kernels that have yet to run."""
+        return self._limit // (2 if (build, call.kernel.symbol) in self._known else 1) - self.recording.nbytes
 
     def _start(self, build: Build, call: Call) -> tuple[_Reach, Sequence[bytes | Pointer | Local | None]]:
         code = self._codes.get(build)
@@ -153,10 +165,9 @@ class Recorder:
             raise _LeftOut(f"only the first {MOST_ALIKE} with one grid and block are kept")
         if shapes.total() >= MOST_OF_A_KERNEL:
             raise _LeftOut(f"only {MOST_OF_A_KERNEL} of one kernel are kept")
-        # Repeats leave half the room to kernels that have yet to run. Memory is kept twice, before and after.
-        room = self._limit // (2 if shapes else 1) - self.recording.nbytes
+        shapes[call.geometry] += 1
         variables = [build.symbol(symbol) for symbol in build.symbols]
-        reach = _Reach(self._device, [*self.live(), *variables], room // 2)
+        reach = _Reach(self._device, [*self.live(), *variables], self._room(build, call))
         arguments: list[bytes | Pointer | Local | None] = []
         for (name, type), value, offset in zip(call.kernel.parameters, call.arguments, call.offsets, strict=True):
             if isinstance(value, Buffer):
@@ -170,18 +181,26 @@ class Recorder:
         reach.follow_all()
         return reach, arguments
 
-    def _blocks(self, build: Build, reach: _Reach) -> Iterator[Block]:
-        symbols: dict[int, Symbol] = {build.symbol(symbol).address: symbol for symbol in build.symbols}
-        for number, buffer in enumerate(reach.buffers):
-            before, after = map(self._kept, (reach.contents[number], commands.read_bytes(self._device, buffer)))
-            regions = tuple(region for _, region in sorted(reach.regions[number].items()))
-            yield Block(buffer.address, regions, before, after, symbols.get(buffer.address), number in reach.pointing)
-
-    def _kept(self, content: HostArray) -> HostArray:
+    def _blocks(self, build: Build, call: Call, reach: _Reach, stdout: str) -> list[Block]:
         """Contents that are alike are kept once."""
-        digest = hashlib.sha1(content.data, usedforsecurity=False).digest()
-        if digest not in self._contents:
-            content.flags.writeable = False
-            self._contents[digest] = content
-            self.recording.nbytes += content.nbytes
-        return self._contents[digest]
+        contents = [*reach.contents, *(commands.read_bytes(self._device, buffer) for buffer in reach.buffers)]
+        digests = [hashlib.sha1(content.data, usedforsecurity=False).digest() for content in contents]
+        before, after = digests[: len(reach.buffers)], digests[len(reach.buffers) :]
+        if before == after and not stdout:
+            raise _LeftOut("it changed nothing, so there is nothing to compare")
+        new = {digest: each for digest, each in zip(digests, contents, strict=True) if digest not in self._contents}
+        if (size := sum(content.nbytes for content in new.values())) > self._room(build, call):
+            raise _LeftOut
+        self._contents |= new
+        self._known.add((build, call.kernel.symbol))
+        self.recording.nbytes += size
+        symbols = {build.symbol(symbol).address: symbol for symbol in build.symbols}
+        return [
+            Block(
+                buffer.address,
+                tuple(region for _, region in sorted(reach.regions[number].items())),
+                *(self._contents[before[number]], self._contents[after[number]]),
+                *(symbols.get(buffer.address), number in reach.pointing),
+            )
+            for number, buffer in enumerate(reach.buffers)
+        ]

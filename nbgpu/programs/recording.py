@@ -117,7 +117,10 @@ class Recording(View):
 
     @property
     def _omissions(self) -> list[str]:
-        return [f"left out {launches(count)} of `{name}`: {why}" for (name, why), count in (+self.left_out).items()]
+        counted = collections.defaultdict(list)
+        for (name, why), count in (+self.left_out).items():
+            counted[why].append(f"{launches(count)} of `{name}`")
+        return [f"left out {', '.join(listed)}: {why}" for why, listed in counted.items()]
 
     def _text(self) -> str:
         return "\n".join([self._summary, *self._omissions])

@@ -26,7 +26,7 @@ _BUILDS = re.compile(r"(?i)\b((cuda|hip)_)?add_(executable|library)\b")
 
 
 def _language(old: str, new: str) -> list[Rule]:
-    where = r"(?i)\b(project|enable_language|check_language|LANGUAGES?)\b|^\s*(C|CXX|CUDA|HIP|\s)+\)?\s*$"
+    where = r"(?i)\bproject\b|LANGUAGES?\b|^\s*(C|CXX|CUDA|HIP|\s)+\)?\s*$"
     return [
         Rule(
             rf"(?i:set)\s*\(\s*CMAKE_{old}_ARCHITECTURES\b[^()]*\)",

@@ -26,6 +26,8 @@ DEVICE_CODE = r"\b__(global|device|constant|managed)__\b|<<<"
 _SOURCES = (*COMPILED, ".cl", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".clh", ".inc", ".inl", ".tpp", ".ipp")
 _VERSION_CONTROL = (".git", ".hg", ".svn")
 _GPU_CODE = rf"{DEVICE_CODE}|\b(cuda|hip|cu(blas|fft|rand|sparse|solver|dnn)|thrust)([A-Z_/]|::|\.h)"
+_OLD_STYLE = re.compile(r"(?m)^(?!static)(?:\w+[ \t*]+)*(\w+) *\([\w\s,]*\)\s*(?:\w[\w \t,*\[\]]+;\s*)+\{")
+"""A function whose parameters have their types after the bracket."""
 _SYSTEM_FOLDERS = ("sys/", "CL/", "OpenCL/", "hip/")
 
 
@@ -168,6 +170,7 @@ def _is_the_systems(name: str) -> bool:
 
 def _defined(source: Source) -> Iterator[str]:
     """The functions and variables that other files can use."""
+    yield from _OLD_STYLE.findall(source.code) if str(source.name).endswith(".c") else ()
     with contextlib.suppress(outline.Unbalanced):
         for entry in outline.declarations(source.code, ()):
             if {"static", "typedef", "using", "inline", "struct", "class"} & {*entry.head[:3]} and not entry.function:

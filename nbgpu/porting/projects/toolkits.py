@@ -44,7 +44,8 @@ _TO_HIP = [
     Rule(r"(?<=/)lib64\b", "lib", beside="(?i)cuda"),
     Rule(
         flag(
-            rf"--?(gencode|generate-code){_VALUE}|--?(arch|gpu-architecture)(?=[= \t]+[\"']?(sm_|comp|nat|all|\$)){_VALUE}"
+            rf"--?(gencode|generate-code){_VALUE}"
+            rf"|--?(arch|gpu-architecture)(?=[= \t]+[\"']?(sm_|comp|nat|all|\$)){_VALUE}"
         ),
         "--offload-arch=native",
         "`{}` becomes `--offload-arch=native`, the GPU of the machine that builds; or name one, such as gfx90a",
@@ -91,7 +92,7 @@ _TO_HIP = [
         "",
     ),
     Rule(
-        flag(r"--?(allow-unsupported-compiler|extra-device-vectorization|lcudadevrt|lculibos|keep|dlto)"),
+        flag(r"--?(allow-unsupported-compiler|extra-device-vectorization|lcudadevrt|lculibos|keep|dlto|src-in-ptx)"),
         "",
         beside=_FOR_NVCC,
     ),

@@ -52,7 +52,7 @@ def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:
         start, end = run[0].start, run[-1].end
         if is_gone and (rest := "".join(kept[start:end].split())):
             found.append(Edit(start, end, rest))
-        elif is_gone and len(run) > 1:
+        elif is_gone and (len(run) > 1 or any(first - 1 <= start <= last for first, last in bodies)):
             found.append(standalone.deletion(source.text, *standalone.with_comments(tokens, start, end)))
             if any(start < last and first < end for first, last in bodies):
                 state.host_code.append((path, source.span_at(source.text, start, 1).line))

@@ -66,7 +66,7 @@ def replay(
                 explained |= {key} if rows[-1].is_wrong else set()
             bar.update()
     rows += _without_launches([recording for recording, _ in recordings], port, rows)
-    notes = [f"The recording {omission}." for recording, _ in recordings for omission in recording._omissions]
+    notes = [f"The recording {text}." for recording, _ in recordings for text in recording._omissions]
     return Proof(rows, notes, {each.id: each.name for each in devices}, atol, port if isinstance(port, Port) else None)
 
 
@@ -114,7 +114,8 @@ def _one_file(port: object) -> tuple[Unit, Source | None]:
 
 def _without_launches(recordings: Sequence[Recording], port: Given, rows: Sequence[Row]) -> Iterator[Row]:
     """The kernels of the program, and of the rest of the port, that nothing has been said of."""
-    reasons = {name: f"no launch of it was kept: {why}" for each in recordings for name, why in +each.left_out}
+    omitted = [pair for recording in recordings for pair in +recording.left_out]
+    reasons = {name: f"no launch was kept: {why}" for name, why in reversed(omitted)}
     codes = [code for recording in recordings for code in recording._codes]
     names = [*reasons, *(kernel.name for code in codes for kernel in code.kernels)]
     sources = [s for code in codes for unit in code.files.values() for s in (unit.source, *unit.headers.values())]

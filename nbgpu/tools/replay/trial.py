@@ -8,6 +8,7 @@ from typing import Any
 from nbgpu.analysis import agreement
 from nbgpu.api.port_proof import ATOMICS
 from nbgpu.backends.device import Device
+from nbgpu.diagnostics import Note
 from nbgpu.errors import CompileError, Error, PortError
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import driver
@@ -79,11 +80,9 @@ class Trial:
         except twins.NotInThePort as absent:
             return self._row("not proved", str(absent))
         except (CompileError, PortError) as error:
-            first = error.notes[0] if isinstance(error, PortError) else error.diagnostics[0]
+            first = error.notes[0] if isinstance(error, PortError) else self._manual_note() or error.diagnostics[0]
             return self._row("fails", f"the port does not build: {first.message}")._replace(span=first.span)
         if self._agrees(result):
-            if not (self._recorded.written or launch.stdout):
-                return self._row("not proved", "the launch changes nothing")
             return self._with_worst(self._row("proved"), result)
         if not self._is_repeatable():
             why = (
@@ -105,6 +104,14 @@ class Trial:
         return Row(
             launch.kernel.name, launch.number, self._device.id, verdict, reason, *launch.geometry[:2], launch.site
         )
+
+    def _manual_note(self) -> Note | None:
+        """It says better than the compiler why a port fails that nobody has finished by hand."""
+        for unit in self._launch.code.files.values():
+            port, ported = self._translate(unit)
+            if port.source.text == ported.source.text:
+                return next((note for note in ported.notes if note.level == "manual" and not note.host), None)
+        return None
 
     def _obstacle(self) -> str:
         code = self._launch.code

@@ -17,7 +17,6 @@ from nbgpu.frontends.options import Options
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, running
 from nbgpu.programs.process import Invocation
-from nbgpu.programs.recording import MOST_BYTES
 from nbgpu.programs.result import Run, ending
 from nbgpu.runtime import context, placement
 from nbgpu.tools.replay.entry import replay
@@ -30,7 +29,7 @@ def verify(
     """`named` are the files of the program, if they are not to be worked out."""
     runs, notes = [], []
     for name, program, root, folder in _programs(port, options, named):
-        run, remark = _run(program, root, folder, invocation._replace(recorded_bytes=MOST_BYTES, is_shown=False))
+        run, remark = _run(program, root, folder, invocation._replace(is_shown=False))
         runs.append(run)
         notes += [f"The original of {name} {remark}."] * bool(remark)
     proof = replay(runs, port, devices or _devices(port.lang))
