@@ -73,6 +73,7 @@ nav:
       - porting.md
       - compare.md
       - programs.md
+      - opencl-programs.md
       - moving.md
       - pytorch.md
       - teaching.md

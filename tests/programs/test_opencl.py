@@ -115,6 +115,9 @@ def place(mark):
         ("uneven", "launch", "launch", -54, "round it up to {64}"),
         ("unset", "launch", "launch", -52, "argument 0, `__global int* x`, has not been set"),
         ("quoted", "call", "quoted", -11, "undeclared identifier 'missing'"),
+        ("cascade", "call", "quoted", -48, "undeclared identifier 'missing'"),
+        ("wild", "copy", "wild", -30, "cannot reach all of the host's array"),
+        ("wild_result", "crash", "wild_result", None, "a bad pointer"),
         ("option", "call", "option", -43, "`-cl-nv-verbose`"),
         ("name", "call", "name", -46, "the program has `store`, `clash`"),
         ("host_array", "host-pointer", "host_array", -38, "`clCreateBuffer`"),
@@ -210,3 +213,12 @@ def test_a_port_says_that_it_leaves_the_host_code(target):
     assert (port.ok, port.source) == (False, CELL)
     assert [(note.level, note.code, note.line) for note in port.notes] == [("manual", "opencl-host", 1)]
     assert nbgpu.port("// #include <CL/cl.h>\n__global__ void k() {}", target).ok
+
+
+def test_a_projects_own_bindings_need_no_opengl_and_are_never_the_line_at_fault(tmp_path):
+    (tmp_path / "cl.hpp").write_text(
+        "#include <GL/gl.h>\n#include <CL/opencl.h>\nGLint finish(GLuint, GLenum) { return clFinish(0); }"
+    )
+    (tmp_path / "main.cpp").write_text('#include "cl.hpp"\nint main() { finish(0, 0); }')
+    [finding] = nbgpu.run(tmp_path / "main.cpp").findings
+    assert (Path(finding.file).name, finding.line) == ("main.cpp", 2)

@@ -63,7 +63,9 @@ def unreachable() -> Failure:
     return Failure(Status.INVALID_VALUE, "cannot reach all of the host's array", help=help, kind="copy")
 
 
-def require_room(room: int, size: int, status: Status = Status.INVALID_VALUE) -> None:
+def require_room(pointer: int, room: int, size: int, status: Status = Status.INVALID_VALUE) -> None:
+    if pointer + size >= 2**63:
+        raise unreachable()
     if 0 <= room < size:
         detail = f"it takes {plural(size, 'byte')}, and the array has {room}"
         raise Failure(status, "runs past the end of the host's array", detail, IN_BYTES, "copy")
@@ -87,7 +89,7 @@ class Buffers:
         if flags & _WITH_A_POINTER and not pointer:
             help = "pass the array; or leave out `CL_MEM_COPY_HOST_PTR` and `CL_MEM_USE_HOST_PTR`"
             raise Failure(Status.INVALID_HOST_PTR, "was given a null pointer as the host's array", help=help)
-        require_room(room if pointer else -1, size, Status.INVALID_HOST_PTR)
+        require_room(pointer, room if pointer else -1, size, Status.INVALID_HOST_PTR)
         memory = Memory(context, self._allocate(size), flags or Flag.READ_WRITE, pointer, None)
         if flags & Flag.COPY_HOST_PTR:
             copy = ProgramCopy(self._state, size, "to the device", lambda: self._store(memory, pointer, 0, size))

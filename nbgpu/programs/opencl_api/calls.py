@@ -46,7 +46,7 @@ def uint(*values: int) -> bytes:
 
 def ulong(*values: int) -> bytes:
     """Sizes, handles and sets of flags too."""
-    return struct.pack(f"{len(values)}Q", *values)
+    return struct.pack(f"{len(values)}Q", *(value % 2**64 for value in values))
 
 
 def text(value: str) -> bytes:
@@ -104,5 +104,5 @@ def _answer(host: Host, info: Info, name: int, size: int, address: int, size_res
         help = "use the type that the query has; for a text or a list, ask for its size first, with a null pointer"
         raise Failure(Status.INVALID_VALUE, "has no room for its answer", detail, help)
     if address:
-        host.state.agent.write(address, answer(address) if callable(answer) else answer)
+        host.write(address, answer(address) if callable(answer) else answer)
     host.give(size_result, "Q", needed)

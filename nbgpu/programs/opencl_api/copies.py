@@ -84,7 +84,7 @@ class Copies:
         buffers.require_access(memory, reads, not reads)
         require(pointer, "the host's array")
         buffers.require_inside(memory, box.end)
-        require_room(room, hosts.end)
+        require_room(pointer, room, hosts.end)
 
         def transfer() -> None:
             buffers.refresh(memory, box.start, box.end)
@@ -107,7 +107,7 @@ class Copies:
             raise Failure(Status.INVALID_VALUE, f"was given the region {width, rows, slices}", help=help, kind="copy")
         row_pitch = row_pitch or width
         slice_pitch = slice_pitch or rows * row_pitch
-        if row_pitch < width or slice_pitch < rows * row_pitch or slice_pitch % row_pitch:
+        if row_pitch < width or not rows * row_pitch <= slice_pitch < 2**63 or slice_pitch % row_pitch:
             detail = f"{rows} rows of {width} bytes, with pitches of {row_pitch} and {slice_pitch}"
             help = "the region's width and both pitches count bytes, and a slice holds whole rows"
             raise Failure(Status.INVALID_VALUE, "has a region that does not fit its pitches", detail, help, "copy")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import ctypes
 import functools
 import itertools
 import mmap
@@ -49,10 +50,13 @@ class Host:
     def give(self, address: int, format: str, *values: int) -> None:
         """A result that the program may not want."""
         if address:
-            self.state.agent.write(address, struct.pack(format, *values))
+            self.write(address, struct.pack(format, *values))
+
+    def write(self, address: int, data: bytes) -> None:
+        self.state.agent.write(_signed(address), data)
 
     def read(self, address: int, size: int) -> bytes:
-        return self.state.agent.read((address, size))[0]
+        return self.state.agent.read((_signed(address), size))[0]
 
     def words(self, address: int, count: int) -> tuple[int, ...]:
         if count > _LONGEST_LIST:
@@ -83,6 +87,11 @@ class Host:
             raise Failure(Status.INVALID_VALUE, f"was given {count} devices, and {'a' if address else 'no'} list")
         for handle in self.words(address, count):
             self.handles.find(handle, Device)
+
+
+def _signed(address: int) -> int:
+    """As the agent takes it. A wild one then crashes the program at its line."""
+    return ctypes.c_int64(address).value
 
 
 def require(pointer: int, role: str) -> None:

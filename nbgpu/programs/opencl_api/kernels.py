@@ -18,7 +18,7 @@ Value = bytes | Memory | Local | None
 _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D}
 _PRIVATE, _NO_ACCESS_QUALIFIER = 0x119E, 0x11A3
 _CONST, _RESTRICT = 1, 2
-_HANDLE_SIZE = 8
+_HANDLE_SIZE, _NULL_PAGE = 8, 1 << 16
 
 
 class Kernel(InContext):
@@ -94,8 +94,9 @@ class Kernels:
             help = "pass `sizeof(cl_mem)` and a buffer's address" if is_pointer else "pass a variable of that very type"
             what = f"was given {plural(size, 'byte')} for an argument of {wanted}"
             raise Failure(Status.INVALID_ARG_SIZE, what, help=help)
-        if address in self._handles.known:
-            raise Failure(Status.INVALID_MEM_OBJECT, "was given a handle itself", help="pass its address, with `&`")
+        if address in self._handles.known or (address and not _NULL_PAGE <= address < 2**63):
+            status = Status.INVALID_MEM_OBJECT if is_pointer else Status.INVALID_ARG_VALUE
+            raise Failure(status, "was given the value itself", help="pass a variable's address, with `&`")
         content = self._host.read(address, size) if address else b""
         if not is_pointer:
             return content

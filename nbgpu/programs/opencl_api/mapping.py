@@ -36,6 +36,7 @@ class Mappings:
             if not (self._counts[whole] or self._host.state.agent.map(segment.address, segment.size, segment.offset)):
                 raise Failure(Status.MAP_FAILURE, f"could not map {format_bytes(size)} into the program")
             self._counts[whole] += 1
+        self._host.handles.hold(memory)  # Or a release would turn what the program sees into zeros.
         memory.mappings.append(address := (memory.pointer or memory.buffer.address) + start)
         return address
 
@@ -54,6 +55,7 @@ class Mappings:
 
         self._queues.enqueue(queue, CommandType.UNMAP_MEM_OBJECT, events, None if memory.pointer else work, [memory])
         memory.mappings.remove(address)
+        self._host.handles.let_go(memory)
 
     def explain_crash(self, address: int) -> Finding | None:
         """If the host has reached for a buffer."""

@@ -71,6 +71,8 @@ class Handles:
         self._numbers = itertools.count(_FIRST_HANDLE, _HANDLE_STEP)
         self._ended: collections.deque[int] = collections.deque()
         self.known: dict[int, Object] = {}
+        self.expects_nulls = False
+        """A call has failed to make its object, and the user has been told."""
 
     def add(self, thing: T) -> T:
         thing.handle, thing.made = next(self._numbers), self._state.request.site
@@ -92,6 +94,8 @@ class Handles:
             return thing
         if thing:
             raise Failure(status, f"was given {self.title(thing)} in place of its {kind.noun}")
+        if not handle and self.expects_nulls:
+            raise Failure(status)
         help = "create it first, and check the status of that call"
         raise Failure(status, f"was given no valid {kind.noun}", "" if handle else "it is null", help)
 

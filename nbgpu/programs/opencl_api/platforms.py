@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import functools
+import re
 import struct
 
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
-from nbgpu.frontends.opencl.frontend import _EXTENSIONS
+from nbgpu.frontends.opencl.frontend import OpenClFrontend
+from nbgpu.frontends.options import Options
+from nbgpu.frontends.source import Source
+from nbgpu.frontends.unit import Unit
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api.calls import Info, Uint, numbered, text, uint, ulong
 from nbgpu.programs.opencl_api.host import Host, as_list
@@ -26,7 +30,12 @@ _C_VERSIONS = [1 << 22 | minor << 12 for minor in range(3)]
 _FLOATS = ulong(0b100111)
 _NO, _YES = uint(0), uint(1)
 _TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT", "DOUBLE")
-_NAMES = [f"cl_khr_{name}" for name in _EXTENSIONS]
+
+
+def _extensions(warp_size: int) -> list[str]:
+    """Those that a kernel is compiled with."""
+    flags = OpenClFrontend().dialect(Unit(Source("", ""), {}, "opencl", Options()), warp_size).flags
+    return re.findall(r"\+(cl_\w+)", " ".join(flags))
 
 
 def _versioned(names: list[str], versions: list[int]) -> bytes:
@@ -75,7 +84,7 @@ class Platforms:
     @functools.cached_property
     def _device_info(self) -> Info:
         device, memory = self._host.state.device, ulong(machine.stated_memory())
-        limits, none = device.limits, ulong(0)
+        limits, none, extensions = device.limits, ulong(0), _extensions(device.warp_size)
         return numbered(
             0x1000, TYPE=ulong(_GPU), VENDOR_ID=uint(0), MAX_COMPUTE_UNITS=uint(device.cores),
             MAX_WORK_ITEM_DIMENSIONS=uint(3), MAX_WORK_GROUP_SIZE=ulong(limits.threads),
@@ -91,7 +100,7 @@ class Platforms:
             PROFILING_TIMER_RESOLUTION=ulong(1), ENDIAN_LITTLE=_YES, AVAILABLE=_YES, COMPILER_AVAILABLE=_YES,
             EXECUTION_CAPABILITIES=ulong(1), QUEUE_ON_HOST_PROPERTIES=ulong(0b11), NAME=text(f"nbgpu {device.name}"),
             VENDOR=text("nbgpu"), DRIVER_VERSION=text(VERSION), PROFILE=text("FULL_PROFILE"), VERSION=text(_TITLE),
-            EXTENSIONS=text(" ".join(_NAMES)), PLATFORM=ulong(self._host.platform.handle), DOUBLE_FP_CONFIG=_FLOATS,
+            EXTENSIONS=text(" ".join(extensions)), PLATFORM=ulong(self._host.platform.handle), DOUBLE_FP_CONFIG=_FLOATS,
             HALF_FP_CONFIG=_FLOATS, PREFERRED_VECTOR_WIDTH_HALF=uint(1), HOST_UNIFIED_MEMORY=_NO,
             **{f"NATIVE_VECTOR_WIDTH_{name}": uint(1) for name in (*_TYPES, "HALF")},
             OPENCL_C_VERSION=text("OpenCL C 1.2 "), LINKER_AVAILABLE=_NO, BUILT_IN_KERNELS=text(""),
@@ -107,7 +116,7 @@ class Platforms:
             PREFERRED_GLOBAL_ATOMIC_ALIGNMENT=uint(0), PREFERRED_LOCAL_ATOMIC_ALIGNMENT=uint(0), IL_VERSION=text(""),
             MAX_NUM_SUB_GROUPS=uint(0), SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS=_NO, NUMERIC_VERSION=uint(_NUMBER),
         ) | numbered(
-            0x1060, EXTENSIONS_WITH_VERSION=_versioned(_NAMES, [1 << 22] * len(_NAMES)), ILS_WITH_VERSION=b"",
+            0x1060, EXTENSIONS_WITH_VERSION=_versioned(extensions, [1 << 22] * len(extensions)), ILS_WITH_VERSION=b"",
             BUILT_IN_KERNELS_WITH_VERSION=b"", ATOMIC_MEMORY_CAPABILITIES=ulong(0b10001),
             ATOMIC_FENCE_CAPABILITIES=ulong(0b10011), NON_UNIFORM_WORK_GROUP_SUPPORT=_NO,
             OPENCL_C_ALL_VERSIONS=_versioned(["OpenCL C"] * len(_C_VERSIONS), _C_VERSIONS),

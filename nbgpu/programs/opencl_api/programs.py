@@ -47,9 +47,8 @@ class Program(InContext):
     @property
     def build(self) -> CpuBuild:
         if self.compiled is None:
-            what = "was given a program " + ("whose build failed" if self.status == _FAILED else "that is not built")
-            help = "call `clBuildProgram` first" * (self.status != _FAILED)
-            raise Failure(Status.INVALID_PROGRAM_EXECUTABLE, what, help=help)
+            what = "was given a program that is not built" * (self.status != _FAILED)  # That has been reported.
+            raise Failure(Status.INVALID_PROGRAM_EXECUTABLE, what, help="call `clBuildProgram` first")
         return self.compiled.build
 
     @property
@@ -154,7 +153,7 @@ class Programs:
     def _give_binary(self, program: Program, address: int) -> bytes:
         """The program brings a pointer to the room for it, which stays as it is."""
         if target := address and self._host.words(address, 1)[0]:
-            self._state.agent.write(target, program.binary)
+            self._host.write(target, program.binary)
         return ulong(target)
 
     @serves("clGetProgramBuildInfo")

@@ -59,7 +59,8 @@ class Event(InContext):
 class _Command:
     def __init__(self, event: Event, work: Work | None, listed: Sequence[Event], uses: Sequence[Object]) -> None:
         assert event.queue
-        self.event, self.queue, self.work, self.listed, self.held = event, event.queue, work, listed, (event, *uses)
+        self.event, self.queue, self.work, self.listed = event, event.queue, work, listed
+        self.held = event, *uses, *listed
         waits_for_all = event.type in (CommandType.MARKER, CommandType.BARRIER) and not listed
         self._after = [*listed, *(self.queue.pending if waits_for_all else filter(None, [self.queue.barrier]))]
 

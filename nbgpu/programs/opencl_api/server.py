@@ -116,6 +116,8 @@ class OpenClServer(Server):
     def _refuse(self, call: _Open, failure: Failure) -> None:
         call.status, failure.subject = failure.number, failure.subject or f"`{call.name}`"
         self._state.refuse(failure)
+        if call.error_pointer is not None and failure.number is not Status.DEVICE_NOT_FOUND:
+            self._host.handles.expects_nulls = True
 
     def _how_to_wait(self) -> str:
         return "clFinish(queue)" if self._state.prefix == "opencl" else super()._how_to_wait()

@@ -42,6 +42,9 @@ int main(int argc, char **argv) {
     CASE(uneven) for (int i = 0; i < 3; i++) launch("store", x, 0, 60, 8);
     CASE(unset) launch("store", NULL, 0, 8, 8);
     CASE(quoted) status = clBuildProgram(from_text(QUOTED), 0, NULL, NULL, NULL, NULL);
+    CASE(cascade) clBuildProgram(program = from_text(QUOTED), 0, NULL, NULL, NULL, NULL), launch("k", x, 0, 1, 1);
+    CASE(wild) status = clEnqueueReadBuffer(queue, x, CL_TRUE, 0, 4, (void *)-8, 0, NULL, NULL); // wild
+    CASE(wild_result) clGetPlatformIDs(1, (void *)-8, NULL); // wild_result
     CASE(made) status = clBuildProgram(from_text(strcat(strcpy((char *)host, "\nint a = "), "b;")), 0, NULL, NULL, NULL, NULL); // made
     CASE(option) status = clBuildProgram(from_text(QUOTED), 0, NULL, "-cl-nv-verbose", NULL, NULL); // option
     CASE(name) clCreateKernel(program, "stor", &status); // name
