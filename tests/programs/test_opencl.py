@@ -162,7 +162,7 @@ def test_races_are_warned_of_and_the_checker_finds_more():
 
 def test_a_timeout_names_the_kernel():
     with pytest.raises(nbgpu.KernelTimeout, match="in `spin`, launched at line"):
-        nbgpu.run(Path("mistakes.c"), ["spin"], timeout=1.5, spot_check=False)
+        nbgpu.run(Path("mistakes.c"), ["spin"], timeout=3, spot_check=False)
 
 
 def test_launches_and_copies_are_in_the_history_and_the_memory_goes_back():
