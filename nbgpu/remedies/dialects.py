@@ -45,6 +45,8 @@ class Dialect(NamedTuple):
     division: str = "/"
     end: str = ";"
     shared_form: str = "the size goes third, in bytes: `[grid, block, {}]`"
+    has_global_sizes: bool = False
+    """Its host code counts a launch's threads, and not its blocks."""
 
     @property
     def some_atomic(self) -> str:
@@ -61,7 +63,14 @@ class Dialect(NamedTuple):
 DIALECTS = {
     "cuda": Dialect(),
     "hip": Dialect(real_atomics=("add", "exch", "min", "max")),
-    "opencl": Dialect(_OPENCL_POSITIONS, "u8", "barrier({});", "atomic_{operation}(&{element}, {value})", ("exch",)),
+    "opencl": Dialect(
+        _OPENCL_POSITIONS,
+        "u8",
+        "barrier({});",
+        "atomic_{operation}(&{element}, {value})",
+        ("exch",),
+        has_global_sizes=True,
+    ),
     "numba": Dialect(
         _NUMBA_POSITIONS,
         "i8",

@@ -127,9 +127,10 @@ def delete(case: Case, *statements: Node) -> Edit:
     return Edit(f"delete {what}", {statement.key: Node("sequence") for statement in statements})
 
 
-def relaunch(launch: Launch, grid: Index3, block: Index3) -> Edit:
+def relaunch(case: Case, grid: Index3, block: Index3) -> Edit:
+    launch = case.launch
     rank = max((axis + 1 for axis in range(3) if grid[axis] * block[axis] > 1), default=1)
-    if launch.counts_threads:
+    if launch.is_in_program and case.dialect.has_global_sizes:
         whole = [count * size for count, size in zip(grid, block, strict=True)]
         sizes = [f"{{{', '.join(map(str, shape[:rank]))}}}" for shape in (whole, block)]
         what = f"launch it with the global size `{sizes[0]}` and the local size `{sizes[1]}`"
@@ -140,11 +141,11 @@ def relaunch(launch: Launch, grid: Index3, block: Index3) -> Edit:
     return Edit(f"launch it with `{form.format(', '.join(sizes))}`", launch=launch._replace(grid=grid, block=block))
 
 
-def with_blocks_of(launch: Launch, shape: Sequence[int]) -> Edit:
+def with_blocks_of(case: Case, shape: Sequence[int]) -> Edit:
     """As many threads as before, or a few more."""
-    x, y, z, *_ = (*shape, 1, 1)
+    launch, (x, y, z, *_) = case.launch, (*shape, 1, 1)
     across, down, deep = (-(-launch.grid[axis] * launch.block[axis] // size) for axis, size in enumerate((x, y, z)))
-    return relaunch(launch, (across, down, deep), (x, y, z))
+    return relaunch(case, (across, down, deep), (x, y, z))
 
 
 def _kept(statement: Node) -> Node:

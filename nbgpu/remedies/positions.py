@@ -159,7 +159,7 @@ def swapped_launch(case: Case, access: Access) -> Iterator[Proposal]:
     if grid[0] * block[0] != grid[1] * block[1] > 1 and access.memory.space == "global":
         fact = "x and y look swapped in the launch: x comes first"
         for shape in dict.fromkeys([(block[1], block[0], block[2]), block]):
-            yield fact, edits.relaunch(case.launch, (grid[1], grid[0], grid[2]), shape)
+            yield fact, edits.relaunch(case, (grid[1], grid[0], grid[2]), shape)
 
 
 def unused_axes(case: Case) -> Iterator[Proposal]:
@@ -170,5 +170,5 @@ def unused_axes(case: Case) -> Iterator[Proposal]:
             f"the kernel looks only at x, so {extra} threads that differ in "
             f"{'z' if grid[1] * block[1] == 1 else 'y'} do the same"
         )
-        yield fact, edits.relaunch(case.launch, (math.prod(grid), 1, 1), (math.prod(block), 1, 1))
-        yield fact, edits.relaunch(case.launch, (grid[0], 1, 1), (block[0], 1, 1))
+        yield fact, edits.relaunch(case, (math.prod(grid), 1, 1), (math.prod(block), 1, 1))
+        yield fact, edits.relaunch(case, (grid[0], 1, 1), (block[0], 1, 1))

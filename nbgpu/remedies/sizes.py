@@ -76,8 +76,8 @@ def declared(case: Case, access: Access) -> Iterator[Proposal]:
     if is_named and sorted(shape) == sorted(size for size in block if size > 1) and len(tile) == len(shape):
         fact = f"`{memory.name}` is made for blocks of {sized(tuple(tile))} threads, and these have {sized(block)}"
         x, y, z, *_ = (*tile, 1, 1)
-        yield fact, edits.with_blocks_of(case.launch, tile)
-        yield fact, edits.relaunch(case.launch, case.launch.grid, (x, y, z))
+        yield fact, edits.with_blocks_of(case, tile)
+        yield fact, edits.relaunch(case, case.launch.grid, (x, y, z))
     if len(extents) == len(shape) and memory.declaration.is_written:
         pairs = zip(extents, shape, memory.shape, strict=True)
         new = {node: _grown(case.code.quote(node), size, old) for node, size, old in pairs if size != old}

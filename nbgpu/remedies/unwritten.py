@@ -34,7 +34,7 @@ def advise(case: Case, read: Access, thread: int, index: int) -> Advice | None:
     if (is_added_to and not writes) or is_cleared:
         return Advice(f"{fact}; {_clearing(case, read, writes).words}")
     if writes and memory.space == "shared" and trace.block_size < memory.count <= 1024:
-        edit = edits.with_blocks_of(case.launch, memory.shape[::-1])
+        edit = edits.with_blocks_of(case, memory.shape[::-1])
         if _mends(case, edit, memory):
             return Advice(
                 f"a block of {sizes.sized(case.launch.block)} threads does not fill `{memory.name}`; {edit.words}"

@@ -111,6 +111,7 @@ def place(mark):
         ("out_of_the_part", "out-of-bounds", "faulty.cl:store", -5, "index 8, but `x` has 8 elements"),
         ("out_by_an_offset", "out-of-bounds", "faulty.cl:store", -5, "with the global offset {1}"),
         ("local_in_elements", "out-of-bounds", "faulty.cl:tile", -5, "`clSetKernelArg` counts bytes; pass 32 as"),
+        ("large_group", "out-of-bounds", "faulty.cl:square", -5, "global size `{64}` and the local size `{4}`"),
         ("no_wait", "call", "launch", 0, "call `clFinish(queue)`"),
         ("uneven", "launch", "launch", -54, "round it up to {64}"),
         ("unset", "launch", "launch", -52, "argument 0, `__global int* x`, has not been set"),
@@ -143,6 +144,11 @@ def test_a_mistake_is_shown_once_at_its_line(name, kind, mark, status, words):
     if ":" in mark:
         assert f"launched at line {place('launch')[1]} of mistakes.c" in str(finding)
         assert "called from" not in str(finding)
+
+
+def test_the_sizes_that_a_remedy_gives_mend_the_launch():
+    run = mistake("none_with_that_group")
+    assert (run.ok, run.stdout, len(run.launches)) == (True, "0\n", 1)
 
 
 def test_a_text_that_is_in_no_file_is_named_by_its_call():

@@ -17,15 +17,12 @@ _DTYPES = {"int": "i", "uint": "u", "char": "i", "bool": "u", "float": "f"}
 def advisor(program: Program, call: Call, warp_size: int) -> Advisor:
     grid, block, shared_bytes, _ = call.geometry
     reader = _Reader(call, LANGUAGES[program.language].has_python_arrays)
-    counts_threads = bool(call.offsets) and LANGUAGES[program.language].has_exact_launches
     offsets = call.offsets or [0] * len(call.arguments)
     arguments = {
         name: reader.value(name, type, argument, offset)
         for (name, type), argument, offset in zip(call.kernel.parameters, call.arguments, offsets, strict=True)
     }
-    launch = Launch(
-        call.kernel.name, grid, block, shared_bytes, arguments, warp_size, bool(call.offsets), counts_threads
-    )
+    launch = Launch(call.kernel.name, grid, block, shared_bytes, arguments, warp_size, bool(call.offsets))
     return Advisor(program.language, program.texts, launch)
 
 

@@ -76,9 +76,7 @@ class Launch(NamedTuple):
     arguments: Mapping[str, Value]
     warp_size: int
     is_in_program: bool
-    """It was made by a program's host code, and not from Python."""
-    counts_threads: bool = False
-    """That code gives a global size, as OpenCL's does, and no grid."""
+    """It was made by host code, and not from Python."""
 
     @property
     def threads(self) -> int:

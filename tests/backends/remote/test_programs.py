@@ -83,3 +83,11 @@ def test_a_cell_runs_there(shell, capsys):
     shell.run_cell(f'%%kernel -d {THERE}\n#include <stdio.h>\nint main() {{ puts("hello"); }}').raise_error()
     printed = capsys.readouterr().out
     assert ("hello\n" in printed, f"status 0: {THERE}" in printed) == (True, True)
+
+
+def test_an_opencl_program_takes_its_kernels_file_along(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2] / "programs" / "opencl")
+    run = nbgpu.run(Path("mistakes.c"), ["out_of_bounds"], device=THERE, spot_check=False)
+    [finding] = run.findings
+    assert (run.device, run.stdout) == (THERE, "-5\n")
+    assert (finding.file, finding.line) == ("faulty.cl", marked_line(Path("faulty.cl").read_text(), "store"))

@@ -11,5 +11,10 @@ __kernel void add(__global int *x) {
 __kernel void tile(__global int *x, __local int *tile) {
     tile[get_local_id(0)] = 1; // tile
 }
+__kernel void square(__global int *x) {
+    __local int tile[4];
+    tile[get_local_id(0)] = 1; // square
+    x[get_global_id(0)] = tile[get_local_id(0)];
+}
 __kernel void spin(volatile __global int *x) { while (*x != 7) {} }
 __kernel void speak(__global int *x) { printf("spoken\n"); }

@@ -35,6 +35,8 @@ int main(int argc, char **argv) {
     CASE(out_of_the_part) launch("store", part, 0, 16, 8), status = clFinish(queue);
     CASE(out_by_an_offset) launch("store", x, 1, 64, 8), status = clFinish(queue);
     CASE(local_in_elements) launch("tile", x, 0, 8, 8), status = clFinish(queue);
+    CASE(large_group) launch("square", x, 0, 64, 8), status = clFinish(queue);
+    CASE(none_with_that_group) launch("square", x, 0, 64, 4), status = clFinish(queue);
     CASE(spin) launch("spin", x, 0, 1, 1);
     CASE(race) launch("clash", x, 0, 64, 64);
     CASE(unwritten) launch("add", x, 0, 64, 64);
