@@ -9,7 +9,6 @@ from typing import Literal
 
 from nbgpu.diagnostics import Index3
 from nbgpu.remedies.case import Case, Edit
-from nbgpu.remedies.model.trace import Launch
 from nbgpu.remedies.model.tree import Node
 
 

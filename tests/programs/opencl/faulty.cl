@@ -11,8 +11,9 @@ __kernel void add(__global int *x) {
 __kernel void tile(__global int *x, __local int *tile) {
     tile[get_local_id(0)] = 1; // tile
 }
+#define TILE 4
 __kernel void square(__global int *x) {
-    __local int tile[4];
+    __local int tile[TILE];
     tile[get_local_id(0)] = 1; // square
     x[get_global_id(0)] = tile[get_local_id(0)];
 }
