@@ -166,6 +166,7 @@ def test_races_are_warned_of_and_the_checker_finds_more():
     assert "`clEnqueueFillBuffer` it first" in raised.value.findings[0].help
 
 
+@pytest.mark.sweep
 def test_a_timeout_names_the_kernel():
     with pytest.raises(nbgpu.KernelTimeout, match="in `spin`, launched at line"):
         nbgpu.run(Path("mistakes.c"), ["spin"], timeout=3, spot_check=False)
