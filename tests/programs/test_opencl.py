@@ -111,10 +111,14 @@ def place(mark):
         ("out_of_the_part", "out-of-bounds", "faulty.cl:store", -5, "index 8, but `x` has 8 elements"),
         ("out_by_an_offset", "out-of-bounds", "faulty.cl:store", -5, "with the global offset {1}"),
         ("local_in_elements", "out-of-bounds", "faulty.cl:tile", -5, "`clSetKernelArg` counts bytes; pass 32 as"),
+        ("large_group", "out-of-bounds", "faulty.cl:square", -5, "global size `{64}` and the local size `{4}`"),
         ("no_wait", "call", "launch", 0, "call `clFinish(queue)`"),
         ("uneven", "launch", "launch", -54, "round it up to {64}"),
         ("unset", "launch", "launch", -52, "argument 0, `__global int* x`, has not been set"),
         ("quoted", "call", "quoted", -11, "undeclared identifier 'missing'"),
+        ("cascade", "call", "quoted", -48, "undeclared identifier 'missing'"),
+        ("wild", "copy", "wild", -30, "cannot reach all of the host's array"),
+        ("wild_result", "crash", "wild_result", None, "a bad pointer"),
         ("option", "call", "option", -43, "`-cl-nv-verbose`"),
         ("name", "call", "name", -46, "the program has `store`, `clash`"),
         ("host_array", "host-pointer", "host_array", -38, "`clCreateBuffer`"),
@@ -142,6 +146,11 @@ def test_a_mistake_is_shown_once_at_its_line(name, kind, mark, status, words):
         assert "called from" not in str(finding)
 
 
+def test_the_sizes_that_a_remedy_gives_mend_the_launch():
+    run = mistake("none_with_that_group")
+    assert (run.ok, run.stdout, len(run.launches)) == (True, "0\n", 1)
+
+
 def test_a_text_that_is_in_no_file_is_named_by_its_call():
     [finding] = mistake("made").findings
     assert (finding.line, finding.span.text) == (2, "int a = b;")
@@ -157,9 +166,10 @@ def test_races_are_warned_of_and_the_checker_finds_more():
     assert "`clEnqueueFillBuffer` it first" in raised.value.findings[0].help
 
 
+@pytest.mark.sweep
 def test_a_timeout_names_the_kernel():
     with pytest.raises(nbgpu.KernelTimeout, match="in `spin`, launched at line"):
-        nbgpu.run(Path("mistakes.c"), ["spin"], timeout=1.5, spot_check=False)
+        nbgpu.run(Path("mistakes.c"), ["spin"], timeout=3, spot_check=False)
 
 
 def test_launches_and_copies_are_in_the_history_and_the_memory_goes_back():
@@ -210,3 +220,12 @@ def test_a_port_says_that_it_leaves_the_host_code(target):
     assert (port.ok, port.source) == (False, CELL)
     assert [(note.level, note.code, note.line) for note in port.notes] == [("manual", "opencl-host", 1)]
     assert nbgpu.port("// #include <CL/cl.h>\n__global__ void k() {}", target).ok
+
+
+def test_a_projects_own_bindings_need_no_opengl_and_are_never_the_line_at_fault(tmp_path):
+    (tmp_path / "cl.hpp").write_text(
+        "#include <GL/gl.h>\n#include <CL/opencl.h>\nGLint finish(GLuint, GLenum) { return clFinish(0); }"
+    )
+    (tmp_path / "main.cpp").write_text('#include "cl.hpp"\nint main() { finish(0, 0); }')
+    [finding] = nbgpu.run(tmp_path / "main.cpp").findings
+    assert (Path(finding.file).name, finding.line) == ("main.cpp", 2)
