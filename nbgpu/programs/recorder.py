@@ -30,10 +30,7 @@ class _LeftOut(Exception):
 
 
 class _Reach:
-    """The memory that a launch's arguments and variables lead to, through any number of pointers.
-
-    Any aligned word that points into an allocation counts as a pointer: addresses are far from the numbers of data.
-    """
+    """The memory that a launch's arguments and variables lead to, through any number of pointers."""
 
     def __init__(self, device: Device, live: Iterable[Buffer], room: int) -> None:
         self._device, self._room = device, room
@@ -60,26 +57,27 @@ class _Reach:
             regions[start] = Region(start, name, element)
         return Pointer(number, offset)
 
-    def follow(self, content: HostArray, name: str, type: CType | None, start: int = 0) -> bool:
-        """Adds what `content` points to. From `start` on it holds values of that type."""
+    def follow(self, content: HostArray, regions: Sequence[Region]) -> bool:
+        """Adds what `content` points to."""
         if not self._live:
             return False
         values, last = recording.words(content), self._live[-1]
-        [places] = np.nonzero((values >= self._starts[0]) & (values <= last.address + last.nbytes))
+        places = recording.address_places(regions, content.nbytes)
+        places = places[(values[places] >= self._starts[0]) & (values[places] <= last.address + last.nbytes)]
         found = False
         for place, address in zip(places.tolist(), values[places].tolist(), strict=True):
             buffer = self._live[bisect.bisect_right(self._starts, address) - 1]
             if address <= buffer.address + buffer.nbytes:
                 found = True
                 if buffer[:2] not in self.numbers or address == buffer.address:
+                    start, name, type = max(region for region in regions if region.start <= 8 * place)
                     path, element = _pointee(type, 8 * place - start, is_one=content.nbytes == (type and type.size))
                     self.add(buffer, address - buffer.address, name + path, element)
         return found
 
     def follow_all(self) -> None:
         for number, content in enumerate(self.contents):  # The list grows meanwhile.
-            start, name, element = next(iter(self.regions[number].values()))
-            if self.follow(content, name, element, start):
+            if self.follow(content, sorted(self.regions[number].values())):
                 self.pointing.add(number)
 
 
@@ -175,7 +173,7 @@ class Recorder:
                 continue
             arguments.append(value)
             if isinstance(value, bytes):
-                reach.follow(np.frombuffer(value, np.uint8), name, type)
+                reach.follow(np.frombuffer(value, np.uint8), [Region(0, name, type)])
         for symbol, buffer in zip(build.symbols, variables, strict=True):
             reach.add(buffer, 0, symbol.name, symbol.type.item)
         reach.follow_all()

@@ -19,6 +19,7 @@ from nbgpu.runtime import dtypes
 
 MOST_BYTES = 256 << 20
 _WORD = 8
+_LARGEST_UNTYPED = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,20 +135,49 @@ def launches(count: int) -> str:
 
 
 def words(content: HostArray) -> HostArray:
-    """The places where a pointer can be. It shares the content's memory."""
+    """It shares the content's memory."""
     return content[: content.nbytes // _WORD * _WORD].view(np.uint64)
 
 
-def relocated(content: HostArray, old: Sequence[int], new: Sequence[int], sizes: Sequence[int]) -> HostArray:
-    """With each word that points into one of the `old` places, or to its end, moved to the `new` one."""
-    if not old:
-        return content
-    order, moved = np.argsort(old), content.copy()
-    starts, targets, lengths = (np.array(values, np.uint64)[order] for values in (old, new, sizes))
-    values = words(moved)
-    [near] = np.nonzero((values >= starts[0]) & (values <= starts[-1] + lengths[-1]))
-    owners = np.searchsorted(starts, values[near], "right") - 1
-    offsets = values[near] - starts[owners]
-    inside = offsets <= lengths[owners]
-    values[near[inside]] = (targets[owners] + offsets)[inside]
-    return moved
+def address_places(regions: Sequence[Region], nbytes: int) -> HostArray:
+    """The numbers of the words that may hold an address: by their types, pointers and integers of 64 bits.
+
+    Two `int`s can look like one, so no other word counts, unless the block is small and has no type, as a texture's
+    description.
+    """
+    found = [np.zeros(0, np.intp)]
+    for (start, _, element), end in zip(regions, [*(region.start for region in regions[1:]), nbytes], strict=True):
+        if element is None and nbytes <= _LARGEST_UNTYPED:
+            found.append(np.arange(start, end - _WORD + 1, _WORD))
+        elif element and element.size and (offsets := _address_offsets(element)):
+            found.append(np.add.outer(np.arange(start, end - element.size + 1, element.size), offsets).ravel())
+    places = np.concatenate(found)
+    return np.asarray(places[places % _WORD == 0] // _WORD)
+
+
+def _address_offsets(type: CType) -> list[int]:
+    if type.kind == "pointer" or (type.kind in ("int", "uint") and type.size == _WORD):
+        return [0]
+    if type.kind == "array" and type.element and (inner := _address_offsets(type.element)):
+        return [index * type.element.size + offset for index in range(type.length) for offset in inner]
+    return [member.offset + offset for member in type.fields for offset in _address_offsets(member.type)]
+
+
+class Relocation:
+    """Moves the addresses that point into one of the `old` places, or to its end, to the `new` one."""
+
+    def __init__(self, old: Sequence[int], new: Sequence[int], sizes: Sequence[int]) -> None:
+        order = np.argsort(old)
+        self._old, self._new, self._sizes = (np.array(values, np.uint64)[order] for values in (old, new, sizes))
+
+    def __call__(self, content: HostArray, regions: Sequence[Region]) -> HostArray:
+        places = address_places(regions, content.nbytes)
+        if not (places.size and self._old.size):
+            return content
+        values = words(moved := content.copy())
+        places = places[values[places] >= self._old[0]]
+        owners = np.searchsorted(self._old, values[places], "right") - 1
+        offsets = values[places] - self._old[owners]
+        inside = offsets <= self._sizes[owners]
+        values[places[inside]] = (self._new[owners] + offsets)[inside]
+        return moved

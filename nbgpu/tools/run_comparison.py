@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nbgpu.analysis import agreement
-from nbgpu.programs.recording import RecordedLaunch, relocated
+from nbgpu.programs.recording import RecordedLaunch, Relocation
 from nbgpu.programs.result import Run, ending
 from nbgpu.tools import printed
 from nbgpu.tools.comparison_report import Comparison, Row
@@ -86,7 +86,7 @@ def _memory(row: Row, run: Run, first: Run, rtol: float | None, atol: float | No
             [own.before.nbytes for own, _ in pairs],
         )
         for own, other in pairs:
-            after = relocated(own.after, *places)
+            after = Relocation(*places)(own.after, other.regions)
             for (_, name, got), (*_, wanted) in zip(other.arrays(after), other.arrays(other.after), strict=True):
                 for part, *values in agreement.parts(name, got, wanted):
                     found = agreement.difference(values[0], values[1], rtol, atol)

@@ -188,6 +188,13 @@ def test_two_programs_are_compared(tmp_path):
     assert "`keep_odd`: its memory does not fit in 1000 bytes" in repr(small.recording)
 
 
+@pytest.mark.sweep
+def test_integers_that_look_like_an_address_stay_as_they_are():
+    source = """__global__ void k(int* x) { x[2] = x[0] + x[1]; }
+    int main() { int* x; cudaMallocManaged(&x, 16); memcpy(x, &x, 8); k<<<1, 1>>>(x); cudaDeviceSynchronize(); }"""
+    assert verdicts(nbgpu.replay(nbgpu.run(source, record=True), "cuda")) == {("k", "proved")}
+
+
 OPENCL_HOST = r"""
 #include <CL/cl.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@ import numpy as np
 from nbgpu.api.outputs import Place
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Device, HostArray, Local
 from nbgpu.errors import Error, KernelFault, KernelTimeout, LaunchError
-from nbgpu.programs.recording import Pointer, RecordedLaunch, relocated
+from nbgpu.programs.recording import Pointer, RecordedLaunch, Region, Relocation
 from nbgpu.runtime import commands, geometry
 from nbgpu.runtime.streams import default_stream
 from nbgpu.tools.replay.twins import Twin
@@ -64,20 +64,19 @@ class _Memory:
         self._takes_offsets = device.is_engine and not device.memory.is_remote and not splits
         self.buffers = [build.symbol(b.symbol) if b.symbol else self._allocate(b.before.nbytes) for b in launch.blocks]
         self._tails: dict[Pointer, Buffer] = {}
-        self._old, self._new = [block.address for block in launch.blocks], [buffer.address for buffer in self.buffers]
-        self._sizes = [block.before.nbytes for block in launch.blocks]
+        old, new = [block.address for block in launch.blocks], [buffer.address for buffer in self.buffers]
+        sizes = [block.before.nbytes for block in launch.blocks]
+        self.moved, self._moved_back = Relocation(old, new, sizes), Relocation(new, old, sizes)
         for block, buffer in zip(launch.blocks, self.buffers, strict=True):
             if buffer.nbytes != block.before.nbytes:
                 raise LaunchError(f"`{block.regions[0].name}` has another size in the port")
-            commands.write_bytes(device, buffer, self.moved(block.before) if block.has_pointers else block.before)
+            content = self.moved(block.before, block.regions) if block.has_pointers else block.before
+            commands.write_bytes(device, buffer, content)
 
     def _allocate(self, nbytes: int) -> Buffer:
         buffer = self._device.memory.allocate(nbytes)
         self._stack.callback(self._device.memory.free, buffer)
         return buffer
-
-    def moved(self, content: HostArray) -> HostArray:
-        return relocated(content, self._old, self._new, self._sizes)
 
     def pointer(self, value: Pointer) -> tuple[Buffer, int]:
         buffer = self.buffers[value.block]
@@ -98,7 +97,7 @@ class _Memory:
             np.copyto(contents[number][start:], tail, where=tail != self._blocks[number].before[start:])
         if not self._device.memory.has_addresses:
             return contents
-        return [relocated(content, self._new, self._old, self._sizes) for content in contents]
+        return [self._moved_back(content, block.regions) for content, block in zip(contents, self._blocks, strict=True)]
 
 
 def run(launch: RecordedLaunch, build: Twin, device: Device, splits: bool = False) -> Rerun:
@@ -126,7 +125,7 @@ def _call(launch: RecordedLaunch, memory: _Memory, device: Device) -> Call:
             bound.append(BoundBuffer(name, max(type.element.item.size, 1) if type.element else 1, buffer))
             arguments.append(buffer)
         elif isinstance(value, bytes) and device.memory.has_addresses:
-            arguments.append(memory.moved(np.frombuffer(value, np.uint8)).tobytes())
+            arguments.append(memory.moved(np.frombuffer(value, np.uint8), [Region(0, name, type)]).tobytes())
         else:
             arguments.append(value)
         offsets.append(offset)

@@ -88,7 +88,7 @@ class Trial:
             why = (
                 "the original does not give the same result twice, as with a race or with memory from the device's heap"
             )
-            return self._with_worst(self._row("not proved", why), result)
+            return self._row("not proved", why)
         if self._is_reordered(result):
             return self._row("proved", "its results come in another order, as its atomics allow")
         cause = self._cause(result) if seeks_cause else ""
