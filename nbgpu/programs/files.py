@@ -58,7 +58,7 @@ def _plain_language(unit: Unit) -> str | None:
 
 def _looks_like_cxx(unit: Unit, included: Sequence[str]) -> bool:
     """For a cell. Much C is not C++, as it does not cast what `malloc` gives."""
-    has_bool = unit.mentions(r"(bool|true|false)") and "stdbool.h" not in included
+    has_bool = unit.mentions(r"\b(bool|true|false)\b") and "stdbool.h" not in included
     return has_bool or unit.mentions(_CXX) or any(not name.endswith(".h") for name in included)
 
 
