@@ -7,7 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from nbgpu.cli import doctor, port, run, selftest
+from nbgpu.cli import doctor, execute, port, run, selftest
 from nbgpu.errors import Error
 from nbgpu.toolchain.version import VERSION
 
@@ -19,9 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"nbgpu {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (doctor, port, run, selftest):
+    for command in (doctor, execute, port, run, selftest):
         command.add_command(commands)
-    words = run.protect_values(sys.argv[1:] if arguments is None else arguments)
+    words = execute.protect_values(run.protect_values(sys.argv[1:] if arguments is None else arguments))
     chosen = commands.choices.get(words[0]) if words else None
     parsed = chosen.parse_intermixed_args(words[1:]) if chosen else parser.parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):

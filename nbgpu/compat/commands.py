@@ -14,36 +14,51 @@ from pathlib import Path
 
 from nbgpu.backends import hardware
 from nbgpu.compat import scripts, smi
-from nbgpu.programs import stand_ins, system, vendor
+from nbgpu.programs import saved, stand_ins, system, vendor
+from nbgpu.programs.commands import toolkit
 
 _SMI = {"cuda": "nvidia-smi", "hip": "rocm-smi"}
 _PYTHONS = ("python", "python3")
 
 
-def _lacking() -> Iterator[str]:
-    for language, tools in stand_ins.TOOLS.items():
-        has_gpu = bool(hardware.nvidia_driver()) if language == "cuda" else os.path.exists("/dev/kfd")
-        if system.glibc_version() and not (has_gpu and vendor.find_compiler(language)):
-            yield from tools
-        if os.name == "posix" and not has_gpu:
-            yield _SMI[language]
+def _has_gpu(language: str) -> bool:
+    return bool(hardware.nvidia_driver()) if language == "cuda" else os.path.exists("/dev/kfd")
+
+
+def _lacks_compiler(language: str) -> bool:
+    return bool(system.glibc_version()) and not (_has_gpu(language) and vendor.find_compiler(language))
 
 
 @contextlib.contextmanager
 def standing_in() -> Iterator[list[str]]:
-    """Puts a folder of them first on PATH, and gives their names. Where a GPU has its own tools there is none."""
-    names, folder = list(_lacking()), tempfile.mkdtemp(prefix=hardware.STAND_IN_PREFIX)
+    """Puts them first on PATH, and gives their names. Where a GPU has its own tools there is none."""
+    languages, folder = [*filter(_lacks_compiler, _SMI)], tempfile.mkdtemp(prefix=hardware.STAND_IN_PREFIX)
+    names = [name for language in languages for name in stand_ins.TOOLS[language]]
+    names += [name for language, name in _SMI.items() if os.name == "posix" and not _has_gpu(language)]
     for name in names:
-        stand_ins.write(Path(folder, name), f"#!/bin/sh\n{stand_ins.start(__name__, name)}", is_executable=True)
+        saved.write(Path(folder, name), f"#!/bin/sh\n{saved.start(__name__, name)}", is_executable=True)
     for name in _PYTHONS if os.name == "posix" else ():
         real = shlex.quote(hardware.real_command(name) or sys.executable)
-        text = f'#!/bin/sh\ncase "$1" in *.py) {stand_ins.start(__name__, "python", real)}esac\nexec {real} "$@"\n'
-        stand_ins.write(Path(folder, name), text, is_executable=True)
-    os.environ["PATH"] = os.pathsep.join([folder, os.environ.get("PATH", os.defpath)])
+        text = f'#!/bin/sh\ncase "$1" in *.py) {saved.start(__name__, "python", real)}esac\nexec {real} "$@"\n'
+        saved.write(Path(folder, name), text, is_executable=True)
+    folders, variables = [folder], {}
+    if languages:
+        # Beside a GPU's own compiler, the system's g++ links its objects, and the variables lead to its toolkit.
+        root = toolkit.install(languages, Path(folder), with_host_compilers=len(languages) == len(_SMI))
+        folders.append(str(root / "bin"))
+        for language in itertools.filterfalse(_has_gpu, languages):
+            variables |= toolkit.variables(root, language)
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables, PATH=os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]))
     try:
-        yield names
+        yield [*(vendor.COMPILERS[language] for language in languages), *names]
     finally:
-        os.environ["PATH"] = os.pathsep.join(other for other in os.get_exec_path() if other != folder)
+        for name in variables:
+            os.environ.pop(name, None)
+        path = os.get_exec_path()
+        for own in set(folders) & set(path):
+            path.remove(own)
+        os.environ.update(before, PATH=os.pathsep.join(path))
         shutil.rmtree(folder, ignore_errors=True)
 
 

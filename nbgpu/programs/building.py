@@ -145,6 +145,7 @@ def _with_textures(unit: Unit) -> Unit:
 
 def host_object(unit: Unit, name: str, warp_size: int) -> tuple[bytes, list[Diagnostic]]:
     """The object file, and the compiler's warnings. The code registers its kernels under `name`."""
+    name = name if unit.language in files.GPU_LANGUAGES else ""
     recipe = hashlib.sha256(Path(__file__).read_bytes() + Path(system.__file__).read_bytes()).digest()
     key = cache.key("host", recipe, system.glibc_version(), unit.key, unit.source.folder, name, warp_size)
     result: tuple[bytes, list[Diagnostic]] | None = cache.load(key)

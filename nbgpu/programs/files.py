@@ -49,9 +49,9 @@ def units(sources: Sequence[Source], lang: str | None, options: Options) -> list
 
 def _plain_language(unit: Unit) -> str | None:
     included = [name for source in (unit.source, *unit.headers.values()) for name in includes.included_names(source)]
-    is_for_gpu = unit.mentions(_GPU_NAMES) or any(map(_is_a_vendors, included))
+    is_for_gpu = unit.mentions(_GPU_NAMES) or any(map(is_a_vendors, included))
     language = _PLAIN.get(os.path.splitext(unit.source.name or "")[1].lower())
-    if opencl_host.in_unit(unit) and not (unit.mentions(_CUDA_BESIDE_OPENCL) or any(map(_is_a_vendors, included))):
+    if opencl_host.in_unit(unit) and not (unit.mentions(_CUDA_BESIDE_OPENCL) or any(map(is_a_vendors, included))):
         return language or ("c++" if _looks_like_cxx(unit, included) else "c")
     return None if is_for_gpu else language
 
@@ -62,7 +62,7 @@ def _looks_like_cxx(unit: Unit, included: Sequence[str]) -> bool:
     return has_bool or unit.mentions(_CXX) or any(not name.endswith(".h") for name in included)
 
 
-def _is_a_vendors(header: str) -> bool:
+def is_a_vendors(header: str) -> bool:
     return header.startswith(_GPU_HEADERS) or toolkit_headers.stand_in(header) is not None
 
 

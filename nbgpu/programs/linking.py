@@ -24,10 +24,12 @@ _OF_THE_LIBRARY = re.compile(
     r"((vtable|VTT|typeinfo|typeinfo name) for |[\w ]+ )?(std::|__cxxabiv1::)"
     r"|__cxa_|__dynamic_cast|operator (new|delete)|typeinfo for (unsigned |long )*(int|char|float|double|long|bool)\b"
 )
-_BUILT_IN = {"m", "c", "pthread", "rt", "dl", "stdc++", "c++", "gomp", "omp", "cuda", "cudart", "cudart_static"}
-_BUILT_IN |= {"cudadevrt", "nvToolsExt", "amdhip64", "curand", "hiprand", "rocrand", "hipblas", "hipblaslt", "rocblas"}
-_BUILT_IN |= {"cublas", "cublasLt", "cufft", "hipfft", "rocfft", "culibos", "OpenCL"}
-_BUILT_IN |= {f"{name}_static" for name in ("cublas", "cublasLt", "cufft", "curand")}
+OF_THE_TOOLKITS = {"cuda", "cudart", "cudadevrt", "nvToolsExt", "culibos", "cublas", "cublasLt", "cufft", "curand"}
+OF_THE_TOOLKITS |= {f"{name}_static" for name in ("cudart", "cublas", "cublasLt", "cufft", "curand")}
+OF_THE_TOOLKITS |= {"amdhip64", "hiprand", "rocrand", "hipblas", "hipblaslt", "rocblas", "hipfft", "rocfft"}
+_BUILT_IN = {"m", "c", "pthread", "rt", "dl", "stdc++", "stdc++fs", "c++", "gcc", "gcc_s", "gomp", "omp", "OpenCL"}
+_BUILT_IN |= OF_THE_TOOLKITS
+_FOR_A_GPU = re.compile(r"cu(?!rl|rses|ps|nit)|nv|npp|nccl|hip|roc(?!ksdb)")
 _OF_A_LIBRARY = re.compile(r"(cu|hip)(blas|fft|rand)[A-Z]\w*|rocblas_\w+")
 _MOST_ERRORS = 5
 
@@ -61,14 +63,19 @@ def runtime_objects(target: native.Target) -> list[bytes]:
     return cache.remember(compile_both, "program runtime", texts, system.flags(target))
 
 
+def is_replaced(library: str) -> bool:
+    """Whether a file of this name is never linked: we have its contents, or it is for a GPU."""
+    return library in _BUILT_IN or bool(_FOR_A_GPU.match(library))
+
+
 def _find_libraries(flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The files that `-l` flags name in the `-L` folders, and the names that are not there."""
+    """The files that `-l` flags name in the `-L` folders or as `-l:PATH`, and the names that are not there."""
     folders = [os.path.abspath(flag[2:]) for flag in flags if flag.startswith("-L")]
     found, missing = [], []
     for name in (flag[2:] for flag in flags if flag.startswith("-l") and flag[2:] not in _BUILT_IN):
-        paths = (os.path.join(folder, f"lib{name}{suffix}") for folder in folders for suffix in (".so", ".a"))
-        is_for_a_gpu = name.startswith(("cu", "nv", "npp", "nccl", "hip", "roc"))
-        if path := next((path for path in paths if os.path.isfile(path) and not is_for_a_gpu), None):
+        paths = [os.path.join(folder, f"lib{name}{suffix}") for folder in folders for suffix in (".so", ".a")]
+        paths = [name[1:]] if name.startswith(":") else paths
+        if path := None if is_replaced(name) else next(filter(os.path.isfile, paths), None):
             found.append(path)
         else:
             missing.append(name)

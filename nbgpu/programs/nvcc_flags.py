@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
@@ -17,14 +20,30 @@ _LONG_NAMES = {
     "undefine-macro": "U", "library": "l", "library-path": "L", "optimize": "O", "pre-include": "include",
     "compiler-options": "Xcompiler", "compile": "c", "device-c": "c", "dc": "c", "device-w": "c", "dw": "c",
     "device-link": "dlink", "V": "version", "h": "help", "disable-warnings": "w", "ffast-math": "use_fast_math",
+    "iquote": "I", "idirafter": "I", "verbose": "v", "options-file": "optf", "output-directory": "odir",
+    "linker-options": "Xlinker", "archive": "lib", "MM": "M", "MMD": "MD", "generate-dependencies": "M",
+    "generate-nonsystem-dependencies": "M", "generate-dependencies-with-compile": "MD", "dependency-output": "MF",
+    "generate-nonsystem-dependencies-with-compile": "MD", "dependency-target-name": "MT",
+    "generate-dependency-targets": "MP",
 }  # fmt: skip
 _WITH_A_VALUE = {"o", "I", "D", "U", "l", "L", "O", "x", "std", "include", "Xcompiler", "fmad", "run-args"}
-_JOINED = re.compile(r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$))(.+)")
+_WITH_A_VALUE |= {"MF", "MT", "MQ", "odir", "optf", "Xlinker"}
+_SWITCHES = {"c", "dlink", "lib", "shared", "run", "M", "MD", "MP", "v", "version", "help", "use_fast_math"}
+_JOINED = re.compile(
+    r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$)|M[FTQ]|isystem|iquote|x(?=(?:c|cu|hip|c\+\+)$)|o(?!dir|ptf))(.+)"
+)
+# For a file with no GPU code, these choose the processor's instructions or change what the code means.
+_MACHINE_FLAG = re.compile(r"m(arch|avx\w*|s?sse[\d.]*|fma|bmi2?|popcnt|f16c)|f(unsigned-char|wrapv|common)")
+_FOR_NO_LINKER = re.compile(r"-*(rpath|soname|dependency-file|(no-)?as-needed|(start|end)-group|export-dynamic|v$).*")
+_KINDS_OF_WARNING = re.compile(r"(all-warnings|cross-execution-space-call|reorder|deprecated-declarations|ext-)[\w,-]*")
+_MOST_FILES_OF_OPTIONS = 100
 
 # What is so here without being asked for.
 _GRANTED = re.compile(
     r"g|G|debug|device-debug|lineinfo|generate-line-info|m64|link|f(no-)?gpu-rdc|hip-link|pthread|fPIC|fPIE|fpic"
     r"|(expt-)?extended-lambda|Wno-deprecated-gpu-targets|forward-unknown-to-host-\w+"
+    r"|g(gdb)?\d?|pipe|rdynamic|pedantic|Ofast|rtlib|unwindlib|print-targets|mtune|W(?!error$)[\w+-]+"
+    r"|f(no-)?(strict-aliasing|omit-frame-pointer|unroll-loops|visibility[\w-]*|diagnostics[\w-]*|exceptions)"
 )
 _GRANTED_WITH_A_VALUE = {"rdc", "relocatable-device-code", "cudart", "m", "machine", "default-stream", "t", "threads"}
 _ARCHITECTURES = {
@@ -32,19 +51,20 @@ _ARCHITECTURES = {
     *("offload-arch", "amdgpu-target", "cuda-gpu-arch"),
 }
 
+_OWN_TOOLS = "nbgpu brings its own compiler and linker"
 # Why a flag has no effect; then those that take a value, and those that do not.
 _NO_EFFECT = {
     "there are no GPU registers or instructions to tune or to report": (
         "Xptxas ptxas-options maxrregcount Xnvlink nvlink-options Xcudafe ftz prec-div prec-sqrt dopt",
         "res-usage resource-usage dlto extra-device-vectorization munsafe-fp-atomics",
     ),
-    "nbgpu brings its own compiler and linker": (
-        "ccbin compiler-bindir Xlinker linker-options Werror diag-suppress keep-dir",
-        "allow-unsupported-compiler keep save-temps v verbose",
+    _OWN_TOOLS: (
+        "ccbin compiler-bindir Werror diag-suppress keep-dir",
+        "allow-unsupported-compiler keep save-temps",
     ),
     "OpenMP's pragmas are ignored, so its loops run on one thread": ("", "fopenmp"),
 }
-_OTHER_OUTPUTS = {"ptx", "cubin", "fatbin", "cuda", "E", "preprocess", "S", "M", "MM", "shared", "lib", "genco"}
+_OTHER_OUTPUTS = {"ptx", "cubin", "fatbin", "cuda", "E", "preprocess", "S", "fsyntax-only", "genco"}
 
 
 @dataclass
@@ -58,6 +78,8 @@ class CommandLine:
     """The flags that name architectures."""
     unused: dict[str, list[str]] = field(default_factory=dict)
     """By the reason."""
+    whole: list[str] = field(default_factory=list)
+    """The inputs and the `-l` flags after `--whole-archive`."""
 
     def last(self, name: str) -> str | None:
         return self.values[name][-1] if name in self.values else None
@@ -81,9 +103,11 @@ class CommandLine:
 
 def read(words: Sequence[str]) -> CommandLine:
     line = CommandLine()
-    rest = list(reversed(words))
+    rest, is_whole, files_read = list(reversed(words)), False, 0
     while rest:
         word = rest.pop()
+        word = re.sub(r"^@", "-optf=", re.sub(r"^-Wl,", "-Xlinker=", word))
+        line.whole += [word] * is_whole
         if not word.startswith("-"):
             line.inputs.append(word)
             continue
@@ -94,7 +118,8 @@ def read(words: Sequence[str]) -> CommandLine:
         reason = next((why for why, names in _NO_EFFECT.items() if name in " ".join(names).split()), "")
         takes_value = name in _WITH_A_VALUE | _GRANTED_WITH_A_VALUE | _ARCHITECTURES
         takes_value |= name in _NO_EFFECT.get(reason, [""])[0].split()
-        if takes_value and not equals and name not in ("O", "Werror"):
+        takes_value &= name != "Werror" or bool(rest and _KINDS_OF_WARNING.fullmatch(rest[-1]))
+        if takes_value and not equals and name != "O":
             if not rest:
                 raise ArgumentError(f"`{word}` needs a value")
             word = f"{word} {(value := rest.pop())}"
@@ -102,14 +127,35 @@ def read(words: Sequence[str]) -> CommandLine:
             help = '`kernel.asm("ptx")` gives a kernel\'s PTX, and `"amdgcn"` its AMD assembly'
             raise ArgumentError(f"`{word}` cannot be done: only objects and programs can be built for the CPU", help)
         if name == "Xcompiler":
-            rest += reversed([part for part in re.split(r"[,\s]+", value) if part.startswith("-")])
+            rest += reversed([part for part in re.split(r"[,\s\"]+", value) if part.startswith("-")])
+        elif name == "optf":
+            if (files_read := files_read + 1) > _MOST_FILES_OF_OPTIONS:
+                raise ArgumentError(f"the file of options {value} names itself")
+            rest += reversed([part for path in value.split(",") for part in _words_in(path)])
+        elif name == "Xlinker":
+            parts = value.split(",")
+            is_whole = "--whole-archive" in parts or (is_whole and "--no-whole-archive" not in parts)
+            named = [part for part in parts if re.fullmatch(r"-[lL].+|[^-].*\.[ao]", part)]
+            line.whole += named * ("--whole-archive" in parts)
+            rest += reversed(named)
+            if not (named or "whole-archive" in value or _FOR_NO_LINKER.match(value) or not value.startswith("-")):
+                line.unused.setdefault(_OWN_TOOLS, []).append(word)
+        elif _MACHINE_FLAG.fullmatch(name):
+            line.values.setdefault("machine-flag", []).append(word)
         elif name in _ARCHITECTURES and architectures.are_known([word]):
             line.targets.append(word)
         elif reason:
             line.unused.setdefault(reason, []).append(word)
-        elif not (_GRANTED.fullmatch(name) or name in _GRANTED_WITH_A_VALUE or _take(line, name, value)):
+        elif not (_take(line, name, value) or _GRANTED.fullmatch(name) or name in _GRANTED_WITH_A_VALUE):
             line.unused.setdefault("nbgpu does not know it", []).append(word)
     return line
+
+
+def _words_in(path: str) -> list[str]:
+    try:
+        return shlex.split(os.fsdecode(Path(path).read_bytes()))
+    except (OSError, ValueError) as error:
+        raise ArgumentError(f"the file of options {path} cannot be read: {error}") from None
 
 
 def _take(line: CommandLine, name: str, value: str) -> bool:
@@ -122,10 +168,10 @@ def _take(line: CommandLine, name: str, value: str) -> bool:
     elif name.endswith("relaxed-constexpr"):
         line.flags.append(f"-D{vendor_rules.RELAXED}")
     elif name == "include":
-        line.flags += ["-include", value]
+        line.flags += ["-include", os.path.abspath(value) if os.path.isfile(value) else value]
     elif name in ("w", "Wall", "Wextra") or name.startswith("Wno-"):
         line.flags += [f"-{name}", "-Wno-unknown-warning-option"]
-    elif name in _WITH_A_VALUE or name in ("c", "dlink", "run", "version", "help", "use_fast_math", "ffp-contract"):
+    elif name in _WITH_A_VALUE | _SWITCHES or name == "ffp-contract":
         line.values.setdefault(name, []).extend(value.split(",") if name == "I" else [value])
     else:
         return False

@@ -52,8 +52,9 @@ _LOG_LINES = 8
 def find_compiler(language: str) -> str | None:
     """The vendor's own, and never our stand-in."""
     roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
-    folders = [folder for folder in os.get_exec_path() if hardware.STAND_IN_PREFIX not in folder]
+    folders = os.get_exec_path()
     folders += [os.path.join(root, "bin") for root in (roots if language == "cuda" else [hardware.rocm_root()]) if root]
+    folders = [folder for folder in folders if hardware.STAND_IN_PREFIX not in folder]
     return shutil.which(COMPILERS[language], path=os.pathsep.join(folders))
 
 

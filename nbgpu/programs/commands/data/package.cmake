@@ -1,0 +1,17 @@
+# Serves find_package for HIP and its libraries. nbgpu's stand-ins need no flags, so the targets have none.
+get_filename_component(_nbgpu_root "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+foreach(_nbgpu_target hip::host hip::device hip::amdhip64 hip::hipfft hip::hiprand hip-lang::device
+                      roc::hipblas roc::hipblaslt roc::rocblas)
+  if(NOT TARGET ${_nbgpu_target})
+    add_library(${_nbgpu_target} INTERFACE IMPORTED)
+    set_target_properties(${_nbgpu_target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${_nbgpu_root}/include")
+  endif()
+endforeach()
+set(HIP_PLATFORM amd)
+set(HIP_COMPILER clang)
+set(HIP_HIPCC_EXECUTABLE "${_nbgpu_root}/bin/hipcc")
+foreach(_nbgpu_prefix hip HIP)
+  set(${_nbgpu_prefix}_INCLUDE_DIR "${_nbgpu_root}/include")
+  set(${_nbgpu_prefix}_INCLUDE_DIRS "${_nbgpu_root}/include")
+  set(${_nbgpu_prefix}_LIBRARIES hip::host hip::device)
+endforeach()

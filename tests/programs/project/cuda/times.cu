@@ -1,0 +1,1 @@
+__device__ int times(int value, int factor) { return value * factor; }
