@@ -76,7 +76,7 @@ class Launch(NamedTuple):
     arguments: Mapping[str, Value]
     warp_size: int
     is_in_program: bool
-    """It was made with chevrons, and not from Python."""
+    """It was made by host code, and not from Python."""
 
     @property
     def threads(self) -> int:
