@@ -24,7 +24,7 @@ from nbgpu.porting import driver
 from nbgpu.porting.result import Purpose
 from nbgpu.runtime import context
 from nbgpu.runtime.placement import build_for
-from nbgpu.runtime.ported import PortedBuild
+from nbgpu.runtime.ported import PortedBuild, initial_value
 
 LANGUAGES = ("cuda", "hip", "opencl")
 
@@ -67,6 +67,18 @@ class Port(View):
         if self._kernel:
             module[self._kernel.name]._template_arguments = self._kernel._template_arguments
         return module
+
+    def host_programs(self) -> dict[str, str]:
+        """For a port to or from OpenCL C: its own file, and programs that launch each kernel once, by file name."""
+        from nbgpu.porting.starters import writing
+
+        if (self.lang == "opencl") == (self.original_lang == "opencl"):
+            help = "between CUDA and HIP, your own host code is ported with the kernels"
+            raise ArgumentError("host programs are written only for a port to or from OpenCL C", help)
+        if not self.ok:
+            raise PortError((note for note in self.notes if note.level == "manual"), languages.TITLES[self.lang])
+        unit = self._unit
+        return writing.host_programs(unit, self.lang, self._ported, lambda each: initial_value(unit, each).tobytes())
 
     @property
     def rows(self) -> list[dict[str, Any]]:

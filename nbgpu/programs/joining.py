@@ -21,7 +21,10 @@ _DEFINED = re.compile(r"(?m)^(?:define [^@\n]*ptx_kernel [^@\n]*)?@([\w.$]+)")
 
 
 def may_mend(error: CompileError) -> bool:
-    return any(diagnostic.code == "undefined-symbol" for diagnostic in error.diagnostics)
+    """A function that only a variable's initial value names is missed as late as when the IR is compiled."""
+    notes = [note for diagnostic in error.diagnostics for note in diagnostic.notes]
+    is_missed_late = any("use of undefined value '@" in note for note in notes)
+    return is_missed_late or any(diagnostic.code == "undefined-symbol" for diagnostic in error.diagnostics)
 
 
 def private_name(symbol: str, file: str) -> str:

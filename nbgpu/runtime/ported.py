@@ -127,7 +127,7 @@ class PortedBuild(Build):
             self._buffers[symbol.name] = buffer = memory.allocate(symbol.type.size, zeroed=True)
             weakref.finalize(self, memory.free, buffer).atexit = False
             if symbol.name in self._ported.initialised:
-                self._first_values[symbol.name] = _initial_value(self.unit, symbol)
+                self._first_values[symbol.name] = initial_value(self.unit, symbol)
                 commands.write_bytes(self._device, buffer, self._first_values[symbol.name])
         return self._buffers[symbol.name]
 
@@ -239,7 +239,7 @@ def _are_alike(old: CType, new: CType) -> bool:
     return old.size == new.size
 
 
-def _initial_value(unit: Unit, symbol: Symbol) -> HostArray:
+def initial_value(unit: Unit, symbol: Symbol) -> HostArray:
     """The engine works it out."""
     cpu = context.find_device("cpu")
     build = cpu.build(unit)

@@ -10,6 +10,7 @@ import pytest
 import nbgpu
 from nbgpu.frontends import opencl_host
 from nbgpu.programs import stand_ins
+from nbgpu.programs.commands import gpu_compilers
 from nbgpu.programs.opencl_api.statuses import Status
 from nbgpu.toolchain import opencl_wheel
 from tests.support.helpers import marked_line, needs_programs, require
@@ -194,7 +195,7 @@ def test_a_cell_runs_and_its_kernel_has_the_cells_lines(shell, capsys):
 def test_the_stand_in_for_nvcc_builds_it(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     Path("main.c").write_text(CELL)
-    assert stand_ins.main("nvcc", "main.c", "-lOpenCL", "-o", "main") == stand_ins.main("run", "main") == 0
+    assert gpu_compilers.main("nvcc", "", "main.c", "-lOpenCL", "-o", "main") == stand_ins.main("run", "main") == 0
     output = capfd.readouterr()
     assert (output.out, "warning" in output.err) == ("7\n", False)
 

@@ -1,8 +1,9 @@
 #include "shapes.h"
 
 __device__ int times(int value, int factor);
+__device__ int (*operation)(int, int) = times;
 
-__global__ void scale(int* values) { values[threadIdx.x] = times(values[threadIdx.x], FACTOR); }
+__global__ void scale(int* values) { values[threadIdx.x] = operation(values[threadIdx.x], FACTOR); }
 
 Series scaled(const Series& series) {
     Series result{series.name + ", scaled", series.values};

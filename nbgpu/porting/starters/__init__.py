@@ -1,0 +1,1 @@
+"""Host programs to start from, for a port to or from OpenCL C."""
