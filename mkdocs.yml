@@ -74,6 +74,7 @@ nav:
       - compare.md
       - programs.md
       - opencl-programs.md
+      - builds.md
       - moving.md
       - pytorch.md
       - teaching.md

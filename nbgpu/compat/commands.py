@@ -41,7 +41,8 @@ def standing_in() -> Iterator[list[str]]:
         real = shlex.quote(hardware.real_command(name) or sys.executable)
         text = f'#!/bin/sh\ncase "$1" in *.py) {saved.start(__name__, "python", real)}esac\nexec {real} "$@"\n'
         saved.write(Path(folder, name), text, is_executable=True)
-    folders, variables = [folder], {}
+    folders = [folder]
+    variables: dict[str, str] = {}
     if languages:
         # Beside a GPU's own compiler, the system's g++ links its objects, and the variables lead to its toolkit.
         root = toolkit.install(languages, Path(folder), with_host_compilers=len(languages) == len(_SMI))

@@ -30,12 +30,14 @@ _WITH_A_VALUE = {"o", "I", "D", "U", "l", "L", "O", "x", "std", "include", "Xcom
 _WITH_A_VALUE |= {"MF", "MT", "MQ", "odir", "optf", "Xlinker"}
 _SWITCHES = {"c", "dlink", "lib", "shared", "run", "M", "MD", "MP", "v", "version", "help", "use_fast_math"}
 _JOINED = re.compile(
-    r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$)|M[FTQ]|isystem|iquote|x(?=(?:c|cu|hip|c\+\+)$)|o(?!dir|ptf))(.+)"
+    r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$)|M[FTQ]|isystem|iquote|x(?=(?:c|cu|hip|c\+\+)$)"
+    r"|o(?!dir|pt|bjtemp|ffload|utput-))(.+)"
 )
 # For a file with no GPU code, these choose the processor's instructions or change what the code means.
 _MACHINE_FLAG = re.compile(r"m(arch|avx\w*|s?sse[\d.]*|fma|bmi2?|popcnt|f16c)|f(unsigned-char|wrapv|common)")
 _FOR_NO_LINKER = re.compile(r"-*(rpath|soname|dependency-file|(no-)?as-needed|(start|end)-group|export-dynamic|v$).*")
 _KINDS_OF_WARNING = re.compile(r"(all-warnings|cross-execution-space-call|reorder|deprecated-declarations|ext-)[\w,-]*")
+_AS_IN_NVCC = {"@": "-optf=", "-Wl,": "-Xlinker=", "-Wp,": "-Xcompiler="}
 _MOST_FILES_OF_OPTIONS = 100
 
 # What is so here without being asked for.
@@ -106,7 +108,7 @@ def read(words: Sequence[str]) -> CommandLine:
     rest, is_whole, files_read = list(reversed(words)), False, 0
     while rest:
         word = rest.pop()
-        word = re.sub(r"^@", "-optf=", re.sub(r"^-Wl,", "-Xlinker=", word))
+        word = next((nvccs + word[len(gccs) :] for gccs, nvccs in _AS_IN_NVCC.items() if word.startswith(gccs)), word)
         line.whole += [word] * is_whole
         if not word.startswith("-"):
             line.inputs.append(word)

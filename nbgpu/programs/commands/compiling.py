@@ -10,7 +10,7 @@ from pathlib import Path
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.unit import Unit
-from nbgpu.programs import building, saved, stand_ins
+from nbgpu.programs import building, files, saved, stand_ins
 from nbgpu.programs.commands import binaries, dependencies, gathering, inputs
 from nbgpu.programs.nvcc_flags import CommandLine
 from nbgpu.programs.saved import Contents
@@ -61,17 +61,24 @@ def carry_out(line: CommandLine, read_source: Callable[[str], Unit]) -> int:
 
 
 def _link(line: CommandLine, contents: Contents, output: str) -> int:
-    if "MD" in line.values:
-        rules = [dependencies.rule(unit, output, line) for unit in contents.units if unit.source.name in line.inputs]
-        if rules:
-            dependencies.write(rules, line.last("MF") or f"{os.path.splitext(output)[0]}.d")
+    named = {str(Path(name)) for name in line.inputs}
+    if "MD" in line.values and (sources := [unit for unit in contents.units if unit.source.name in named]):
+        rules = [dependencies.rule(unit, output, line) for unit in sources]
+        dependencies.write(rules, line.last("MF") or f"{os.path.splitext(output)[0]}.d")
     if "shared" in line.values:
         _warn([Diagnostic(_ONLY_FOR_LINKING, severity="warning")])
         saved.write(Path(output), saved.record(contents), is_executable=False)
         return 0
     with contents.as_program() as program:
-        executable = building.build(program, stand_ins.device(unit.options for unit in program))
-    _warn(executable.warnings)
+        device = stand_ins.device(unit.options for unit in program)
+        executable = building.build(program, device)
+    shown_before = {
+        warning
+        for number, unit in enumerate(contents.units)
+        if unit.language in files.GPU_LANGUAGES and unit.source.name not in named
+        for warning in building.host_object(unit, str(number), device.warp_size)[1]
+    }
+    _warn([warning for warning in executable.warnings if warning not in shown_before])
     saved.write(Path(output), saved.script(contents, executable.image), is_executable=True)
     given = [word for value in line.values.get("run-args", ()) for word in value.split(",")]
     return stand_ins.run(output, given) if "run" in line.values else 0

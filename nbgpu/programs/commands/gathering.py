@@ -18,7 +18,10 @@ from nbgpu.programs.saved import Contents
 
 _LIBRARY = re.compile(r"lib(.+?)\.(a|so(\.\d+)*)")
 _OF_THE_LANGUAGE = re.compile(r"_Z(T[VIS])?(NK?)?(S[tsoi]|10__cxxabiv1)|_Z(n[wa]|d[la])|_ZT[IS]P?K?[a-z]$")
-_REBUILD = "build it from its sources with the `g++` that the stand-ins put on PATH, as after `make clean`"
+_REBUILD = (
+    "compile its sources with the `g++` that the stand-ins put on PATH, into objects or a static library; "
+    'or call it as a shared library, through `extern "C"` functions'
+)
 
 
 class _Piece(NamedTuple):
@@ -124,4 +127,4 @@ def _check_border(pieces: Sequence[_Piece], libraries: dict[str, bytes], warp_si
             is_refused = any(symbol.startswith("_Z") and not _OF_THE_LANGUAGE.match(symbol) for symbol in called)
         if is_refused:
             message = f"{name} is C++ from another compiler, whose `std::` types are not those of the cpu device"
-            raise ArgumentError(message, f"{_REBUILD}; or put it in a shared library with a C interface")
+            raise ArgumentError(message, _REBUILD)
