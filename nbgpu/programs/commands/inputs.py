@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import platform
 import re
 from collections.abc import Iterator
 
@@ -65,7 +66,7 @@ def _system_folders(unit: Unit) -> list[str]:
     names = {name for name in included(unit) if not _OF_THE_GPU.match(name)}
     names = {name for name in names if not any((folder / name).exists() for folder in ours)}
     is_needed = any(os.path.isfile(os.path.join(folder, name)) for folder in _SYSTEM_HEADERS for name in names)
-    folders = (*_SYSTEM_HEADERS, f"/usr/include/{os.uname().machine}-linux-gnu")
+    folders = (*_SYSTEM_HEADERS, f"/usr/include/{platform.machine()}-linux-gnu")
     return [f"-idirafter{folder}" for folder in folders] * is_needed
 
 
