@@ -71,6 +71,7 @@ nav:
       - checker.md
       - profiler.md
       - porting.md
+      - projects.md
       - compare.md
       - programs.md
       - opencl-programs.md

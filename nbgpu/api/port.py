@@ -116,9 +116,7 @@ class Port(View):
         """For a port to or from OpenCL C: its own file, and programs that launch each kernel once, by file name."""
         from nbgpu.porting.starters import writing
 
-        if (self.lang == "opencl") == (self.original_lang == "opencl"):
-            help = "between CUDA and HIP, your own host code is ported with the kernels"
-            raise ArgumentError("host programs are written only for a port to or from OpenCL C", help)
+        require_opencl(self)
         if not self.ok:
             raise PortError((note for note in self.notes if note.level == "manual"), languages.TITLES[self.lang])
         unit = self._unit
@@ -156,6 +154,12 @@ class Port(View):
 
     def _html(self) -> Html:
         return port_view.html(self._diff)
+
+
+def require_opencl(port: Port) -> None:
+    if (port.lang == "opencl") == (port.original_lang == "opencl"):
+        help = "between CUDA and HIP, your own host code is ported with the kernels"
+        raise ArgumentError("host programs are written only for a port to or from OpenCL C", help)
 
 
 def _below(name: str) -> str:

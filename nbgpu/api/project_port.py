@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nbgpu.api import port_view, saving
-from nbgpu.api.port import Port, checked_language
+from nbgpu.api.port import Port, checked_language, require_opencl
 from nbgpu.api.port_view import PortDiff
 from nbgpu.diagnostics import Note, plural
 from nbgpu.display.markup import FAILED, WARNED, Html, card, headline, prose, remark
@@ -48,6 +48,15 @@ class ProjectPort(Port):
     def compile(self, **options: Any) -> NoReturn:
         """A folder is no one module."""
         raise ArgumentError("the port of a folder is no one module", "save it, and compile or run its files")
+
+    def host_programs(self) -> dict[str, str]:
+        """For a port to or from OpenCL C: for each new file with no manual note, a folder of programs to start from."""
+        require_opencl(self)
+        programs = {}
+        for path, (original, _) in self._result.entries.items():
+            if original and original.name != path and (own := Port(self._project.unit(str(original.name)), self.lang)):
+                programs |= {f"{os.path.splitext(path)[0]}_host/{n}": text for n, text in own.host_programs().items()}
+        return programs
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the whole tree, with a copy of each other file. It replaces none that differs, unless asked to."""

@@ -38,6 +38,7 @@ def add_command(commands: Any) -> None:
     add("--force", action="store_true", help="replace files in the output's folder that differ")
     add("--lang", choices=_LANGUAGES, help="the original's language, which is otherwise detected")
     add("--diff", action="store_true", help="show the diff even if the output is no terminal")
+    add("--host", action="store_true", help="with -o, to or from OpenCL: also write host programs to start from")
     add("--report", type=Path, metavar="FILE", help="write a report in one HTML file")
     add_flags(parser, "defines", "include_dirs")
     proving = parser.add_argument_group("proving the port")
@@ -48,7 +49,7 @@ def add_command(commands: Any) -> None:
     add("--args", default="", metavar="TEXT", help="the program's arguments")
     add("--stdin", default="", metavar="TEXT", help="the program's input")
     add("--room", type=int, default=MOST_BYTES >> 20, metavar="MIB", help="for the recording (%(default)s)")
-    add_flags(parser, "timeout")
+    add_flags(parser, "timeout", "bounds")
     parser.set_defaults(handler=_run)
 
 
@@ -59,6 +60,8 @@ def _run(parsed: argparse.Namespace) -> int:
     target = parsed.to or parsed.target or (parsed.output and _BY_EXTENSION.get(parsed.output.suffix))
     if not target:
         raise ArgumentError("the language to port to is missing", "add `--to cuda`, `--to hip` or `--to opencl`")
+    if parsed.host and not parsed.output:
+        raise ArgumentError("`--host` writes files, and `-o` does not say where", "add `-o`")
     if parsed.file.expanduser().is_dir():
         port: Port = ProjectPort(parsed.file, target, parsed.lang, from_flags(parsed))
         _give_folder(port, parsed)
@@ -82,6 +85,7 @@ def _give_folder(port: Port, parsed: argparse.Namespace) -> None:
     from nbgpu.api import port_view
 
     if parsed.output:
+        port.files.update(port.host_programs() if parsed.host else {})
         port.save(parsed.output, overwrite=parsed.force)
     for name, diff in port._diffs if parsed.diff else ():
         print(f"{name}: {port_view.text(diff, _is_coloured())}\n")
@@ -94,6 +98,10 @@ def _give_file(port: Port, parsed: argparse.Namespace) -> None:
     if parsed.output:
         _, *headers = port.files.items()
         texts = {parsed.output: port.source} | {parsed.output.parent / name: text for name, text in headers}
+        hosts = (
+            {parsed.output.parent / name: text for name, text in port.host_programs().items()} if parsed.host else {}
+        )
+        port._write(hosts, overwrite=parsed.force)
         port._write(texts, overwrite=True)
     if parsed.diff or (sys.stdout.isatty() and not parsed.output):
         print(port._text(_is_coloured()))

@@ -1,4 +1,4 @@
-"""Porting a kernel of 200 lines, beside nvcc compiling it and beside a source ten times as long."""
+"""Porting a kernel of 200 lines, beside nvcc compiling it; and ten times the lines, and ten times the files."""
 
 import shutil
 import subprocess
@@ -44,6 +44,18 @@ def measure():
 
         return timed(run)
 
+    def folder_porter(count, target):
+        def run(edit):
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "common.cuh").write_text("__device__ inline float twice(float x) { return 2 * x; }\n")
+                Path(folder, "Makefile").write_text("".join(f"{n}.o:\n\tnvcc -c {n}.cu\n" for n in range(count)))
+                for number in range(count):
+                    stage = STAGE.replace("NUMBER", str(number)).replace("EDIT", f"twice({edit})")
+                    Path(folder, f"{number}.cu").write_text(f'#include "common.cuh"\n{stage}')
+                assert len(nbgpu.port(Path(folder), target).files) > count
+
+        return timed(run)
+
     def nvcc(edit):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "k.cu").write_text(source(10, edit))
@@ -54,3 +66,5 @@ def measure():
         short, long, *theirs = medians(5, porter(10, target), porter(100, target), *[timed(nvcc)] * has_nvcc)
         yield from (Row(f"200 lines of CUDA to {target}", short, "nvcc -c", seconds, 0.5) for seconds in theirs)
         yield Row(f"2000 lines of CUDA to {target}", long, "200 lines", short, 12)
+        few, many = medians(3, folder_porter(5, target), folder_porter(50, target))
+        yield Row(f"A folder of 50 sources to {target}", many, "5 sources", few, 12)

@@ -50,7 +50,13 @@ class Job(NamedTuple):
 
 
 def nvcc(*arguments, **options):
-    command = [shutil.which("nvcc", path=vendors.NVCC) or find_compiler("cuda"), f"-arch={ARCHITECTURE}", "-std=c++17", "-w", *arguments]
+    command = [
+        shutil.which("nvcc", path=vendors.NVCC) or find_compiler("cuda"),
+        f"-arch={ARCHITECTURE}",
+        "-std=c++17",
+        "-w",
+        *arguments,
+    ]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 

@@ -53,7 +53,10 @@ def _declared(group, text):
     text = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", text)
     for result, name, listed in re.findall(r"(?m)^(?:extern )?__\w+__ ([\w ]*?) +(\w+) ?\(([\w, ]+)\)", text):
         result = _type(word for word in result.split() if not re.fullmatch(r"__\w+__|__CUDA\w+|__cdecl", word))
-        types = [_type(words if _type(words) in (*DTYPES, "long double") else words[:-1]) for words in map(str.split, listed.split(","))]
+        types = [
+            _type(words if _type(words) in (*DTYPES, "long double") else words[:-1])
+            for words in map(str.split, listed.split(","))
+        ]
         if {result, *types} <= DTYPES.keys() and not re.search(NO_FUNCTIONS_OF_NUMBERS, name):
             yield Row(group, result, f"{name}({', '.join('abcd'[: len(types)])})", tuple(types))
 
@@ -65,7 +68,9 @@ def _operators():
     for source, target in itertools.product(("int", "unsigned long", "float", "double"), REAL):
         yield Row("operators", target, f"({target})a", (source,))
     for name in ("int", "unsigned", "long", "unsigned long"):
-        yield from (Row("operators", name, f"a {sign} b", (name, by)) for sign in ("<<", ">>") for by in ("int", "long"))
+        yield from (
+            Row("operators", name, f"a {sign} b", (name, by)) for sign in ("<<", ">>") for by in ("int", "long")
+        )
         yield from (Row("operators", name, f"a {sign} (b ? b : -1)", (name, name)) for sign in "/%")
     for name in (*REAL, "__half2", "__nv_bfloat162"):
         yield from (Row("operators", name, f"a {sign} b", (name, name)) for sign in "+-*/")
@@ -86,7 +91,23 @@ def _samples(rng, type, count):
         return np.stack([_samples(rng, PAIRS[type], count) for _ in range(2)], 1).view(f"u{2 * dtype.itemsize}")[:, 0]
     if type in REAL:
         info, part = ml_dtypes.finfo(dtype), count // 6
-        edges = [0, 1, 0.5, 2, 2.5, 3, 300, 7e4, 3e9, 1e19, np.inf, info.max, info.tiny, info.smallest_subnormal, np.nan]
+        edges = [
+            0,
+            1,
+            0.5,
+            2,
+            2.5,
+            3,
+            300,
+            7e4,
+            3e9,
+            1e19,
+            np.inf,
+            info.max,
+            info.tiny,
+            info.smallest_subnormal,
+            np.nan,
+        ]
         values = [*edges, *(-float(edge) for edge in edges[:-1]), *rng.uniform(-1, 1, part), *rng.uniform(0, 9, part)]
         values += list(rng.normal(size=part) * 2.0 ** rng.integers(info.minexp - 4, info.maxexp - 2, part))
         with np.errstate(all="ignore"):
@@ -118,7 +139,9 @@ def job(listed, count=COUNT):
         given = "".join(f"auto {'abcd'[n]} = in<{type}>(x + {4 * number + n} * blockDim.x); " for n, type in enumerate(row.types))  # fmt: skip
         text += f"    {{ {given}out<{row.result}>(y + {number} * blockDim.x, {row.text}); }}\n"
     args = [np.array([inputs(row, count) for row in listed]), np.zeros((len(listed), count), np.uint64)]
-    return card.Job(listed[0].group, text + "}", (1, count), args, ("--use_fast_math",) * (listed[0].group == "fast_math"))
+    return card.Job(
+        listed[0].group, text + "}", (1, count), args, ("--use_fast_math",) * (listed[0].group == "fast_math")
+    )
 
 
 def _groups():

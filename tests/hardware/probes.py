@@ -70,7 +70,10 @@ def sum_places(i):
 def products():
     for name, instruction in PRODUCTS.items():
         shape, _, _, result, *types = instruction.split(".")
-        x, places = np.zeros((TRIES, 3, 32, 32), u8), (*nvidia.LAYOUTS.get((shape, nvidia.bits_of(types[0])), ()), sum_places)
+        x, places = (
+            np.zeros((TRIES, 3, 32, 32), u8),
+            (*nvidia.LAYOUTS.get((shape, nvidia.bits_of(types[0])), ()), sum_places),
+        )
         for operands, matrices in zip(x, factors(name), strict=True):
             for to, matrix, place in zip(operands, matrices, places, strict=True):
                 items = np.ascontiguousarray(matrix[place(np.arange(matrix.size // 32))]).view(u8)

@@ -25,7 +25,9 @@ def read(part):
 
 def of(part, job):
     row = read(part)[job.name]
-    assert row["digest"] == job.digest, f"`{job.name}` has changed since a GPU ran it: keep it, and add another beside it"
+    assert row["digest"] == job.digest, (
+        f"`{job.name}` has changed since a GPU ran it: keep it, and add another beside it"
+    )
     return row
 
 

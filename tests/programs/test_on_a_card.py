@@ -21,7 +21,9 @@ def card(request, on_cpu, tmp_path, monkeypatch):
         yield request.param
 
 
-@pytest.mark.parametrize("program", [p for p in test_samples.PROGRAMS if p.suffix != ".hip"], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "program", [p for p in test_samples.PROGRAMS if p.suffix != ".hip"], ids=lambda path: path.name
+)
 def test_a_program_prints_what_it_does_on_cpu(program, card):
     text = "".join(path.read_text() for path in test_samples.files_of(program))
     options = {name: json.loads(value) for name, value in re.findall(r"(?m)^// (args|stdin): (.*)", text)}

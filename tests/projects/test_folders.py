@@ -121,6 +121,7 @@ def test_to_and_from_opencl_host_code_is_never_ok(folder, tmp_path):
     assert {file for file, _, code in manual(port) if code == "host-code"} >= {"src/main.cu", "src/steps.cu"}
     assert {file for file, _, code in manual(port) if code != "host-code"} == {"Makefile", "CMakeLists.txt"}
     assert {"smooth", "never"} <= set(nbgpu.compile(port.files["src/steps.cl"], "opencl"))
+    assert {"src/steps_host/smooth_host.c", "src/steps_host/steps.cl"} <= port.host_programs().keys()
     files = {"k.cl": "__kernel void k(__global int* x) { *x = N; }", "host.c": "#include <CL/cl.h>\n"}
     assert [file for file, *_ in manual(port_of(tmp_path, files, "cuda"))] == ["host.c", "k.cl"]
     back = port_of(tmp_path, files, "cuda", defines={"N": 1})

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,6 +129,16 @@ def test_the_command_names_the_line_that_counts_on_32_lanes(tmp_path, capsys):
     for text in (capsys.readouterr().out, (tmp_path / "r.html").read_text("utf-8")):
         assert f"wrong with 64 lanes and right with 32 (see {place}" in text
     assert main([*words[:3], "--verify", "-d", "cpu"]) == 0
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("build", ["make -s", "cmake -B . && cmake --build ."])
+def test_the_ported_build_files_build_a_program_that_runs(recorded, build, tmp_path):
+    port = nbgpu.port(recorded[0], "hip")
+    port.save(tmp_path)
+    line = f"PATH=$PATH:{Path(sys.executable).parent}; cd {tmp_path} && {build} && ./solver > printed"
+    assert main(["exec", "sh", "-c", line]) == 0
+    assert (tmp_path / "printed").read_text() == recorded[1].stdout == "done\n"
 
 
 HABITS = r"""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import os
 import re
@@ -122,10 +123,11 @@ def _without_launches(recordings: Sequence[Recording], port: Given, rows: Sequen
     sources += port._project.sources.values() if isinstance(port, ProjectPort) else ()
     plain = {_plain(name) for name in names}
     names += [name for source in sources for name in languages.kernel_names(source.code) if name not in plain]
-    replayed = {row.kernel for row in rows}
-    for name in dict.fromkeys(name for name in names if name not in replayed):
-        is_a_librarys = re.match("(thrust|cub)::", name)
-        yield from [] if is_a_librarys else [Row(name, None, "", "not proved", reasons.get(name, "it never ran"))]
+    replayed, alike = {row.kernel for row in rows}, collections.defaultdict(list)
+    for name in dict.fromkeys(name for name in names if name not in replayed and not re.match("(thrust|cub)::", name)):
+        alike[name.partition("<")[0], reasons.get(name, "it never ran")].append(name)
+    for (template, reason), (first, *more) in alike.items():
+        yield Row(f"{template}<...>, in {len(more) + 1} instances" if more else first, None, "", "not proved", reason)
 
 
 def _plain(name: str) -> str:
