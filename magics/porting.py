@@ -53,6 +53,7 @@ class PortMagics(Magics):
           -n NAME          bind the port to this variable, as for `NAME.compile()`
           -D NAME[=VALUE]  define a macro
           -I DIR           also look for headers here
+          -X FLAG          read the source with this flag, as in `-X=-cl-std=CL3.0`
         """
         from nbgpu.api import port
 
@@ -64,7 +65,8 @@ class PortMagics(Magics):
         if cell is not None:
             result = port.of_source(self._typed.source(cell), target, named[0] if named else None, parsed.options)
         elif isinstance(found := self._variables.get(named[0]), nbgpu.Kernel | nbgpu.Module):
-            result = port.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
+            given = parsed.options
+            result = port.port(found, target, defines=given.defines, include_dirs=given.include_dirs, flags=given.flags)
         elif os.path.isfile(os.path.expanduser(named[0])):
             result = port.of_source(Source.from_file(named[0]), target, None, parsed.options)
         else:
@@ -103,7 +105,8 @@ def _cell(result: Port, line: Line) -> str:
     words = [lang, "--suffix", line.suffix or f"_{lang}"]
     if LANGUAGES[lang].has_exact_launches != LANGUAGES[original.language].has_exact_launches:
         words += ["--ported-from", original.language]
-    flags_given = line.options.changed(defines={}, include_dirs=()).as_flags()
+    kept = [flag for flag in line.options.flags if lang == "opencl" or not flag.startswith("-cl-")]
+    flags_given = line.options.changed(defines={}, include_dirs=(), flags=kept).as_flags()
     flags_kept = [flag for flag in options.as_flags() if flag not in flags_given]
     words += itertools.chain(*flags_kept, *flags_given)
     return f"%%kernel {as_line(words)}\n{result.source.strip()}"

@@ -118,15 +118,18 @@ def port(
     *,
     defines: Mapping[str, Any] | None = None,
     include_dirs: Iterable[str | os.PathLike[str]] = (),
+    flags: Iterable[str] = (),
 ) -> Port:
     """Rewrites CUDA, HIP or OpenCL C in the language `to`. A kernel stands for the whole of its source."""
-    given = Options().changed(defines=defines, include_dirs=include_dirs)
+    given = Options().changed(defines=defines, include_dirs=include_dirs, flags=flags)
     if not isinstance(source, Kernel | Module):
         return of_source(source_of(source, "port"), to, lang, given)
     kernel = source if isinstance(source, Kernel) else None
     module, options = (source.module, source._options) if isinstance(source, Kernel) else (source, source.options)
     options = options.changed(
-        defines={**options.defines, **given.defines}, include_dirs=(*options.include_dirs, *given.include_dirs)
+        defines={**options.defines, **given.defines},
+        include_dirs=(*options.include_dirs, *given.include_dirs),
+        flags=(*options.flags, *given.flags),
     )
     if not options.arch and isinstance(module, Module) and module._unit.language == module.lang == "cuda":
         options = options.changed(arch=module.arch if module._device.is_engine else None)

@@ -123,7 +123,8 @@ class Symbols(Mapping[str, Any]):
             known = f"its symbols are {', '.join(self._names)}; " if self._names else ""
             raise UnknownName(
                 f"the module has {'more than one' if matches else 'no'} symbol {name!r}",
-                f"{known}a symbol is a `__constant__` or `__device__` variable that is not `const`",
+                f"{known}a symbol is a `__constant__` or `__device__` variable that is not `const`, "
+                "or OpenCL C's `__global` one, on a device that is not an OpenCL driver's",
             )
         return self._holders[self._names[matches[0]]]
 

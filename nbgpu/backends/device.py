@@ -40,10 +40,22 @@ class Geometry(NamedTuple):
     block: Index3
     shared_bytes: int = 0
     dimensions: int = 1
+    missing: Index3 = (0, 0, 0)
+    """The last block along each axis has so many threads fewer. Only for a kernel and a device that allow it."""
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The threads along each axis."""
+        return tuple(count * size - lack for count, size, lack in zip(self.grid, self.block, self.missing, strict=True))
 
     @property
     def threads(self) -> int:
-        return math.prod(self.grid) * math.prod(self.block)
+        return math.prod(self.extent) if any(self.missing) else math.prod(self.grid) * math.prod(self.block)
+
+    def block_at(self, index: Index3) -> Index3:
+        """The size of one block."""
+        x, y, z = (min(size, end - at * size) for size, end, at in zip(self.block, self.extent, index, strict=True))
+        return x, y, z
 
 
 @dataclass(frozen=True)

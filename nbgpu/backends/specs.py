@@ -17,6 +17,8 @@ class Limits(NamedTuple):
     block: Index3 = (1024, 1024, 64)
     grid: Index3 = (2**31 - 1, 65535, 65535)
     shared_bytes: int = 48 << 10
+    has_uneven_blocks: bool = False
+    """It can run a last block that is smaller than the rest, where the language allows one."""
 
 
 COOPERATIVE_MULTIPROCESSORS = 40

@@ -35,7 +35,7 @@ def add_command(commands: Any) -> None:
     add("-o", "--output", type=Path, help="write the port here, and the headers that change beside it")
     add("--lang", choices=_LANGUAGES, help="the file's language, which is otherwise detected")
     add("--diff", action="store_true", help="show the diff even if the output is no terminal")
-    add_flags(parser, "defines", "include_dirs")
+    add_flags(parser, "defines", "include_dirs", "flags")
     parser.set_defaults(handler=_run)
 
 

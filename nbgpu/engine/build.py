@@ -17,7 +17,7 @@ from nbgpu.toolchain import cache, native, passes
 
 def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Program, bool]:
     """The program for this machine, and whether it came from the cache."""
-    key = cache.key("program", unit.key, warp_size if unit.rules.has_warps else None)
+    key = cache.key("program", unit.key, warp_size if unit.depends_on_warp_size else None)
     if not passes.is_dumping() and (cached := cache.load(key)) is not None:
         return cached, True
     from nbgpu.engine import targeting

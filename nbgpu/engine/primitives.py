@@ -104,6 +104,7 @@ REGISTERS = {
     "@__nbgpu_block_index": (BLOCK_POINTER, abi.Block.index.offset),
     "@__nbgpu_block_size": (BLOCK_POINTER, abi.Block.size.offset),
     "@__nbgpu_grid_size": (BLOCK_POINTER, abi.Block.grid.offset),
+    "@__nbgpu_missing_threads": (BLOCK_POINTER, abi.Block.missing.offset),
     "@__nbgpu_dimensions": (BLOCK_POINTER, abi.Block.dimensions.offset),
 }
 """Variables that a language reads, with their places in the runtime's Thread and Block."""

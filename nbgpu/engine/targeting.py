@@ -33,9 +33,18 @@ def compile_unit(unit: Unit, warp_size: int, target: native.Target) -> tuple[Pro
         program, files = _for_amd(unit, warp_size, target, choices[0])
     else:
         program, files = pipeline.compile_unit(unit, warp_size, target)
+        _check_sub_groups(program, unit, warp_size)
     _check_shared_memory(program, choices[0].plain_shared if choices else architectures.PLAIN_SHARED)
     is_plain = program.arch in ("", architectures.OLDEST.name) and not architectures.given(unit.options.arch, "cuda")
     return program._replace(opts_in=not is_plain or unit.mentions(_OPTS_IN)), files
+
+
+def _check_sub_groups(program: Program, unit: Unit, warp_size: int) -> None:
+    for kernel in program.kernels if unit.depends_on_warp_size else ():
+        if kernel.required_warp not in (None, warp_size):
+            message = f"`{kernel.name}` asks for sub-groups of {kernel.required_warp}, and here they have {warp_size}"
+            help = "they have 32 on `cpu` and 64 on `cpu:wave64`; drop the attribute, and use `get_sub_group_size()`"
+            raise CompileError(Diagnostic(message, kernel.span, help=help))
 
 
 def _for_amd(unit: Unit, warp_size: int, target: native.Target, chosen: Architecture) -> tuple[Program, list[str]]:

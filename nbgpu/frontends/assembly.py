@@ -58,7 +58,7 @@ def make(unit: Unit, form: str, name: str) -> str:
     version = re.search(r"clang version ([\d.]+)", ir)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as scratch:
         command = ["clang", "-x", "ir", *machine.flags, "-O3", "-S", "-w", *["-emit-llvm"] * (form == "llvm")]
-        if library := frontend.library(ir, (*machine.flags, *machine.hardware)):
+        if library := frontend.library(ir, machine.warp_size, (*machine.flags, *machine.hardware)):
             Path(scratch, "library.ll").write_text(_as_calls(library), "utf-8")
             _run(["clang", *machine.flags, "-w", "-c", "-emit-llvm", "library.ll", "-o", "library.bc"], "", scratch)
             command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "library.bc"]

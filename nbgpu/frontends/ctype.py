@@ -79,6 +79,10 @@ class Signature(NamedTuple):
     """From `reqd_work_group_size`."""
     restricted: tuple[int, ...] = ()
     """The places of the parameters that are `restrict`."""
+    required_warp: int | None = None
+    """From `intel_reqd_sub_group_size`."""
+    allows_uneven_blocks: bool = False
+    """The last block along an axis may be smaller than the rest, as from OpenCL C 2.0 on."""
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(parameter.type.declare(parameter.name) for parameter in self.parameters)})"

@@ -45,6 +45,8 @@ class Language(NamedTuple):
     """The mask of a warp operation must be the lanes that make it, and name no other."""
     states_memory_orders: bool = True
     """An ordering on an atomic in its IR comes from the source."""
+    passes_orders_as_arguments: bool = False
+    """Its barriers, fences and atomics are told which memory, order and scope they are for."""
     has_python_arrays: bool = False
     """An index is checked against its own axis, and is written `a[i, j]`."""
 
@@ -63,6 +65,7 @@ LANGUAGES = {
         shifts_everything_out=False,
         printf_counts_arguments=False,
         allows_return_before_barrier=False,
+        passes_orders_as_arguments=True,
     ),
     "numba": Language(
         "Numba",

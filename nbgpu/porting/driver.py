@@ -40,7 +40,9 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
     if target == unit.language:
         return unit
     flags = [
-        flag for flag in unit.options.split_macros()[0] if "opencl" not in (target, unit.language) or "std=" not in flag
+        flag
+        for flag in unit.options.split_macros()[0]
+        if "opencl" not in (target, unit.language) or not re.search("std=|-cl-uniform", flag)
     ]
     source = dataclasses.replace(unit.source, original=ported.source.text, name=None, first_line=1)
     headers = {

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from string import Template
 
@@ -24,7 +24,7 @@ MATHS_IN_COMMON = _MATHS.split()
 
 
 @functools.cache
-def _sections(file: str) -> list[tuple[re.Pattern[str], Template]]:
+def _sections(file: str | Path) -> list[tuple[re.Pattern[str], Template]]:
     _, *parts = re.split(r"(?m)^//: (.*)\n", (FOLDER / file).read_text("utf-8"))
     return [(re.compile(name), Template(text.strip())) for name, text in zip(parts[::2], parts[1::2], strict=True)]
 
@@ -32,9 +32,9 @@ def _sections(file: str) -> list[tuple[re.Pattern[str], Template]]:
 class Helpers:
     """Those that one port uses, each after those that it needs."""
 
-    def __init__(self, file: str, taken: Container[str] = ()) -> None:
-        """`taken` has the source's own words, which no helper may be called."""
-        self._sections, self._taken = _sections(file), taken
+    def __init__(self, file: str, taken: Container[str] = (), headers: Iterable[Path] = ()) -> None:
+        """`taken` has the source's own words, which no helper may be called. `headers` have more sections."""
+        self._sections, self._taken = [section for path in (file, *headers) for section in _sections(path)], taken
         self._texts: dict[str, str] = {}
 
     def has(self, name: str) -> bool:
@@ -65,7 +65,7 @@ class Helpers:
     @property
     def text(self) -> str:
         """One-liners stand together, and longer ones apart."""
-        texts = [text for text in self._texts.values() if text]
+        texts = [text for text in dict.fromkeys(self._texts.values()) if text]  # A section may define several names.
         for name in (name for name in self._texts if self._called(name) != name):
             texts = [re.sub(rf"\b{name}\b", self._called(name), text) for text in texts]
         gaps = ["\n\n" if "\n" in before + after else "\n" for before, after in itertools.pairwise(texts)]

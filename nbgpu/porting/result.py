@@ -89,5 +89,7 @@ class Ported:
     """The user's headers that are still included, by their keys in `Unit.headers`."""
     fixed: frozenset[str] = frozenset()
     """Variables that the host could set, and that the port has made constants with their initial values."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The port's names for variables whose own are taken there."""
     initialised: frozenset[str] = frozenset()
     """Variables that the host could set, and that start as something other than zeros."""

@@ -79,6 +79,7 @@ class Type(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def parse(text: str) -> Type:
+    text = re.sub(r"_Atomic\(([\w ]+)\)", r"\1", text)
     depth, cut = 0, len(text)
     for match in re.finditer(r"\((?:anonymous|unnamed|lambda)[^()]*\)|__attribute__\(\(.*?\)\)\)?|[<>*&(\[]", text):
         depth += (match[0] == "<") - (match[0] == ">")

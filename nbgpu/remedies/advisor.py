@@ -20,10 +20,11 @@ from nbgpu.remedies.model.tree import Unreadable
 class Advisor:
     """Each method gives the finding with a better remedy, or as it was."""
 
-    def __init__(self, language: str, texts: Sequence[Text], launch: Launch) -> None:
+    def __init__(self, language: str, texts: Sequence[Text], launch: Launch, is_readable: bool = True) -> None:
+        """`is_readable` is false for a launch that the model cannot replay."""
         self._language, self._texts, self._launch = language, texts, launch
         self._case: Case | None = None
-        self._is_readable = True
+        self._is_readable = is_readable
 
     def out_of_bounds(self, finding: Finding) -> Finding:
         def advise(case: Case, thread: int) -> Advice | None:

@@ -23,6 +23,9 @@ _DEFAULT_BLOCKS = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 _FORM = (
     "write `kernel[grid, block](...)`, `kernel[grid, block, shared_bytes](...)` or `kernel[grid, block, stream](...)`"
 )
+_UNEVEN = (
+    "; a smaller last group takes `-cl-std=CL2.0` or later, and a device that has them, such as `cpu`, with no port"
+)
 
 
 class Blocks:
@@ -64,7 +67,7 @@ class Blocks:
         return other
 
     def __str__(self) -> str:
-        grid, block, shared_bytes, _ = self._geometry
+        grid, block, shared_bytes, *_ = self._geometry
         return f"[{grid}, {block}{f', {shared_bytes}' if shared_bytes else ''}]"
 
 
@@ -94,14 +97,15 @@ class Threads:
         exact = self._is_exact(language)
         block = self._block or kernel.required_block or self._default_block(kernel, exact, limits)
         for axis, size, step in zip("xyz", self._sizes, block, strict=True):
-            if exact and size % step:
+            if exact and size % step and not (kernel.allows_uneven_blocks and limits.has_uneven_blocks):
                 raise LaunchError(
                     f"a block of {step} does not divide the {size} threads in {axis}",
                     f"choose a block that does, or pass `exact=False` to run {-(-size // step) * step} threads "
-                    "and guard the extra ones in the kernel",
+                    f"and guard the extra ones in the kernel{_UNEVEN * LANGUAGES[language].has_exact_launches}",
                 )
         grid = tuple(-(-size // step) for size, step in zip(self._sizes, block, strict=True))
-        return Geometry(_padded(grid), block, self.shared_bytes, self._dimensions)
+        x, y, z = (-size % step if exact else 0 for size, step in zip(self._sizes, block, strict=True))
+        return Geometry(_padded(grid), block, self.shared_bytes, self._dimensions, (x, y, z))
 
     def fits_the_block(self, language: str) -> bool:
         """Whether the block is chosen to divide the counts."""

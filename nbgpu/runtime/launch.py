@@ -163,7 +163,7 @@ def submit(
     command = RunKernel(build, call, keep, not staged)
     bytes_in, bytes_out = staged.staged_bytes() if staged else (0, 0)
     start, copy_in, copy_out, error = activity.now(), 0.0, 0.0, ""
-    (grid, block, shared_bytes, _), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
+    (grid, block, shared_bytes, *_), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
     try:
         if staged:
             staged.copy_in()

@@ -120,7 +120,8 @@ class PortedBuild(Build):
         return found
 
     def symbol(self, symbol: Symbol) -> Buffer:
-        if own := next((other for other in self.inner.symbols if other.name == symbol.name), None):
+        name = self._ported.renamed.get(symbol.name, symbol.name)
+        if own := next((other for other in self.inner.symbols if other.name == name), None):
             return self.inner.symbol(own)
         if symbol.name not in self._buffers:
             memory = self._device.memory
@@ -220,7 +221,9 @@ def _declared(unit: Unit, warp_size: int) -> tuple[list[Signature], list[Templat
 
     def read() -> tuple[list[Signature], list[Template], list[Symbol]]:
         if unit.language == "opencl":
-            return translate(unit, warp_size).kernels, [], []
+            original = translate(unit, warp_size)  # CUDA and HIP launch only whole blocks.
+            kernels = [kernel._replace(allows_uneven_blocks=False) for kernel in original.kernels]
+            return kernels, [], [symbol for symbol in original.symbols if symbol.name]
         target = VendorTarget(unit.language, "clang", warp_size, "sm_75" if unit.language == "cuda" else "gfx90a")
         found = interface.read(unit, device_code.whole(unit), target)
         if found.unread:

@@ -20,17 +20,17 @@ def find_queue():
     return cl.CommandQueue(cl.Context(devices[:1])) if devices else None
 
 
-def build(source):
+def build(source, flags=()):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        return cl.Kernel(cl.Program(find_queue().context, source).build(), "k")
+        return cl.Kernel(cl.Program(find_queue().context, source).build(list(flags)), "k")
 
 
 def to_device(array):
     return cl.Buffer(find_queue().context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
 
 
-def run(source, configuration, args):
+def run(source, configuration, args, flags=()):
     """Runs the kernel `k`, and copies the arrays back."""
     queue = find_queue()
     require(queue, "PoCL")
@@ -43,7 +43,7 @@ def run(source, configuration, args):
         else cl.LocalMemory(item.nbytes)
         for item in args
     ]
-    build(source)(queue, tuple(grid * block), tuple(block), *converted).wait()
+    build(source, flags)(queue, tuple(grid * block), tuple(block), *converted).wait()
     for item, buffer in zip(args, converted, strict=True):
         if isinstance(item, np.ndarray):
             cl.enqueue_copy(queue, item, buffer)

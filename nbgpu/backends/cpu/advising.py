@@ -15,7 +15,7 @@ _DTYPES = {"int": "i", "uint": "u", "char": "i", "bool": "u", "float": "f"}
 
 
 def advisor(program: Program, call: Call, warp_size: int) -> Advisor:
-    grid, block, shared_bytes, _ = call.geometry
+    grid, block, shared_bytes, *_ = call.geometry
     reader = _Reader(call, LANGUAGES[program.language].has_python_arrays)
     offsets = call.offsets or [0] * len(call.arguments)
     arguments = {
@@ -23,7 +23,7 @@ def advisor(program: Program, call: Call, warp_size: int) -> Advisor:
         for (name, type), argument, offset in zip(call.kernel.parameters, call.arguments, offsets, strict=True)
     }
     launch = Launch(call.kernel.name, grid, block, shared_bytes, arguments, warp_size, bool(call.offsets))
-    return Advisor(program.language, program.texts, launch)
+    return Advisor(program.language, program.texts, launch, is_readable=not any(call.geometry.missing))
 
 
 class _Reader:

@@ -59,7 +59,7 @@ class CheckerExplainer:
         finding = dataclasses.replace(
             finding,
             block=finding.block or unravel(record.block, self._geometry.grid),
-            thread=finding.thread or unravel(record.thread, self._geometry.block),
+            thread=finding.thread or self._explainer.thread(record.block, record.thread),
             threads=record.count,
             counted_all=self._explainer.counted_all,
             notes=(*finding.notes, *(notes if finding.span == span else ())),
@@ -132,12 +132,15 @@ class CheckerExplainer:
         )
 
     def _race(self, record: CheckerRecord, span: Span | None) -> Finding:
-        grid, block = self._geometry.grid, self._geometry.block
+        grid, thread = self._geometry.grid, self._explainer.thread
         array, offset = self._explainer.locate(record.id, record.offset, span)
         other_span, _ = self._explainer.place(record.other_where)
-        own = _RaceSide(span, unravel(record.block, grid), unravel(record.thread, block), record.kind)
+        own = _RaceSide(span, unravel(record.block, grid), thread(record.block, record.thread), record.kind)
         other = _RaceSide(
-            other_span, unravel(record.other_block, grid), unravel(record.other_thread, block), record.other_kind
+            other_span,
+            unravel(record.other_block, grid),
+            thread(record.other_block, record.other_thread),
+            record.other_kind,
         )
         # Which came first is the schedule's luck. The later line is the one that needs a barrier before it.
         if span and other_span and other_span.line > span.line:
@@ -192,7 +195,9 @@ class CheckerExplainer:
         same_block = own.block == other.block
         same_place = own.span == other.span
         is_update = own.kind != other.kind and (same_place or _writes_back(own, other) or _writes_back(other, own))
-        if hints & Hint.BLOCK_SCOPE:
+        if hints & Hint.BLOCK_SCOPE and self._language.passes_orders_as_arguments:
+            help = "the scope of a fence or an atomic here does not reach other groups; use `memory_scope_device`"
+        elif hints & Hint.BLOCK_SCOPE:
             help = "a fence or an atomic that ends in `_block` does not reach other blocks; use the plain one"
         elif hints & Hint.BARRIER_FLAG:
             help = f"the barrier between them does not cover this memory; it needs the flag in {words.barrier}"
@@ -282,7 +287,7 @@ class CheckerExplainer:
         )
 
     def _barrier(self, record: CheckerRecord, span: Span | None) -> Finding:
-        waiter = unravel(record.other_thread, self._geometry.block)
+        waiter = self._explainer.thread(record.block, record.other_thread)
         finding = Finding(
             "barrier-divergence",
             f"some threads of {self._kernel} skip a barrier",
@@ -316,7 +321,15 @@ class CheckerExplainer:
         detail = f"the mask is {mask}, and the lanes here are {_lanes(record.lanes)}"
         ballot = "work out the mask with a ballot before the branch, or let every lane take part"
         severity: Severity = "error"
-        if record.problem == CheckerProblem.MASK_OMITS_CALLER:
+        if not self._language.has_warps:  # Its sub-groups have no masks.
+            detail = f"the work-items of the sub-group that are here are {_lanes(record.lanes)}"
+        if not self._language.has_warps and record.problem in (
+            CheckerProblem.MASK_ABSENT,
+            CheckerProblem.MASK_RETURNED,
+        ):
+            headline = f"only part of a sub-group of {self._kernel} comes to a function that needs all of it"
+            help = "let every work-item take part, with a neutral value; or use a `sub_group_non_uniform_` function"
+        elif record.problem == CheckerProblem.MASK_OMITS_CALLER:
             headline = f"a lane of {self._kernel} is not in the mask of its own warp operation"
             help = "the mask must name every lane that makes the call"
             help += "; on 64 lanes it needs 64 bits, which `unsigned` does not have" * (

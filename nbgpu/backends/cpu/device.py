@@ -18,7 +18,7 @@ class CpuDevice(Device):
     def __init__(self, id: str, warp_size: int) -> None:
         self.cores, self.session, self._habit = machine.cores(), session.shared(), Habit()
         name = f"CPU engine, {plural(self.cores, 'core')}, {warp_size}-lane warps"
-        limits = Limits(threads=MOST_THREADS)
+        limits = Limits(threads=MOST_THREADS, has_uneven_blocks=True)
         super().__init__(DeviceSpec(id, name, "cpu", "cpu", machine.total_memory(), warp_size, limits), self.session)
 
     def build(self, unit: Unit) -> CpuBuild:

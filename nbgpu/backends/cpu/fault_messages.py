@@ -87,7 +87,7 @@ class FaultExplainer:
         finding = dataclasses.replace(
             finding,
             block=unravel(record.block, geometry.grid),
-            thread=unravel(record.thread, geometry.block),
+            thread=self.thread(record.block, record.thread),
             threads=record.count,
             counted_all=self.counted_all,
             notes=(*finding.notes, *callers),
@@ -95,6 +95,12 @@ class FaultExplainer:
         if finding.index is not None and WIDER_INDEX not in finding.help:
             return self.advisor.out_of_bounds(finding)
         return self.advisor.barrier(finding) if kind == FaultKind.BARRIER else finding
+
+    def thread(self, block: int, number: int) -> Index3:
+        """The index of a block's thread, both by their numbers."""
+        geometry = self.call.geometry
+        size = geometry.block_at(unravel(block, geometry.grid)) if any(geometry.missing) else geometry.block
+        return unravel(number, size)
 
     def place(self, where: int) -> tuple[Span | None, list[str]]:
         """The place itself, and a note for each call that led to it."""
@@ -144,7 +150,7 @@ class FaultExplainer:
 
     def _barrier(self, record: FaultRecord, span: Span | None) -> Finding:
         other = (self._spans(record.offset % 2**64) or [None])[0]
-        thread = unravel(record.size, self.call.geometry.block)
+        thread = self.thread(record.block, record.size)
         return Finding(
             "barrier-divergence",
             f"threads of one block of {self._kernel} wait at different barriers",

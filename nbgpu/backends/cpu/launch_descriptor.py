@@ -95,6 +95,7 @@ def schedule(entry: Entry, geometry: Geometry, cores: int, blocks: range | None)
         "grid": grid,
         "block": block,
         "dimensions": geometry.dimensions,
+        "missing": geometry.missing,
         "chunk": chunk,
         "next_block": blocks.start if blocks else 0,
         "end_block": blocks.stop if blocks else math.prod(grid),

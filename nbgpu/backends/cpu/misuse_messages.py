@@ -49,9 +49,9 @@ def unwritten_private(kernel: str, span: Span | None, is_python: bool) -> Findin
 
 def with_overflow(explainer: FaultExplainer, fault: Finding, records: Sequence[CheckerRecord]) -> Finding:
     """An access out of bounds, with the overflow in index arithmetic that came before it."""
-    grid, block, *_ = explainer.call.geometry
+    grid, faulted = explainer.call.geometry.grid, (fault.block, fault.thread)
     overflows = [record for record in records if record.problem == CheckerProblem.OVERFLOWED]
-    own = [r for r in overflows if (unravel(r.block, grid), unravel(r.thread, block)) == (fault.block, fault.thread)]
+    own = [r for r in overflows if (unravel(r.block, grid), explainer.thread(r.block, r.thread)) == faulted]
     is_negative = fault.index is not None and fault.index < 0
     if fault.kind != "out-of-bounds" or not (own or (overflows and is_negative)):
         return fault

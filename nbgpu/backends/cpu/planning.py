@@ -51,6 +51,8 @@ class Planner:
             return Plan("threads", f"the {self._program.observer} watches one thread at a time")
         if entry.obstacle or wanted == "threads":
             return Plan("threads", entry.obstacle or "they were asked for")
+        if any(call.geometry.missing):
+            return Plan("threads", "its work-groups are not all of one size")
         if wanted == "auto" and call.kernel.symbol in self._racing:
             return Plan("threads", "it has a race, and threads keep its warps in step as a GPU would")
         if wanted == "auto" and call.geometry.threads < (_FEWEST_WITH_A_LOOP if entry.loops else _FEWEST_THREADS):

@@ -216,7 +216,7 @@ class CupyDriver(StreamDriver):
     def _launch(self, launch: DriverLaunch, mark: int) -> None:
         """Not through CuPy's Function, which would pack the arguments between the two events."""
         function, (stream, others) = self._modules[launch.module][1][launch.kernel].ptr, launch.ordering
-        grid, block, shared_bytes, _ = launch.geometry
+        grid, block, shared_bytes, *_ = launch.geometry
         self._make_room(function, launch.geometry, launch.cooperative)
         parameters = _Parameters(launch.values)
         arguments = function, *grid, *block, shared_bytes, stream, parameters.address
@@ -238,7 +238,7 @@ class CupyDriver(StreamDriver):
         self._order([stream], others)
 
     def _make_room(self, function: int, geometry: Geometry, cooperative: bool) -> None:
-        grid, block, shared_bytes, _ = geometry
+        grid, block, shared_bytes, *_ = geometry
         driver = self._driver
         if self._info.backend == "hip":
             if any(blocks * threads >= 2**32 for blocks, threads in zip(grid, block, strict=True)):

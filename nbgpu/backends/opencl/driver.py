@@ -131,8 +131,7 @@ class OpenCLDriver(Driver):
 
     def start(self, launch: DriverLaunch) -> None:
         function, geometry = self._modules[launch.module][launch.kernel], launch.geometry
-        block = geometry.block[: geometry.dimensions]
-        size = tuple(groups * items for groups, items in zip(geometry.grid, block, strict=False))
+        size, block = geometry.extent[: geometry.dimensions], geometry.block[: geometry.dimensions]
         with _translated(launching=True):
             for index, value in enumerate(launch.values):
                 function.set_arg(index, self._argument(value))

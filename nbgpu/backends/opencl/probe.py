@@ -63,11 +63,17 @@ def _facts(number: int, device: Any) -> DeviceInfo:
         device.name.strip(),
         _kind(device),
         device.global_mem_size,
-        Limits(threads, (x, y, z), (_MOST_GROUPS,) * 3, device.local_mem_size),
+        Limits(threads, (x, y, z), (_MOST_GROUPS,) * 3, device.local_mem_size, _has_uneven_groups(device)),
         target,
         f"{target.compiler}, {' '.join(device.version.split()[:2])}{'' if target.doubles else ', no doubles'}",
         _problem(device),
     )
+
+
+def _has_uneven_groups(device: Any) -> bool:
+    """OpenCL 2 demands them, and 3.0 leaves them to the device."""
+    major = device.version.split()[1][0]
+    return major == "2" or (major > "2" and bool(device.non_uniform_work_group_support))
 
 
 def _kind(device: Any) -> DeviceKind:

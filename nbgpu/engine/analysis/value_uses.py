@@ -7,6 +7,7 @@ compare-and-swap loop may be stale. A ticket orders things only if the thread lo
 from __future__ import annotations
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
@@ -16,6 +17,9 @@ from nbgpu.engine.analysis.call_graph import CallGraph
 from nbgpu.engine.ir import Function, Instruction, Module
 from nbgpu.engine.primitives import WARP_OPERATIONS
 from nbgpu.frontends.cxx.mangling import is_of_cccl
+
+_ORDERED_ATOMIC = re.compile(r"@_Z\d+atomic_\w+U7_Atomic")
+"""One of OpenCL C 2.0, which can be a fence too."""
 
 
 def is_special(instruction: Instruction) -> bool:
@@ -34,7 +38,9 @@ class ValueUses:
         self._definitions = functools.cache(Function.definitions)
         self._stored = functools.cache(self._values_stored)
         everything = [instruction for function in module.functions.values() for instruction in function]
-        self._has_fences = any(instruction.op == "fence" for instruction in everything)
+        self._has_fences = any(
+            instruction.op == "fence" or _ORDERED_ATOMIC.match(instruction.callee) for instruction in everything
+        )
         self.signals: set[Instruction] = set()
         self.spins = False
         """Whether some loop waits on an atomic or a volatile read."""

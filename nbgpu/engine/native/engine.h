@@ -94,6 +94,7 @@ typedef struct {
 
 typedef struct {
     u64 grid[3], block[3], dimensions, warp_size;
+    u64 missing[3]; /* so many threads fewer has the last block along each axis */
     u64 chunk, stack_size, stack_reserve, slot_count, slot_stride, slot_start;
     u64 print_capacity, heap_size;
     void (*entry)(Block *);
@@ -137,7 +138,7 @@ typedef struct {
 
 /* One operating-system thread's state, which runs one block at a time. */
 struct Block {
-    u32 index[3], size[3], grid[3], dimensions;
+    u32 index[3], size[3], grid[3], missing[3], dimensions;
     Thread *unstarted, *end;
     char *shared, *arguments, *stack_limit;
     char **symbols;

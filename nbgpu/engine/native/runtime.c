@@ -55,10 +55,12 @@ static void schedule_warps(Block *block) {
 
 static void reset_threads(Block *block) {
     Thread *thread = block->threads;
-    u32 lanes = block->launch->warp_size - 1;
-    for (u32 z = 0; z < block->size[2]; ++z)
-        for (u32 y = 0; y < block->size[1]; ++y)
-            for (u32 x = 0; x < block->size[0]; ++x, ++thread)
+    u32 lanes = block->launch->warp_size - 1, size[3];
+    for (int axis = 0; axis < 3; ++axis)
+        size[axis] = block->size[axis] - (block->index[axis] + 1 == block->grid[axis]) * block->missing[axis];
+    for (u32 z = 0; z < size[2]; ++z)
+        for (u32 y = 0; y < size[1]; ++y)
+            for (u32 x = 0; x < size[0]; ++x, ++thread)
                 *thread = (Thread){.index = {x, y, z}, .lane = (thread - block->threads) & lanes};
     block->end = thread;
     block->warp_waiters = block->tile_waiters = 0;
@@ -101,6 +103,7 @@ static void run_block(Block *block, u64 number) {
         block->index[2] = number / block->grid[0] / block->grid[1];
     }
     block->number = number;
+    if (block->missing[0] | block->missing[1] | block->missing[2]) reset_threads(block);
     take_up(block);
     block->idle_polls = block->stalls = block->faults = block->rounds = block->parted = 0;
     /* A GPU leaves anything here. NaN and -1 are the same on every run, and hard to overlook. */
@@ -124,6 +127,7 @@ static void run_block(Block *block, u64 number) {
 
 static int run_observed(Block *block, u64 number) {
     const Observer *observer = block->launch->observer;
+    block->end = block->threads + block->size[0] * block->size[1] * block->size[2]; /* The last may have had fewer. */
     if ((number = observer->begin(block, number)) == NO_BLOCK) return 0;
     run_block(block, number);
     observer->end(block);
@@ -142,6 +146,7 @@ static void set_up(Launch *launch, u64 runner, Block *block, char *shared, char 
     for (int axis = 0; axis < 3; ++axis) {
         block->size[axis] = launch->block[axis];
         block->grid[axis] = launch->grid[axis];
+        block->missing[axis] = launch->missing[axis];
     }
     block->dimensions = launch->dimensions;
     block->shared = shared;

@@ -13,12 +13,13 @@ from nbgpu.engine.analysis.accesses import Access, Accesses
 from nbgpu.engine.analysis.value_uses import ValueUses
 from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 from nbgpu.engine.ir.layout import Layout
+from nbgpu.engine.passes import opencl_marks
 from nbgpu.engine.passes.hooks import NULL, Hooks
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.cxx.mangling import is_of_cccl, plain_name
 from nbgpu.frontends.languages import Language
 
-_WARP_SYNCS = ("__syncwarp", "sync")
+_WARP_SYNCS = ("__syncwarp", "sync", "sub_group_barrier")
 _GROUP_COPIES = ("async_work_group_copy", "async_work_group_strided_copy", "memcpy_async")
 _MAY_READ = re.compile(r"@(llvm\.mem|__nbgpu_ptx_|_Z\d+__ld)")
 _BALLOT = str(WarpOperation.BALLOT.value)
@@ -144,12 +145,8 @@ def _plan_call(call: Instruction, marks: int, uses: ValueUses, hooks: Hooks, lan
         _plan_group_copy(call, name, hooks)
     if marks:
         hooks.mark(call, marks)
-    if name == "barrier":  # The flags for local and global memory are 1 and 2.
-        builder = hooks.before[call]
-        missing = builder.add("and", "i32", builder.add("xor", "i32", call.args[1], ir.i32(3)), ir.i32(3))
-        hooks.mark(
-            call, builder.add("zext", "i64", builder.add("mul", "i32", missing, ir.i32(AccessFlag.SKIPS_SHARED)))
-        )
+    if language.passes_orders_as_arguments and call.span and name:
+        opencl_marks.plan(call, name, hooks)
     if is_warp_operation or call.callee in (*primitives.BARRIERS, primitives.MATRIX):
         hooks.note(call, NoteKind.ARRIVE)
     if call.callee == primitives.MALLOC:

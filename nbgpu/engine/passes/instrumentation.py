@@ -23,6 +23,9 @@ from nbgpu.engine.passes.variables import INITIALIZER
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.unit import Unit
 
+_UNWATCHED = "__nbgpu_unwatched"
+"""In the name of a shared variable through which one of our functions does what a GPU has its own ways for."""
+
 
 def plan(
     unit: Unit,
@@ -36,9 +39,8 @@ def plan(
     if observer is not None:
         uses = ValueUses(module, calls)
         hooks.spins = uses.spins
-        variables = {name for name, variable in module.globals.items() if variable.shared} | {
-            symbol.symbol for symbol in symbols
-        }
+        variables = {name for name, variable in module.globals.items() if variable.shared and _UNWATCHED not in name}
+        variables |= {symbol.symbol for symbol in symbols}
         checks = CheckerHooks(module, layout, uses, hooks, unit.rules, kernels) if observer == "checker" else None
         for function in (function for function in module.functions.values() if function.name != INITIALIZER):
             accesses = Accesses(function, layout, variables, in_steps=observer == "profiler")

@@ -55,7 +55,7 @@ _FEATURES = {
     "launching a kernel from a kernel (dynamic parallelism)": (
         r"reference to __global__ function '[^']*' in (__global__|__device__) function"
         r"|call to __global__ function from __(global|device)__ function|kernel launch from"
-        r"|'(cudaConfigureCall|__cudaPushCallConfiguration|enqueue_kernel)'",
+        r"|'(cudaConfigureCall|__cudaPushCallConfiguration)'",
         "only CUDA has it, in a function marked `__global__` or `__device__` that no macro defines; "
         "or launch the second kernel from the host",
     ),
@@ -63,9 +63,17 @@ _FEATURES = {
         r"'(this_multi_grid|multi_grid_group|this_cluster|cluster_group|__cluster\w+|__threadfence_cluster)'",
         "there is one device; blocks can meet with `this_grid().sync()`, and share data through global memory",
     ),
-    "OpenCL sub-groups": (
-        r"'(get_\w*sub_group\w*|(intel_)?sub_group_\w+)'",
-        "they are no part of OpenCL C 1.2; use `__local` memory and `barrier`",
+    "Intel's own sub-group functions": (
+        r"'intel_sub_group_\w+'",
+        "use `sub_group_shuffle` and its kin, under `-cl-std=CL3.0`, and plain loads and stores",
+    ),
+    "pipes": (
+        r"'(\w*(read|write)_pipe|reserve_id_t)'",
+        "pass a `__global` array and a counter, and take places in it with `atomic_inc`",
+    ),
+    "kernels that enqueue kernels": (
+        r"'(enqueue_(kernel|marker)|get_default_queue|ndrange_([123]D|t))'",
+        "launch the second kernel from the host; in CUDA a kernel can launch another",
     ),
 }
 # Libraries whose headers are accepted, though we have nothing of them. These are looked at after the rest.
@@ -118,7 +126,8 @@ _FEATURES |= {
     ),
 }
 _NOT_IN_THE_RUNTIME = "is a part of the runtime API that the cpu device does not have"
-_PLURAL_FEATURES = {"textures and surfaces", "images and samplers", "OpenCL sub-groups"}
+_PLURAL_FEATURES = {"textures and surfaces", "images and samplers", "Intel's own sub-group functions", "pipes"}
+_PLURAL_FEATURES |= {"kernels that enqueue kernels"}
 
 # The languages, a pattern in clang's message, and the remedy.
 _REMEDIES = (

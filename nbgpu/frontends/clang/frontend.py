@@ -42,7 +42,7 @@ class ClangFrontend(abc.ABC):
         clang = Clang(unit, self.dialect(unit, warp_size))
         return ClangOutput(clang, *clang.run(IR_FLAGS))
 
-    def library(self, ir: str, machine: tuple[str, ...] = ()) -> str:
+    def library(self, ir: str, warp_size: int, machine: tuple[str, ...] = ()) -> str:
         """More IR, that defines built-in functions which `ir` declares. `machine` has the flags for a real GPU."""
         return ""
 
@@ -67,7 +67,7 @@ class ClangFrontend(abc.ABC):
         logged = messages.summarize(messages.read_log(log, clang.find, unit.language))
         return Translation(
             ir=ir,
-            library=self.library(ir),
+            library=self.library(ir, warp_size),
             debug=debug,
             kernels=sorted(kernels, key=lambda kernel: kernel.span.line if kernel.span else 0),
             templates=templates,

@@ -77,7 +77,9 @@ def _signature(symbol: str, header: str, limits: dict[str, str], debug: DebugInf
         raise CompileError(Diagnostic(message, span, help="pass the large ones by pointer"))
     sizes = [int(size.split()[1]) for size in debug.items(attached.get("reqd_work_group_size"))]
     required = (sizes[0], sizes[1], sizes[2]) if sizes else None
-    return Signature(name, symbol, tuple(parameters), span, _max_threads(header, limits), required, tuple(restricted))
+    warp = next((int(size.split()[1]) for size in debug.items(attached.get("intel_reqd_sub_group_size"))), None)
+    most = _max_threads(header, limits)
+    return Signature(name, symbol, tuple(parameters), span, most, required, tuple(restricted), warp)
 
 
 def _library_name(name: str) -> str:

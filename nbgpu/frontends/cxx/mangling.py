@@ -19,6 +19,7 @@ _SCALARS = {
     "f": "float",
     "d": "double",
     "Dh": "half",
+    "v": "void",
 }
 
 
@@ -68,7 +69,7 @@ def parameter_types(mangled: str) -> list[str] | None:
         return match
 
     def read() -> str:
-        if match := take("Dh|[chstijlmfd]"):
+        if match := take("Dh|[chstijlmfdv]"):
             return _SCALARS[match[0]]
         if match := take(r"S(\d?)_"):
             return seen[int(match[1]) + 1 if match[1] else 0]
@@ -79,8 +80,12 @@ def parameter_types(mangled: str) -> list[str] | None:
         elif match := take(r"U3AS(\d)V?K?|VK?|K"):
             space = f"__attribute__((address_space({match[1]}))) " if match[1] else ""
             type = space + ("const " if "K" in match[0] else "") + read()
+        elif take("U7_Atomic"):
+            type = read()
         elif take("9ocl_event"):
             type = "void*"
+        elif match := take("12(memory_order|memory_scope)"):
+            type = match[1]
         else:
             raise ValueError(mangled)
         seen.append(type)
@@ -88,7 +93,7 @@ def parameter_types(mangled: str) -> list[str] | None:
 
     types = []
     try:
-        while position < len(mangled):
+        while position < len(mangled) and mangled != "v":
             types.append(read())
     except (ValueError, IndexError):
         return None

@@ -45,6 +45,7 @@ typedef unsigned __nbgpu_xyz __attribute__((ext_vector_type(3)));
 #define __nbgpu_block_index __NBGPU_XYZ(__NBGPU_block_index)
 #define __nbgpu_block_size __NBGPU_XYZ(__NBGPU_block_size)
 #define __nbgpu_grid_size __NBGPU_XYZ(__NBGPU_grid_size)
+#define __nbgpu_missing_threads ((__nbgpu_xyz)0)
 #define __NBGPU_SPANS(axis) (__NBGPU_grid_size(axis) * __NBGPU_block_size(axis) > 1)
 #define __nbgpu_dimensions (__NBGPU_SPANS(z) ? 3 : __NBGPU_SPANS(y) ? 2 : 1)
 

@@ -20,6 +20,7 @@ __NBGPU_PRIMITIVE int __nbgpu_space(unsigned long address);
 
 __NBGPU_BUILTIN unsigned __nbgpu_thread_index[3], __nbgpu_block_index[3];
 __NBGPU_BUILTIN unsigned __nbgpu_block_size[3], __nbgpu_grid_size[3];
+__NBGPU_BUILTIN unsigned __nbgpu_missing_threads[3]; /* from the last block along each axis */
 __NBGPU_BUILTIN unsigned __nbgpu_lane, __nbgpu_dimensions;
 
 /* Waits for the block's threads that have not exited. Gives how many voted yes, and above bit 32 how many came. */

@@ -2,50 +2,58 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
 from nbgpu.frontends.clang import advice
 from nbgpu.frontends.clang.driver import Dialect
-from nbgpu.frontends.clang.frontend import ClangFrontend
+from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
 from nbgpu.frontends.includes import INCLUDE
+from nbgpu.frontends.opencl import refusals, versions
 from nbgpu.frontends.opencl.library import builtins
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.unit import Unit
-
-_EXTENSIONS = (
-    "byte_addressable_store",
-    "fp16",
-    "fp64",
-    "global_int32_base_atomics",
-    "global_int32_extended_atomics",
-    "int64_base_atomics",
-    "int64_extended_atomics",
-    "local_int32_base_atomics",
-    "local_int32_extended_atomics",
-)
 
 
 class OpenClFrontend(ClangFrontend):
     def dialect(self, unit: Unit, warp_size: int) -> Dialect:
         return Dialect(_flags(unit.options))
 
-    def library(self, ir: str, machine: tuple[str, ...] = ()) -> str:
-        return builtins(ir, machine)
+    def library(self, ir: str, warp_size: int, machine: tuple[str, ...] = ()) -> str:
+        return builtins(ir, warp_size, machine)
+
+    def compile(self, unit: Unit, warp_size: int) -> ClangOutput:
+        try:
+            output = super().compile(unit, warp_size)
+        except CompileError as failure:
+            version = versions.chosen(unit.options.flags)
+            raise CompileError([refusals.explained(error, version) for error in failure.diagnostics]) from None
+        refusals.refuse_lacking(unit, output.ir)
+        return output
 
     def translate(self, unit: Unit, warp_size: int) -> Translation:
         if image := re.search(r"\bimage[123]d\w*_t\b", unit.source.code):
             where = unit.source.span_at(unit.source.text, image.start(), len(image[0]))
             raise CompileError(advice.missing_feature("images and samplers", where))
-        return super().translate(unit, warp_size)
+        found = super().translate(unit, warp_size)
+        is_allowed = versions.allows_uneven_groups(unit.options.flags)
+        kernels = [kernel._replace(allows_uneven_blocks=is_allowed) for kernel in found.kernels]
+        return dataclasses.replace(found, kernels=kernels)
 
 
 def _flags(options: Options) -> list[str]:
-    extensions = ",".join(f"+cl_khr_{name}" for name in _EXTENSIONS)
+    if any(flag.lower().startswith("-cl-std=clc++") for flag in options.flags):
+        help = "use `-cl-std=CL3.0`, or write the kernel in CUDA or HIP, which are C++"
+        raise CompileError(Diagnostic("C++ for OpenCL is not supported", help=help))
+    version = versions.chosen(options.flags)
+    macros = versions.macros(version)
     return [
         *("-x", "cl", "-cl-std=CL1.2", "--target=spir64", "-cl-no-stdinc", "-nostdinc"),
-        *("-Xclang", "-fdeclare-opencl-builtins", "-Xclang", f"-cl-ext=-all,{extensions}"),
+        *("-Xclang", "-fdeclare-opencl-builtins", "-Xclang", f"-cl-ext=-all,+{',+'.join(macros)}"),
+        *(f"-D{name}=1" for name in macros if version >= 200),  # clang defines only those that change the syntax.
         *("-Xclang", "-mlong-double-64"),
         *("-include", str(INCLUDE / "opencl" / "nbgpu_prelude.h")),
         f"-ffp-contract={'on' if options.fma else 'off'}",

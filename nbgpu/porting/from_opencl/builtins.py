@@ -6,8 +6,9 @@ import functools
 import re
 from collections.abc import Sequence
 
+from nbgpu.frontends.includes import INCLUDE
 from nbgpu.porting import types
-from nbgpu.porting.from_opencl import vectors
+from nbgpu.porting.from_opencl import vectors, version_2
 from nbgpu.porting.from_opencl.vectors import SCALARS, Vectors
 from nbgpu.porting.library import MATHS_IN_COMMON, Helpers
 
@@ -15,6 +16,7 @@ INDICES = {
     "get_local_id": "threadIdx.@",
     "get_group_id": "blockIdx.@",
     "get_local_size": "blockDim.@",
+    "get_enqueued_local_size": "blockDim.@",
     "get_num_groups": "gridDim.@",
     "get_global_id": "blockIdx.@ * blockDim.@ + threadIdx.@",
     "get_global_size": "gridDim.@ * blockDim.@",
@@ -32,6 +34,11 @@ _WHOLE = {"rte": "rint", "rtp": "ceil", "rtn": "floor", "rtz": "trunc", None: "t
 _HALF = {"rte": "rn", "rtp": "ru", "rtn": "rd", "rtz": "rz", None: "rn"}
 
 
+def helpers() -> Helpers:
+    """The engine and the ports have the same text for what takes more than a few lines."""
+    return Helpers("from_opencl.cu", headers=[INCLUDE / "opencl" / "collectives.h"])
+
+
 class Unknown(Exception):
     """A built-in function that has no translation."""
 
@@ -45,6 +52,10 @@ class OpenClBuiltins:
     def function(self, name: str, result: str, parameters: Sequence[str]) -> str:
         if match := re.fullmatch(r"v(load|store)(a?)(_half)?(\d*)(?:_(rt[enpz]))?", name):
             return self._memory(name, match, result, parameters)
+        if version_2.has(name):
+            if new := version_2.function(name, parameters, self._helpers, self._vectors.target):
+                return new
+            raise Unknown(name)
         if name == "async_work_group_strided_copy":  # The stride is on the side of global memory.
             if "__local" in parameters[0]:
                 return self._helpers.need("gather_copy", to_step=1, from_step="stride")

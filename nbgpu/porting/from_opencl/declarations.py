@@ -7,9 +7,8 @@ import itertools
 from nbgpu.porting import edits, macros, types
 from nbgpu.porting.edit_buffer import Editor, InMacro
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.from_opencl import vectors
+from nbgpu.porting.from_opencl import builtins, vectors
 from nbgpu.porting.from_opencl.arithmetic import Arithmetic
-from nbgpu.porting.library import Helpers
 from nbgpu.porting.result import Given, LocalOffset, Passed
 from nbgpu.porting.syntax import Node
 
@@ -22,7 +21,7 @@ def _space(node: Node) -> str:
     """Where the variable itself is."""
     type = types.parse(node.type)
     words = type.declarator.rpartition("*")[2] if type.pointers else " ".join(type.qualifiers)
-    return next((space for space in ("local", "constant") if f"__{space}" in words), "private")
+    return next((space for space in ("local", "constant", "global") if f"__{space}" in words), "private")
 
 
 def _is_local_pointer(node: Node) -> bool:
@@ -33,7 +32,7 @@ def _is_local_pointer(node: Node) -> bool:
 class DeclarationEditor:
     def __init__(self, editor: Editor, target: str) -> None:
         self._editor, self._target = editor, target
-        self.helpers = Helpers("from_opencl.cu")
+        self.helpers = builtins.helpers()
         self.kernels: dict[str, tuple[Passed, ...]] = {}
 
     def edits(self) -> list[Edit]:
@@ -175,7 +174,7 @@ class _Editing(Arithmetic):
         siblings = [child for child in (node.parent.children if node.parent else [node]) if child.begin == node.begin]
         space, offset = _space(node), node.place.expansion
         if space == "private" or (
-            space == "constant" and any(ancestor.kind == "FunctionDecl" for ancestor in node.ancestors())
+            space != "local" and any(ancestor.kind == "FunctionDecl" for ancestor in node.ancestors())
         ):
             return
         if node.place.in_macro:
@@ -185,7 +184,7 @@ class _Editing(Arithmetic):
                 "address-space", "these variables are in different memories", offset, "declare each by itself"
             )
         elif node is next(sibling for sibling in siblings if sibling.kind == "VarDecl"):
-            keyword = "__shared__" if space == "local" else "__constant__"
+            keyword = {"local": "__shared__", "constant": "__constant__", "global": "__device__"}[space]
             self.buffer.replace(Node({}), node.begin.expansion, node.begin.expansion, f"{keyword} ")
             self.draft.info(
                 "shared-memory" if space == "local" else "variable", f"a `__{space}` variable is `{keyword}`", offset

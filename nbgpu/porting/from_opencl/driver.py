@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.opencl import versions
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import draft as drafts
@@ -16,7 +17,7 @@ from nbgpu.porting import edit_buffer, edits, layouts, standalone, syntax, types
 from nbgpu.porting.draft import Draft
 from nbgpu.porting.edit_buffer import Editor
 from nbgpu.porting.edits import Edit
-from nbgpu.porting.from_opencl import declarations, vectors
+from nbgpu.porting.from_opencl import builtins, declarations, vectors, version_2
 from nbgpu.porting.from_opencl.vectors import SCALARS, Vectors
 from nbgpu.porting.library import FOLDER, Helpers
 from nbgpu.porting.result import Calling, Passed, Ported
@@ -79,17 +80,15 @@ _KEYWORDS = frozenset(
         "dim3",
     ]
 )
-_DROPPED = re.compile(r"(__)?(global|local|private|read_only|write_only)|register")
-_DEFINED = re.compile(
-    r"cl_khr_(fp64|fp16|byte_addressable_store|\w+_atomics)|__OPENCL_(C_)?VERSION__|__ENDIAN_LITTLE__"
-)
+_DROPPED = re.compile(r"(__)?(global|local|private|generic|read_only|write_only|read_write)|register")
 _HALF_HEADERS = {"cuda": "cuda_fp16.h", "hip": "hip/hip_fp16.h"}
 _HELPER_NAME = re.compile(
     r"magnitude|both|either|shift_(left|right)|is_(zero|(not)?equal|(less|greater)(equal)?)|narrowed|as_type|recip"
     r"|(group|gather|scatter)_copy|[gs]et_([xyzw]{2,4}|s[\da-f]{2,16})|(make_)?padded_\w+3|make_[a-z]+(2|4|8|16)"
 )
 """In C++ a function of the user's by such a name would be one more overload, and could lose its calls to ours."""
-_HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable")
+_SUB_GROUP_SIZE = "intel_reqd_sub_group_size"
+_HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable", _SUB_GROUP_SIZE)
 
 
 class FromOpenClState:
@@ -100,7 +99,7 @@ class FromOpenClState:
         self.is_stuck = False
         """clang cannot read the text, and a manual note says why."""
         self.renamed: dict[str, str] = {}
-        self.helpers = Helpers("from_opencl.cu")
+        self.helpers = builtins.helpers()
         self.kernels: dict[str, tuple[Passed, ...]] = {}
         self.watched: list[layouts.Watched] = []
         self.as_opencl = unit
@@ -172,7 +171,7 @@ def port(unit: Unit, target: str) -> Ported:
         Calling(originals.get(name, name), originals.get(name, name), name, passed)
         for name, passed in state.kernels.items()
     )
-    return Ported(state.draft.file, state.draft.notes, tuple(callings))
+    return Ported(state.draft.file, state.draft.notes, tuple(callings), renamed=state.renamed)
 
 
 def _as_functions(tokens: Tokens) -> Iterator[str]:
@@ -214,6 +213,8 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
     taken = {outer[error.line - 1] for error in errors if error.line and not error.file and error.line <= len(outer)}
     declared = {node.name for node in tree.by_id.values() if not node["isImplicit"]}
     taken |= (declared & _KEYWORDS) | set(filter(_HELPER_NAME.fullmatch, outer))
+    if versions.chosen(draft.unit.options.flags) >= 200:
+        taken |= set(filter(builtins.helpers().has, outer))
     renamed = {
         name: next(new for count in itertools.count(1) if (new := name + "_" * count) not in draft.tokens.places)
         for name in sorted(taken)
@@ -230,6 +231,7 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
 
 def _respell(draft: Draft, helpers: Helpers, target: str) -> Iterator[Edit]:
     tokens, made = draft.tokens, Vectors(helpers, target)
+    predefined = _predefined(versions.chosen(draft.unit.options.flags))
     for directive in tokens.directives:
         words = [token.text for token in directive.tokens]
         if directive.name == "pragma" and words[:1] == ["OPENCL"]:
@@ -244,7 +246,7 @@ def _respell(draft: Draft, helpers: Helpers, target: str) -> Iterator[Edit]:
         elif token.kind != "name" or name in tokens.macros:
             continue
         elif name == "__attribute__" and tokens[index + 3].text in _HINTS:
-            yield from _attribute(draft, index)
+            yield from _attribute(draft, index, target)
         elif _DROPPED.fullmatch(name) or (name in ("__constant", "constant") and _is_const_already(tokens, index)):
             yield Edit(token.start, _next_start(tokens, index), "")
             if "global" in name:
@@ -252,13 +254,20 @@ def _respell(draft: Draft, helpers: Helpers, target: str) -> Iterator[Edit]:
         elif name in ("__kernel", "kernel"):
             draft.info("kernel", f"`{name}` is `__global__` in {TITLES[target]}", token.start)
             yield Edit(token.start, token.end, "__global__")
-        elif _DEFINED.fullmatch(name):
+        elif name in predefined:
             is_tested = {"defined", "ifdef", "ifndef"} & {tokens[index - 1].text, tokens[index - 2].text}
             compiler = "__CUDACC__" if target == "cuda" else "__HIP__"
-            yield Edit(token.start, token.end, compiler if is_tested else "120" if "VERSION" in name else "1")
+            yield Edit(token.start, token.end, compiler if is_tested else str(predefined[name]))
         elif new := _word(draft, made, helpers, index):
             is_alias = tokens[index + 1].text == ";" and _is_typedef(tokens, index) and name != "long"
             yield Edit(token.start, token.end, f"{name}_type" if is_alias else new)
+
+
+def _predefined(version: int) -> dict[str, int]:
+    """OpenCL C's own macros, which the port's `#if`s must go on seeing."""
+    numbers = {f"CL_VERSION_{number // 100}_{number // 10 % 10}": number for number in (100, 110, 120, 200, 300)}
+    numbers |= {"__OPENCL_C_VERSION__": version, "__OPENCL_VERSION__": 300 if version >= 200 else 120}
+    return numbers | dict.fromkeys([*versions.macros(version), "__opencl_c_int64", "__ENDIAN_LITTLE__"], 1)
 
 
 def _word(draft: Draft, made: Vectors, helpers: Helpers, index: int) -> str | None:
@@ -268,6 +277,11 @@ def _word(draft: Draft, made: Vectors, helpers: Helpers, index: int) -> str | No
         return None if "long" in (tokens[index - 1].text, tokens[index + 1].text) else "long long"
     if name in ("uchar", "ushort", "uint", "ulong"):
         return SCALARS[name]
+    if versions.chosen(draft.unit.options.flags) >= 200:
+        if name in version_2.ATOMIC_TYPES:
+            return version_2.ATOMIC_TYPES[name]
+        if match := re.fullmatch(r"(memory_order|memory_scope|ATOMIC_(VAR|FLAG)_INIT)\w*", name):
+            helpers.need(match[1])
     if vector and vector.count in (2, 3, 4, 8, 16) and "longlong" not in name:
         if vector.count == 3:
             message = (
@@ -314,9 +328,15 @@ def _is_const_already(tokens: Tokens, index: int) -> bool:
     return False
 
 
-def _attribute(draft: Draft, index: int) -> Iterator[Edit]:
+def _attribute(draft: Draft, index: int, target: str) -> Iterator[Edit]:
     tokens = draft.tokens
     start, last = tokens[index].start, tokens.closer(index + 1)
+    if tokens[index + 3].text == _SUB_GROUP_SIZE and versions.chosen(draft.unit.options.flags) >= 200:
+        size, help = tokens.spelled(tokens.arguments(index + 4)[0]), "make the kernel work with `get_sub_group_size()`"
+        if target == "hip" and size in ("32", "64"):
+            draft.warn("warp-size", f"this counts on wavefronts of {size}, and the GPU decides their size", start, help)
+        elif size != "32":
+            draft.manual("warp-size", f"a kernel in {TITLES[target]} cannot ask for sub-groups of {size}", start, help)
     if tokens[index + 3].text != "reqd_work_group_size":
         yield Edit(start, _next_start(tokens, last), "")
         return

@@ -7,13 +7,14 @@ import re
 
 from nbgpu.porting import types, understood, widths
 from nbgpu.porting.edit_buffer import EditBuffer, Editor, is_tight
-from nbgpu.porting.from_opencl import vectors
+from nbgpu.porting.from_opencl import vectors, version_2
 from nbgpu.porting.from_opencl.builtins import ATOMICS, INDICES, OpenClBuiltins, Unknown
 from nbgpu.porting.from_opencl.vectors import SCALARS, Vectors
 from nbgpu.porting.library import Helpers
 from nbgpu.porting.syntax import Node
 
 _PLAIN_VALUES = ("DeclRefExpr", "ArraySubscriptExpr", "MemberExpr", "ExtVectorElementExpr", "FloatingLiteral")
+_BRANCHES = ("IfStmt", "ForStmt", "WhileStmt", "DoStmt", "SwitchStmt", "ConditionalOperator")
 _VECTOR_FORMAT = re.compile(r"%%|%([-+ #0-9.]*)(?:v(\d+))?(hh|hl|h|l)?([a-zA-Z])")
 
 
@@ -76,8 +77,8 @@ class ExpressionEditor:
                 self.buffer.set(callee, self.renamed[name], in_definition=True)
         elif name in INDICES:
             self._index(node, name, arguments[0].bare)
-        elif name == "barrier" or name.endswith("mem_fence"):
-            new = "__syncthreads" if name == "barrier" else "__threadfence"
+        elif (name in ("barrier", "work_group_barrier") and len(arguments) == 1) or name.endswith("mem_fence"):
+            new = "__syncthreads" if name.endswith("barrier") else "__threadfence"
             self.buffer.set(node, f"{new}()", in_definition=True)
             self.draft.info("barrier", f"`{name}` is `{new}`, which covers both shared and global memory", offset)
         elif name == "get_work_dim":
@@ -91,6 +92,10 @@ class ExpressionEditor:
                 self.buffer.prefix(arguments[0], f"({SCALARS[given]})")  # In C++ a comparison is a `bool`, of one byte.
         elif name == "printf":
             self._printf(node, arguments)
+        elif version_2.has(name):
+            self._built_in(node, callee, name)
+            if version_2.AMONG_ACTIVE_LANES.fullmatch(name) and self.vectors.target == "cuda":
+                self._rejoin_lanes(node, name)
         elif match := re.fullmatch(r"atom(?:ic)?_(\w+)", name):
             self._atomic(node, callee, match[1])
         else:
@@ -126,6 +131,16 @@ class ExpressionEditor:
             name in ("min", "max", "isnan", "isinf", "isfinite", "signbit") or types.scalar(node.type) == "double"
         ):
             self.draft.info("built-in", why, node.begin.expansion)
+
+    def _rejoin_lanes(self, node: Node, name: str) -> None:
+        """On NVIDIA's GPUs, lanes that have parted need not be together again unless they are told to."""
+        around = list(node.ancestors())
+        is_in_kernel = any(child.kind.endswith("KernelAttr") for outer in around for child in outer.children)
+        if is_in_kernel and not any(outer.kind in _BRANCHES or outer["opcode"] in ("&&", "||") for outer in around):
+            self.buffer.wrap(node, "(__syncwarp(), ", ")")
+        else:
+            message = f"`{name}` works among `__activemask()`, which may lack lanes that take the same branch"
+            self.draft.warn("warp-mask", message, node.begin.expansion, "call it where the whole sub-group does")
 
     def _index(self, node: Node, name: str, axis: Node) -> None:
         if axis.kind != "IntegerLiteral" or int(axis["value"]) > 2:
@@ -204,12 +219,15 @@ class ExpressionEditor:
         if kind == "VectorSplat" and (vector := vectors.of(node.type)):
             if user.kind != "CStyleCastExpr" and not self._takes_scalar(user):
                 self.buffer.wrap(node, f"{self.vectors.maker(vector, [child.type])}(", ")")
-        elif kind == "BitCast" and types.parse(node.type).pointers and not self._is_library_argument(user):
+        elif (
+            kind in ("BitCast", "AddressSpaceConversion")
+            and types.parse(node.type).pointers
+            and not self._is_library_argument(user)
+        ):
             wanted, given = types.parse(node.type), types.parse(child.type)
-            if wanted.base != "void" and (wanted.base, wanted.declarator.count("*")) != (
-                given.base,
-                given.declarator.count("*"),
-            ):
+            differs = (wanted.base, wanted.pointers) != (given.base, given.pointers)
+            loses = {"const", "volatile"} & set(given.qualifiers) - set(wanted.qualifiers)
+            if (wanted.base != "void" and differs) or loses:
                 self._cast(node)
         elif kind == "NoOp" and types.parse(node.type).pointers and not self._is_library_argument(user):
             if set(types.parse(child.type).qualifiers) & {"const", "volatile"} - set(

@@ -13,7 +13,7 @@ template <class To, class From> __device__ inline To as_type(From value) {
     return result;
 }
 
-//: get_(global|local|group|num)_\w+
+//: get_(global|local|group|enqueued_local)_(id|size|offset)|get_num_groups
 __device__ inline size_t $name(unsigned axis) {
     return axis == 0 ? $on_x : axis == 1 ? $on_y : axis == 2 ? $on_z : $beyond;
 }
@@ -187,6 +187,9 @@ __device__ inline $T sub_sat($T a, $T b) {
 //: clz_integer<\w+>
 __device__ inline $T clz($T x) { return __clzll(($U)x) - (64 - $bits); }
 
+//: ctz_integer<\w+>
+__device__ inline $T ctz($T x) { return x ? __ffsll((unsigned long long)x) - 1 : $bits; }
+
 //: popcount_integer<\w+>
 __device__ inline $T popcount($T x) { return __popcll(($U)x); }
 
@@ -231,10 +234,122 @@ __device__ inline $T mad_sat($T a, $T b, $T c) {
     return max(min((long long)a * b + c, (long long)$most), (long long)$least);
 }
 
-//: CLK_(LOCAL|GLOBAL)_MEM_FENCE
-#define $name 0
+//: CLK_LOCAL_MEM_FENCE
+#define $name 1
+
+//: CLK_GLOBAL_MEM_FENCE
+#define $name 2
+
+//: CLK_IMAGE_MEM_FENCE
+#define $name 4
 
 //: constant_(?P<macro>\w+)
 #ifndef $macro
 #define $macro $value
 #endif
+
+//: place_in_group
+__device__ inline unsigned place_in_group() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+
+//: (group|enqueued)_items
+__device__ inline unsigned $name() { return blockDim.x * blockDim.y * blockDim.z; }
+
+//: is_item
+__device__ inline bool is_item(size_t x, size_t y, size_t z) { return threadIdx.x == x && threadIdx.y == y && threadIdx.z == z; }
+
+//: get_local_linear_id
+//+ place_in_group
+__device__ inline size_t get_local_linear_id() { return place_in_group(); }
+
+//: get_global_linear_id
+__device__ inline size_t get_global_linear_id() {
+    size_t y = (size_t)blockIdx.y * blockDim.y + threadIdx.y, z = (size_t)blockIdx.z * blockDim.z + threadIdx.z;
+    return ((z * gridDim.y * blockDim.y + y) * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+//: get_sub_group_local_id
+//+ place_in_group
+__device__ inline unsigned get_sub_group_local_id() { return place_in_group() % warpSize; }
+
+//: word_of_lane
+template <bool Whole> __device__ inline unsigned word_of_lane(unsigned word, unsigned lane) { return __shfl${lanes}word, lane); }
+
+//: lanes_with
+template <bool Whole> __device__ inline unsigned long long lanes_with(int vote) { return __ballot${lanes}vote); }
+
+//: memory_order
+enum memory_order { memory_order_relaxed, memory_order_acquire = 2, memory_order_release, memory_order_acq_rel, memory_order_seq_cst };
+
+//: memory_scope
+enum memory_scope {
+    memory_scope_work_item, memory_scope_work_group, memory_scope_device, memory_scope_all_svm_devices,
+    memory_scope_all_devices = memory_scope_all_svm_devices, memory_scope_sub_group
+};
+
+//: ATOMIC_VAR_INIT
+#define ATOMIC_VAR_INIT(value) (value)
+
+//: ATOMIC_FLAG_INIT
+#define ATOMIC_FLAG_INIT 0
+
+//: fence_within
+//+ memory_scope
+__device__ inline void fence_within(memory_scope scope) {
+    if (scope == memory_scope_all_devices) __threadfence_system();
+    else if (scope == memory_scope_device) __threadfence();
+    else if (scope != memory_scope_work_item) __threadfence_block();
+}
+
+//: atomic_work_item_fence
+//+ memory_order fence_within
+__device__ inline void $name(int, memory_order order, memory_scope scope) { if (order != memory_order_relaxed) fence_within(scope); }
+
+//: work_group_barrier
+//+ fence_within
+__device__ inline void work_group_barrier(int, memory_scope scope) { fence_within(scope); __syncthreads(); }
+
+//: sub_group_barrier
+//+ fence_within
+__device__ inline void sub_group_barrier(int, memory_scope scope = memory_scope_sub_group) { fence_within(scope); __syncwarp(); }
+
+//: fences_around
+//+ memory_order fence_within
+// An atomic is relaxed here, and fences give it its order.
+struct fences_around {
+    memory_order order;
+    memory_scope scope;
+    __device__ void before() const { if (order >= memory_order_release) fence_within(scope); }
+    __device__ void after() const { if (order != memory_order_relaxed && order != memory_order_release) fence_within(scope); }
+};
+
+//: (?P<function>atomic_(fetch_\w+|exchange|store|load|flag_\w+))<\w+>
+//+ fences_around
+__device__ inline $T $function(volatile $T* address${operand}, memory_order order = memory_order_seq_cst,
+        memory_scope scope = memory_scope_device) {
+    fences_around fences = {order, scope};
+    fences.before();
+    $work
+    fences.after();
+    return old;
+}
+
+//: atomic_compare_exchange<\w+>
+//+ fences_around as_type
+__device__ inline bool atomic_compare_exchange(volatile $T* address, $T* expected, $T value, memory_order order = memory_order_seq_cst,
+        memory_order = memory_order_seq_cst, memory_scope scope = memory_scope_device) {
+    fences_around fences = {order, scope};
+    fences.before();
+    $U wanted = as_type<$U>(*expected), found = atomicCAS(($U*)address, wanted, as_type<$U>(value));
+    fences.after();
+    if (found != wanted) *expected = as_type<$T>(found);
+    return found == wanted;
+}
+
+//: atomic_init<\w+>
+__device__ inline void atomic_init(volatile $T* address, $T value) { *($T*)address = value; }
+
+//: to_(global|local|private)
+template <class T> __device__ inline T* $name(T* pointer) { return $test(pointer) ? pointer : nullptr; }
+
+//: get_fence
+__device__ inline int get_fence(const void* pointer) { return __isShared(pointer) ? 1 : 2; }

@@ -20,6 +20,7 @@ class LaunchDescriptor(Structure):
         ("block", c_uint64 * 3),
         ("dimensions", c_uint64),
         ("warp_size", c_uint64),
+        ("missing", c_uint64 * 3),
         ("chunk", c_uint64),
         ("stack_size", c_uint64),
         ("stack_reserve", c_uint64),

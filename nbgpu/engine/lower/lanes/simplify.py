@@ -107,6 +107,7 @@ def _one_thread(call: list[Instruction], request: LanesRequest) -> Function:
         put(THREAD, abi.Thread.index.offset + 4 * axis, ask("thread", 0, size, axis) if size > 1 else ir.i32(0))
         put_field(abi.Block.index.offset + 4 * axis, 0, blocks)
         put(BLOCK, abi.Block.size.offset + 4 * axis, ir.i32(size))
+        put(BLOCK, abi.Block.missing.offset + 4 * axis, ir.i32(0))
         put_field(abi.Block.grid.offset + 4 * axis, 1, blocks + 1)
     put(THREAD, abi.Thread.lane.offset, ask("lane", 0, request.warp_size))
     put_field(abi.Block.dimensions.offset, 0, 4)

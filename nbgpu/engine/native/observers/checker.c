@@ -122,7 +122,7 @@ static void access(Thread *thread, Block *block, u64 where, u64 order, u64 addre
         shadow->dormant = 0;
         if (shadow->space == GLOBAL) self->written_time = own.round + 1;
         if (self->stray_where && flags & CONSUMED) report_stray(&event, self, thread->lane);
-        if (flags & RELEASE) fence(block, number, DEVICE);
+        if (flags & RELEASE) fence(block, number, flags & BLOCK_SCOPE ? BLOCK : DEVICE);
     }
     if (shadow->origins) check_origins(&event);
     if (flags & COPYING) extend_copy(&event, self);

@@ -129,7 +129,8 @@ say(
     r"call to 'atomic_(add|sub|min|max)' is ambiguous",
     (
         "OpenCL C 1.2 has atomics only for integers: for floats, "
-        "reduce in `__local` memory and write one value for each group"
+        "reduce in `__local` memory and write one value for each group; "
+        "under `-cl-std=CL3.0`, `atomic_fetch_add` takes an `atomic_float`"
     ),
     "opencl",
 )

@@ -4,7 +4,7 @@
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
-typedef unsigned long ulong;
+typedef unsigned long ulong, size_t;
 typedef _Float16 half;
 #include "vector_types.h"
 
@@ -14,6 +14,8 @@ typedef _Float16 half;
 #define __NBGPU_BUILTIN extern "C" const
 #include <primitives.h>
 #include <scalar_math.h>
+
+#include "memory_model.h"
 
 constexpr int rte = __nbgpu::nearest, rtz = __nbgpu::toward_zero, rtp = __nbgpu::upward, rtn = __nbgpu::downward;
 constexpr int unstated = -1;
@@ -78,5 +80,11 @@ template <class F, class... A> auto each(F function, A... a) {
 #include "builtins_math.h"
 #include "builtins_integer.h"
 #include "builtins_memory.h"
+#ifdef NEEDS_ATOMICS
+#include "builtins_atomics.h"
+#endif
+#ifdef __NBGPU_WARP_SIZE
+#include "builtins_groups.h"
+#endif
 
 }  // namespace cl

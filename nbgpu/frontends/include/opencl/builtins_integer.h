@@ -29,6 +29,7 @@ template <class T> T rotated(T x, T count) {
 ELEMENTWISE(abs, unsigned_like<T>, (auto x), x < 0 ? -x : x)
 ELEMENTWISE(abs_diff, unsigned_like<T>, (auto x, auto y), x < y ? y - x : x - y)
 UNARY(clz, __builtin_clzg(pattern(x), bits<T>))
+UNARY(ctz, __builtin_ctzg(pattern(x), bits<T>))
 UNARY(popcount, __builtin_popcountg(pattern(x)))
 BINARY(add_sat, __builtin_elementwise_add_sat(x, y))
 BINARY(sub_sat, __builtin_elementwise_sub_sat(x, y))

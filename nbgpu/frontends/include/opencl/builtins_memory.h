@@ -1,4 +1,4 @@
-// Vector loads and stores, atomics and group copies.
+// Vector loads and stores, atomics, generic pointers and group copies.
 
 template <int N, int Stride, int, class T> auto vload(ulong offset, const T *p) {
     vector<T, N> result = {};
@@ -28,13 +28,26 @@ template <class T> T atomic_cmpxchg(T *p, T expected, T value) {
     return expected;
 }
 
+#ifdef __NBGPU_HARDWARE
+#define __nbgpu_space(address) memory_of(address)
+extern "C" int memory_of(ulong address);
+#endif
+inline void *in_space(void *p, int space) { return __nbgpu_space((ulong)p) == space ? p : nullptr; }
+inline uint get_fence(const void *p) { return __nbgpu_space((ulong)p) == 1 ? 1 : 2; }
+
+inline uint local_size(int axis) {
+    bool is_last = __nbgpu_block_index[axis] + 1 == __nbgpu_grid_size[axis];
+    return __nbgpu_block_size[axis] - is_last * __nbgpu_missing_threads[axis];
+}
+inline uint group_items() { return local_size(0) * local_size(1) * local_size(2); }
+inline uint place_in_group() {
+    return (__nbgpu_thread_index[2] * local_size(1) + __nbgpu_thread_index[1]) * local_size(0) + __nbgpu_thread_index[0];
+}
+
 // Each work-item copies its share at once, and wait_group_events is a barrier.
 template <class T>
 void *group_copy(T *to, const T *from, ulong count, ulong to_stride, ulong from_stride, void *event) {
-    const auto &index = __nbgpu_thread_index;
-    const auto &size = __nbgpu_block_size;
-    for (ulong i = (index[2] * size[1] + index[1]) * size[0] + index[0]; i < count; i += size[0] * size[1] * size[2])
-        to[i * to_stride] = from[i * from_stride];
+    for (ulong i = place_in_group(); i < count; i += group_items()) to[i * to_stride] = from[i * from_stride];
     return event ? event : (void *)to;  // The checker tells copies apart by their events.
 }
 template <class T> void *async_work_group_copy(T *to, const T *from, ulong count, void *event) {

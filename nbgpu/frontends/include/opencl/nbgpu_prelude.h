@@ -1,8 +1,12 @@
-/* OpenCL C 1.2's types, constants and work-item functions. clang declares the other built-ins itself. */
+/* OpenCL C's types, constants and work-item functions. clang declares the other built-ins itself. */
 #pragma clang system_header
 
+#if __OPENCL_C_VERSION__ < 200
 #define __OPENCL_VERSION__ 120
 #define __opencl_c_named_address_space_builtins 1
+#else
+#define __OPENCL_VERSION__ 300
+#endif
 #define __opencl_c_int64 1
 #undef __IMAGE_SUPPORT__
 
@@ -103,10 +107,9 @@ int printf(__constant const char *format, ...) __attribute__((format(printf, 1, 
 __NBGPU_FN uint get_work_dim(void) { return __nbgpu_dimensions; }
 __NBGPU_FN size_t get_local_id(uint axis) { return axis < 3 ? __nbgpu_thread_index[axis] : 0; }
 __NBGPU_FN size_t get_group_id(uint axis) { return axis < 3 ? __nbgpu_block_index[axis] : 0; }
-__NBGPU_FN size_t get_local_size(uint axis) { return axis < 3 ? __nbgpu_block_size[axis] : 1; }
 __NBGPU_FN size_t get_num_groups(uint axis) { return axis < 3 ? __nbgpu_grid_size[axis] : 1; }
-__NBGPU_FN size_t get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
-__NBGPU_FN size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
+__NBGPU_FN size_t __nbgpu_full_size(uint axis) { return axis < 3 ? __nbgpu_block_size[axis] : 1; }
+__NBGPU_FN size_t get_global_id(uint axis) { return get_group_id(axis) * __nbgpu_full_size(axis) + get_local_id(axis); }
 __NBGPU_FN size_t get_global_offset(uint axis) { return 0; }
 
 __NBGPU_FN void barrier(cl_mem_fence_flags flags) { __nbgpu_barrier(0); }
@@ -114,3 +117,10 @@ __NBGPU_FN void wait_group_events(int count, event_t *events) { __nbgpu_barrier(
 __NBGPU_FN void mem_fence(cl_mem_fence_flags flags) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 __NBGPU_FN void read_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
 __NBGPU_FN void write_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
+
+#if __OPENCL_C_VERSION__ < 200
+__NBGPU_FN size_t get_local_size(uint axis) { return __nbgpu_full_size(axis); }
+__NBGPU_FN size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
+#else
+#include "version_2.h"
+#endif

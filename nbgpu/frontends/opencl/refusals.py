@@ -1,0 +1,54 @@
+"""Errors about what only a later OpenCL C has, and about the parts of that which we lack."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.frontends.clang import advice
+from nbgpu.frontends.unit import Unit
+
+_LATER = re.compile(
+    r"(identifier|type name|function) '("
+    r"(get_\w*)?(work|sub)_group(s|_\w+)|get_(global|local)_linear_id|get_enqueued_local_size|ctz"
+    r"|to_(global|local|private)|get_fence|memory_(order|scope)\w*|ATOMIC_(VAR|FLAG)_INIT|CLK_IMAGE_MEM_FENCE"
+    r"|atomic_(u?int|u?long|float|double|size_t|flag\w*|init|(load|store|exchange|compare|fetch|work_item)\w*))'"
+    r"|(program scope|extern|static local) variable must reside in|function scope cannot be declared static"
+    r"|does not support the '(__)?generic'|access qualifier '(__)?read_write'"
+)
+_FLAG = 'this needs OpenCL C 2.0 or 3.0: add `-X=-cl-std=CL3.0`, or `flags=["-cl-std=CL3.0"]` in Python'
+_GENERIC = "with `-cl-std=CL2.0` or `CL3.0`, a pointer with no qualifier can point to any memory but `__constant`"
+_LACKING = {
+    "pipes": r"\bpipe\s+\w|\b\w*(read|write)_pipe\b|\breserve_id_t\b",
+    "kernels that enqueue kernels": r"\b(enqueue_(kernel|marker)|get_default_queue|ndrange_[123]D)\s*\("
+    r"|\b(queue|ndrange|clk_event)_t\b",
+}
+_LACKING_IN_IR = re.compile(r'target\("spirv\.(Pipe|Queue|DeviceEvent|ReserveId)')
+
+
+def explained(error: Diagnostic, version: int) -> Diagnostic:
+    for feature, pattern in _LACKING.items():
+        if error.span and re.search(pattern, error.span.text.partition("//")[0]):
+            return advice.missing_feature(feature, error.span)
+    if version >= 200 or advice.is_missing_feature(error):
+        return error
+    if _LATER.search(error.message):
+        is_variable = "program scope" in error.message
+        return dataclasses.replace(error, help="make it `__constant`; otherwise " * is_variable + _FLAG)
+    if "changes address space" in error.message and "__constant" not in error.message:
+        return dataclasses.replace(error, notes=(*error.notes, _GENERIC))
+    return error
+
+
+def refuse_lacking(unit: Unit, ir: str) -> None:
+    """OpenCL C 2.0 has them whatever the device says, so clang lets them through."""
+    if found := _LACKING_IN_IR.search(ir):
+        feature = "pipes" if found[1] in ("Pipe", "ReserveId") else "kernels that enqueue kernels"
+        uses = (
+            source.span_at(source.text, use.start(), len(use[0].split()[0]))
+            for source in (unit.source, *unit.headers.values())
+            for use in re.finditer(_LACKING[feature], source.code)
+        )
+        raise CompileError(advice.missing_feature(feature, next(uses, None)))
