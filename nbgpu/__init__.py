@@ -27,6 +27,7 @@ from nbgpu.errors import (
 )
 from nbgpu.runtime.arrays import DeviceArray, empty, local, to_device, zeros
 from nbgpu.runtime.context import current_device, devices, register_device, unregister_device, use
+from nbgpu.runtime.images import image, sampler
 from nbgpu.runtime.launch import Launch
 from nbgpu.runtime.streams import Event, Stream
 from nbgpu.toolchain.version import VERSION as __version__  # noqa: F401
@@ -109,12 +110,14 @@ __all__ = [
     "disconnect",
     "empty",
     "history",
+    "image",
     "local",
     "memory",
     "panel",
     "port",
     "register_device",
     "run",
+    "sampler",
     "selftest",
     "to_device",
     "unregister_device",

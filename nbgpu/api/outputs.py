@@ -32,7 +32,7 @@ def name(place: Place, parameters: Sequence[Parameter]) -> str:
         return first
     type: CType | None
     text, type = parameters[first] if first < len(parameters) else (f"argument {first + 1}", None)
-    for step in steps:
+    for step in () if type and type.kind == "image" else steps:
         fields = type.fields if type else ()
         field = next((field for at, field in enumerate(fields) if step in (at, field.name)), None)
         text += f".{field.name}" if field else f".{step}" if isinstance(step, str) else f"[{step}]"

@@ -17,6 +17,7 @@ from nbgpu.errors import DeviceError
 from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.source import Source
+from nbgpu.frontends.opencl.images import ImageLayout
 from nbgpu.frontends.unit import Unit
 
 
@@ -95,6 +96,8 @@ class Call(NamedTuple):
     """One that the device's memory has opened."""
     foreign_streams: Sequence[int] = ()
     """Other libraries' streams, by their handles, whose work so far comes before it and whose later work after it."""
+    images: Sequence[tuple[int, ImageLayout]] = ()
+    """The places of the arguments that are OpenCL's images, each a buffer of pixels, and how those lie."""
 
 
 class Plan(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nbgpu.backends.device import Geometry, HostArray, Local, Resources
 from nbgpu.backends.specs import DeviceKind, DeviceSpec, Limits
+from nbgpu.frontends.opencl.images import ImageLayout, Sampler
 from nbgpu.frontends.vendor.target import Compiled, Job, VendorTarget
 
 LIBRARIES = {"cuda": "cupy", "hip": "cupy", "opencl": "pyopencl"}
@@ -21,7 +22,16 @@ _PACKAGES = {"cupy": "nbgpu.backends.cupy", "pyopencl": "nbgpu.backends.opencl"}
 PATIENCE = 0.02
 _BUSY_WAIT = 0.0005
 
-Value = bytes | int | Local | None
+
+class ImageValue(NamedTuple):
+    """An image whose pixels are the allocation `number`."""
+
+    number: int
+    layout: ImageLayout
+    is_written: bool
+
+
+Value = bytes | int | Local | ImageValue | Sampler | None
 """A kernel's argument. An integer is the number of an allocation;
 where that is its address, a view's has its offset added."""
 

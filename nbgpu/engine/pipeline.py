@@ -115,6 +115,8 @@ def describe_entries(state: Compilation) -> None:
 def check_bounds(state: Compilation) -> None:
     if state.has_bounds:
         bounds.add_checks(state.module, state.calls, state.variables, state.layout, state.tables)
+    else:
+        bounds.drop_index_checks(state.module)
 
 
 def insert_instrumentation(state: Compilation) -> None:

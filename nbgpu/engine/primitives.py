@@ -73,7 +73,7 @@ REPEAT_LOOP = _define(Primitive("@nbgpu.repeat_loop"))
 # Bounds.
 CHECK = _define(Primitive("@nbgpu.check"))
 INDEX = _define(Primitive("@__nbgpu_index"))
-"""Checks one index of a Python array. It takes the array's pointer only to learn whose memory that is."""
+"""Checks one index of a Python array or an image. It takes the pointer only to learn whose memory that is."""
 BOUNDS_OF = _define(Primitive("@nbgpu.bounds_of", has_context=False))
 LOOK_UP = _define(Primitive("@nbgpu.look_up"))
 LOOK_UP_CAPTURE = _define(Primitive("@nbgpu.look_up_capture"))

@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from nbgpu.diagnostics import Index3, Span
 
 TypeKind = Literal[
-    "bool", "int", "uint", "char", "float", "bfloat", "float8", "vector", "array", "struct", "pointer", "opaque"
-]
+    "bool", "int", "uint", "char", "float", "bfloat", "float8", "vector", "array", "struct", "pointer", "opaque",
+    "image", "sampler",
+]  # fmt: skip
 
 
 class Field(NamedTuple):
@@ -26,11 +27,11 @@ class CType(NamedTuple):
     size: int
     const: bool = False
     element: CType | None = None
-    """What a pointer points to, or what an array or a vector holds."""
+    """What a pointer points to, or what an array or a vector holds. For an image, its name is the plain type's."""
     length: int = 0
     fields: tuple[Field, ...] = ()
     space: str = ""
-    """An OpenCL pointer's address space."""
+    """An OpenCL pointer's address space, or an image's access, such as `read_only`."""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from nbgpu.diagnostics import Span
 from nbgpu.frontends.ctype import CType, Field, TypeKind
+from nbgpu.frontends.opencl.images import handle_type
 
 Locator = Callable[[str, int, int], Span | None]
 """From a file name, a line and a column to a place in the user's source; None inside a library."""
@@ -130,7 +131,7 @@ class DebugInfo:
             return CType("opaque", "function", 0)
         base = self.type(node.get("baseType"))
         if tag in ("pointer_type", "reference_type", "rvalue_reference_type"):
-            return CType("pointer", "", 8, element=base)
+            return handle_type(base.name) or CType("pointer", "", 8, element=base)
         if tag == "const_type":
             return _as_const(base)
         if tag == "typedef":

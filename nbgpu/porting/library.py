@@ -2,7 +2,7 @@
 
 A section there starts with `//: PATTERN`. It serves every name that the pattern matches, with `$group` standing
 for a group of the match and `$name` for all of it.
-A line `//+ NAME ...` names the helpers that must come before it.
+A line `//+ NAME ...` names the helpers that must come before it. One that starts with `CHECK` is the engine's alone.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class Helpers:
             text = template.substitute({**values, "name": name}, **match.groupdict(""))
             for needed in " ".join(re.findall(r"(?m)^//\+ (.*)", text)).split():
                 self.need(needed, **values)
-            self._texts[name] = re.sub(r"(?m)^//\+ .*\n?", "", text)
+            self._texts[name] = re.sub(r"(?m)^(//\+ | *CHECK).*\n?", "", text)
         return self._called(name)
 
     def _called(self, name: str) -> str:

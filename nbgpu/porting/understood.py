@@ -59,7 +59,7 @@ TO_OPENCL = Understood(frozenset((_C + _CXX).split()), frozenset((_C_CONVERSIONS
 FROM_OPENCL = Understood(
     frozenset([*_C.split(), "RecordDecl", "ExtVectorElementExpr", "ExprWithCleanups", "MaterializeTemporaryExpr"]),
     frozenset([*_C_CONVERSIONS.split(), "VectorSplat", "BooleanToSignedIntegral", "AddressSpaceConversion"])
-    | {"ZeroToOCLOpaqueType", "NonAtomicToAtomic"},
+    | {"ZeroToOCLOpaqueType", "NonAtomicToAtomic", "IntToOCLSampler"},
 )
 
 

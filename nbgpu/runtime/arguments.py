@@ -15,7 +15,8 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Device, HostArr
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError
 from nbgpu.frontends.ctype import CType, Parameter, Signature
-from nbgpu.runtime import commands, dtypes, foreign, interrupts, mapped, values
+from nbgpu.frontends.opencl.images import ImageLayout, Sampler
+from nbgpu.runtime import commands, dtypes, foreign, images, interrupts, mapped, values
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.commands import Download, Upload
 from nbgpu.runtime.streams import Stream, default_stream
@@ -88,13 +89,20 @@ class Binding:
         self._hosts: dict[int, foreign.Host | None] = {}
         self.arguments: list[Argument] = []
         self.buffers: list[BoundBuffer] = []
+        self.images: list[tuple[int, ImageLayout]] = []
         self.local_bytes = 0
         self.repacks = False
         """Some array may be laid out otherwise on the device than where it came from."""
 
     def bind(self, parameters: Sequence[Parameter], args: Sequence[Any]) -> None:
         for (name, type), value in zip(parameters, args, strict=True):
-            if type.kind != "pointer":
+            if type.kind == "image":
+                layout, pointer, pixels = images.laid_out(name, type, value)
+                self.images.append((len(self.arguments), layout))
+                self.arguments.append(self._buffer(name, pointer, pixels))
+            elif type.kind == "sampler":
+                self.arguments.append(images.sampler_argument(name, type, value))
+            elif type.kind != "pointer":
                 self.arguments.append(values.pack(name, type, value, self._address))
             elif type.space != "local":
                 self.arguments.append(self._buffer(name, type, value))
@@ -297,6 +305,8 @@ def _check_array(name: str, type: CType, element: CType, array: HostArray | Devi
 def _how_to_make_an_array(element: CType, value: Any) -> str:
     if isinstance(value, Local):
         return "`nbgpu.local` is for OpenCL; CUDA's dynamic shared size goes in `[grid, block, bytes]`"
+    if isinstance(value, images.Image | Sampler):
+        return "check the order of the arguments; `nbgpu.image` and `nbgpu.sampler` are for parameters of those types"
     if isinstance(value, list | tuple | range):
         return f"pass `np.array(..., dtype={dtypes.spell(element)})`"
     return "check the order of the arguments; a single result needs an array of one element"

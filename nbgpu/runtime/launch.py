@@ -122,7 +122,7 @@ class LaunchRequest(NamedTuple):
         kernel, resources, resolved = self.kernel, self.build.resources(self.kernel), self.resolve(limits)
         binding.bind(kernel.parameters, self.args)
         geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
-        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
+        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout, images=binding.images)
         if binding.queue or binding.foreign_streams:
             return call._replace(queue=binding.queue, foreign_streams=binding.foreign_streams)
         return call

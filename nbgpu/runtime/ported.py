@@ -190,9 +190,12 @@ class PortedBuild(Build):
             }
         )
         arguments: list[Argument] = []
+        layouts = dict(call.images)
         for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
             if isinstance(passed, Given):
                 value = call.arguments[passed.index]
+                if passed.index in layouts and isinstance(value, Buffer):
+                    value = layouts[passed.index].descriptor(value.address)
                 arguments.append(value.ljust(parameter.type.size, b"\0") if isinstance(value, bytes) else value)
             elif isinstance(passed, LocalOffset):
                 arguments.append(np.uint32(offsets[passed.index]).tobytes())
@@ -204,7 +207,7 @@ class PortedBuild(Build):
                 buffers.append(BoundBuffer(passed.name, max(symbol.type.item.size, 1), buffer))
         if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
-        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers)
+        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, images=())
 
 
 def local_offsets(arguments: Mapping[int, Local]) -> tuple[dict[int, int], int]:

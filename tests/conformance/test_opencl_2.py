@@ -43,7 +43,7 @@ def test_on_pocl_plainly_and_as_a_device(case):
     run, arrays, before = prepared(case, 32)
     pocl.run(case.source, run.configuration, run.args.values(), CL3)
     run.check(arrays, before)
-    check_module(case, compiled(case.source, a_driver()), a_driver())
+    check_module(case, compiled(case.source, a_driver(), CL2), a_driver())
 
 
 @each_case
@@ -160,6 +160,7 @@ def test_the_checker_knows_orders_scopes_and_who_must_come():
     [
         ("kernel void k(global int* a) { *a = work_group_reduce_add(1); }", [], "-cl-std=CL3.0"),
         ("kernel void k(global atomic_int* a) {}", [], "-cl-std=CL3.0"),
+        ("kernel void k() { ctz(1); }", ["-cl-std=CL1.1"], "-cl-std=CL3.0"),
         ("global int count; kernel void k() {}", [], "-cl-std=CL3.0"),
         ("void f(int* p) {} kernel void k(global int* a) { f(a); }", [], "-cl-std=CL2.0"),
         ("kernel void k(read_only pipe int p) {}", CL2, "pipes are not supported"),

@@ -141,7 +141,7 @@ def in_kernel(body, before=""):
         ),
         ("cuda", in_kernel("*x = image.normalized;", "texture<float, 2> image; // HERE"), "textures"),
         ("hip", in_kernel("*x = tex1Dfetch<float>(0, 1); // HERE"), "textures"),
-        ("opencl", "\nkernel void k(read_only image2d_t image) {} // HERE", "images"),
+        ("opencl", "\nkernel void k(read_only image2d_depth_t image) {} // HERE", "images"),
         ("hip", in_kernel("rocwmma::fragment<rocwmma::accumulator, 16, 16, 16, float> f; // HERE"), "rocWMMA"),
         ("hip", in_kernel("hipcub::WarpReduce<float> r; // HERE"), "CUB"),
         ("hip", in_kernel("k<<<1, 1>>>(x); // HERE"), "dynamic parallelism"),

@@ -94,6 +94,6 @@ def test_over_stays_exact():
     assert (module.lang, launch.grid[0] * launch.block[0], x.sum()) == ("cuda", 1001, 2002)
 
 
-def test_images_are_a_manual_note():
-    port = nbgpu.port("\n__kernel void k(__read_only image2d_t picture) {}", "cuda")
+def test_depth_images_are_a_manual_note():
+    port = nbgpu.port("\n__kernel void k(__read_only image2d_depth_t picture) {}", "cuda")
     assert [(note.code, note.line) for note in port.notes if note.level == "manual"] == [("unsupported", 2)]

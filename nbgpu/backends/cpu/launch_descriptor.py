@@ -79,6 +79,11 @@ class DescriptorWriter:
                     _WORD.pack_into(
                         memory, self._slots + place.slot * _REGION_SIZE + abi.Region.size.offset, value.nbytes
                     )
+        for index, layout in call.images:
+            pixels, at = call.arguments[index], start + self._places[index].offset
+            assert isinstance(pixels, Buffer)
+            descriptor = layout.descriptor(pixels.address)
+            memory[at : at + len(descriptor)] = descriptor
 
 
 def schedule(entry: Entry, geometry: Geometry, cores: int, blocks: range | None) -> dict[str, Any]:

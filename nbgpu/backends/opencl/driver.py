@@ -22,12 +22,14 @@ from nbgpu.backends.driver import (
     Driver,
     DriverError,
     DriverLaunch,
+    ImageValue,
     Loaded,
     Ordering,
     Progress,
     Value,
 )
-from nbgpu.backends.opencl import probe
+from nbgpu.backends.opencl import images, probe
+from nbgpu.frontends.opencl.images import Sampler
 from nbgpu.frontends.vendor.target import Compiled, Job
 
 cl: Any = pyopencl  # Its annotations differ from one release to the next.
@@ -57,6 +59,8 @@ class OpenCLDriver(Driver):
         self._modules: dict[int, dict[str, Any]] = {}
         self._latest: tuple[Job, Any] | None = None
         self._event: Any = None
+        self._arguments: list[Any] = []
+        """Those of the running kernel, which must stay alive."""
         self._enqueued = 0.0
         is_apple_silicon = device.platform.name.strip() == "Apple" and re.match(r"Apple [AM]\d", device.name)
         self._tick = _APPLE_TICK if is_apple_silicon else _NANOSECOND
@@ -104,6 +108,8 @@ class OpenCLDriver(Driver):
             cleanup.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # That the log is not empty.
             options = [_quoted(option) for option in job.options]
+            if self._device.version.startswith("OpenCL 3"):  # Most have the features of 2.0 only under this name.
+                options = [option.replace("-cl-std=CL2.0", "-cl-std=CL3.0") for option in options]
             if job.headers:
                 folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nbgpu-"))
                 for name, text in job.headers.items():
@@ -133,13 +139,21 @@ class OpenCLDriver(Driver):
         function, geometry = self._modules[launch.module][launch.kernel], launch.geometry
         size, block = geometry.extent[: geometry.dimensions], geometry.block[: geometry.dimensions]
         with _translated(launching=True):
-            for index, value in enumerate(launch.values):
-                function.set_arg(index, self._argument(value))
+            self._arguments = list(map(self._argument, launch.values))
+            for index, argument in enumerate(self._arguments):
+                function.set_arg(index, argument)
             self._enqueued = time.perf_counter()
             self._event = cl.enqueue_nd_range_kernel(self._queue, function, size, block)
+            for value, image in zip(launch.values, self._arguments, strict=True):
+                if isinstance(value, ImageValue) and value.is_written:
+                    images.copy_back(self._queue, value.layout, image, self._buffers[value.number])
             self._queue.flush()
 
     def _argument(self, value: Value) -> Any:
+        if isinstance(value, ImageValue):
+            return images.filled(self._queue, value.layout, self._buffers[value.number])
+        if isinstance(value, Sampler):
+            return images.sampler(self._context, value)
         if isinstance(value, Local):
             return cl.LocalMemory(max(value.nbytes, 1))
         return self._buffers[value] if isinstance(value, int) else value
@@ -151,6 +165,7 @@ class OpenCLDriver(Driver):
             if status > states.COMPLETE:
                 return Progress(status == states.RUNNING)  # Before that, PoCL is still compiling.
             self._queue.finish()  # What the kernel printed comes out here.
+            self._arguments = []
             if status == states.COMPLETE:
                 return Progress(True, self._seconds(self._event.profile.end - self._event.profile.start))
         except cl.Error as error:

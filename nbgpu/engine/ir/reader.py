@@ -57,7 +57,7 @@ class Reader:
     def _index(self, ir: str, has_debug: bool) -> None:
         ir = ir.partition("\nattributes #")[0]
         ir = re.sub(rf"{_STRING}|%(?=\d)", lambda match: match[0] if match[0] != "%" else "%v", ir)
-        ir = re.sub(r'target\("spirv\.Event"\)', "ptr", ir)
+        ir = re.sub(r'target\("spirv\.(Event|Image)"[^)]*\)', "ptr", ir).replace('target("spirv.Sampler")', "i32")
         self.module.types.update((name, _flatten(body)) for name, body in _TYPE.findall(ir))
         self._aliases.update(_ALIAS.findall(ir))
         self._globals.update((name, (prefix, rest)) for name, prefix, rest in _GLOBAL.findall(ir))

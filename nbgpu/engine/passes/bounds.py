@@ -33,6 +33,12 @@ def add_checks(module: Module, calls: CallGraph, variables: Variables, layout: L
         _Checker(function, module, variables, layout, tables).run(escaping[name])
 
 
+def drop_index_checks(module: Module) -> None:
+    """Those that a language has put in by itself."""
+    for block in (block for function in module.functions.values() for block in function.blocks):
+        block.instructions[:] = [each for each in block.instructions if each.callee != primitives.INDEX]
+
+
 def _named_after(pointer: str, suffix: str) -> str:
     return f'{pointer[:-1]}.{suffix}"' if pointer.endswith('"') else f"{pointer}.{suffix}"
 

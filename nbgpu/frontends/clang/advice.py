@@ -29,9 +29,9 @@ _FEATURES = {
         "pass the data as a pointer, and do the clamping and interpolation in the kernel; "
         "only a whole program can create texture objects",
     ),
-    "images and samplers": (
-        r"'((read|write)_image\w+|get_image_\w+|CLK_(NORMALIZED|ADDRESS|FILTER)_\w+)'",
-        "pass the pixels as a `__global` pointer, and do the clamping and interpolation in the kernel",
+    "depth and multisample images": (
+        r"'image2d\w*_(depth|msaa)_t'",
+        "use an `image2d_t` with one channel of floats, or an `image2d_array_t` with a layer for each sample",
     ),
     "rocWMMA": (
         r"'rocwmma(/[\w./]+)?'",
@@ -126,8 +126,8 @@ _FEATURES |= {
     ),
 }
 _NOT_IN_THE_RUNTIME = "is a part of the runtime API that the cpu device does not have"
-_PLURAL_FEATURES = {"textures and surfaces", "images and samplers", "Intel's own sub-group functions", "pipes"}
-_PLURAL_FEATURES |= {"kernels that enqueue kernels"}
+_PLURAL_FEATURES = {"textures and surfaces", "Intel's own sub-group functions", "pipes"}
+_PLURAL_FEATURES |= {"kernels that enqueue kernels", "depth and multisample images"}
 
 # The languages, a pattern in clang's message, and the remedy.
 _REMEDIES = (

@@ -84,6 +84,10 @@ def parameter_types(mangled: str) -> list[str] | None:
             type = read()
         elif take("9ocl_event"):
             type = "void*"
+        elif take("11ocl_sampler"):
+            type = "uint"
+        elif match := take(r"\d+ocl_(image[123]d(?:_array|_buffer)?)_(?:ro|wo|rw)"):
+            type = f"const cl::{match[1]}_t&"
         elif match := take("12(memory_order|memory_scope)"):
             type = match[1]
         else:

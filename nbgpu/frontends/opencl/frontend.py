@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
-from nbgpu.frontends.clang import advice
 from nbgpu.frontends.clang.driver import Dialect
 from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
 from nbgpu.frontends.includes import INCLUDE
@@ -35,9 +33,6 @@ class OpenClFrontend(ClangFrontend):
         return output
 
     def translate(self, unit: Unit, warp_size: int) -> Translation:
-        if image := re.search(r"\bimage[123]d\w*_t\b", unit.source.code):
-            where = unit.source.span_at(unit.source.text, image.start(), len(image[0]))
-            raise CompileError(advice.missing_feature("images and samplers", where))
         found = super().translate(unit, warp_size)
         is_allowed = versions.allows_uneven_groups(unit.options.flags)
         kernels = [kernel._replace(allows_uneven_blocks=is_allowed) for kernel in found.kernels]
@@ -45,13 +40,15 @@ class OpenClFrontend(ClangFrontend):
 
 
 def _flags(options: Options) -> list[str]:
-    if any(flag.lower().startswith("-cl-std=clc++") for flag in options.flags):
-        help = "use `-cl-std=CL3.0`, or write the kernel in CUDA or HIP, which are C++"
-        raise CompileError(Diagnostic("C++ for OpenCL is not supported", help=help))
+    for flag in options.flags:
+        if flag.startswith("-cl-std=") and flag.partition("=")[2].upper() not in versions.NAMES:
+            help = f"the versions are {', '.join(versions.NAMES)}; for C++, write the kernel in CUDA or HIP"
+            raise CompileError(Diagnostic(f"`{flag}` is not supported", help=help))
     version = versions.chosen(options.flags)
     macros = versions.macros(version)
     return [
-        *("-x", "cl", "-cl-std=CL1.2", "--target=spir64", "-cl-no-stdinc", "-nostdinc"),
+        *("-x", "cl", "--target=spir64", "-cl-no-stdinc", "-nostdinc"),
+        *("-Xclang", f"-cl-std=CL{version / 100}"),  # In this form it overrides the user's own.
         *("-Xclang", "-fdeclare-opencl-builtins", "-Xclang", f"-cl-ext=-all,+{',+'.join(macros)}"),
         *(f"-D{name}=1" for name in macros if version >= 200),  # clang defines only those that change the syntax.
         *("-Xclang", "-mlong-double-64"),

@@ -19,6 +19,7 @@ _TO_SPACE = re.compile(r"^declare [^@\n]*@__to_(global|local|private)\(", re.MUL
 _SPACE = re.compile(r"__attribute__\S+ ")
 _CONVERSION = re.compile(r"convert_([a-z]+\d*)(_sat)?(?:_(rt[enpz]))?")
 _VECTOR_ACCESS = re.compile(r"(vload|vstore)(a?)(_half)?(\d*)(?:_(rt[enpz]))?")
+_SAMPLER = 'extern "C" uint __translate_sampler_initializer(uint bits) { return bits; }'
 _COLLECTIVE = re.compile(r"(\w+_group_\w*(?:reduce|scan_..clusive))_(\w+)")
 
 
@@ -29,8 +30,10 @@ def builtins(ir: str, warp_size: int, machine: tuple[str, ...] = ()) -> str:
     """
     wrappers = [_wrapper(symbol, bool(machine)) for symbol in _DECLARED.findall(ir)]
     wrappers += [_to_space(space, bool(machine)) for space in _TO_SPACE.findall(ir)]
+    wrappers += [_SAMPLER] * ("@__translate_sampler_initializer(" in ir and not machine)
     text = "\n".join(sorted(filter(None, wrappers)))
     parts = {
+        "-DNEEDS_IMAGES": r"cl::image",
         "-DNEEDS_ATOMICS": r"::atomic_(fetch|init|load|store|exchange|compare|flag)",
         f"-D__NBGPU_WARP_SIZE={warp_size}": r"::(work_group_|\w*sub_group)",
     }
@@ -75,7 +78,7 @@ def _to_space(space: str, is_hardware: bool) -> str:
 def _wrapper(symbol: str, spaces: bool) -> str | None:
     (name,), _, rest = mangling.demangle(symbol)
     types = mangling.parameter_types(rest)
-    if types is None:
+    if types is None or (spaces and "ocl_image" in rest):  # A GPU's images are its own, so those stay calls.
         return None
     if match := _CONVERSION.fullmatch(name):
         name = f"convert<{match[1]}, {str(bool(match[2])).lower()}, {match[3] or 'unstated'}>"

@@ -24,8 +24,13 @@ _LACKING = {
     "pipes": r"\bpipe\s+\w|\b\w*(read|write)_pipe\b|\breserve_id_t\b",
     "kernels that enqueue kernels": r"\b(enqueue_(kernel|marker)|get_default_queue|ndrange_[123]D)\s*\("
     r"|\b(queue|ndrange|clk_event)_t\b",
+    "depth and multisample images": r"\bimage2d\w*_(depth|msaa)_t\b",
 }
-_LACKING_IN_IR = re.compile(r'target\("spirv\.(Pipe|Queue|DeviceEvent|ReserveId)')
+_LACKING_IN_IR = {
+    "pipes": ('target("spirv.Pipe"', 'target("spirv.ReserveId"'),
+    "kernels that enqueue kernels": ('target("spirv.Queue"', 'target("spirv.DeviceEvent"'),
+    "depth and multisample images": tuple(f'"opencl_image2d_{a}{b}' for a in ("", "array_") for b in ("depth", "msaa")),
+}
 
 
 def explained(error: Diagnostic, version: int) -> Diagnostic:
@@ -43,9 +48,8 @@ def explained(error: Diagnostic, version: int) -> Diagnostic:
 
 
 def refuse_lacking(unit: Unit, ir: str) -> None:
-    """OpenCL C 2.0 has them whatever the device says, so clang lets them through."""
-    if found := _LACKING_IN_IR.search(ir):
-        feature = "pipes" if found[1] in ("Pipe", "ReserveId") else "kernels that enqueue kernels"
+    """clang lets them through where the version has them, whatever the device says."""
+    for feature in (feature for feature, signs in _LACKING_IN_IR.items() if any(sign in ir for sign in signs)):
         uses = (
             source.span_at(source.text, use.start(), len(use[0].split()[0]))
             for source in (unit.source, *unit.headers.values())

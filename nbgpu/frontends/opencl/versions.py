@@ -6,14 +6,16 @@ import re
 from collections.abc import Sequence
 
 DEFAULT = 120
+NAMES = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
 UNIFORM_FLAG = "-cl-uniform-work-group-size"
 
-_EXTENSIONS = """byte_addressable_store fp16 fp64 global_int32_base_atomics global_int32_extended_atomics
+_EXTENSIONS = """3d_image_writes byte_addressable_store fp16 fp64 global_int32_base_atomics global_int32_extended_atomics
     int64_base_atomics int64_extended_atomics local_int32_base_atomics local_int32_extended_atomics"""
 _LATER_EXTENSIONS = """subgroups subgroup_ballot subgroup_clustered_reduce subgroup_extended_types
     subgroup_non_uniform_arithmetic subgroup_non_uniform_vote subgroup_shuffle subgroup_shuffle_relative"""
 _FEATURES = """atomic_order_acq_rel atomic_order_seq_cst atomic_scope_all_devices atomic_scope_device fp64
-    generic_address_space program_scope_global_variables subgroups work_group_collective_functions"""
+    generic_address_space program_scope_global_variables subgroups work_group_collective_functions
+    images 3d_image_writes read_write_images"""
 _FLOAT_ATOMICS = [
     f"__opencl_c_ext_{real}_{memory}_atomic_{operation}"
     for real in ("fp32", "fp64")
@@ -23,9 +25,9 @@ _FLOAT_ATOMICS = [
 
 
 def chosen(flags: Sequence[str]) -> int:
-    """As `__OPENCL_C_VERSION__` has it. The last flag counts."""
+    """As `__OPENCL_C_VERSION__` has it. The last flag counts, and an earlier version is read as 1.2."""
     named = [match for flag in flags if (match := re.fullmatch(r"(?i)-cl-std=CL(\d)\.(\d)", flag))]
-    return 100 * int(named[-1][1]) + 10 * int(named[-1][2]) if named else DEFAULT
+    return max(100 * int(named[-1][1]) + 10 * int(named[-1][2]), DEFAULT) if named else DEFAULT
 
 
 def allows_uneven_groups(flags: Sequence[str]) -> bool:

@@ -27,6 +27,7 @@ ATOMICS |= {"and": "And", "or": "Or", "xor": "Xor", "inc": "Add", "dec": "Sub"}
 COMPARISONS = {"isequal": "==", "isnotequal": "!=", "isless": "<", "islessequal": "<=", "isgreater": ">"}
 COMPARISONS |= {"isgreaterequal": ">="}
 
+_SHARED = ("collectives.h", "image_constants.h", "sampling.h")
 _FAST = {name: f"__{name}f" for name in ("sin", "cos", "tan", "exp", "exp10", "log", "log2", "log10")}
 _FAST |= {"powr": "__powf", "divide": "__fdividef"}
 _TESTS = ("isnan", "isinf", "isfinite", "signbit")
@@ -36,7 +37,7 @@ _HALF = {"rte": "rn", "rtp": "ru", "rtn": "rd", "rtz": "rz", None: "rn"}
 
 def helpers() -> Helpers:
     """The engine and the ports have the same text for what takes more than a few lines."""
-    return Helpers("from_opencl.cu", headers=[INCLUDE / "opencl" / "collectives.h"])
+    return Helpers("from_opencl.cu", headers=[INCLUDE / "opencl" / name for name in _SHARED])
 
 
 class Unknown(Exception):
@@ -52,6 +53,10 @@ class OpenClBuiltins:
     def function(self, name: str, result: str, parameters: Sequence[str]) -> str:
         if match := re.fullmatch(r"v(load|store)(a?)(_half)?(\d*)(?:_(rt[enpz]))?", name):
             return self._memory(name, match, result, parameters)
+        if re.fullmatch(r"(read|write)_image(f|u?i)|get_image_\w+", name) and self._helpers.has(name):
+            self._helpers.need("image2d_t")
+            self._helpers.need(f"sampled_{name}" if name.startswith("read") and len(parameters) == 3 else name)
+            return name
         if version_2.has(name):
             if new := version_2.function(name, parameters, self._helpers, self._vectors.target):
                 return new

@@ -87,6 +87,7 @@ _HELPER_NAME = re.compile(
     r"|(group|gather|scatter)_copy|[gs]et_([xyzw]{2,4}|s[\da-f]{2,16})|(make_)?padded_\w+3|make_[a-z]+(2|4|8|16)"
 )
 """In C++ a function of the user's by such a name would be one more overload, and could lose its calls to ours."""
+_IMAGE = re.compile(r"image[123]d(_array|_buffer)?_t")
 _SUB_GROUP_SIZE = "intel_reqd_sub_group_size"
 _HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable", _SUB_GROUP_SIZE)
 
@@ -109,11 +110,7 @@ class FromOpenClState:
 def read(state: FromOpenClState) -> None:
     draft = state.draft
     draft.preamble = "".join(_as_functions(draft.tokens))
-    image = next((token for token in draft.tokens if re.fullmatch(r"image[123]d\w*_t", token.text)), None)
-    if image:
-        help = "pass the pixels as a pointer, and do the clamping and interpolation in the kernel"
-        draft.manual("unsupported", "images and samplers are not translated", image.start, help)
-    state.is_stuck = bool(image) or not standalone.read(draft)
+    state.is_stuck = not standalone.read(draft)
 
 
 def warn_of_assumptions(state: FromOpenClState) -> None:
@@ -146,7 +143,7 @@ def respell(state: FromOpenClState) -> None:
 def add_helpers(state: FromOpenClState) -> None:
     draft, helpers = state.draft, state.helpers
     headers = ["hip/hip_runtime.h"] * (state.target == "hip")
-    if re.search(r"\b(__)?half2?\b|__float2half", helpers.text + " ".join(draft.tokens.places)):
+    if re.search(r"\b(__)?half2?\b|__float2half|__half2float", helpers.text + " ".join(draft.tokens.places)):
         headers.append(_HALF_HEADERS[state.target])
     includes = "\n".join(f"#include <{name}>" for name in headers)
     drafts.insert_at_top(draft, "\n\n".join(filter(None, [includes, helpers.text])))
@@ -213,7 +210,7 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
     taken = {outer[error.line - 1] for error in errors if error.line and not error.file and error.line <= len(outer)}
     declared = {node.name for node in tree.by_id.values() if not node["isImplicit"]}
     taken |= (declared & _KEYWORDS) | set(filter(_HELPER_NAME.fullmatch, outer))
-    if versions.chosen(draft.unit.options.flags) >= 200:
+    if versions.chosen(draft.unit.options.flags) >= 200 or any(map(_IMAGE.fullmatch, draft.tokens.places)):
         taken |= set(filter(builtins.helpers().has, outer))
     renamed = {
         name: next(new for count in itertools.count(1) if (new := name + "_" * count) not in draft.tokens.places)
@@ -267,7 +264,9 @@ def _predefined(version: int) -> dict[str, int]:
     """OpenCL C's own macros, which the port's `#if`s must go on seeing."""
     numbers = {f"CL_VERSION_{number // 100}_{number // 10 % 10}": number for number in (100, 110, 120, 200, 300)}
     numbers |= {"__OPENCL_C_VERSION__": version, "__OPENCL_VERSION__": 300 if version >= 200 else 120}
-    return numbers | dict.fromkeys([*versions.macros(version), "__opencl_c_int64", "__ENDIAN_LITTLE__"], 1)
+    return numbers | dict.fromkeys(
+        [*versions.macros(version), "__opencl_c_int64", "__IMAGE_SUPPORT__", "__ENDIAN_LITTLE__"], 1
+    )
 
 
 def _word(draft: Draft, made: Vectors, helpers: Helpers, index: int) -> str | None:
@@ -293,8 +292,12 @@ def _word(draft: Draft, made: Vectors, helpers: Helpers, index: int) -> str | No
         return f"{helpers.need('as_type')}<{made.spell(match[1])}>"
     if (constant := name.replace("LONG_M", "LLONG_M")) in _constants():
         return helpers.need(f"constant_{constant}", value=_constants()[constant]).removeprefix("constant_")
-    if re.fullmatch(r"CLK_\w+_FENCE|event_t|cl_mem_fence_flags", name) and helpers.has(name):
+    if re.fullmatch(r"CLK_\w+|event_t|cl_mem_fence_flags|sampler_t", name) and helpers.has(name):
         helpers.need(name)
+    if _IMAGE.fullmatch(name):
+        helpers.need(name)
+        message = "an image is a struct that points to its pixels, and is sampled by arithmetic, not as a texture"
+        draft.info("image", message, tokens[index].start)
     return {"__constant": "const", "constant": "const", "restrict": "__restrict__", "NULL": "nullptr"}.get(name)
 
 

@@ -83,6 +83,9 @@ template <class F, class... A> auto each(F function, A... a) {
 #ifdef NEEDS_ATOMICS
 #include "builtins_atomics.h"
 #endif
+#ifdef NEEDS_IMAGES
+#include "builtins_images.h"
+#endif
 #ifdef __NBGPU_WARP_SIZE
 #include "builtins_groups.h"
 #endif

@@ -8,7 +8,6 @@
 #define __OPENCL_VERSION__ 300
 #endif
 #define __opencl_c_int64 1
-#undef __IMAGE_SUPPORT__
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -96,6 +95,7 @@ typedef uint cl_mem_fence_flags;
 #define M_SQRT1_2_F 0.7071067811865476f
 
 #include "as_type.h"
+#include "image_constants.h"
 
 #define __NBGPU_PRIMITIVE
 #define __NBGPU_BUILTIN extern __constant
