@@ -78,6 +78,7 @@ nav:
       - teaching.md
   - Languages:
       - languages.md
+      - opencl.md
       - numba.md
       - architectures.md
       - grids.md

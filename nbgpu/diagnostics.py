@@ -12,7 +12,7 @@ NoteLevel = Literal["info", "warning", "manual"]
 FindingKind = Literal[
     # Of kernels.
     "out-of-bounds", "assert", "crash", "barrier-divergence", "race", "uninitialized", "misaligned", "warp-mask",
-    "row-overrun", "restrict", "address-space", "async-copy",
+    "row-overrun", "restrict", "address-space", "async-copy", "image",
     # Of whole programs.
     "call", "copy", "launch", "host-pointer", "device-pointer", "use-after-free",
 ]  # fmt: skip

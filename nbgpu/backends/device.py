@@ -16,8 +16,8 @@ from nbgpu.diagnostics import Diagnostic, Index3
 from nbgpu.errors import DeviceError
 from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature, Symbol, Template
+from nbgpu.frontends.images import ImageLayout
 from nbgpu.frontends.source import Source
-from nbgpu.frontends.opencl.images import ImageLayout
 from nbgpu.frontends.unit import Unit
 
 

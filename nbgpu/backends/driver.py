@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nbgpu.backends.device import Geometry, HostArray, Local, Resources
 from nbgpu.backends.specs import DeviceKind, DeviceSpec, Limits
-from nbgpu.frontends.opencl.images import ImageLayout, Sampler
+from nbgpu.frontends.images import ImageLayout, Sampler
 from nbgpu.frontends.vendor.target import Compiled, Job, VendorTarget
 
 LIBRARIES = {"cuda": "cupy", "hip": "cupy", "opencl": "pyopencl"}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from nbgpu.diagnostics import Span
 from nbgpu.frontends.ctype import CType, Field, TypeKind
-from nbgpu.frontends.opencl.images import handle_type
+from nbgpu.frontends.images import handle_type
 
 Locator = Callable[[str, int, int], Span | None]
 """From a file name, a line and a column to a place in the user's source; None inside a library."""

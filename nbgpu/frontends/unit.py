@@ -6,9 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from nbgpu.frontends import includes
+from nbgpu.frontends import includes, opencl_versions
 from nbgpu.frontends.languages import LANGUAGES, Language
-from nbgpu.frontends.opencl import versions
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 
@@ -46,7 +45,7 @@ class Unit(NamedTuple):
     @property
     def depends_on_warp_size(self) -> bool:
         """OpenCL C has sub-groups from 2.0 on."""
-        return self.rules.has_warps or versions.chosen(self.options.flags) >= 200
+        return self.rules.has_warps or opencl_versions.chosen(self.options.flags) >= 200
 
     def mentions(self, pattern: str) -> bool:
         texts = [source.code for source in (self.source, *self.headers.values())]

@@ -15,7 +15,7 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Device, HostArr
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError
 from nbgpu.frontends.ctype import CType, Parameter, Signature
-from nbgpu.frontends.opencl.images import ImageLayout, Sampler
+from nbgpu.frontends.images import ImageLayout, Sampler
 from nbgpu.runtime import commands, dtypes, foreign, images, interrupts, mapped, values
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.commands import Download, Upload

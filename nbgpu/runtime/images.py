@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import images
 from nbgpu.frontends.ctype import CType
-from nbgpu.frontends.opencl import images
-from nbgpu.frontends.opencl.images import CHANNEL_TYPES, ImageLayout, Sampler
+from nbgpu.frontends.images import CHANNEL_TYPES, ImageLayout, Sampler
 from nbgpu.runtime import foreign, values
 from nbgpu.runtime.arrays import DeviceArray
 
@@ -67,7 +67,7 @@ def laid_out(name: str, type: CType, value: Any) -> tuple[ImageLayout, CType, An
     if array.dtype.name not in fitting:
         wanted = f"{'normalized ' * normalized}channels of {', '.join(fitting)}"
         raise values.mismatch(name, type, wanted, pixels, "convert it with `.astype(...)`")
-    width, height, depth, *_ = *reversed(array.shape[: len(axes)]), 1, 1
+    width, height, depth, *_ = [*array.shape[: len(axes)][::-1], 1, 1]
     number: Any = array.dtype.name.rstrip("0123456789")
     channel = CType(number, array.dtype.name, array.dtype.itemsize, const=type.space == "read_only")
     layout = ImageLayout(kind, (width, height, depth), order, fitting[array.dtype.name])

@@ -23,6 +23,7 @@ from nbgpu.porting import driver
 from nbgpu.porting.draft import original_span
 from nbgpu.porting.result import Calling, DynamicShared, Given, LocalOffset, Purpose, Variable
 from nbgpu.runtime import commands, context
+from nbgpu.runtime.arguments import check_addresses
 from nbgpu.toolchain import cache
 
 _LARGEST_CUDA_BLOCK = 1024
@@ -195,6 +196,7 @@ class PortedBuild(Build):
             if isinstance(passed, Given):
                 value = call.arguments[passed.index]
                 if passed.index in layouts and isinstance(value, Buffer):
+                    check_addresses(self._device, parameter.name)
                     value = layouts[passed.index].descriptor(value.address)
                 arguments.append(value.ljust(parameter.type.size, b"\0") if isinstance(value, bytes) else value)
             elif isinstance(passed, LocalOffset):

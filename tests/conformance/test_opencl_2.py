@@ -86,8 +86,9 @@ def test_a_generic_pointer_knows_its_memory_and_variables_are_symbols(is_ported)
 
 
 def test_what_hip_cannot_do_is_a_manual_note():
-    notes = nbgpu.port(SPACES, "hip", flags=CL3).notes
-    assert {(note.code, note.line) for note in notes if note.level == "manual"} == {("no-twin", 6), ("no-twin", 7)}
+    source = f"{SPACES}\n__attribute__((intel_reqd_sub_group_size(8))) kernel void narrow() {{}}"
+    manual = {(note.code, note.line) for note in nbgpu.port(source, "hip", flags=CL3).notes if note.level == "manual"}
+    assert manual == {("no-twin", 6), ("no-twin", 7), ("warp-size", 9)}
 
 
 UNEVEN = """

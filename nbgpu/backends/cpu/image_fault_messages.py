@@ -8,7 +8,7 @@ from nbgpu.backends.device import Call
 from nbgpu.diagnostics import Finding, Span
 from nbgpu.engine.abi import FaultKind, FaultRecord
 from nbgpu.engine.program import AXIS_FLAG
-from nbgpu.frontends.opencl.images import AXES, ImageLayout
+from nbgpu.frontends.images import AXES, ImageLayout
 
 # What the kernel did, and the remedy.
 _MISTAKES = {

@@ -19,7 +19,7 @@ import numpy as np
 
 from nbgpu.backends.cupy.blocks import Blocks
 from nbgpu.backends.cupy.current_device import CurrentDevice
-from nbgpu.backends.device import Geometry, HostArray, Local, Resources
+from nbgpu.backends.device import Geometry, HostArray, Resources
 from nbgpu.backends.driver import (
     AllocationHandle,
     DeviceInfo,
@@ -318,7 +318,7 @@ class _Parameters:
 
 
 def _bytes_of(value: Value) -> bytes:
-    assert not isinstance(value, Local)
+    assert value is None or isinstance(value, bytes | int)
     return value if isinstance(value, bytes) else (value or 0).to_bytes(8, "little")
 
 

@@ -29,7 +29,7 @@ from nbgpu.backends.driver import (
     Value,
 )
 from nbgpu.backends.opencl import images, probe
-from nbgpu.frontends.opencl.images import Sampler
+from nbgpu.frontends.images import Sampler
 from nbgpu.frontends.vendor.target import Compiled, Job
 
 cl: Any = pyopencl  # Its annotations differ from one release to the next.

@@ -7,7 +7,7 @@ from typing import Any
 import pyopencl
 
 from nbgpu.backends.driver import DriverError
-from nbgpu.frontends.opencl.images import AXES, CHANNEL_TYPES, ORDERS, ImageLayout, Sampler
+from nbgpu.frontends.images import AXES, CHANNEL_TYPES, ORDERS, ImageLayout, Sampler
 
 cl: Any = pyopencl
 _FIRST = (0, 0, 0)

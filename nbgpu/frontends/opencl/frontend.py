@@ -6,10 +6,11 @@ import dataclasses
 
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import CompileError
+from nbgpu.frontends import opencl_versions
 from nbgpu.frontends.clang.driver import Dialect
 from nbgpu.frontends.clang.frontend import ClangFrontend, ClangOutput
 from nbgpu.frontends.includes import INCLUDE
-from nbgpu.frontends.opencl import refusals, versions
+from nbgpu.frontends.opencl import refusals
 from nbgpu.frontends.opencl.library import builtins
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import Translation
@@ -27,25 +28,25 @@ class OpenClFrontend(ClangFrontend):
         try:
             output = super().compile(unit, warp_size)
         except CompileError as failure:
-            version = versions.chosen(unit.options.flags)
+            version = opencl_versions.chosen(unit.options.flags)
             raise CompileError([refusals.explained(error, version) for error in failure.diagnostics]) from None
         refusals.refuse_lacking(unit, output.ir)
         return output
 
     def translate(self, unit: Unit, warp_size: int) -> Translation:
         found = super().translate(unit, warp_size)
-        is_allowed = versions.allows_uneven_groups(unit.options.flags)
+        is_allowed = opencl_versions.allows_uneven_groups(unit.options.flags)
         kernels = [kernel._replace(allows_uneven_blocks=is_allowed) for kernel in found.kernels]
         return dataclasses.replace(found, kernels=kernels)
 
 
 def _flags(options: Options) -> list[str]:
     for flag in options.flags:
-        if flag.startswith("-cl-std=") and flag.partition("=")[2].upper() not in versions.NAMES:
-            help = f"the versions are {', '.join(versions.NAMES)}; for C++, write the kernel in CUDA or HIP"
+        if flag.startswith("-cl-std=") and flag.partition("=")[2].upper() not in opencl_versions.NAMES:
+            help = f"the versions are {', '.join(opencl_versions.NAMES)}; for C++, write the kernel in CUDA or HIP"
             raise CompileError(Diagnostic(f"`{flag}` is not supported", help=help))
-    version = versions.chosen(options.flags)
-    macros = versions.macros(version)
+    version = opencl_versions.chosen(options.flags)
+    macros = opencl_versions.macros(version)
     return [
         *("-x", "cl", "--target=spir64", "-cl-no-stdinc", "-nostdinc"),
         *("-Xclang", f"-cl-std=CL{version / 100}"),  # In this form it overrides the user's own.

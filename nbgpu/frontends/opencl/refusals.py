@@ -21,7 +21,7 @@ _LATER = re.compile(
 _FLAG = 'this needs OpenCL C 2.0 or 3.0: add `-X=-cl-std=CL3.0`, or `flags=["-cl-std=CL3.0"]` in Python'
 _GENERIC = "with `-cl-std=CL2.0` or `CL3.0`, a pointer with no qualifier can point to any memory but `__constant`"
 _LACKING = {
-    "pipes": r"\bpipe\s+\w|\b\w*(read|write)_pipe\b|\breserve_id_t\b",
+    "pipes": r"\bpipe\s+\w|\b\w*(read|write)_pipe\b|reserve_id(_t)?\b",
     "kernels that enqueue kernels": r"\b(enqueue_(kernel|marker)|get_default_queue|ndrange_[123]D)\s*\("
     r"|\b(queue|ndrange|clk_event)_t\b",
     "depth and multisample images": r"\bimage2d\w*_(depth|msaa)_t\b",

@@ -7,9 +7,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from nbgpu.frontends import opencl_versions
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.languages import TITLES
-from nbgpu.frontends.opencl import versions
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import draft as drafts
@@ -88,8 +88,7 @@ _HELPER_NAME = re.compile(
 )
 """In C++ a function of the user's by such a name would be one more overload, and could lose its calls to ours."""
 _IMAGE = re.compile(r"image[123]d(_array|_buffer)?_t")
-_SUB_GROUP_SIZE = "intel_reqd_sub_group_size"
-_HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable", _SUB_GROUP_SIZE)
+_HINTS = ("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "overloadable", "intel_reqd_sub_group_size")
 
 
 class FromOpenClState:
@@ -116,6 +115,7 @@ def read(state: FromOpenClState) -> None:
 def warn_of_assumptions(state: FromOpenClState) -> None:
     standalone.warn_of_unread_branches(state.draft)
     _warn_of_lockstep(state.draft)
+    version_2.note_sub_group_sizes(state.draft, state.target)
 
 
 def rename_reserved_words(state: FromOpenClState) -> None:
@@ -210,7 +210,7 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
     taken = {outer[error.line - 1] for error in errors if error.line and not error.file and error.line <= len(outer)}
     declared = {node.name for node in tree.by_id.values() if not node["isImplicit"]}
     taken |= (declared & _KEYWORDS) | set(filter(_HELPER_NAME.fullmatch, outer))
-    if versions.chosen(draft.unit.options.flags) >= 200 or any(map(_IMAGE.fullmatch, draft.tokens.places)):
+    if opencl_versions.chosen(draft.unit.options.flags) >= 200 or any(map(_IMAGE.fullmatch, draft.tokens.places)):
         taken |= set(filter(builtins.helpers().has, outer))
     renamed = {
         name: next(new for count in itertools.count(1) if (new := name + "_" * count) not in draft.tokens.places)
@@ -228,7 +228,7 @@ def _rename_reserved(draft: Draft, target: str) -> dict[str, str]:
 
 def _respell(draft: Draft, helpers: Helpers, target: str) -> Iterator[Edit]:
     tokens, made = draft.tokens, Vectors(helpers, target)
-    predefined = _predefined(versions.chosen(draft.unit.options.flags))
+    predefined = _predefined(opencl_versions.chosen(draft.unit.options.flags))
     for directive in tokens.directives:
         words = [token.text for token in directive.tokens]
         if directive.name == "pragma" and words[:1] == ["OPENCL"]:
@@ -243,7 +243,7 @@ def _respell(draft: Draft, helpers: Helpers, target: str) -> Iterator[Edit]:
         elif token.kind != "name" or name in tokens.macros:
             continue
         elif name == "__attribute__" and tokens[index + 3].text in _HINTS:
-            yield from _attribute(draft, index, target)
+            yield from _attribute(draft, index)
         elif _DROPPED.fullmatch(name) or (name in ("__constant", "constant") and _is_const_already(tokens, index)):
             yield Edit(token.start, _next_start(tokens, index), "")
             if "global" in name:
@@ -265,7 +265,7 @@ def _predefined(version: int) -> dict[str, int]:
     numbers = {f"CL_VERSION_{number // 100}_{number // 10 % 10}": number for number in (100, 110, 120, 200, 300)}
     numbers |= {"__OPENCL_C_VERSION__": version, "__OPENCL_VERSION__": 300 if version >= 200 else 120}
     return numbers | dict.fromkeys(
-        [*versions.macros(version), "__opencl_c_int64", "__IMAGE_SUPPORT__", "__ENDIAN_LITTLE__"], 1
+        [*opencl_versions.macros(version), "__opencl_c_int64", "__IMAGE_SUPPORT__", "__ENDIAN_LITTLE__"], 1
     )
 
 
@@ -276,7 +276,7 @@ def _word(draft: Draft, made: Vectors, helpers: Helpers, index: int) -> str | No
         return None if "long" in (tokens[index - 1].text, tokens[index + 1].text) else "long long"
     if name in ("uchar", "ushort", "uint", "ulong"):
         return SCALARS[name]
-    if versions.chosen(draft.unit.options.flags) >= 200:
+    if opencl_versions.chosen(draft.unit.options.flags) >= 200:
         if name in version_2.ATOMIC_TYPES:
             return version_2.ATOMIC_TYPES[name]
         if match := re.fullmatch(r"(memory_order|memory_scope|ATOMIC_(VAR|FLAG)_INIT)\w*", name):
@@ -331,15 +331,9 @@ def _is_const_already(tokens: Tokens, index: int) -> bool:
     return False
 
 
-def _attribute(draft: Draft, index: int, target: str) -> Iterator[Edit]:
+def _attribute(draft: Draft, index: int) -> Iterator[Edit]:
     tokens = draft.tokens
     start, last = tokens[index].start, tokens.closer(index + 1)
-    if tokens[index + 3].text == _SUB_GROUP_SIZE and versions.chosen(draft.unit.options.flags) >= 200:
-        size, help = tokens.spelled(tokens.arguments(index + 4)[0]), "make the kernel work with `get_sub_group_size()`"
-        if target == "hip" and size in ("32", "64"):
-            draft.warn("warp-size", f"this counts on wavefronts of {size}, and the GPU decides their size", start, help)
-        elif size != "32":
-            draft.manual("warp-size", f"a kernel in {TITLES[target]} cannot ask for sub-groups of {size}", start, help)
     if tokens[index + 3].text != "reqd_work_group_size":
         yield Edit(start, _next_start(tokens, last), "")
         return

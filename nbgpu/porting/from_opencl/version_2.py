@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.opencl.library import collective
+from nbgpu.frontends.registry import translate
 from nbgpu.porting import types
+from nbgpu.porting.draft import Draft
 from nbgpu.porting.from_opencl.vectors import SCALARS
 from nbgpu.porting.library import Helpers
 
@@ -44,6 +47,18 @@ def function(name: str, parameters: Sequence[str], helpers: Helpers, target: str
     return f"{template}<{helpers.need(joining)}>" if joining else template
 
 
+def note_sub_group_sizes(draft: Draft, target: str) -> None:
+    help = "make the kernel work with `get_sub_group_size()`"
+    for kernel in translate(draft.unit, 32).kernels if "intel_reqd_sub_group_size" in draft.tokens.places else ():
+        size = kernel.required_warp if draft.unit.depends_on_warp_size else None
+        if target == "hip" and size in (32, 64):
+            message = f"`{kernel.name}` counts on wavefronts of {size}, and the GPU decides their size"
+            draft.note_span("warning", "warp-size", message, kernel.span, help)
+        elif size not in (None, 32):
+            message = f"a kernel in {TITLES[target]} cannot ask for sub-groups of {size}"
+            draft.note_span("manual", "warp-size", message, kernel.span, help)
+
+
 def _atomic(operation: str, type: str, helpers: Helpers) -> str:
     own, bits = SCALARS[type], SCALARS["uint" if types.SIZES[type] == 4 else "ulong"]
     stem, is_integer = operation.removeprefix("fetch_"), types.is_integer(type)
@@ -57,7 +72,8 @@ def _atomic(operation: str, type: str, helpers: Helpers) -> str:
         work = f"{own} old = as_type<{own}>(atomicExch(({bits}*)address, as_type<{bits}>(value)));"
     elif stem in ("min", "max") and not is_integer:
         helpers.need(f"atomic_compare_exchange<{type}>", T=own, U=bits)
-        swap = f"atomic_compare_exchange(address, &old, f{stem}{'f' * (type == 'float')}(old, value), memory_order_relaxed)"
+        new = f"f{stem}{'f' * (type == 'float')}(old, value)"
+        swap = f"atomic_compare_exchange(address, &old, {new}, memory_order_relaxed)"
         work = f"{own} old = *address;\n    while (!{swap}) {{}}"
     else:
         work = f"{own} old = atomic{'Add' if sign else stem.title()}(({kept}*)address, {sign}({kept})value);"

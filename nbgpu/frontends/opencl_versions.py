@@ -9,8 +9,9 @@ DEFAULT = 120
 NAMES = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
 UNIFORM_FLAG = "-cl-uniform-work-group-size"
 
-_EXTENSIONS = """3d_image_writes byte_addressable_store fp16 fp64 global_int32_base_atomics global_int32_extended_atomics
-    int64_base_atomics int64_extended_atomics local_int32_base_atomics local_int32_extended_atomics"""
+_EXTENSIONS = """3d_image_writes byte_addressable_store fp16 fp64 global_int32_base_atomics
+    global_int32_extended_atomics int64_base_atomics int64_extended_atomics local_int32_base_atomics
+    local_int32_extended_atomics"""
 _LATER_EXTENSIONS = """subgroups subgroup_ballot subgroup_clustered_reduce subgroup_extended_types
     subgroup_non_uniform_arithmetic subgroup_non_uniform_vote subgroup_shuffle subgroup_shuffle_relative"""
 _FEATURES = """atomic_order_acq_rel atomic_order_seq_cst atomic_scope_all_devices atomic_scope_device fp64
