@@ -37,6 +37,9 @@ class Port(View):
             raise ArgumentError(f"there is no porting to {to!r}", f"the targets are {', '.join(LANGUAGES)}")
         if unit.language not in LANGUAGES:
             raise ArgumentError(f"a {languages.TITLES[unit.language]} kernel cannot be ported", "only C kernels can")
+        if unit.language != "opencl" and any(flag.startswith("-cl-std") for flag in unit.options.flags):
+            help = "leave it out: a port to OpenCL C is in version 1.2, which the later ones compile too"
+            raise ArgumentError("`-cl-std` names the version of a source in OpenCL C, and not that of a port", help)
         self.lang = to.lower()
         self.original, self.original_lang = unit.source.original, unit.language
         self._unit, self._earlier, self._kernel = unit, earlier, kernel

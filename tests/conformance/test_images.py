@@ -82,10 +82,11 @@ def check_samplers(module, rng):
         scale = np.array([5, 4, 3]) if normalized else np.ones(3)
         at = np.zeros((24, 4), f32)
         at[:, :3] = rng.uniform(-3, 8, (24, 3)) / scale
-        module["sample"].over(24)(pixels, pixels, nbgpu.sampler(addressing, filter, normalized=normalized), at, out)
+        how = nbgpu.sampler(addressing, filter, normalized=normalized)
+        module["sample"].over(24)(pixels, pixels[::-1], how, at, out)  # Images that are only read may overlap.
         for (x, y, z), layer, (of_cube, of_stack) in zip(at[:, :3] * scale, at[:, 2], out, strict=True):
             np.testing.assert_allclose(of_cube, sampled(pixels, (z, y, x), addressing, filter), atol=1e-5)
-            flat = pixels[int(np.clip(np.rint(layer), 0, 2))]
+            flat = pixels[::-1][int(np.clip(np.rint(layer), 0, 2))]
             np.testing.assert_allclose(of_stack, sampled(flat, (y, x), addressing, filter), atol=1e-5)
 
 

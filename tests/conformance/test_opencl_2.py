@@ -135,6 +135,7 @@ kernel void no_fence(global int* data) {
     data[64 + get_local_id(0)] = data[63 - get_local_id(0)] + any;
 }
 kernel void some_of_a_group(global int* data) { if (get_local_id(0) < 40) data[get_local_id(0)] = work_group_any(1); }
+kernel void from_nowhere(global int* data) { *data = work_group_broadcast(1, 64); }
 kernel void some_of_a_sub_group(global int* data) {
     if (get_local_id(0) % 2) data[get_local_id(0)] = sub_group_reduce_add(1);
 }"""
@@ -153,6 +154,7 @@ def test_the_checker_knows_orders_scopes_and_who_must_come():
     assert "memory_scope_device" in found("hand_on", (2, 1), flag, release, work_group)[0].help
     assert [finding.kind for finding in found("no_fence", (1, 64))] == ["race"]
     assert [finding.kind for finding in found("some_of_a_group", (1, 64))] == ["barrier-divergence"]
+    assert "broadcast from a work-item" in found("from_nowhere", (1, 64))[0].headline
     assert "only part of a sub-group" in found("some_of_a_sub_group", (1, 64))[0].headline
 
 

@@ -96,4 +96,5 @@ def test_over_stays_exact():
 
 def test_depth_images_are_a_manual_note():
     port = nbgpu.port("\n__kernel void k(__read_only image2d_depth_t picture) {}", "cuda")
-    assert [(note.code, note.line) for note in port.notes if note.level == "manual"] == [("unsupported", 2)]
+    assert [(note.code, note.line) for note in port.notes if note.level == "manual"] == [("untranslated", 2)]
+    assert "depth and multisample images" in str(port)

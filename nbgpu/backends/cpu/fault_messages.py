@@ -9,7 +9,7 @@ import signal
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from nbgpu.backends.cpu import image_fault_messages, numba_fault_messages
+from nbgpu.backends.cpu import numba_fault_messages, opencl_fault_messages
 from nbgpu.backends.device import Call
 from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, plural
 from nbgpu.engine.abi import SITE_BITS, FaultKind, FaultRecord
@@ -78,8 +78,8 @@ class FaultExplainer:
             headline = f"only part of a warp of {self._kernel} comes to a matrix operation"
             help = "give a block whole warps, and let no branch or `return` around this depend on the lane"
             finding = Finding("warp-mask", headline, span, "all 32 lanes must do this together", help=help)
-        elif kind == FaultKind.ASSERT and self.call.images:  # OpenCL C has no `assert` of its own.
-            finding = image_fault_messages.misuse(self.call, record.text.decode(), span)
+        elif kind == FaultKind.ASSERT and self.program.language == "opencl":  # It has no `assert` of its own.
+            finding = opencl_fault_messages.misuse(self.call, record.text.decode(), span)
         elif kind == FaultKind.ASSERT:
             condition = record.text.decode(errors="replace")
             finding = Finding("assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false")
@@ -166,7 +166,7 @@ class FaultExplainer:
         did = _VERBS[FaultKind(record.kind)]
         array = self.array(record.id, span)
         if self.call.images and numba_fault_messages.is_index(record):
-            return image_fault_messages.outside(self.call, record, array.name, span)
+            return opencl_fault_messages.outside(self.call, record, array.name, span)
         if self._is_python and numba_fault_messages.is_index(record):
             return numba_fault_messages.index(record, array, span, f"{self._kernel} {did}", title(array))
         if array.space in ("none", "freed") or self._is_null_argument(array):

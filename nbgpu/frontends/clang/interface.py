@@ -93,7 +93,7 @@ def _library_name(name: str) -> str:
 
 
 def _in_space(type: CType, space: str) -> CType:
-    if not space or type.element is None:
+    if not space or type.element is None or type.kind == "image":
         return type
     element = type.element._replace(const=type.element.const or space == "constant")
     return type._replace(element=element, space=space)

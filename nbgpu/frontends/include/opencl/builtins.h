@@ -80,6 +80,11 @@ template <class F, class... A> auto each(F function, A... a) {
 #include "builtins_math.h"
 #include "builtins_integer.h"
 #include "builtins_memory.h"
+
+// For the headers that ports share.
+#define __device__
+#define CHECK(condition, mistake) if (!(condition)) __nbgpu_assertion_failed(mistake)
+
 #ifdef NEEDS_ATOMICS
 #include "builtins_atomics.h"
 #endif

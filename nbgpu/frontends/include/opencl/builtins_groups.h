@@ -1,6 +1,5 @@
 // The work-group and sub-group functions: what collectives.h stands on, over the engine's primitives.
 
-#define __device__
 #define __shared__ static __attribute__((address_space(3), loader_uninitialized))
 #define group_slots __nbgpu_unwatched_slots
 #define memcpy __builtin_memcpy

@@ -2,12 +2,10 @@
 
 #include "image_constants.h"
 
-#define __device__
 extern "C" void __nbgpu_index(const void *array, long index, long lowest, long extent, long axis, long rank, long kind);
 #define CHECK_EACH_AXIS(image, at, is_wanted, writes) \
     _Pragma("unroll") for (int axis = 0; axis < Axes + Layered && is_wanted; ++axis) \
         __nbgpu_index(image.pixels, at.along[axis], 0, image.size[axis], axis, Axes + Layered, writes)
-#define CHECK(condition, mistake) if (!(condition)) __nbgpu_assertion_failed(mistake)
 
 inline bool suits(int type, int) { return type >= CLK_SIGNED_INT8 && type <= CLK_SIGNED_INT32; }
 inline bool suits(int type, uint) { return type >= CLK_UNSIGNED_INT8 && type <= CLK_UNSIGNED_INT32; }

@@ -1,6 +1,6 @@
 // OpenCL C's work-group and sub-group functions, in CUDA's words. A sub-group is a warp.
 // The engine includes all of this through builtins_groups.h. A port takes the sections that it needs, in the format
-// of porting/library.py, and finds the rest in from_opencl.cu.
+// of porting/library.py, without the lines that start with CHECK, and finds the rest in from_opencl.cu.
 
 //: get_sub_group_id
 //+ place_in_group
@@ -116,7 +116,10 @@ __device__ inline int sub_group_any(int vote) { return lanes_with<true>(vote) !=
 
 //: sub_group_broadcast
 //+ value_of_lane
-template <class T> __device__ inline T sub_group_broadcast(T value, unsigned lane) { return value_of_lane<true>(value, lane); }
+template <class T> __device__ inline T sub_group_broadcast(T value, unsigned lane) {
+    CHECK(lane < get_sub_group_size(), "broadcast");
+    return value_of_lane<true>(value, lane);
+}
 
 //: sub_group_scan_inclusive
 //+ value_of_lane get_sub_group_local_id
@@ -160,6 +163,7 @@ __device__ inline int work_group_any(int vote) { return __syncthreads_or(vote); 
 //+ is_item
 template <class T> __device__ inline T work_group_broadcast(T value, size_t x, size_t y = 0, size_t z = 0) {
     __shared__ T group_slots[1];
+    CHECK(x < local_size(0) && y < local_size(1) && z < local_size(2), "broadcast");
     if (is_item(x, y, z)) group_slots[0] = value;
     __syncthreads();
     value = group_slots[0];

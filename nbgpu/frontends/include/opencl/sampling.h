@@ -1,6 +1,6 @@
 // OpenCL C's images, in CUDA's words: pixels in ordinary memory, sampled by arithmetic.
 // The engine includes all of this through builtins_images.h. A port takes the sections that it needs, in the format
-// of porting/library.py, without the lines that start with CHECK. image_fault_messages.py words those mistakes.
+// of porting/library.py, without the lines that start with CHECK. opencl_fault_messages.py words those mistakes.
 
 //: sampler_t
 typedef unsigned sampler_t;
@@ -154,14 +154,14 @@ __device__ inline V read_pixel(const image_of<Axes, Layered>& image, image_point
 //: write_pixel
 //+ locate_pixel channels_of encode_channel
 // A write outside the image is dropped. An image of intensity or luminance takes only red.
-template <class T, int Axes, bool Layered>
-__device__ inline void write_pixel(const image_of<Axes, Layered>& image, image_point<int> at, T red, T green, T blue, T alpha) {
+template <class T, class V, int Axes, bool Layered>
+__device__ inline void write_pixel(const image_of<Axes, Layered>& image, image_point<int> at, V given) {
     CHECK(suits(image.type, T()), "type");
     CHECK_EACH_AXIS(image, at, true, true);
     long long number = locate_pixel(image, at);
     int channels = channels_of(image.order), bits = bits_of_channel(image.type), size = (channels >> 16) * bits / 8;
     if (number < 0) return;
-    T color[4] = {red, green, blue, alpha};
+    T color[4] = {given.x, given.y, given.z, given.w};
     uint4 words = {};
 #pragma unroll
     for (int part = 0; part < 4; ++part) {
@@ -232,56 +232,26 @@ __device__ inline V sample_image(const image_of<Axes, Layered>& image, sampler_t
     return V{sum[0], sum[1], sum[2], sum[3]};
 }
 
-//: read_imagef
+//: read_image(f|u?i)
 //+ read_pixel
-template <class Image, class At> __device__ inline float4 read_imagef(const Image& image, At at) {
-    return read_pixel<float4, float>(image, point_of(at));
-}
+template <class I, class P> __device__ inline float4 read_imagef(const I& image, P at) { return read_pixel<float4, float>(image, point_of(at)); }
+template <class I, class P> __device__ inline int4 read_imagei(const I& image, P at) { return read_pixel<int4, int>(image, point_of(at)); }
+template <class I, class P> __device__ inline uint4 read_imageui(const I& image, P at) { return read_pixel<uint4, unsigned>(image, point_of(at)); }
 
-//: sampled_read_imagef
+//: sampled_read_image(f|u?i)
 //+ sample_image
-template <class Image, class At> __device__ inline float4 read_imagef(const Image& image, sampler_t sampler, At at) {
+template <class I, class P> __device__ inline float4 read_imagef(const I& image, sampler_t sampler, P at) {
     return sample_image<float4, float>(image, sampler, point_of(at));
 }
-
-//: write_imagef
-//+ write_pixel
-template <class Image, class At> __device__ inline void write_imagef(const Image& image, At at, float4 color) {
-    write_pixel<float>(image, point_of(at), color.x, color.y, color.z, color.w);
-}
-
-//: read_imagei
-//+ read_pixel
-template <class Image, class At> __device__ inline int4 read_imagei(const Image& image, At at) {
-    return read_pixel<int4, int>(image, point_of(at));
-}
-
-//: sampled_read_imagei
-//+ sample_image
-template <class Image, class At> __device__ inline int4 read_imagei(const Image& image, sampler_t sampler, At at) {
+template <class I, class P> __device__ inline int4 read_imagei(const I& image, sampler_t sampler, P at) {
     return sample_image<int4, int>(image, sampler, point_of(at));
 }
-
-//: write_imagei
-//+ write_pixel
-template <class Image, class At> __device__ inline void write_imagei(const Image& image, At at, int4 color) {
-    write_pixel<int>(image, point_of(at), color.x, color.y, color.z, color.w);
-}
-
-//: read_imageui
-//+ read_pixel
-template <class Image, class At> __device__ inline uint4 read_imageui(const Image& image, At at) {
-    return read_pixel<uint4, unsigned>(image, point_of(at));
-}
-
-//: sampled_read_imageui
-//+ sample_image
-template <class Image, class At> __device__ inline uint4 read_imageui(const Image& image, sampler_t sampler, At at) {
+template <class I, class P> __device__ inline uint4 read_imageui(const I& image, sampler_t sampler, P at) {
     return sample_image<uint4, unsigned>(image, sampler, point_of(at));
 }
 
-//: write_imageui
+//: write_image(f|u?i)
 //+ write_pixel
-template <class Image, class At> __device__ inline void write_imageui(const Image& image, At at, uint4 color) {
-    write_pixel<unsigned>(image, point_of(at), color.x, color.y, color.z, color.w);
-}
+template <class I, class P> __device__ inline void write_imagef(const I& image, P at, float4 color) { write_pixel<float>(image, point_of(at), color); }
+template <class I, class P> __device__ inline void write_imagei(const I& image, P at, int4 color) { write_pixel<int>(image, point_of(at), color); }
+template <class I, class P> __device__ inline void write_imageui(const I& image, P at, uint4 color) { write_pixel<unsigned>(image, point_of(at), color); }

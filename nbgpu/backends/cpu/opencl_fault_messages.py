@@ -1,4 +1,4 @@
-"""The uses of an image that OpenCL leaves undefined, as include/opencl/sampling.h finds them."""
+"""The uses of images and broadcasts that OpenCL leaves undefined, as the `CHECK`s in include/opencl/ find them."""
 
 from __future__ import annotations
 
@@ -34,6 +34,10 @@ _MISTAKES = {
 
 
 def misuse(call: Call, mistake: str, span: Span | None) -> Finding:
+    if mistake == "broadcast":
+        headline = f"`{call.kernel.name}` asked for a broadcast from a work-item that its group does not have"
+        help = "the id must be below `get_local_size`, or `get_sub_group_size`; the last group may be a smaller one"
+        return Finding("assert", headline, span, "the result is undefined", help=help)
     did, help = _MISTAKES[mistake]
     named = re.match(r"\w+\s*\(\s*(\w+)", span.text[span.column - 1 :]) if span else None
     layout = _layouts(call).get(named[1]) if named else None
