@@ -40,7 +40,8 @@ def prove(request: LaunchRequest, symbols: Symbols) -> None:
     unit = build.unit._replace(options=build.unit.options.changed(lowering="threads", bounds=True, check=False))
     # CUDA is written for 32 lanes, and a port to OpenCL exchanges among as many.
     is_wide = request.device.warp_size >= 64 and build.target != "opencl"
-    narrow, engine = context.find_device("cpu"), context.find_device("cpu:wave64" if is_wide else "cpu")
+    engine = context.find_device("cpu:wave64" if is_wide else "cpu")
+    narrow = engine if unit.language == "opencl" else context.find_device("cpu")  # A sub-group has any device's size.
     try:
         wanted = _run(request, symbols, narrow, lambda: narrow.build(unit), MOST_SECONDS)
     except Error:

@@ -56,6 +56,21 @@ def test_a_port_gives_the_same_and_its_vendor_compiles_it(case, architecture, de
 
 
 @pytest.mark.sweep
+@pytest.mark.filterwarnings("error")
+def test_a_hidden_port_is_held_against_sub_groups_of_its_own_size():
+    class OnlyHip(nbgpu.Device):
+        def build(self, unit):
+            return wide.build(unit)
+
+    wide, out = nbgpu.use("cpu:wave64").device, np.zeros(64, np.int32)
+    nbgpu.register_device(OnlyHip(wide.spec._replace(id="wide:0", backend="wide", languages=("hip",)), wide.memory))
+    compiled("kernel void k(global int* out) { out[get_global_id(0)] = sub_group_reduce_add(1); }", "wide:0")["k"][
+        1, 64
+    ](out)
+    assert (out == 64).all()
+
+
+@pytest.mark.sweep
 def test_listings_and_the_profile():
     run, *_ = prepared(LATER_CASES[0], 32)
     k = compiled(LATER_CASES[0].source)["k"]
