@@ -54,6 +54,7 @@ class PortMagics(Magics):
           -n NAME          bind the port to this variable, as for `NAME.compile()`
           -D NAME[=VALUE]  define a macro
           -I DIR           also look for headers here
+          -X FLAG          read the source with this flag, as in `-X=-cl-std=CL3.0`
         """
         from nbgpu.api import port
 
@@ -62,15 +63,15 @@ class PortMagics(Magics):
         if target.lower() not in _TARGETS or len(named) > 1 or (cell is None and not named):
             usage = "`%port NAME TARGET`" if cell is None else "`%%port TARGET`"
             raise UsageError(f"expected {usage}, where TARGET is one of {', '.join(_TARGETS)}")
+        given = {name: getattr(parsed.options, name) for name in ("defines", "include_dirs", "flags")}
         if cell is not None:
             result = port.of_source(self._typed.source(cell), target, named[0] if named else None, parsed.options)
         elif isinstance(found := self._variables.get(named[0]), nbgpu.Kernel | nbgpu.Module):
-            result = nbgpu.port(found, target, defines=parsed.options.defines, include_dirs=parsed.options.include_dirs)
+            result = nbgpu.port(found, target, **given)
         elif os.path.isdir(os.path.expanduser(named[0])):
             if _CELL_OPTION.search(line):
                 raise UsageError("a folder does not fit in a cell; bind its port with `-n NAME`, and save that")
-            options = parsed.options
-            result = nbgpu.port(Path(named[0]), target, defines=options.defines, include_dirs=options.include_dirs)
+            result = nbgpu.port(Path(named[0]), target, **given)
         elif os.path.isfile(os.path.expanduser(named[0])):
             result = port.of_source(Source.from_file(named[0]), target, None, parsed.options)
         else:
@@ -109,7 +110,8 @@ def _cell(result: Port, line: Line) -> str:
     words = [lang, "--suffix", line.suffix or f"_{lang}"]
     if LANGUAGES[lang].has_exact_launches != LANGUAGES[original.language].has_exact_launches:
         words += ["--ported-from", original.language]
-    flags_given = line.options.changed(defines={}, include_dirs=()).as_flags()
+    kept = [flag for flag in line.options.flags if lang == "opencl" or not flag.startswith("-cl-")]
+    flags_given = line.options.changed(defines={}, include_dirs=(), flags=kept).as_flags()
     flags_kept = [flag for flag in options.as_flags() if flag not in flags_given]
     words += itertools.chain(*flags_kept, *flags_given)
     return f"%%kernel {as_line(words)}\n{result.source.strip()}"

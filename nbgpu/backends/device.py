@@ -16,6 +16,7 @@ from nbgpu.diagnostics import Diagnostic, Index3
 from nbgpu.errors import DeviceError
 from nbgpu.frontends.architectures import Architecture
 from nbgpu.frontends.ctype import Signature, Symbol, Template
+from nbgpu.frontends.images import ImageLayout
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 
@@ -40,10 +41,22 @@ class Geometry(NamedTuple):
     block: Index3
     shared_bytes: int = 0
     dimensions: int = 1
+    missing: Index3 = (0, 0, 0)
+    """The last block along each axis has so many threads fewer. Only for a kernel and a device that allow it."""
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The threads along each axis."""
+        return tuple(count * size - lack for count, size, lack in zip(self.grid, self.block, self.missing, strict=True))
 
     @property
     def threads(self) -> int:
-        return math.prod(self.grid) * math.prod(self.block)
+        return math.prod(self.extent) if any(self.missing) else math.prod(self.grid) * math.prod(self.block)
+
+    def block_at(self, index: Index3) -> Index3:
+        """The size of one block."""
+        x, y, z = (min(size, end - at * size) for size, end, at in zip(self.block, self.extent, index, strict=True))
+        return x, y, z
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,8 @@ class Call(NamedTuple):
     """One that the device's memory has opened."""
     foreign_streams: Sequence[int] = ()
     """Other libraries' streams, by their handles, whose work so far comes before it and whose later work after it."""
+    images: Sequence[tuple[int, ImageLayout]] = ()
+    """The places of the arguments that are OpenCL's images, each a buffer of pixels, and how those lie."""
 
 
 class Plan(NamedTuple):

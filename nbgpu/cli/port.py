@@ -40,7 +40,7 @@ def add_command(commands: Any) -> None:
     add("--diff", action="store_true", help="show the diff even if the output is no terminal")
     add("--host", action="store_true", help="with -o, to or from OpenCL: also write host programs to start from")
     add("--report", type=Path, metavar="FILE", help="write a report in one HTML file")
-    add_flags(parser, "defines", "include_dirs")
+    add_flags(parser, "defines", "include_dirs", "flags")
     proving = parser.add_argument_group("proving the port")
     add = proving.add_argument
     add("--verify", action="store_true", help="run the original's programs, and replay their launches through the port")

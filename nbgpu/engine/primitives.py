@@ -73,7 +73,7 @@ REPEAT_LOOP = _define(Primitive("@nbgpu.repeat_loop"))
 # Bounds.
 CHECK = _define(Primitive("@nbgpu.check"))
 INDEX = _define(Primitive("@__nbgpu_index"))
-"""Checks one index of a Python array. It takes the array's pointer only to learn whose memory that is."""
+"""Checks one index of a Python array or an image. It takes the pointer only to learn whose memory that is."""
 BOUNDS_OF = _define(Primitive("@nbgpu.bounds_of", has_context=False))
 LOOK_UP = _define(Primitive("@nbgpu.look_up"))
 LOOK_UP_CAPTURE = _define(Primitive("@nbgpu.look_up_capture"))
@@ -104,6 +104,7 @@ REGISTERS = {
     "@__nbgpu_block_index": (BLOCK_POINTER, abi.Block.index.offset),
     "@__nbgpu_block_size": (BLOCK_POINTER, abi.Block.size.offset),
     "@__nbgpu_grid_size": (BLOCK_POINTER, abi.Block.grid.offset),
+    "@__nbgpu_missing_threads": (BLOCK_POINTER, abi.Block.missing.offset),
     "@__nbgpu_dimensions": (BLOCK_POINTER, abi.Block.dimensions.offset),
 }
 """Variables that a language reads, with their places in the runtime's Thread and Block."""

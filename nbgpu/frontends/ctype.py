@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from nbgpu.diagnostics import Index3, Span
 
 TypeKind = Literal[
-    "bool", "int", "uint", "char", "float", "bfloat", "float8", "vector", "array", "struct", "pointer", "opaque"
-]
+    "bool", "int", "uint", "char", "float", "bfloat", "float8", "vector", "array", "struct", "pointer", "opaque",
+    "image", "sampler",
+]  # fmt: skip
 
 
 class Field(NamedTuple):
@@ -26,11 +27,11 @@ class CType(NamedTuple):
     size: int
     const: bool = False
     element: CType | None = None
-    """What a pointer points to, or what an array or a vector holds."""
+    """What a pointer points to, or what an array or a vector holds. For an image, its name is the plain type's."""
     length: int = 0
     fields: tuple[Field, ...] = ()
     space: str = ""
-    """An OpenCL pointer's address space."""
+    """An OpenCL pointer's address space, or an image's access, such as `read_only`."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -79,6 +80,10 @@ class Signature(NamedTuple):
     """From `reqd_work_group_size`."""
     restricted: tuple[int, ...] = ()
     """The places of the parameters that are `restrict`."""
+    required_warp: int | None = None
+    """From `intel_reqd_sub_group_size`."""
+    allows_uneven_blocks: bool = False
+    """The last block along an axis may be smaller than the rest, as from OpenCL C 2.0 on."""
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(parameter.type.declare(parameter.name) for parameter in self.parameters)})"

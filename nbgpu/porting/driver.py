@@ -65,7 +65,7 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
 def flags_for(unit: Unit, target: str) -> list[str]:
     """Those of its flags that hold for its port too. The macros are not among them."""
     is_other_c = target != unit.language and "opencl" in (target, unit.language)
-    return [flag for flag in unit.options.split_macros()[0] if not (is_other_c and "std=" in flag)]
+    return [flag for flag in unit.options.split_macros()[0] if not (is_other_c and re.search("std=|-cl-uniform", flag))]
 
 
 def _port(unit: Unit, target: str, purpose: Purpose) -> Ported:

@@ -122,7 +122,7 @@ class LaunchRequest(NamedTuple):
         kernel, resources, resolved = self.kernel, self.build.resources(self.kernel), self.resolve(limits)
         binding.bind(kernel.parameters, self.args)
         geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
-        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout)
+        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout, images=binding.images)
         if binding.queue or binding.foreign_streams:
             return call._replace(queue=binding.queue, foreign_streams=binding.foreign_streams)
         return call
@@ -163,7 +163,7 @@ def submit(
     command = RunKernel(build, call, keep, not staged)
     bytes_in, bytes_out = staged.staged_bytes() if staged else (0, 0)
     start, copy_in, copy_out, error = activity.now(), 0.0, 0.0, ""
-    (grid, block, shared_bytes, _), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
+    (grid, block, shared_bytes, *_), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
     try:
         if staged:
             staged.copy_in()

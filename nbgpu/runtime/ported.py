@@ -23,6 +23,7 @@ from nbgpu.porting import driver
 from nbgpu.porting.draft import original_span
 from nbgpu.porting.result import Calling, DynamicShared, Given, LocalOffset, Purpose, Variable
 from nbgpu.runtime import commands, context
+from nbgpu.runtime.arguments import check_addresses
 from nbgpu.toolchain import cache
 
 _LARGEST_CUDA_BLOCK = 1024
@@ -120,7 +121,8 @@ class PortedBuild(Build):
         return found
 
     def symbol(self, symbol: Symbol) -> Buffer:
-        if own := next((other for other in self.inner.symbols if other.name == symbol.name), None):
+        name = self._ported.renamed.get(symbol.name, symbol.name)
+        if own := next((other for other in self.inner.symbols if other.name == name), None):
             return self.inner.symbol(own)
         if symbol.name not in self._buffers:
             memory = self._device.memory
@@ -190,9 +192,13 @@ class PortedBuild(Build):
         )
         arguments: list[Argument] = []
         given = call.offsets and [call.offsets[p.index] if isinstance(p, Given) else 0 for p in calling.arguments]
+        layouts = dict(call.images)
         for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
             if isinstance(passed, Given):
                 value = call.arguments[passed.index]
+                if passed.index in layouts and isinstance(value, Buffer):
+                    check_addresses(self._device, parameter.name)
+                    value = layouts[passed.index].descriptor(value.address)
                 arguments.append(value.ljust(parameter.type.size, b"\0") if isinstance(value, bytes) else value)
             elif isinstance(passed, LocalOffset):
                 arguments.append(np.uint32(offsets[passed.index]).tobytes())
@@ -204,7 +210,9 @@ class PortedBuild(Build):
                 buffers.append(BoundBuffer(passed.name, max(symbol.type.item.size, 1), buffer))
         if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
-        return call._replace(kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, offsets=given)
+        return call._replace(
+            kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, offsets=given, images=()
+        )
 
 
 def local_offsets(arguments: Mapping[int, Local]) -> tuple[dict[int, int], int]:
@@ -221,7 +229,9 @@ def _declared(unit: Unit, warp_size: int) -> tuple[list[Signature], list[Templat
 
     def read() -> tuple[list[Signature], list[Template], list[Symbol]]:
         if unit.language == "opencl":
-            return translate(unit, warp_size).kernels, [], []
+            original = translate(unit, warp_size)  # CUDA and HIP launch only whole blocks.
+            kernels = [kernel._replace(allows_uneven_blocks=False) for kernel in original.kernels]
+            return kernels, [], [symbol for symbol in original.symbols if symbol.name]
         target = VendorTarget(unit.language, "clang", warp_size, "sm_75" if unit.language == "cuda" else "gfx90a")
         found = interface.read(unit, device_code.whole(unit), target)
         if found.unread:

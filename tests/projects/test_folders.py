@@ -41,7 +41,7 @@ def test_the_tree_is_kept_and_the_original_left_alone(folder, tmp_path):
     assert all(saved[name] == text.encode() for name, text in port.files.items())
     code = "".join(text for name, text in port.files.items() if name.endswith((".cu", ".cuh")))
     assert set(re.findall(r"\bcuda\w+", code)) == {"cudaCheck"}
-    assert port.files["src/main.cu"].startswith('// The solver.\n\n#include "../nbgpu_hip.h"\n')
+    assert port.files["src/main.cu"].startswith('// The solver.\n\n#include "../nbgpu_hip.h"\n#include <hip/hip_r')
     assert len(port.notes) == len({(note.file, note.line, note.message) for note in port.notes})
     assert sum(text.count("unsigned min_u(") for text in port.files.values()) == 1
     assert "src/steps.cu" in repr(port)
@@ -53,11 +53,11 @@ def test_build_files_get_the_targets_toolkit(folder):
     rows = [" ".join(row.split()) for row in files["Makefile"].replace("\\\n", "").splitlines()]
     assert rows[:4] == [
         "# Needs nvcc, and -arch=sm_70 or later.",
-        "ROCM_HOME ?= /opt/rocm",
-        "NVCC = $(ROCM_HOME)/bin/hipcc",
+        "ROCM_PATH ?= /opt/rocm",
+        "NVCC = $(ROCM_PATH)/bin/hipcc",
         "FLAGS = -O2 --offload-arch=native --offload-arch=native -Wall -fPIC -ffast-math -Iinclude",
     ]
-    assert "g++ $^ -o $@ -L$(ROCM_HOME)/lib -lamdhip64 -lhipblas -lm" in rows
+    assert "g++ $^ -o $@ -L$(ROCM_PATH)/lib -lamdhip64 -lhipblas -lm" in rows
     assert "gzip -dc data.gz" in rows
     cmake = files["CMakeLists.txt"]
     assert "CUDA" not in cmake

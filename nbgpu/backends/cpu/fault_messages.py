@@ -9,7 +9,7 @@ import signal
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from nbgpu.backends.cpu import numba_fault_messages
+from nbgpu.backends.cpu import numba_fault_messages, opencl_fault_messages
 from nbgpu.backends.device import Call
 from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, plural
 from nbgpu.engine.abi import SITE_BITS, FaultKind, FaultRecord
@@ -78,6 +78,8 @@ class FaultExplainer:
             headline = f"only part of a warp of {self._kernel} comes to a matrix operation"
             help = "give a block whole warps, and let no branch or `return` around this depend on the lane"
             finding = Finding("warp-mask", headline, span, "all 32 lanes must do this together", help=help)
+        elif kind == FaultKind.ASSERT and self.program.language == "opencl":  # It has no `assert` of its own.
+            finding = opencl_fault_messages.misuse(self.call, record.text.decode(), span)
         elif kind == FaultKind.ASSERT:
             condition = record.text.decode(errors="replace")
             finding = Finding("assert", f"{self._kernel} failed an assertion", span, f"`{condition}` is false")
@@ -87,7 +89,7 @@ class FaultExplainer:
         finding = dataclasses.replace(
             finding,
             block=unravel(record.block, geometry.grid),
-            thread=unravel(record.thread, geometry.block),
+            thread=self.thread(record.block, record.thread),
             threads=record.count,
             counted_all=self.counted_all,
             notes=(*finding.notes, *callers),
@@ -95,6 +97,12 @@ class FaultExplainer:
         if finding.index is not None and WIDER_INDEX not in finding.help:
             return self.advisor.out_of_bounds(finding)
         return self.advisor.barrier(finding) if kind == FaultKind.BARRIER else finding
+
+    def thread(self, block: int, number: int) -> Index3:
+        """The index of a block's thread, both by their numbers."""
+        geometry = self.call.geometry
+        size = geometry.block_at(unravel(block, geometry.grid)) if any(geometry.missing) else geometry.block
+        return unravel(number, size)
 
     def place(self, where: int) -> tuple[Span | None, list[str]]:
         """The place itself, and a note for each call that led to it."""
@@ -144,7 +152,7 @@ class FaultExplainer:
 
     def _barrier(self, record: FaultRecord, span: Span | None) -> Finding:
         other = (self._spans(record.offset % 2**64) or [None])[0]
-        thread = unravel(record.size, self.call.geometry.block)
+        thread = self.thread(record.block, record.size)
         return Finding(
             "barrier-divergence",
             f"threads of one block of {self._kernel} wait at different barriers",
@@ -157,6 +165,8 @@ class FaultExplainer:
     def _access(self, record: FaultRecord, span: Span | None) -> Finding:
         did = _VERBS[FaultKind(record.kind)]
         array = self.array(record.id, span)
+        if self.call.images and numba_fault_messages.is_index(record):
+            return opencl_fault_messages.outside(self.call, record, array.name, span)
         if self._is_python and numba_fault_messages.is_index(record):
             return numba_fault_messages.index(record, array, span, f"{self._kernel} {did}", title(array))
         if array.space in ("none", "freed") or self._is_null_argument(array):

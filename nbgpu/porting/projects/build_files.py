@@ -32,14 +32,15 @@ def port(project: Project, result: PortedProject) -> None:
         others = makefiles | cmake_files | others
     else:
         odd = _oddly_named(project, result)
-        all_code = "\n".join(map(rules.code_of, cmake_files.values()))
+        all_code = "\n".join(map(rules.code_of, (makefiles | cmake_files).values()))
+        common = toolkits.rules(result.target, all_code)
         of_cmake = cmake.to_hip(all_code) if result.target == "hip" else cmake.to_cuda()
         for path, source in makefiles.items():
-            _rewrite(result, source, [*toolkits.RULES[result.target], _outside(project, path)])
+            _rewrite(result, source, [*common, _outside(project, path)])
         for path, source in cmake_files.items():
             named = [posixpath.relpath(own, posixpath.dirname(path) or ".") for own in odd if _is_in_reach(own, source)]
             rows = cmake.closing_rows(rules.code_of(source), result.target.upper(), named)
-            _rewrite(result, source, [*of_cmake, *toolkits.RULES[result.target]], "".join(f"\n{r}\n" for r in rows))
+            _rewrite(result, source, [*of_cmake, *common], "".join(f"\n{r}\n" for r in rows))
         if result.target == "cuda" and odd:
             result.notes += _on_suffixes(makefiles, odd)
     for source in others.values():

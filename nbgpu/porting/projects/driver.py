@@ -89,10 +89,10 @@ def _as_a_whole(project: Project, result: PortedProject) -> None:
     helpers = _add_helpers(project, result, ported)
     for path in (path for path in members if path.endswith(".cu") or project.unit(path).mentions(DEVICE_CODE)):
         original, file = result.entries[path]
+        if target == "hip" and not re.match(rf"(?s)((?!#\s*if).)*?{_RUNTIME}", file.text):
+            file = _with_row(file, _RUNTIME)  # nvcc includes its own unasked.
         if helpers:
             file = _with_row(file, f'#include "{posixpath.relpath(helpers, posixpath.dirname(path) or ".")}"')
-        elif target == "hip" and not re.match(rf"(?s)((?!#\s*if).)*?{_RUNTIME}", file.text):
-            file = _with_row(file, _RUNTIME)  # nvcc includes its own unasked.
         result.entries[path] = Entry(original, file)
     for path in (path for path in members if target == "cuda" and path.endswith(".hip")):
         result.entries[_free_name(project, result, path, ".cu")] = result.entries.pop(path)

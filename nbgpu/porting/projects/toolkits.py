@@ -37,10 +37,8 @@ def _host_flags(match: re.Match[str]) -> str:
 _TO_HIP = [
     Rule(r"(?<![\w.-])nvcc(?![\w.-]|\s*[:?+]?=|[)}](?<=\$.nvcc.))", "hipcc"),
     Rule(r"-I ?(/usr/local/cuda[\d.-]*|/opt/cuda)/include/?", "-I/opt/rocm/include -D__HIP_PLATFORM_AMD__"),
-    Rule(r"-I ?\$([({])CUDA_(HOME|PATH|ROOT)([)}])/include/?", r"-I$\1ROCM_\2\3/include -D__HIP_PLATFORM_AMD__"),
-    Rule(r"-I ?\$[({]CUDA\w*[)}]/include/?", r"\g<0> -D__HIP_PLATFORM_AMD__"),
+    Rule(r"(?<=[)}])/include/?(?=\s|$)", r"\g<0> -D__HIP_PLATFORM_AMD__", beside=r"-I ?\$[({]CUDA\w*[)}]/include"),
     Rule(r"(/usr/local|/opt)/cuda(-[\d.]+)?(?![\w-])", "/opt/rocm"),
-    Rule(r"\bCUDA_(HOME|PATH|ROOT)\b", r"ROCM_\1"),
     Rule(r"(?<=/)lib64\b", "lib", beside="(?i)cuda"),
     Rule(
         flag(
@@ -125,7 +123,6 @@ _TO_HIP = [
 _TO_CUDA = [
     Rule(r"(?<![\w.-])hipcc(?![\w.-]|\s*[:?+]?=|[)}](?<=\$.hipcc.))", "nvcc"),
     Rule(r"/opt/rocm(-[\d.]+)?(/hip)?(?![\w-])", "/usr/local/cuda"),
-    Rule(r"\bROCM_(HOME|PATH|ROOT)\b", r"CUDA_\1"),
     Rule(r"(?<=[)}m]/)lib(?![\w.])", "lib64", beside="(?i)rocm"),
     Rule(
         flag(rf"--(offload-arch|amdgpu-target){_VALUE}"),
@@ -160,5 +157,11 @@ _TO_CUDA = [
     Rule(r"(?<=[\w%*)}])\.hip\b", ".cu"),
 ]
 
-RULES = {"hip": _TO_HIP, "cuda": _TO_CUDA}
-"""By the target."""
+
+def rules(target: str, all_code: str) -> list[Rule]:
+    """`all_code` is that of all the project's build files. A variable for the toolkit's folder gets the name that the
+    target's users set, unless there are several."""
+    old, new = ("CUDA", "ROCM") if target == "hip" else ("ROCM", "CUDA")
+    variable = rf"\b{old}_(HOME|PATH|ROOT)\b"
+    ending = "PATH" if len(set(re.findall(variable, all_code))) == 1 else r"\1"
+    return [Rule(variable, f"{new}_{ending}"), *(_TO_HIP if target == "hip" else _TO_CUDA)]
