@@ -3,6 +3,7 @@
 import os
 import re
 
+import numpy as np
 import pytest
 
 import nbgpu
@@ -126,6 +127,14 @@ def test_to_and_from_opencl_host_code_is_never_ok(folder, tmp_path):
     assert [file for file, *_ in manual(port_of(tmp_path, files, "cuda"))] == ["host.c", "k.cl"]
     back = port_of(tmp_path, files, "cuda", defines={"N": 1})
     assert (manual(back), "__global__" in back.files["k.cu"]) == ([("host.c", 1, "host-code")], True)
+
+
+def test_functions_whose_qualifiers_stand_under_an_if_go_to_opencl():
+    qualifiers = "#ifdef __CUDACC__\n__host__ __device__\n#endif\n"
+    source = f"{qualifiers}int unused() {{ return 0; }}\n{qualifiers}int twice(int a) {{ return 2 * a; }}\n"
+    x = np.int32([3])
+    nbgpu.port(source + "__global__ void k(int* x) { *x = twice(*x); }", "opencl").compile()["k"][1, 1](x)
+    assert x[0] == 6
 
 
 def test_files_as_people_save_them(tmp_path):

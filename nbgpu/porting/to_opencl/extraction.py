@@ -27,6 +27,12 @@ _IN_SOURCE = {
     r"cuComplex\.h|hip/hip_complex\.h": "complex.cu",
 }
 """Headers that are given to the passes as source, so that the port keeps just what it uses of them."""
+_COMPILER = r"(?:defined[ (]*)?__(?:CUDACC|NVCC|HIPCC|HIP)__\)?"
+_GUARDED_QUALIFIERS = re.compile(
+    rf"(?m)^[ \t]*#[ \t]*if(?:def)?[ \t]+{_COMPILER}(?:[ \t]*\|\|[ \t]*{_COMPILER})*[ \t]*\n"
+    r"((?:\s*(?:__host__|__device__|__forceinline__|inline|static)\b)+[ \t]*\n)"
+    r"(?:[ \t]*#[ \t]*else[ \t]*\n[\sa-z]*?)?[ \t]*#[ \t]*endif.*\n"
+)
 _FLOAT8_FORMATS = {"e4m3": "false", "e5m2": "true"}
 
 
@@ -34,6 +40,7 @@ def extract_device_code(state: ToOpenClState) -> None:
     unit = state.unit
     changes = {path: list(_without_host_code(state, path)) for path in state.code.texts}
     state.draft = draft = standalone.flattened(unit, changes, lambda name: _system_header(state, name))
+    draft.edit(_unguarded_qualifiers(draft.text))
     draft.edit(respelling.plain_words(draft.tokens))
     headers = "".join(f"#include <{name}>\n" for name in ("float.h", *standard.headers_in_use(state.code)))
     opening = "".join(f"{row}\n" for row in standard.opening(state.code, "std"))
@@ -41,6 +48,12 @@ def extract_device_code(state: ToOpenClState) -> None:
     for line in sorted(line for path, line in state.host_code if not path)[:1]:
         message = "host code is left out: OpenCL builds a kernel from its text, and has a host API of its own"
         draft.note_line("warning", "host-code", message, line, "launch the kernel from Python, or through PyOpenCL")
+
+
+def _unguarded_qualifiers(text: str) -> Iterator[Edit]:
+    """A function that starts inside an `#if`, with only its `__device__` there, could not be moved or left out."""
+    for match in _GUARDED_QUALIFIERS.finditer(text):
+        yield from (Edit(match.start(), match.start(1), ""), Edit(match.end(1), match.end(), ""))
 
 
 def _without_host_code(state: ToOpenClState, path: str) -> Iterator[Edit]:

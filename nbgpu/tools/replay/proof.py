@@ -124,7 +124,7 @@ class Proof(View):
         for row in wrong:
             place = f"{row.argument}{list(row.index or ()) or ''}"
             values = f"{row.mismatches:,} of {row.size:,} elements differ"
-            values += f"; `{place}` is {row.got!r}, and should be {row.wanted!r}"
+            values = f"{values}; " * (row.size > 1) + f"`{place}` is {row.got!r}, and should be {row.wanted!r}"
             said = "; ".join(filter(None, [values * bool(row.mismatches), row.reason]))
             if (said, row.span) not in told:
                 told.add((said, row.span))
@@ -140,7 +140,7 @@ class Proof(View):
     def _footnotes(self) -> list[str]:
         atol = "`rtol` times the typical size in its array" if self._atol is None else f"{self._atol:g}"
         tolerance = f"An element agrees within `rtol` times its size, plus {atol}; integers must be equal."
-        devices = (f"{id} is {name}." for id, name in self._devices.items())
+        devices = (f"`{id}`: {name}." for id, name in self._devices.items())
         return [*self.notes, " ".join([tolerance, *devices, "A proof holds for the inputs that were recorded."])]
 
     def _text(self) -> str:
