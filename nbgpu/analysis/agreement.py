@@ -67,7 +67,7 @@ def default_tolerance(dtype: dtypes.DType) -> float:
 
 def difference(got: HostArray, wanted: HostArray, rtol: float | None, atol: float | None) -> Difference:
     """By default the absolute tolerance follows the array's typical size, so zeros do not pass for small values."""
-    if not got.size:
+    if not got.size or ((got.dtype, got.shape) == (wanted.dtype, wanted.shape) and got.tobytes() == wanted.tobytes()):
         return Difference(0)
     bits = _significant_bits(got.dtype)
     if got.dtype.kind in "SV" and not bits:

@@ -24,7 +24,6 @@ MOST_BYTES = 64 << 20
 """A launch with more is not copied, and the proof waits for a smaller one."""
 MOST_SECONDS = 0.5
 """For each block."""
-ATOMICS = r"\b\w*[aA]tom(ic|_)"
 
 _Results = dict[outputs.Place, HostArray]
 
@@ -90,7 +89,7 @@ def _run(
 
 
 def _differences(request: LaunchRequest, unit: Unit, port: _Results, wanted: _Results) -> Iterator[str]:
-    has_atomics = unit.mentions(ATOMICS)
+    has_atomics = unit.mentions(r"\b\w*[aA]tom(ic|_)")
     for place, array in wanted.items():
         for name, ours, theirs in agreement.parts(outputs.name(place, request.kernel.parameters), port[place], array):
             found = agreement.difference(ours, theirs, None, None)

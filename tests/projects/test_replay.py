@@ -155,6 +155,7 @@ __global__ void keep_odd(const int* x, int* kept, int* count) {
     int v = x[blockIdx.x * 64 + threadIdx.x];
     if (v % 2) kept[atomicAdd(count, 1)] = v;
 }
+__global__ void number(int* x) { x[threadIdx.x] = threadIdx.x + 5; }
 __global__ void stamp(long* out) { *out = clock64(); }
 int main(int argc, char** argv) {
     Row* rows; int *x; long* when;
@@ -163,6 +164,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < 1028; ++i) x[i] = i < 512 ? i : 0;
     for (int i = 0; i < 2; ++i) nested<<<1, 2>>>({rows, 2});
     keep_odd<<<8, 64>>>(x, x + 512, x + 1024);
+    number<<<1, 8>>>(x);
     if (argc < 3) stamp<<<1, 1>>>(when);
     cudaDeviceSynchronize();
     printf("took %f ms\n", (double)clock());
@@ -174,16 +176,25 @@ int main(int argc, char** argv) {
 def test_pointers_in_memory_variables_output_and_what_is_not_repeatable():
     run, port = nbgpu.run(HABITS, record=True), nbgpu.port(HABITS, "hip")
     proof = nbgpu.replay(run, port, "cpu:wave64")
-    assert verdicts(proof) == {("nested", "proved"), ("keep_odd", "proved"), ("stamp", "not proved")}
+    assert verdicts(proof) == {
+        *((name, "proved") for name in ("nested", "keep_odd", "number")),
+        ("stamp", "not proved"),
+    }
     assert "does not give the same result twice" in repr(proof)
     port.source = port.source.replace("* 0.1f", "* 0.2f").replace("blockIdx.x * 64 +", "511 - blockIdx.x * 64 -")
+    port.source = port.source.replace("threadIdx.x + 5", "12 - threadIdx.x")  # Only a counter frees the order.
     proof = nbgpu.replay(run, port)
-    assert verdicts(proof) == {("nested", "differs"), ("keep_odd", "proved"), ("stamp", "not proved")}
+    assert verdicts(proof) == {
+        ("nested", "differs"),
+        ("number", "differs"),
+        ("keep_odd", "proved"),
+        ("stamp", "not proved"),
+    }
     first = proof.first_difference
     assert (first.argument.startswith("table.rows["), first.index) == (True, (3,))
     assert "it prints '1 1.2000', and should print '1 1.1000'" in first.reason
     assert f"line {marked_line(port.source)} of kernel.hip" in first.reason
-    assert nbgpu.replay(run, port, rtol=0.5).ok
+    assert ("nested", "proved") in verdicts(nbgpu.replay(run, port, rtol=0.5))
 
 
 @pytest.mark.sweep

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbgpu.analysis import agreement
-from nbgpu.api.port_proof import ATOMICS
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Note
 from nbgpu.errors import CompileError, Error, PortError
@@ -18,7 +17,7 @@ from nbgpu.runtime import context
 from nbgpu.runtime.ported import initial_value
 from nbgpu.tools import causes, printed
 from nbgpu.tools.judge import Judge
-from nbgpu.tools.replay import rerun, twins
+from nbgpu.tools.replay import counters, rerun, twins
 from nbgpu.tools.replay.proof import Row, Verdict
 from nbgpu.tools.replay.rerun import Rerun
 from nbgpu.tools.replay.twins import Translator, Twin
@@ -147,10 +146,7 @@ class Trial:
         return judge.agrees(result, self._wanted(result)) and not lines
 
     def _is_reordered(self, result: Rerun) -> bool:
-        """Only where the order of the original's own results is open: it takes a number from an atomic."""
-        if result.failure or not _mentions(
-            self._launch.code, rf"(=|\[|return)\s*{ATOMICS}\w*(Add|Inc|Sub|Dec|add|inc)"
-        ):
+        if result.failure or not counters.are_used(self._launch):
             return False
         rtol, atol = self._judge.rtol, self._judge.atol
         pairs = (agreement.parts("", result.arrays[place], array) for place, array in self._wanted(result).items())
