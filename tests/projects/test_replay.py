@@ -208,7 +208,7 @@ def test_two_programs_are_compared(tmp_path):
     assert "should print" in (tmp_path / "comparison.html").read_text("utf-8")
     small = nbgpu.run(source, "a b", record=1000)
     assert small.recording.nbytes <= 1000
-    assert "`keep_odd`: its memory does not fit in 1000 bytes" in repr(small.recording)
+    assert "`number`: its memory does not fit in 1000 bytes" in repr(small.recording)
 
 
 @pytest.mark.sweep
