@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-course lint docs bench report screenshot notebooks abi .vendors
+.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-long test-course lint docs bench report record screenshot notebooks abi .vendors
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -28,6 +28,10 @@ test-slow: $(VENV)/.has-dev .pocl
 test-vendors: $(VENV)/.has-test .vendors .vendors-torch .nvcc .nvcc/headers
 	$(BIN)/python -m pytest -n auto -m vendor
 
+# Both in one run, which warms its caches once.
+test-long: $(VENV)/.has-test .pocl .vendors .vendors-torch .nvcc .nvcc/headers
+	$(BIN)/python -m pytest -n auto -m "sweep or vendor" --durations=10
+
 test-course: $(VENV)/.has-dev .pocl .vendors-nbgrader
 	$(BIN)/python -m pytest -n auto -m course --durations=5
 
@@ -49,6 +53,11 @@ bench: $(VENV)/.has-dev .pocl .nvcc .vendors-torch
 
 report: $(VENV)/.has-test gpu-extra
 	$(BIN)/python -m tests.support.report
+
+# Needs an NVIDIA GPU with nvcc, compute-sanitizer and ncu.
+record: $(VENV)/.has-test
+	$(BIN)/python -m tests.hardware.record
+
 # Writes abi.py again, after a change to the engine's C headers.
 abi: $(VENV)/.has-test
 	$(BIN)/python -m tests.support.make_abi

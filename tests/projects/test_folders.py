@@ -107,6 +107,15 @@ def test_what_is_not_translated_is_a_manual_note_at_its_line(name, text, line, t
     assert not port
 
 
+def test_a_name_that_one_program_declares_is_still_the_vendors_in_another(tmp_path):
+    files = {
+        "mock/cuda.h": "inline int cudaFree(void*) { return 0; }\n",
+        "mock/a.cpp": '#include "cuda.h"\nint a = cudaFree(0);',
+    }
+    port = port_of(tmp_path, files | {"b.cu": "int b = cudaFree(0);"})
+    assert ("cudaFree" in port.files["mock/a.cpp"], "hipFree" in port.files["b.cu"]) == (True, True)
+
+
 def test_a_header_outside_the_folder_is_noted(tmp_path):
     (tmp_path / "common").mkdir()
     (tmp_path / "common/check.h").write_text("#define cudaOk(x) ((x) == cudaSuccess)\n")

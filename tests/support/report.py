@@ -22,6 +22,10 @@ def suite(device):
     with tempfile.TemporaryDirectory() as folder:
         files = [
             "tests/conformance/test_conformance.py",
+            "tests/conformance/test_nvidia.py",
+            "tests/conformance/test_on_a_card.py",
+            "tests/programs/test_on_a_card.py",
+            "tests/backends/test_gpu_torch.py",
             "tests/backends/test_devices.py",
             "tests/backends/test_gpu_streams.py",
             "tests/backends/test_gpu_libraries.py",

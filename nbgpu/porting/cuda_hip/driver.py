@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.vendor import device_code, standard
 from nbgpu.porting import draft as drafts
 from nbgpu.porting import edits, macros, syntax, types
-from nbgpu.porting.cuda_hip import operators, rewriter
+from nbgpu.porting.cuda_hip import names, operators, rewriter
 from nbgpu.porting.cuda_hip.to_cuda import ToCuda
 from nbgpu.porting.cuda_hip.to_hip import ToHip
 from nbgpu.porting.draft import Draft
@@ -38,6 +39,7 @@ class CudaHipState:
         files[""] = files[""] if members else drafts.with_macros(unit, files[""])
         self.drafts = {path: Draft(unit, file) for path, file in files.items()}
         whole = rewriter.SourceWide.of(list(self.drafts.values()))
+        known = dict(self._as_each_file_knows(whole)) if members else {}
         self.helpers = Helpers(
             f"to_{target}.cu", {word for draft in self.drafts.values() for word in draft.tokens.places}
         )
@@ -45,7 +47,19 @@ class CudaHipState:
         self.rewriters: dict[str, rewriter.Rewriter] = {}
         for path, draft in self.drafts.items():
             device_text = draft.text[: len(draft.text) - len(sources[path].text)] + self.code.texts[path]
-            self.rewriters[path] = kind(draft, sources[path], device_text, whole, self.helpers)
+            self.rewriters[path] = kind(draft, sources[path], device_text, known.get(path, whole), self.helpers)
+
+    def _as_each_file_knows(self, whole: rewriter.SourceWide) -> Iterator[tuple[str, rewriter.SourceWide]]:
+        """One program of a project may declare a `cudaMalloc` of its own, and another use the vendor's."""
+        unit, taken = self.unit, {name for name in whole.own if names.twin(name, self.target)}
+        declared = {path: rewriter.own_names([draft]) & taken for path, draft in self.drafts.items() if taken}
+        seen: dict[str, set[str]] = collections.defaultdict(set)
+        for member in self.members if taken else ():
+            together = [member, *includes.reached(unit.headers[member], unit.options.include_dirs, unit.headers)]
+            own = set[str]().union(*(declared[path] for path in together))
+            for path in together:
+                seen[path] |= own
+        return ((path, whole._replace(own=whole.own - taken | own)) for path, own in seen.items())
 
     def compiled(self, *patterns: str) -> Iterator[tuple[Unit, dict[str, rewriter.Rewriter]]]:
         """The device code of each file that a compiler is given, if it has all the patterns; and its rewriters."""

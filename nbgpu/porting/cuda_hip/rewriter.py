@@ -34,7 +34,7 @@ class SourceWide(NamedTuple):
     def of(cls, drafts: Sequence[Draft]) -> SourceWide:
         counts = collections.Counter(word for draft in drafts for word in draft.tokens.places)
         repeated = {word for word, count in counts.items() if count > 1}
-        return cls(_own_names(drafts), repeated, warp_assumptions.Survey(draft.tokens for draft in drafts))
+        return cls(own_names(drafts), repeated, warp_assumptions.Survey(draft.tokens for draft in drafts))
 
 
 class Rewriter(abc.ABC):
@@ -175,7 +175,7 @@ class Rewriter(abc.ABC):
             self.manual("inline-assembly", f"{what} GPUs", self.tokens[index].start, help)
 
 
-def _own_names(drafts: Sequence[Draft]) -> set[str]:
+def own_names(drafts: Sequence[Draft]) -> set[str]:
     """Names that look like a vendor's, but that the source declares itself, such as a `cudaCheck`."""
     own = set()
     for tokens in (draft.tokens for draft in drafts):

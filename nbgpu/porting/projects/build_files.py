@@ -86,10 +86,10 @@ def _outside(project: Project, path: str) -> Rule:
 
 
 def _on_suffixes(makefiles: dict[str, Source], odd: list[str]) -> Iterator[Note]:
-    for source in (source for source in makefiles.values() if any(_is_in_reach(path, source) for path in odd)):
-        code = rules.code_of(source)
-        if (compiler := re.search(r"\bhipcc\b", code)) and not re.search(r"-x[= ]?hip", code):
-            message = f"nvcc takes only `.cu` files for CUDA, and `{odd[0]}` has device code"
+    for source in makefiles.values():
+        code, path = rules.code_of(source), next((path for path in odd if _is_in_reach(path, source)), None)
+        if path and (compiler := re.search(r"\bhipcc\b", code)) and not re.search(r"-x[= ]?hip", code):
+            message = f"nvcc takes only `.cu` files for CUDA, and `{path}` has device code"
             span = source.span_at(source.text, compiler.start(), len(compiler[0]))
             yield Note(
                 "manual",

@@ -11,7 +11,6 @@ from pathlib import PurePosixPath
 
 from nbgpu.diagnostics import Note, Span
 from nbgpu.errors import ArgumentError, CompileError
-from nbgpu.frontends import opencl_host
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.languages import LANGUAGES, TITLES
 from nbgpu.frontends.source import Source
@@ -57,7 +56,7 @@ def _language(project: Project, target: str) -> str:
 def _on_other_languages(project: Project, language: str, target: str) -> Iterator[Note]:
     for path in project.members:
         unit = project.unit(path)
-        if span := opencl_host.find([unit.source]) if language != "opencl" != target else None:
+        if span := project.opencl_call(path) if language != "opencl" != target else None:
             yield Note("manual", "opencl-host", "this host code calls OpenCL, and is not translated", span, host=True)
         elif unit.language not in ("", language, target):
             message = f"this is {TITLES[unit.language]}, and is copied as it is"
@@ -139,8 +138,8 @@ def _file_by_file(project: Project, result: PortedProject) -> None:
             result.entries[name] = Entry(unit.source, ported.source)
             notes = (note for note in ported.notes if note.code != "host-code")
             result.notes += [dataclasses.replace(note, span=note.span or unit.source.span(1)) for note in notes]
-    for source in project.sources.values():
-        if span := opencl_host.find([source]) if result.language == "opencl" else _gpu_call(source, result.language):
+    for path, source in project.sources.items():
+        if span := project.opencl_call(path) if result.language == "opencl" else _gpu_call(source, result.language):
             message = f"this host code calls {TITLES[result.language].removesuffix(' C')}, and is not translated"
             help = "`.host_programs()`, or `--host`, writes a program to start from for each kernel"
             result.notes.append(Note("manual", "host-code", message, span, help, host=True))

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from nbgpu.diagnostics import Span
 from nbgpu.errors import ArgumentError, CompileError
 from nbgpu.frontends import includes, languages, opencl_host
 from nbgpu.frontends.cxx import outline
@@ -117,11 +118,17 @@ class Project:
                 headers = includes.local_headers(source, options.include_dirs) | headers
             unit = Unit(source, headers, languages.choose(source, None, headers.values()), options)
             is_for_gpu = path.endswith((".cu", ".hip", ".cl")) or unit.mentions(_GPU_CODE)
+            is_for_gpu &= not (unit.language == "opencl" and path.endswith(COMPILED))  # SYCL has its words too.
             self._units[path] = unit if is_for_gpu else unit._replace(language="")
         return self._units[path]
 
     def _included(self, paths: list[str]) -> Iterator[str]:
         return (name for path in paths for name in includes.included_names(self.sources[path]))
+
+    def opencl_call(self, path: str) -> Span | None:
+        """In the file's own text. A copy of Khronos's headers has none."""
+        is_a_copy = "/CL/" in f"/{path}" or PurePosixPath(path).name in opencl_host.BINDINGS
+        return None if is_a_copy else opencl_host.find([self.sources[path]])
 
     def calls_opencl(self, path: str) -> bool:
         return opencl_host.in_unit(self.unit(path)) is not None

@@ -14,6 +14,7 @@ from nbgpu.api.project_port import ProjectPort
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends import languages
 from nbgpu.frontends.options import Options
+from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, running
 from nbgpu.programs.process import Invocation
@@ -52,10 +53,13 @@ def _programs(
         yield str(source.name), files.units([source], None, options), None, ""
         return
     project = port._project
-    given = [Path(os.path.relpath(path.absolute(), project.root)).as_posix() for path in named]
-    for path in (path for path in given if path not in project.sources):
-        raise ArgumentError(f"{path} is no source of {project.root}")
-    programs = {given[0]: given} if given else project.programs()
+    if named:
+        sources = [Source.from_file(path) for path in named]
+        main = Path(os.path.relpath(named[0].absolute(), project.root)).as_posix()
+        units = files.units(sources, None, options.changed(include_dirs=project.include_dirs))
+        yield main, units, project.root, project.home_of(main) if main in project.sources else ""
+        return
+    programs = project.programs()
     wanted = {
         main: paths
         for main, paths in programs.items()
