@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nbgpu.diagnostics import Index3
 from nbgpu.frontends.ctype import CType
@@ -67,7 +67,22 @@ class ImageLayout(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.size) * channels(self.order) * CHANNEL_TYPES[self.channel_type].size
+        return math.prod(self.size) * self.pixel_bytes
+
+    @property
+    def pixel_bytes(self) -> int:
+        return channels(self.order) * CHANNEL_TYPES[self.channel_type].size
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """As an array of channels."""
+        return *reversed(self.size[: len(AXES[self.kind])]), channels(self.order)
+
+    @property
+    def channel(self) -> CType:
+        type = CHANNEL_TYPES[self.channel_type]
+        number: Any = type.dtype.rstrip("0123456789")
+        return CType(number, type.dtype, type.size)
 
     def descriptor(self, address: int) -> bytes:
         """What the engine's kernels, and ports, take for the image whose pixels are at `address`."""

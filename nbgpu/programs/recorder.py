@@ -137,7 +137,7 @@ class Recorder:
                 what = self._codes[build], call.kernel, call.geometry, call.is_cooperative, arguments
                 blocks = self._blocks(build, call, reach, launch.stdout)
                 self.recording.launches.append(
-                    RecordedLaunch(self._count, *what, blocks, launch.stdout, launch.seconds, site())
+                    RecordedLaunch(self._count, *what, blocks, launch.stdout, launch.seconds, site(), call.images)
                 )
 
     @contextlib.contextmanager
@@ -167,9 +167,11 @@ class Recorder:
         variables = [build.symbol(symbol) for symbol in build.symbols]
         reach = _Reach(self._device, [*self.live(), *variables], self._room(build, call))
         arguments: list[bytes | Pointer | Local | None] = []
+        channels = {call.kernel.parameters[index].name: layout.channel for index, layout in call.images}
         for (name, type), value, offset in zip(call.kernel.parameters, call.arguments, call.offsets, strict=True):
             if isinstance(value, Buffer):
-                arguments.append(reach.add(value, offset, name, type.element) if value.allocation else None)
+                element = channels.get(name, type.element)
+                arguments.append(reach.add(value, offset, name, element) if value.allocation else None)
                 continue
             arguments.append(value)
             if isinstance(value, bytes):

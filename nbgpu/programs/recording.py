@@ -14,6 +14,7 @@ from nbgpu.diagnostics import Span, plural
 from nbgpu.display.markup import NEUTRAL, Html, card, prose, remark
 from nbgpu.display.view import View
 from nbgpu.frontends.ctype import CType, Signature, Symbol
+from nbgpu.frontends.images import ImageLayout
 from nbgpu.frontends.unit import Unit
 from nbgpu.runtime import dtypes
 
@@ -90,6 +91,7 @@ class RecordedLaunch(NamedTuple):
     stdout: str
     seconds: float
     site: Span | None
+    images: Sequence[tuple[int, ImageLayout]] = ()
 
 
 @dataclass(repr=False)

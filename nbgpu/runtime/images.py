@@ -68,9 +68,8 @@ def laid_out(name: str, type: CType, value: Any) -> tuple[ImageLayout, CType, An
         wanted = f"{'normalized ' * normalized}channels of {', '.join(fitting)}"
         raise values.mismatch(name, type, wanted, pixels, "convert it with `.astype(...)`")
     width, height, depth = (int(array.shape[len(axes) - 1 - axis]) if axis < len(axes) else 1 for axis in range(3))
-    number: Any = array.dtype.name.rstrip("0123456789")
-    channel = CType(number, array.dtype.name, array.dtype.itemsize, const=type.space == "read_only")
     layout = ImageLayout(kind, (width, height, depth), order, fitting[array.dtype.name])
+    channel = layout.channel._replace(const=type.space == "read_only")
     return layout, CType("pointer", type.name, 8, element=channel), pixels
 
 

@@ -192,11 +192,13 @@ class PortedBuild(Build):
         )
         arguments: list[Argument] = []
         given = call.offsets and [call.offsets[p.index] if isinstance(p, Given) else 0 for p in calling.arguments]
-        layouts = dict(call.images)
+        layouts, images = dict(call.images), []
         for passed, parameter in zip(calling.arguments, twin.parameters, strict=True):
             if isinstance(passed, Given):
                 value = call.arguments[passed.index]
-                if passed.index in layouts and isinstance(value, Buffer):
+                if passed.index in layouts and parameter.type.kind == "image":  # It is OpenCL still.
+                    images.append((len(arguments), layouts[passed.index]))
+                elif passed.index in layouts and isinstance(value, Buffer):
                     check_addresses(self._device, parameter.name)
                     value = layouts[passed.index].descriptor(value.address)
                 arguments.append(value.ljust(parameter.type.size, b"\0") if isinstance(value, bytes) else value)
@@ -211,7 +213,7 @@ class PortedBuild(Build):
         if self.target == "opencl" or offsets:
             geometry = geometry._replace(shared_bytes=local_bytes)
         return call._replace(
-            kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, offsets=given, images=()
+            kernel=twin, geometry=geometry, arguments=arguments, buffers=buffers, offsets=given, images=images
         )
 
 

@@ -88,6 +88,31 @@ def test_the_cxx_bindings_give_what_they_give_on_pocl(version, tmp_path):
     assert [finding.line for finding in run.findings] == [marked_line(Path("bindings.cpp").read_text())]
 
 
+@pytest.mark.sweep
+def test_images_give_what_they_give_on_pocl_and_prove_their_ports(tmp_path):
+    expected = on_pocl("images.c", tmp_path).splitlines()
+    run = nbgpu.run(Path("images.c"), record=True)
+    assert len(expected) > 100
+    assert run.stdout.splitlines() == expected
+    require(any(device.backend == "opencl" for device in nbgpu.devices()), "an OpenCL driver")
+    for target, device in ("cuda", "cpu"), ("opencl", "opencl:cpu"):
+        assert [row.verdict for row in nbgpu.replay(run, target, device).rows] == ["proved"] * 3
+
+
+@pytest.mark.sweep
+def test_the_queries_agree_with_kernels_of_3_0_and_no_port_is_blamed_for_uneven_groups():
+    run = nbgpu.run(Path("later.c"), record=True, spot_check=False)
+    assert run.stdout.splitlines() == [
+        *("0 groups 8 4 sub-groups 1 1", "0 groups 72 28 sub-groups 1 1", "local size 96", "local size 0"),
+        *("variables 20", "0 -72 -72 72 72 72 -72 -72 72", "-54", "features 1 0"),
+        *("pixel 64", "codes -38 -40 -39 -40 -30"),
+    ]
+    rows = nbgpu.replay(run, "cuda", "cpu").rows
+    assert [row.verdict for row in rows] == ["not proved", "not proved", "proved"]
+    assert "uneven groups" in rows[0].reason
+    assert [row.verdict for row in nbgpu.replay(run, "opencl", "cpu").rows] == ["proved"] * 3
+
+
 def test_the_statuses_are_those_of_the_header():
     defined = {tuple(row.split()[1:3]) for row in (opencl_wheel.home() / "CL/cl.h").read_text().splitlines()}
     assert {(f"CL_{status.name}", str(status.value)) for status in Status} <= defined
@@ -130,7 +155,12 @@ def place(mark):
         ("long_for_buffer", "copy", "long_for_buffer", -30, "it takes 256 bytes, and the buffer has 32"),
         ("long_for_heap", "copy", "long_for_heap", -30, "it takes 32 bytes, and the array has 16"),
         ("for_ever", "call", "for_ever", -59, "call `clSetUserEventStatus`"),
-        ("image", "call", "image", -59, "keep the pixels in a buffer"),
+        ("image_format", "call", "image_format", -10, "for three channels, use `CL_RGBA`"),
+        ("image_for_heap", "copy", "image_for_heap", -37, "it takes 64 bytes, and the array has 16"),
+        ("region_in_bytes", "copy", "region_in_bytes", -30, "the region {16, 4, 1}, and the image {4, 4, 1}"),
+        ("image_for_buffer", "call", "image_for_buffer", -38, "in place of its buffer"),
+        ("image_access", "call", "image_access", -50, "which has `CL_MEM_READ_ONLY`"),
+        ("out_of_the_image", "out-of-bounds", "faulty.cl:paint", -5, "`picture`"),
         ("svm", "call", "svm", 0, "lacks shared virtual memory"),
         ("as_pointer", "device-pointer", "as_pointer", None, "`clEnqueueMapBuffer`"),
         ("after_unmap", "use-after-free", "after_unmap", None, "was unmapped at line"),

@@ -7,7 +7,6 @@ from nbgpu.programs.opencl_api.statuses import Failure, Status
 # The feature, the words that its calls have in their names, and the remedy. The first that fits counts.
 _FEATURES = (
     ("sharing with OpenGL", ("GL",), "read the buffer with `clEnqueueReadBuffer`, and upload that"),
-    ("images and samplers in a host program", ("Image", "Sampler"), "keep the pixels in a buffer, and index that"),
     ("shared virtual memory", ("SVM", "ExecInfo"), "use `clCreateBuffer`, and `clEnqueueMapBuffer` to reach it"),
     ("pipes", ("Pipe",), "pass the data from one kernel to the next in a buffer"),
     (
@@ -23,14 +22,11 @@ _FEATURES = (
     ("sub-devices", ("SubDevices",), "use the whole device"),
     ("queues on the device", ("DeviceCommandQueue",), "enqueue every kernel from the host"),
     ("timers", ("Timer",), "time a command with `clGetEventProfilingInfo`"),
-    ("this query", ("SubGroupInfo",), "call `get_sub_group_size()` in a kernel"),
 )
 
 ERROR_POINTERS = {
-    "clCreateImage": 5, "clCreateImage2D": 7, "clCreateImage3D": 9, "clCreateImageWithProperties": 6,
-    "clCreateSampler": 4, "clCreateSamplerWithProperties": 2, "clEnqueueMapImage": 11, "clCreatePipe": 5,
-    "clCreateProgramWithIL": 3, "clCreateProgramWithBuiltInKernels": 4, "clLinkProgram": 8, "clCreateFromGLBuffer": 3,
-    "clCreateFromGLTexture": 5, "clCreateFromGLTexture2D": 5, "clCreateFromGLTexture3D": 5,
+    "clCreatePipe": 5, "clCreateProgramWithIL": 3, "clCreateProgramWithBuiltInKernels": 4, "clLinkProgram": 8,
+    "clCreateFromGLBuffer": 3, "clCreateFromGLTexture": 5, "clCreateFromGLTexture2D": 5, "clCreateFromGLTexture3D": 5,
     "clCreateFromGLRenderbuffer": 3, "clSVMAlloc": None,
 }  # fmt: skip
 """For each that returns a null pointer, the place of its `errcode_ret`."""

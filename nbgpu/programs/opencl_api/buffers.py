@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.segments import Segment
@@ -12,6 +13,7 @@ from nbgpu.errors import DeviceError
 from nbgpu.programs.cuda_api.agent import Rows
 from nbgpu.programs.cuda_api.copies import ProgramCopy
 from nbgpu.programs.cuda_api.state import serves
+from nbgpu.programs.opencl_api.boxes import Box
 from nbgpu.programs.opencl_api.calls import Info, Room, Uint, numbered, uint, ulong
 from nbgpu.programs.opencl_api.host import Host, require
 from nbgpu.programs.opencl_api.objects import Context, InContext
@@ -38,7 +40,7 @@ _OF_POINTERS = _WITH_A_POINTER | Flag.ALLOC_HOST_PTR
 
 
 class Memory(InContext):
-    noun, invalid = "buffer", Status.INVALID_MEM_OBJECT
+    noun, invalid = "buffer or image", Status.INVALID_MEM_OBJECT
 
     def __init__(self, context: Context, buffer: Buffer, flags: int, pointer: int, parent: Memory | None) -> None:
         super().__init__(context, *filter(None, [parent]))
@@ -46,6 +48,13 @@ class Memory(InContext):
         self.pointer = pointer if flags & Flag.USE_HOST_PTR else 0
         """The host's own array. It is what counts, and the device's memory is a copy for each command."""
         self.mappings: list[int] = []
+        self.type, self.size, self.offset = _BUFFER, buffer.nbytes, buffer.offset
+        """As the program is told them."""
+
+    @property
+    def whole(self) -> Memory:
+        """The one that owns its bytes."""
+        return self.parent.whole if self.parent else self
 
     @property
     def segment(self) -> Segment:
@@ -58,14 +67,18 @@ class Memory(InContext):
         return self.segment.offset + self.buffer.offset
 
 
-def unreachable() -> Failure:
+class PlainBuffer(Memory):
+    noun = "buffer"
+
+
+def _unreachable() -> Failure:
     help = "check that the pointer is set, that the array is long enough, and that it is not constant"
     return Failure(Status.INVALID_VALUE, "cannot reach all of the host's array", help=help, kind="copy")
 
 
 def require_room(pointer: int, room: int, size: int, status: Status = Status.INVALID_VALUE) -> None:
     if pointer + size >= 2**63:
-        raise unreachable()
+        raise _unreachable()
     if 0 <= room < size:
         detail = f"it takes {plural(size, 'byte')}, and the array has {room}"
         raise Failure(status, "runs past the end of the host's array", detail, IN_BYTES, "copy")
@@ -78,23 +91,15 @@ class Buffers:
 
     @serves("clCreateBuffer")
     def create(self, context: Context, flags: int, size: int, pointer: int, room: Room) -> Memory:
-        _check_flags(flags)
+        check_flags(flags)
         if size > (most := machine.stated_memory()) or not size:
             detail = f"a buffer has from 1 byte to {format_bytes(most)}"
             help = "look for an `int` that overflows" * (size >= 2**63)
             raise Failure(Status.INVALID_BUFFER_SIZE, f"asks for {format_bytes(size)}", detail, help)
-        if pointer and not flags & _WITH_A_POINTER:
-            help = "add `CL_MEM_COPY_HOST_PTR` to the flags, to start the buffer with the array's values"
-            raise Failure(Status.INVALID_HOST_PTR, "was given an array, and no flag that uses it", help=help)
-        if flags & _WITH_A_POINTER and not pointer:
-            help = "pass the array; or leave out `CL_MEM_COPY_HOST_PTR` and `CL_MEM_USE_HOST_PTR`"
-            raise Failure(Status.INVALID_HOST_PTR, "was given a null pointer as the host's array", help=help)
+        check_pointer(flags, pointer)
         require_room(pointer, room if pointer else -1, size, Status.INVALID_HOST_PTR)
-        memory = Memory(context, self._allocate(size), flags or Flag.READ_WRITE, pointer, None)
-        if flags & Flag.COPY_HOST_PTR:
-            copy = ProgramCopy(self._state, size, "to the device", lambda: self._store(memory, pointer, 0, size))
-            default_stream(self._state.device).submit(copy)
-        memory.at_end.append(lambda: self._free(memory.buffer))
+        memory = PlainBuffer(context, self.allocate(size), flags or Flag.READ_WRITE, pointer, None)
+        self.start(memory, Box(0, size), pointer, Box(0, size))
         return self._host.handles.add(memory)
 
     @serves("clCreateBufferWithProperties")
@@ -105,7 +110,14 @@ class Buffers:
             raise Failure(Status.INVALID_PROPERTY, "was given a property, and a buffer has none", help="pass NULL")
         return self.create(context, flags, size, pointer, room)
 
-    def _allocate(self, size: int) -> Buffer:
+    def start(self, memory: Memory, box: Box, pointer: int, hosts: Box) -> None:
+        """For one that has bytes of its own."""
+        if memory.flags & Flag.COPY_HOST_PTR:
+            store = functools.partial(self.move, memory, box, pointer, hosts, reads=False)
+            default_stream(self._state.device).submit(ProgramCopy(self._state, box.nbytes, "to the device", store))
+        memory.at_end.append(lambda: self.free(memory.buffer))
+
+    def allocate(self, size: int) -> Buffer:
         device = self._state.device
         try:
             buffer = device.session.allocate(size, fresh=True)
@@ -118,20 +130,20 @@ class Buffers:
         self._live.add(buffer)
         return buffer
 
-    def _free(self, buffer: Buffer) -> None:
+    def free(self, buffer: Buffer) -> None:
         self._live.remove(buffer)
         self._state.device.session.free(buffer)
         self._state.ledger.remove(self._state.device, buffer.nbytes)
 
     def free_all(self) -> None:
         for buffer in list(self._live):
-            self._free(buffer)
+            self.free(buffer)
 
     @serves("clCreateSubBuffer")
-    def create_part(self, parent: Memory, flags: int, type: Uint, region: int) -> Memory:
+    def create_part(self, parent: PlainBuffer, flags: int, type: Uint, region: int) -> Memory:
         if parent.parent:
             raise Failure(Status.INVALID_MEM_OBJECT, "was given a sub-buffer", help="make it from the whole buffer")
-        _check_flags(flags)
+        check_flags(flags)
         if type != _REGION:
             raise Failure(Status.INVALID_VALUE, "wants `CL_BUFFER_CREATE_TYPE_REGION` as its type")
         require(region, "its region")
@@ -139,26 +151,22 @@ class Buffers:
         if not size:
             raise Failure(Status.INVALID_BUFFER_SIZE, "asks for 0 bytes")
         self.require_inside(parent, origin + size)
-        if flags & _OF_POINTERS or _widens(flags, parent.flags):
-            what = "was given flags that its buffer does not allow"
-            raise Failure(Status.INVALID_VALUE, what, help="pass 0, and it has those of the buffer")
+        flags = inherited(flags, parent)
         if origin % ALIGNMENT:
             detail = f"the origin must be a multiple of {ALIGNMENT} bytes"
             help = "`CL_DEVICE_MEM_BASE_ADDR_ALIGN` gives the step, in bits; or pass the offset to the kernel"
             raise Failure(Status.MISALIGNED_SUB_BUFFER_OFFSET, f"starts at byte {origin}", detail, help)
-        for group in (_OF_KERNELS, _OF_THE_HOST, _OF_POINTERS):
-            flags |= 0 if flags & group else parent.flags & group
-        part = Memory(parent.context, parent.buffer.view(origin, size), flags, parent.pointer + origin, parent)
+        part = PlainBuffer(parent.context, parent.buffer.view(origin, size), flags, parent.pointer + origin, parent)
         return self._host.handles.add(part)
 
     @serves("clGetMemObjectInfo")
     def info(self, memory: Memory) -> Info:
         return numbered(
-            0x1100, TYPE=uint(_BUFFER), FLAGS=ulong(memory.flags), SIZE=ulong(memory.buffer.nbytes),
+            0x1100, TYPE=uint(memory.type), FLAGS=ulong(memory.flags), SIZE=ulong(memory.size),
             HOST_PTR=ulong(memory.pointer), MAP_COUNT=uint(len(memory.mappings)),
             REFERENCE_COUNT=uint(memory.references), CONTEXT=ulong(memory.context.handle),
             ASSOCIATED_MEMOBJECT=ulong(memory.parent.handle if memory.parent else 0),
-            OFFSET=ulong(memory.buffer.offset), USES_SVM_POINTER=uint(0), PROPERTIES=b"",
+            OFFSET=ulong(memory.offset), USES_SVM_POINTER=uint(0), PROPERTIES=b"",
         )  # fmt: skip
 
     @serves("clSetMemObjectDestructorCallback")
@@ -181,24 +189,46 @@ class Buffers:
     def refresh(self, memory: Memory, start: int, end: int) -> None:
         """Before a command uses these bytes."""
         if memory.pointer:
-            self._store(memory, memory.pointer, start, end)
+            self.move(memory, Box(start, end - start), memory.pointer, Box(start, end - start), reads=False)
 
     def write_back(self, memory: Memory, start: int, end: int) -> None:
         """After a command may have changed them. A constant array cannot be written, and should not have changed."""
         if memory.pointer:
             self._state.agent.load(Rows(memory.pointer + start, 0), Rows(memory.start + start, 0), end - start, 1)
 
-    def _store(self, memory: Memory, pointer: int, start: int, end: int) -> None:
-        if self._state.agent.store(Rows(pointer + start, 0), Rows(memory.start + start, 0), end - start, 1):
-            raise unreachable()
+    def move(self, memory: Memory, box: Box, pointer: int, hosts: Box, reads: bool) -> None:
+        """To the host's array if it `reads`, and else from there."""
+        move = self._state.agent.load if reads else self._state.agent.store
+        for slice in range(box.slices):
+            if move(hosts.rows_in(pointer, slice), box.rows_in(memory.start, slice), box.width, box.rows):
+                raise _unreachable()
 
 
-def _check_flags(flags: int) -> None:
+def check_flags(flags: int) -> None:
     if flags & ~int(_OF_KERNELS | _OF_THE_HOST | _OF_POINTERS):
         raise Failure(Status.INVALID_VALUE, f"was given {flags:#x} as its flags", help="check the arguments' order")
     for group in (_OF_KERNELS, _OF_THE_HOST, _WITH_A_POINTER, Flag.USE_HOST_PTR | Flag.ALLOC_HOST_PTR):
         if len(names := [f"`CL_MEM_{flag.name}`" for flag in Flag if flag & flags & group]) > 1:
             raise Failure(Status.INVALID_VALUE, f"was given both {names[0]} and {names[1]}", help="choose one")
+
+
+def check_pointer(flags: int, pointer: int) -> None:
+    if pointer and not flags & _WITH_A_POINTER:
+        help = "add `CL_MEM_COPY_HOST_PTR` to the flags, to start with the array's values"
+        raise Failure(Status.INVALID_HOST_PTR, "was given an array, and no flag that uses it", help=help)
+    if flags & _WITH_A_POINTER and not pointer:
+        help = "pass the array; or leave out `CL_MEM_COPY_HOST_PTR` and `CL_MEM_USE_HOST_PTR`"
+        raise Failure(Status.INVALID_HOST_PTR, "was given a null pointer as the host's array", help=help)
+
+
+def inherited(flags: int, parent: Memory) -> int:
+    """The flags of a sub-buffer or an image that lies in `parent`."""
+    if flags & _OF_POINTERS or _widens(flags, parent.flags):
+        what = "was given flags that its buffer does not allow"
+        raise Failure(Status.INVALID_VALUE, what, help="pass 0, and it has those of the buffer")
+    for group in (_OF_KERNELS, _OF_THE_HOST, _OF_POINTERS):
+        flags |= 0 if flags & group else parent.flags & group
+    return flags
 
 
 def _widens(flags: int, parents: int) -> bool:

@@ -79,7 +79,7 @@ def invoke(host: Host, method: Any, room: int, words: Sequence[int]) -> int:
     kinds, _ = _annotations(method.__func__)
     result = method(*(room if kind is Room else _argument(host, kind, rest) for kind in kinds))
     if isinstance(result, dict):
-        _answer(host, result, next(rest) % 2**32, next(rest), next(rest), next(rest))
+        answer(host, result, next(rest) % 2**32, next(rest), next(rest), next(rest))
         return 0
     return result.handle if isinstance(result, Object) else result or 0
 
@@ -93,16 +93,16 @@ def _argument(host: Host, kind: Any, words: Iterator[int]) -> object:
     return word if kind is int else host.handles.find(word, kind)
 
 
-def _answer(host: Host, info: Info, name: int, size: int, address: int, size_result: int) -> None:
+def answer(host: Host, info: Info, name: int, size: int, address: int, size_result: int) -> None:
     if name not in info:
         help = "check that the name belongs to this call; a vendor's own needs its extension, which this device lacks"
         raise Failure(Status.INVALID_VALUE, f"was asked for {name:#x}, which it does not know", help=help)
-    answer = info[name]
-    needed = len(answer(0) if callable(answer) else answer)
+    found = info[name]
+    needed = len(found(0) if callable(found) else found)
     if address and size < needed:
         detail = f"it takes {plural(needed, 'byte')}, and there is room for {size}"
         help = "use the type that the query has; for a text or a list, ask for its size first, with a null pointer"
         raise Failure(Status.INVALID_VALUE, "has no room for its answer", detail, help)
     if address:
-        host.write(address, answer(address) if callable(answer) else answer)
+        host.write(address, found(address) if callable(found) else found)
     host.give(size_result, "Q", needed)

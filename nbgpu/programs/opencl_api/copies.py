@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nbgpu.backends.device import HostArray
-from nbgpu.programs.cuda_api.agent import Rows
 from nbgpu.programs.cuda_api.copies import ProgramCopy
 from nbgpu.programs.cuda_api.state import serves
-from nbgpu.programs.opencl_api.buffers import Buffers, Memory, require_room, unreachable
+from nbgpu.programs.opencl_api.boxes import Box
+from nbgpu.programs.opencl_api.buffers import Buffers, Memory, PlainBuffer, require_room
 from nbgpu.programs.opencl_api.calls import Events, Room, Uint
 from nbgpu.programs.opencl_api.host import Host, require
 from nbgpu.programs.opencl_api.queues import CommandType, Queue, Queues
@@ -19,31 +16,7 @@ from nbgpu.runtime.commands import Direction, Fill
 
 _PATTERN_SIZES = [1 << power for power in range(8)]
 _MIGRATION_FLAGS = 0b11
-_READS = (CommandType.READ_BUFFER, CommandType.READ_BUFFER_RECT)
-
-
-class _Box(NamedTuple):
-    start: int
-    width: int
-    rows: int = 1
-    slices: int = 1
-    row_pitch: int = 0
-    slice_pitch: int = 0
-
-    @property
-    def end(self) -> int:
-        return self.start + (self.slices - 1) * self.slice_pitch + (self.rows - 1) * self.row_pitch + self.width
-
-    @property
-    def nbytes(self) -> int:
-        return self.width * self.rows * self.slices
-
-    def rows_in(self, base: int, slice: int) -> Rows:
-        return Rows(base + self.start + slice * self.slice_pitch, self.row_pitch)
-
-    def view(self, memory: Memory) -> HostArray:
-        shape, strides = (self.slices, self.rows, self.width), (self.slice_pitch, self.row_pitch, 1)
-        return np.ndarray(shape, np.uint8, memory.segment.bytes, memory.buffer.offset + self.start, strides)
+_READS = (CommandType.READ_BUFFER, CommandType.READ_BUFFER_RECT, CommandType.READ_IMAGE)
 
 
 class Copies:
@@ -54,7 +27,7 @@ class Copies:
     def plain(
         self,
         queue: Queue,
-        memory: Memory,
+        memory: PlainBuffer,
         blocks: Uint,
         start: int,
         size: int,
@@ -63,21 +36,22 @@ class Copies:
         events: Events,
     ) -> None:
         type = CommandType.READ_BUFFER if "Read" in self._host.state.request.name else CommandType.WRITE_BUFFER
-        self._transfer(queue, type, memory, _Box(start, size), pointer, room, _Box(0, size), blocks, events)
+        self.transfer(queue, type, memory, Box(start, size), pointer, room, Box(0, size), blocks, events)
 
     @serves("clEnqueueReadBufferRect", "clEnqueueWriteBufferRect")
     def rectangle(
-        self, queue: Queue, memory: Memory, blocks: Uint, origin: int, hosts_origin: int, region: int, row_pitch: int,
-        slice_pitch: int, hosts_row_pitch: int, hosts_slice_pitch: int, pointer: int, room: Room, events: Events,
+        self, queue: Queue, memory: PlainBuffer, blocks: Uint, origin: int, hosts_origin: int, region: int,
+        row_pitch: int, slice_pitch: int, hosts_row_pitch: int, hosts_slice_pitch: int, pointer: int, room: Room,
+        events: Events,
     ) -> None:  # fmt: skip
         reads = "Read" in self._host.state.request.name
         type = CommandType.READ_BUFFER_RECT if reads else CommandType.WRITE_BUFFER_RECT
         box = self._box(origin, region, row_pitch, slice_pitch)
         hosts = self._box(hosts_origin, region, hosts_row_pitch, hosts_slice_pitch)
-        self._transfer(queue, type, memory, box, pointer, room, hosts, blocks, events)
+        self.transfer(queue, type, memory, box, pointer, room, hosts, blocks, events)
 
-    def _transfer(
-        self, queue: Queue, type: CommandType, memory: Memory, box: _Box, pointer: int, room: int, hosts: _Box,
+    def transfer(
+        self, queue: Queue, type: CommandType, memory: Memory, box: Box, pointer: int, room: int, hosts: Box,
         blocks: int, events: Events,
     ) -> None:  # fmt: skip
         reads, state, buffers = type in _READS, self._host.state, self._buffers
@@ -86,19 +60,16 @@ class Copies:
         buffers.require_inside(memory, box.end)
         require_room(pointer, room, hosts.end)
 
-        def transfer() -> None:
+        def work() -> None:
             buffers.refresh(memory, box.start, box.end)
-            move = state.agent.load if reads else state.agent.store
-            for slice in range(box.slices):
-                if move(hosts.rows_in(pointer, slice), box.rows_in(memory.start, slice), box.width, box.rows):
-                    raise unreachable()
+            buffers.move(memory, box, pointer, hosts, reads)
             if not reads:
                 buffers.write_back(memory, box.start, box.end)
 
         direction: Direction = "to the host" if reads else "to the device"
-        self._queues.submit(queue, type, events, ProgramCopy(state, box.nbytes, direction, transfer), [memory], blocks)
+        self._queues.submit(queue, type, events, ProgramCopy(state, box.nbytes, direction, work), [memory], blocks)
 
-    def _box(self, origin: int, region: int, row_pitch: int, slice_pitch: int) -> _Box:
+    def _box(self, origin: int, region: int, row_pitch: int, slice_pitch: int) -> Box:
         require(origin, "an origin")
         require(region, "its region")
         (x, y, z), (width, rows, slices) = self._host.words(origin, 3), self._host.words(region, 3)
@@ -111,39 +82,48 @@ class Copies:
             detail = f"{rows} rows of {width} bytes, with pitches of {row_pitch} and {slice_pitch}"
             help = "the region's width and both pitches count bytes, and a slice holds whole rows"
             raise Failure(Status.INVALID_VALUE, "has a region that does not fit its pitches", detail, help, "copy")
-        return _Box(z * slice_pitch + y * row_pitch + x, width, rows, slices, row_pitch, slice_pitch)
+        return Box(z * slice_pitch + y * row_pitch + x, width, rows, slices, row_pitch, slice_pitch)
 
     @serves("clEnqueueCopyBuffer")
     def copy(
-        self, queue: Queue, source: Memory, target: Memory, start: int, targets_start: int, size: int, events: Events
+        self,
+        queue: Queue,
+        source: PlainBuffer,
+        target: PlainBuffer,
+        start: int,
+        targets_start: int,
+        size: int,
+        events: Events,
     ) -> None:
         if not size:
             raise Failure(Status.INVALID_VALUE, "was given 0 bytes to copy", kind="copy")
-        self._copy(queue, CommandType.COPY_BUFFER, source, _Box(start, size), target, _Box(targets_start, size), events)
+        self.copy_box(
+            queue, CommandType.COPY_BUFFER, source, Box(start, size), target, Box(targets_start, size), events
+        )
 
     @serves("clEnqueueCopyBufferRect")
     def copy_rectangle(
-        self, queue: Queue, source: Memory, target: Memory, origin: int, targets_origin: int, region: int,
+        self, queue: Queue, source: PlainBuffer, target: PlainBuffer, origin: int, targets_origin: int, region: int,
         row_pitch: int, slice_pitch: int, targets_row_pitch: int, targets_slice_pitch: int, events: Events,
     ) -> None:  # fmt: skip
         box = self._box(origin, region, row_pitch, slice_pitch)
         targets = self._box(targets_origin, region, targets_row_pitch, targets_slice_pitch)
-        self._copy(queue, CommandType.COPY_BUFFER_RECT, source, box, target, targets, events)
+        self.copy_box(queue, CommandType.COPY_BUFFER_RECT, source, box, target, targets, events)
 
-    def _copy(
-        self, queue: Queue, type: CommandType, source: Memory, box: _Box, target: Memory, targets: _Box, events: Events
+    def copy_box(
+        self, queue: Queue, type: CommandType, source: Memory, box: Box, target: Memory, targets: Box, events: Events
     ) -> None:
         buffers = self._buffers
         buffers.require_inside(source, box.end)
         buffers.require_inside(target, targets.end)
-        if np.shares_memory(box.view(source), targets.view(target)):
-            help = "copy through a second buffer"
+        if np.shares_memory(box.view(source.buffer), targets.view(target.buffer)):
+            help = f"copy through a second {source.noun}"
             raise Failure(Status.MEM_COPY_OVERLAP, "would write over its own source", help=help, kind="copy")
 
         def copy() -> None:
             buffers.refresh(source, box.start, box.end)
             buffers.refresh(target, targets.start, targets.end)
-            np.copyto(targets.view(target), box.view(source))
+            np.copyto(targets.view(target.buffer), box.view(source.buffer))
             buffers.write_back(target, targets.start, targets.end)
 
         command = ProgramCopy(self._host.state, box.nbytes, "within the device", copy)
@@ -151,7 +131,7 @@ class Copies:
 
     @serves("clEnqueueFillBuffer")
     def fill(
-        self, queue: Queue, memory: Memory, pattern: int, step: int, start: int, size: int, events: Events
+        self, queue: Queue, memory: PlainBuffer, pattern: int, step: int, start: int, size: int, events: Events
     ) -> None:
         require(pattern, "its pattern")
         if step not in _PATTERN_SIZES or start % step or size % step:

@@ -71,14 +71,14 @@ class Host:
             address += len(pieces[-1])
         return b"".join(pieces).partition(b"\0")[0]
 
-    def properties(self, address: int) -> dict[int, int]:
+    def properties(self, address: int, if_repeated: Status = Status.INVALID_PROPERTY) -> dict[int, int]:
         """From a list of names and values that ends with 0."""
         found: dict[int, int] = {}
         for place in itertools.count(address, 16):
             if not address or not (name := self.words(place, 1)[0]):
                 break
             if name in found:
-                raise Failure(Status.INVALID_PROPERTY, f"was given the property {name:#x} twice")
+                raise Failure(if_repeated, f"was given the property {name:#x} twice")
             found[name] = self.words(place + 8, 1)[0]
         return found
 

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import math
+
 from nbgpu.backends.device import Local
 from nbgpu.diagnostics import plural
-from nbgpu.frontends.ctype import Parameter, Signature
+from nbgpu.frontends.ctype import CType, Parameter, Signature
 from nbgpu.programs.cuda_api.state import serves
-from nbgpu.programs.opencl_api.buffers import Memory
-from nbgpu.programs.opencl_api.calls import Info, Uint, numbered, text, uint, ulong
+from nbgpu.programs.opencl_api.buffers import Flag, Memory, PlainBuffer
+from nbgpu.programs.opencl_api.calls import Info, Uint, answer, numbered, text, uint, ulong
 from nbgpu.programs.opencl_api.host import Host, require
+from nbgpu.programs.opencl_api.images import Image
 from nbgpu.programs.opencl_api.objects import Device, InContext
 from nbgpu.programs.opencl_api.programs import Program
+from nbgpu.programs.opencl_api.samplers import Sampler
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 
-Value = bytes | Memory | Local | None
+Value = bytes | Memory | Sampler | Local | None
 
 _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D}
 _PRIVATE, _NO_ACCESS_QUALIFIER = 0x119E, 0x11A3
+_ACCESSES = {"read_only": 0x11A0, "write_only": 0x11A1, "read_write": 0x11A2}
 _CONST, _RESTRICT = 1, 2
+_HANDLES: dict[str, type[PlainBuffer | Image | Sampler]] = {"pointer": PlainBuffer, "image": Image, "sampler": Sampler}
+_SUB_GROUP_SIZE, _SUB_GROUP_COUNT, _LOCAL_SIZE_FOR_COUNT = 0x2033, 0x2034, 0x11B8
 _HANDLE_SIZE, _NULL_PAGE = 8, 1 << 16
 
 
@@ -90,21 +97,37 @@ class Kernels:
             return Local(size)
         if not (address or is_pointer):
             raise Failure(Status.INVALID_ARG_VALUE, "was given a null pointer", help="pass a variable's address")
-        if size != (wanted := _HANDLE_SIZE if is_pointer else type.size):
-            help = "pass `sizeof(cl_mem)` and a buffer's address" if is_pointer else "pass a variable of that very type"
+        kind = _HANDLES.get(type.kind)
+        if size != (wanted := _HANDLE_SIZE if kind else type.size):
+            handle_type = "cl_sampler" if kind is Sampler else "cl_mem"
+            help = (
+                f"pass `sizeof({handle_type})` and the address of one" if kind else "pass a variable of that very type"
+            )
             what = f"was given {plural(size, 'byte')} for an argument of {wanted}"
             raise Failure(Status.INVALID_ARG_SIZE, what, help=help)
         if address in self._handles.known or (address and not _NULL_PAGE <= address < 2**63):
-            status = Status.INVALID_MEM_OBJECT if is_pointer else Status.INVALID_ARG_VALUE
+            status = kind.invalid if kind else Status.INVALID_ARG_VALUE
             raise Failure(status, "was given the value itself", help="pass a variable's address, with `&`")
         content = self._host.read(address, size) if address else b""
-        if not is_pointer:
+        if not kind:
             return content
         handle = int.from_bytes(content, "little")
-        if handle and handle not in self._handles.known:
+        if is_pointer and handle and handle not in self._handles.known:
             help = "a kernel cannot reach the host's arrays: pass the address of a `cl_mem` from `clCreateBuffer`"
             raise Failure(Status.INVALID_MEM_OBJECT, "was given no valid buffer", help=help, kind="host-pointer")
-        return self._handles.find(handle, Memory) if handle else None
+        value = self._handles.find(handle, kind) if handle or not is_pointer else None
+        if isinstance(value, Image):
+            self._require_fit(value, type)
+        return value
+
+    def _require_fit(self, image: Image, type: CType) -> None:
+        what = f"was given {self._handles.title(image)}"
+        if type.element and type.element.name != image.layout.kind:
+            raise Failure(Status.INVALID_ARG_VALUE, f"{what}, which is an `{image.layout.kind}`")
+        for flag, allowed in ((Flag.READ_ONLY, "read_only"), (Flag.WRITE_ONLY, "write_only")):
+            if image.flags & flag and type.space != allowed:
+                help = "create it with `CL_MEM_READ_WRITE`; the flags say what kernels may do"
+                raise Failure(Status.INVALID_ARG_VALUE, f"{what}, which has `CL_MEM_{flag.name}`", help=help)
 
     @serves("clGetKernelInfo")
     def info(self, kernel: Kernel) -> Info:
@@ -121,9 +144,12 @@ class Kernels:
         name, type = kernel.parameter(index)
         element = type.element if type.kind == "pointer" else None
         is_const = bool(element and (element.const or type.space == "constant"))
+        space, type_name = type.space, f"{element.name}*" if element else type.name
+        if type.kind == "image" and type.element:
+            space, type_name = "global", type.element.name
         return numbered(
-            0x1196, ADDRESS_QUALIFIER=uint(_SPACES.get(type.space, _PRIVATE)),
-            ACCESS_QUALIFIER=uint(_NO_ACCESS_QUALIFIER), TYPE_NAME=text(f"{element.name}*" if element else type.name),
+            0x1196, ADDRESS_QUALIFIER=uint(_SPACES.get(space, _PRIVATE)),
+            ACCESS_QUALIFIER=uint(_ACCESSES.get(type.space, _NO_ACCESS_QUALIFIER)), TYPE_NAME=text(type_name),
             TYPE_QUALIFIER=ulong(_CONST * is_const | _RESTRICT * (index in kernel.signature.restricted)),
             NAME=text(name),
         )  # fmt: skip
@@ -140,3 +166,24 @@ class Kernels:
             PREFERRED_WORK_GROUP_SIZE_MULTIPLE=ulong(self._host.state.device.warp_size),
             PRIVATE_MEM_SIZE=ulong(kernel.program.build.program.entries[kernel.signature.symbol].variable_bytes),
         )  # fmt: skip
+
+    @serves("clGetKernelSubGroupInfo", "clGetKernelSubGroupInfoKHR")
+    def sub_group_info(
+        self, kernel: Kernel, device: int, name: Uint, given_size: int, given: int, size: int, result: int,
+        size_result: int,
+    ) -> None:  # fmt: skip
+        if device:
+            self._handles.find(device, Device)
+        warp, most = self._host.state.device.warp_size, kernel.program.build.resources(kernel.signature).max_threads
+        info = numbered(0x11B9, MAX_NUM_SUB_GROUPS=ulong(-(-most // warp)), COMPILE_NUM_SUB_GROUPS=ulong(0))
+        if name in (_SUB_GROUP_SIZE, _SUB_GROUP_COUNT, _LOCAL_SIZE_FOR_COUNT):
+            if not given or given_size not in ((8,) if name == _LOCAL_SIZE_FOR_COUNT else (8, 16, 24)):
+                help = "a local size is 1 to 3 of `size_t`, and a count of sub-groups is one"
+                raise Failure(Status.INVALID_VALUE, f"was given {given_size if given else 0} bytes of input", help=help)
+            number = math.prod(self._host.words(given, given_size // 8))
+            local = kernel.signature.required_block or (number * warp, 1, 1)
+            sizes = local[: min(max(size // 8, 1), 3)]
+            fits = math.prod(sizes) == math.prod(local) <= most and -(-math.prod(local) // warp) == number
+            info[_SUB_GROUP_SIZE], info[_SUB_GROUP_COUNT] = ulong(min(warp, number)), ulong(-(-number // warp))
+            info[_LOCAL_SIZE_FOR_COUNT] = ulong(*(each * fits for each in sizes))
+        answer(self._host, info, name, size, result, size_result)

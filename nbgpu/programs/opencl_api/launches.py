@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import re
@@ -9,10 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbgpu.backends.device import BoundBuffer, Call, Geometry
+from nbgpu.backends.device import Argument, BoundBuffer, Call, Geometry
 from nbgpu.diagnostics import Finding
 from nbgpu.frontends import opencl_host
 from nbgpu.frontends.clang.interface import GLOBAL_OFFSET
+from nbgpu.frontends.ctype import Parameter
 from nbgpu.programs.cuda_api import launching
 from nbgpu.programs.cuda_api.agent import Site
 from nbgpu.programs.cuda_api.state import serves
@@ -20,9 +22,11 @@ from nbgpu.programs.opencl_api import ranges
 from nbgpu.programs.opencl_api.buffers import Buffers, Memory
 from nbgpu.programs.opencl_api.calls import Events, Uint
 from nbgpu.programs.opencl_api.host import Host
+from nbgpu.programs.opencl_api.images import Image, Images
 from nbgpu.programs.opencl_api.kernels import Kernel, Value
 from nbgpu.programs.opencl_api.programs import Compiled, Program
 from nbgpu.programs.opencl_api.queues import CommandType, Queue, Queues
+from nbgpu.programs.opencl_api.samplers import Sampler
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 from nbgpu.runtime import commands
 
@@ -31,8 +35,9 @@ _FATAL = ("out-of-bounds", "misaligned", "assert", "crash", "barrier-divergence"
 
 
 class Launches:
-    def __init__(self, host: Host, queues: Queues, buffers: Buffers) -> None:
+    def __init__(self, host: Host, queues: Queues, buffers: Buffers, images: Images) -> None:
         self._host, self._state, self._queues, self._buffers = host, host.state, queues, buffers
+        self._images = images
 
     @serves("clEnqueueNDRangeKernel")
     def launch(
@@ -61,8 +66,8 @@ class Launches:
             if all(sizes):
                 shape = ranges.resolve(kernel, sizes, local, self._state.device.limits)
                 work = functools.partial(self._run, queue, kernel, shape, offsets, values, self._state.request.site)
-            buffers = [value for value in values if isinstance(value, Memory)]
-            self._queues.enqueue(queue, CommandType.NDRANGE_KERNEL, events, work, [kernel, *buffers])
+            used = [value for value in values if isinstance(value, Memory | Sampler)]
+            self._queues.enqueue(queue, CommandType.NDRANGE_KERNEL, events, work, [kernel, *used])
         except Failure as failure:
             failure.subject = f"the launch of `{kernel.signature.name}`"
             failure.kind = "launch" if failure.kind == "call" else failure.kind
@@ -74,8 +79,8 @@ class Launches:
             if index not in kernel.values:
                 detail = f"argument {index}, `{type.declare(name)}`, has not been set"
                 raise Failure(Status.INVALID_KERNEL_ARGS, "failed", detail, "set each one with `clSetKernelArg`")
-            if isinstance(value := kernel.values[index], Memory):
-                self._host.handles.require_alive(value, Status.INVALID_MEM_OBJECT)
+            if isinstance(value := kernel.values[index], Memory | Sampler):
+                self._host.handles.require_alive(value, value.invalid)
         return [value for _, value in sorted(kernel.values.items())]
 
     def _run(
@@ -83,25 +88,39 @@ class Launches:
     ) -> float | None:
         state, signature = self._state, kernel.signature
         compiled = self._with_offsets(kernel.program, offsets)
-        bound, written = [], []
-        for (name, type), memory in zip(signature.parameters, values, strict=True):
-            if isinstance(memory, Memory) and type.element:
-                self._buffers.refresh(memory, 0, memory.buffer.nbytes)
-                bound.append(BoundBuffer(name, max(type.element.item.size, 1), memory.buffer))
-                written += [] if type.element.const or type.space == "constant" else [memory]
-        arguments = [value.buffer if isinstance(value, Memory) else value for value in values]
-        call = Call(signature, shape, arguments, bound, state.child.time_left, [0] * len(values))
 
         def report(findings: Sequence[Finding]) -> None:
             for finding in findings:
                 self._report(finding, queue, offsets, site)
 
-        launch = launching.submit(
-            state, queue.stream, compiled.build, call, compiled.spot_check, site, report, "opencl"
-        )
-        for memory in written:
-            self._buffers.write_back(memory, 0, memory.buffer.nbytes)
+        for memory in (value for value in values if isinstance(value, Memory)):
+            self._buffers.refresh(memory, 0, memory.buffer.nbytes)
+        with contextlib.ExitStack() as stack:
+            bound: list[BoundBuffer] = []
+            arguments = [self._bind(*pair, bound, stack) for pair in zip(signature.parameters, values, strict=True)]
+            images = [(index, value.layout) for index, value in enumerate(values) if isinstance(value, Image)]
+            call = Call(signature, shape, arguments, bound, state.child.time_left, [0] * len(values), images=images)
+            launch = launching.submit(
+                state, queue.stream, compiled.build, call, compiled.spot_check, site, report, "opencl"
+            )
         return launch.seconds if launch else None
+
+    def _bind(
+        self, parameter: Parameter, value: Value, bound: list[BoundBuffer], stack: contextlib.ExitStack
+    ) -> Argument:
+        """`stack` brings what the kernel may write back to where it lies."""
+        if not isinstance(value, Memory):
+            return value.argument if isinstance(value, Sampler) else value
+        name, type = parameter
+        assert type.element
+        if is_written := not (type.element.const or type.space in ("constant", "read_only")):
+            stack.callback(self._buffers.write_back, value, 0, value.buffer.nbytes)
+        if isinstance(value, Image):
+            pixels = stack.enter_context(self._images.packed(value, is_written))
+            bound.append(BoundBuffer(name, value.layout.channel.size, pixels, value.layout.shape))
+        else:
+            bound.append(BoundBuffer(name, max(type.element.item.size, 1), value.buffer))
+        return bound[-1].buffer
 
     def _with_offsets(self, program: Program, offsets: Sequence[int]) -> Compiled:
         """A program is built again for its first launch with an offset, so that no other pays for adding one."""

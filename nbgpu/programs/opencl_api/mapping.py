@@ -1,4 +1,4 @@
-"""Buffers that are mapped into the program. It can reach one only until it is unmapped, as with a GPU."""
+"""Buffers and images that are mapped into the program. It can reach one only until it is unmapped, as with a GPU."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import collections
 from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.programs.cuda_api.agent import Site
 from nbgpu.programs.cuda_api.state import serves
-from nbgpu.programs.opencl_api.buffers import Buffers, Memory
+from nbgpu.programs.opencl_api.boxes import Box
+from nbgpu.programs.opencl_api.buffers import Buffers, Memory, PlainBuffer
 from nbgpu.programs.opencl_api.calls import Events, Uint
 from nbgpu.programs.opencl_api.host import Host
 from nbgpu.programs.opencl_api.queues import CommandType, Queue, Queues
@@ -24,15 +25,23 @@ class Mappings:
         self._unmapped: dict[Memory, Site] = {}
 
     @serves("clEnqueueMapBuffer")
-    def map(self, queue: Queue, memory: Memory, blocks: Uint, flags: int, start: int, size: int, events: Events) -> int:
+    def map(
+        self, queue: Queue, memory: PlainBuffer, blocks: Uint, flags: int, start: int, size: int, events: Events
+    ) -> int:
+        return self.map_box(queue, CommandType.MAP_BUFFER, memory, blocks, flags, Box(start, size), events)
+
+    def map_box(
+        self, queue: Queue, type: CommandType, memory: Memory, blocks: int, flags: int, box: Box, events: Events
+    ) -> int:
+        start, size = box.start, box.end - box.start
         if not size or flags > _INVALIDATE:
             help = "pass a size above 0, and `CL_MAP_READ`, `CL_MAP_WRITE`, both, or `CL_MAP_WRITE_INVALIDATE_REGION`"
             raise Failure(Status.INVALID_VALUE, f"was given {size} bytes and the flags {flags:#x}", help=help)
         self._buffers.require_inside(memory, start + size)
         self._buffers.require_access(memory, bool(flags & _READ), bool(flags & (_WRITE | _INVALIDATE)))
-        self._queues.enqueue(queue, CommandType.MAP_BUFFER, events, None, [memory], blocks)
+        self._queues.enqueue(queue, type, events, None, [memory], blocks)
         if not memory.pointer:
-            whole, segment = memory.parent or memory, memory.segment
+            whole, segment = memory.whole, memory.segment
             if not (self._counts[whole] or self._host.state.agent.map(segment.address, segment.size, segment.offset)):
                 raise Failure(Status.MAP_FAILURE, f"could not map {format_bytes(size)} into the program")
             self._counts[whole] += 1
@@ -44,8 +53,8 @@ class Mappings:
     def unmap(self, queue: Queue, memory: Memory, address: int, events: Events) -> None:
         if address not in memory.mappings:
             what = f"was given a pointer that is no mapping of {self._host.handles.title(memory)}"
-            raise Failure(Status.INVALID_VALUE, what, help="pass what `clEnqueueMapBuffer` gave, and only once")
-        whole, site = memory.parent or memory, self._host.state.request.site
+            raise Failure(Status.INVALID_VALUE, what, help="pass what the call that mapped it gave, and only once")
+        whole, site = memory.whole, self._host.state.request.site
 
         def work() -> None:
             self._counts[whole] -= 1
@@ -60,9 +69,9 @@ class Mappings:
     def explain_crash(self, address: int) -> Finding | None:
         """If the host has reached for a buffer."""
         handles = self._host.handles
-        help = "copy it with `clEnqueueReadBuffer` and `clEnqueueWriteBuffer`, or map it with `clEnqueueMapBuffer`"
         if isinstance(memory := handles.near(address), Memory):
-            detail = f"this is {handles.title(memory)}"
+            detail, noun = f"this is {handles.title(memory)}", memory.noun.title()
+            help = f"copy it with `clEnqueueRead{noun}` and `clEnqueueWrite{noun}`, or map it with `clEnqueueMap{noun}`"
             return Finding("device-pointer", "the host used a `cl_mem` as a pointer", detail=detail, help=help)
         for whole, site in reversed(self._unmapped.items()):
             if 0 <= address - whole.buffer.address < whole.buffer.nbytes:

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import functools
-import re
 import struct
 
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
-from nbgpu.frontends.opencl.frontend import OpenClFrontend
-from nbgpu.frontends.options import Options
-from nbgpu.frontends.source import Source
-from nbgpu.frontends.unit import Unit
+from nbgpu.frontends import opencl_versions
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api.calls import Info, Uint, numbered, text, uint, ulong
 from nbgpu.programs.opencl_api.host import Host, as_list
@@ -21,21 +17,25 @@ from nbgpu.toolchain.version import VERSION
 
 ALIGNMENT = 128
 """Of a buffer's start, in bytes."""
+MOST_PIXELS, MOST_PIXELS_IN_3D, MOST_PIXELS_OF_A_BUFFER, MOST_LAYERS = 16384, 2048, 1 << 27, 2048
+"""Along an axis of an image."""
 
 _DEFAULT, _CPU, _GPU, _ACCELERATOR, _CUSTOM = (1 << bit for bit in range(5))
 _CONTEXT_PLATFORM, _INTEROP_USER_SYNC = 0x1084, 0x1085
 _TITLE, _NUMBER = "OpenCL 3.0 nbgpu", 3 << 22
-_C_VERSIONS = [1 << 22 | minor << 12 for minor in range(3)]
+# 2.0 is compiled too, but to list it would promise pipes and queues on the device, which 3.0 made optional.
+_C_VERSIONS = [*(1 << 22 | minor << 12 for minor in range(3)), _NUMBER]
 # Denormals, infinities and NaNs, rounding to nearest, and a fused multiply-add.
 _FLOATS = ulong(0b100111)
 _NO, _YES = uint(0), uint(1)
 _TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT", "DOUBLE")
-
-
-def _extensions(warp_size: int) -> list[str]:
-    """Those that a kernel is compiled with."""
-    flags = OpenClFrontend().dialect(Unit(Source("", ""), {}, "opencl", Options()), warp_size).flags
-    return re.findall(r"\+(cl_\w+)", " ".join(flags))
+_MACROS = opencl_versions.macros(300)
+_EXTENSIONS = [*(name for name in _MACROS if name.startswith("cl_")), "cl_khr_image2d_from_buffer"]
+_FEATURES = [*(name for name in _MACROS if name.startswith("__")), "__opencl_c_int64"]
+# Every order; the scopes of a work-group, the device and all devices, and for a fence that of a work-item.
+_ATOMICS, _FENCES = ulong(0b1110111), ulong(0b1111111)
+# Sums, minima and maxima, in global and in local memory.
+_FLOAT_ATOMICS = ulong(0b110 | 0b110 << 16)
 
 
 def _versioned(names: list[str], versions: list[int]) -> bytes:
@@ -84,15 +84,16 @@ class Platforms:
     @functools.cached_property
     def _device_info(self) -> Info:
         device, memory = self._host.state.device, ulong(machine.stated_memory())
-        limits, none, extensions = device.limits, ulong(0), _extensions(device.warp_size)
+        limits, none, side, side_in_3d = device.limits, ulong(0), ulong(MOST_PIXELS), ulong(MOST_PIXELS_IN_3D)
         return numbered(
             0x1000, TYPE=ulong(_GPU), VENDOR_ID=uint(0), MAX_COMPUTE_UNITS=uint(device.cores),
             MAX_WORK_ITEM_DIMENSIONS=uint(3), MAX_WORK_GROUP_SIZE=ulong(limits.threads),
             MAX_WORK_ITEM_SIZES=ulong(*limits.block), **{f"PREFERRED_VECTOR_WIDTH_{name}": uint(1) for name in _TYPES},
-            MAX_CLOCK_FREQUENCY=uint(1000), ADDRESS_BITS=uint(64), MAX_READ_IMAGE_ARGS=uint(0),
-            MAX_WRITE_IMAGE_ARGS=uint(0), MAX_MEM_ALLOC_SIZE=memory, IMAGE2D_MAX_WIDTH=none, IMAGE2D_MAX_HEIGHT=none,
-            IMAGE3D_MAX_WIDTH=none, IMAGE3D_MAX_HEIGHT=none, IMAGE3D_MAX_DEPTH=none, IMAGE_SUPPORT=_NO,
-            MAX_PARAMETER_SIZE=ulong(4096), MAX_SAMPLERS=uint(0), MEM_BASE_ADDR_ALIGN=uint(8 * ALIGNMENT),
+            MAX_CLOCK_FREQUENCY=uint(1000), ADDRESS_BITS=uint(64), MAX_READ_IMAGE_ARGS=uint(128),
+            MAX_WRITE_IMAGE_ARGS=uint(64), MAX_MEM_ALLOC_SIZE=memory, IMAGE2D_MAX_WIDTH=side, IMAGE2D_MAX_HEIGHT=side,
+            IMAGE3D_MAX_WIDTH=side_in_3d, IMAGE3D_MAX_HEIGHT=side_in_3d, IMAGE3D_MAX_DEPTH=side_in_3d,
+            IMAGE_SUPPORT=_YES, MAX_PARAMETER_SIZE=ulong(4096), MAX_SAMPLERS=uint(32),
+            MEM_BASE_ADDR_ALIGN=uint(8 * ALIGNMENT),
             MIN_DATA_TYPE_ALIGN_SIZE=uint(ALIGNMENT), SINGLE_FP_CONFIG=_FLOATS, GLOBAL_MEM_CACHE_TYPE=uint(0),
             GLOBAL_MEM_CACHELINE_SIZE=uint(ALIGNMENT), GLOBAL_MEM_CACHE_SIZE=none, GLOBAL_MEM_SIZE=memory,
             MAX_CONSTANT_BUFFER_SIZE=ulong(64 << 10), MAX_CONSTANT_ARGS=uint(8), LOCAL_MEM_TYPE=uint(1),
@@ -100,31 +101,38 @@ class Platforms:
             PROFILING_TIMER_RESOLUTION=ulong(1), ENDIAN_LITTLE=_YES, AVAILABLE=_YES, COMPILER_AVAILABLE=_YES,
             EXECUTION_CAPABILITIES=ulong(1), QUEUE_ON_HOST_PROPERTIES=ulong(0b11), NAME=text(f"nbgpu {device.name}"),
             VENDOR=text("nbgpu"), DRIVER_VERSION=text(VERSION), PROFILE=text("FULL_PROFILE"), VERSION=text(_TITLE),
-            EXTENSIONS=text(" ".join(extensions)), PLATFORM=ulong(self._host.platform.handle), DOUBLE_FP_CONFIG=_FLOATS,
+            EXTENSIONS=text(" ".join(_EXTENSIONS)), PLATFORM=ulong(self._host.platform.handle),
+            DOUBLE_FP_CONFIG=_FLOATS,
             HALF_FP_CONFIG=_FLOATS, PREFERRED_VECTOR_WIDTH_HALF=uint(1), HOST_UNIFIED_MEMORY=_NO,
             **{f"NATIVE_VECTOR_WIDTH_{name}": uint(1) for name in (*_TYPES, "HALF")},
             OPENCL_C_VERSION=text("OpenCL C 1.2 "), LINKER_AVAILABLE=_NO, BUILT_IN_KERNELS=text(""),
-            IMAGE_MAX_BUFFER_SIZE=none, IMAGE_MAX_ARRAY_SIZE=none, PARENT_DEVICE=none,
+            IMAGE_MAX_BUFFER_SIZE=ulong(MOST_PIXELS_OF_A_BUFFER), IMAGE_MAX_ARRAY_SIZE=ulong(MOST_LAYERS),
+            PARENT_DEVICE=none,
             PARTITION_MAX_SUB_DEVICES=uint(0), PARTITION_PROPERTIES=none, PARTITION_AFFINITY_DOMAIN=none,
             PARTITION_TYPE=none, REFERENCE_COUNT=uint(1), PREFERRED_INTEROP_USER_SYNC=_YES,
-            PRINTF_BUFFER_SIZE=ulong(PRINT_CAPACITY), IMAGE_PITCH_ALIGNMENT=uint(0),
-            IMAGE_BASE_ADDRESS_ALIGNMENT=uint(0), MAX_READ_WRITE_IMAGE_ARGS=uint(0), MAX_GLOBAL_VARIABLE_SIZE=none,
+            PRINTF_BUFFER_SIZE=ulong(PRINT_CAPACITY), IMAGE_PITCH_ALIGNMENT=uint(1),
+            IMAGE_BASE_ADDRESS_ALIGNMENT=uint(1), MAX_READ_WRITE_IMAGE_ARGS=uint(64), MAX_GLOBAL_VARIABLE_SIZE=memory,
             QUEUE_ON_DEVICE_PROPERTIES=none, QUEUE_ON_DEVICE_PREFERRED_SIZE=uint(0), QUEUE_ON_DEVICE_MAX_SIZE=uint(0),
             MAX_ON_DEVICE_QUEUES=uint(0), MAX_ON_DEVICE_EVENTS=uint(0), SVM_CAPABILITIES=none,
-            GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE=none, MAX_PIPE_ARGS=uint(0), PIPE_MAX_ACTIVE_RESERVATIONS=uint(0),
+            GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE=memory, MAX_PIPE_ARGS=uint(0), PIPE_MAX_ACTIVE_RESERVATIONS=uint(0),
             PIPE_MAX_PACKET_SIZE=uint(0), PREFERRED_PLATFORM_ATOMIC_ALIGNMENT=uint(0),
             PREFERRED_GLOBAL_ATOMIC_ALIGNMENT=uint(0), PREFERRED_LOCAL_ATOMIC_ALIGNMENT=uint(0), IL_VERSION=text(""),
-            MAX_NUM_SUB_GROUPS=uint(0), SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS=_NO, NUMERIC_VERSION=uint(_NUMBER),
+            MAX_NUM_SUB_GROUPS=uint(limits.threads // device.warp_size), SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS=_YES,
+            NUMERIC_VERSION=uint(_NUMBER),
         ) | numbered(
-            0x1060, EXTENSIONS_WITH_VERSION=_versioned(extensions, [1 << 22] * len(extensions)), ILS_WITH_VERSION=b"",
-            BUILT_IN_KERNELS_WITH_VERSION=b"", ATOMIC_MEMORY_CAPABILITIES=ulong(0b10001),
-            ATOMIC_FENCE_CAPABILITIES=ulong(0b10011), NON_UNIFORM_WORK_GROUP_SUPPORT=_NO,
+            0x1060, EXTENSIONS_WITH_VERSION=_versioned(_EXTENSIONS, [1 << 22] * len(_EXTENSIONS)), ILS_WITH_VERSION=b"",
+            BUILT_IN_KERNELS_WITH_VERSION=b"", ATOMIC_MEMORY_CAPABILITIES=_ATOMICS,
+            ATOMIC_FENCE_CAPABILITIES=_FENCES, NON_UNIFORM_WORK_GROUP_SUPPORT=_YES,
             OPENCL_C_ALL_VERSIONS=_versioned(["OpenCL C"] * len(_C_VERSIONS), _C_VERSIONS),
-            PREFERRED_WORK_GROUP_SIZE_MULTIPLE=ulong(device.warp_size), WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT=_NO,
-            GENERIC_ADDRESS_SPACE_SUPPORT=_NO,
+            PREFERRED_WORK_GROUP_SIZE_MULTIPLE=ulong(device.warp_size), WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT=_YES,
+            GENERIC_ADDRESS_SPACE_SUPPORT=_YES,
         ) | numbered(
-            0x106F, OPENCL_C_FEATURES=b"", DEVICE_ENQUEUE_CAPABILITIES=none, PIPE_SUPPORT=_NO,
+            0x106F, OPENCL_C_FEATURES=_versioned(_FEATURES, [_NUMBER] * len(_FEATURES)),
+            DEVICE_ENQUEUE_CAPABILITIES=none, PIPE_SUPPORT=_NO,
             LATEST_CONFORMANCE_VERSION_PASSED=text("v0000-01-01-00"),
+        ) | numbered(
+            0x4231, SINGLE_FP_ATOMIC_CAPABILITIES=_FLOAT_ATOMICS, DOUBLE_FP_ATOMIC_CAPABILITIES=_FLOAT_ATOMICS,
+            HALF_FP_ATOMIC_CAPABILITIES=none,
         )  # fmt: skip
 
     @serves("clRetainDevice", "clReleaseDevice")

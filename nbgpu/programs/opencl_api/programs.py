@@ -160,9 +160,11 @@ class Programs:
 
     @serves("clGetProgramBuildInfo")
     def build_info(self, program: Program, device: Device) -> Info:
+        symbols = program.build.symbols if program.compiled else ()
+        variables = sum(symbol.type.size for symbol in symbols)
         return numbered(
             0x1181, STATUS=uint(program.status), OPTIONS=program.options + b"\0", LOG=text(program.log),
-            BINARY_TYPE=uint(_EXECUTABLE if program.binary else 0), GLOBAL_VARIABLE_TOTAL_SIZE=ulong(0),
+            BINARY_TYPE=uint(_EXECUTABLE if program.binary else 0), GLOBAL_VARIABLE_TOTAL_SIZE=ulong(variables),
         )  # fmt: skip
 
 

@@ -16,6 +16,8 @@ from nbgpu.programs.opencl_api.buffers import Buffers, Memory
 from nbgpu.programs.opencl_api.copies import Copies
 from nbgpu.programs.opencl_api.events import EventCalls
 from nbgpu.programs.opencl_api.host import Callback, Host
+from nbgpu.programs.opencl_api.image_commands import ImageCommands
+from nbgpu.programs.opencl_api.images import Images
 from nbgpu.programs.opencl_api.kernels import Kernel, Kernels
 from nbgpu.programs.opencl_api.launches import Launches
 from nbgpu.programs.opencl_api.mapping import Mappings
@@ -23,11 +25,12 @@ from nbgpu.programs.opencl_api.objects import Context, Object
 from nbgpu.programs.opencl_api.platforms import Platforms
 from nbgpu.programs.opencl_api.programs import Program, Programs
 from nbgpu.programs.opencl_api.queues import Event, Queue, Queues
+from nbgpu.programs.opencl_api.samplers import Sampler, Samplers
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 
 _COUNTED: dict[str, type[Object]] = {
     "Context": Context, "CommandQueue": Queue, "MemObject": Memory, "Program": Program, "Kernel": Kernel,
-    "Event": Event,
+    "Event": Event, "Sampler": Sampler,
 }  # fmt: skip
 
 
@@ -51,9 +54,11 @@ class OpenClServer(Server):
         self._host = host = Host(state)
         queues, self._buffers = Queues(host), Buffers(host)
         self._mappings = Mappings(host, queues, self._buffers)
+        copies, images = Copies(host, queues, self._buffers), Images(host, self._buffers)
         self._calls = served_by(
             *(Platforms(host), queues, EventCalls(host, queues), self._buffers, self._mappings, Programs(host)),
-            *(Kernels(host), Copies(host, queues, self._buffers), Launches(host, queues, self._buffers)),
+            *(Kernels(host), copies, Launches(host, queues, self._buffers, images), images, Samplers(host)),
+            ImageCommands(host, queues, self._buffers, copies, self._mappings),
         )
         self._open: dict[int, _Open] = {}
         """By the address at which each is told what to do next."""

@@ -118,11 +118,13 @@ def run(launch: RecordedLaunch, build: Twin, device: Device, splits: bool = Fals
 def _call(launch: RecordedLaunch, memory: _Memory, device: Device) -> Call:
     arguments: list[Argument] = []
     offsets, bound = [], []
+    channels = {launch.kernel.parameters[index].name: layout.channel for index, layout in launch.images}
     for (name, type), value in zip(launch.kernel.parameters, launch.arguments, strict=True):
         offset = 0
         if isinstance(value, Pointer):
             buffer, offset = memory.pointer(value)
-            bound.append(BoundBuffer(name, max(type.element.item.size, 1) if type.element else 1, buffer))
+            element = channels.get(name, type.element)
+            bound.append(BoundBuffer(name, max(element.item.size, 1) if element else 1, buffer))
             arguments.append(buffer)
         elif isinstance(value, bytes) and device.memory.has_addresses:
             arguments.append(memory.moved(np.frombuffer(value, np.uint8), [Region(0, name, type)]).tobytes())
@@ -136,4 +138,4 @@ def _call(launch: RecordedLaunch, memory: _Memory, device: Device) -> Call:
             bound.append(BoundBuffer(name, max(element.item.size, 1) if element else 1, buffer))
     timeout = _LEAST_PATIENCE + _PATIENCE * launch.seconds
     call = Call(launch.kernel, launch.geometry, arguments, bound, timeout, is_cooperative=launch.is_cooperative)
-    return call._replace(offsets=offsets) if any(offsets) else call
+    return call._replace(offsets=offsets if any(offsets) else (), images=launch.images)

@@ -121,6 +121,10 @@ class Trial:
             return "its memory may hold the addresses of the original's functions"
         if not self._device.memory.has_addresses and rerun.has_pointers_in_memory(self._launch):
             return f"it has pointers in memory, and on {self._device.id} an array has no address to keep"
+        if any(self._launch.geometry.missing):
+            target = self._bench.twin(self._launch, self._translate, self._device).target
+            if target != "opencl" or not self._device.limits.has_uneven_blocks:
+                return f"it has uneven groups, which {self._device.id if target == 'opencl' else 'a port'} cannot run"
         if self._splits and not self._is_repeatable():
             return f"it needs pointers into the middle of an array, which {self._device.id} takes only as copies"
         return ""

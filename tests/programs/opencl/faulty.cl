@@ -19,3 +19,6 @@ __kernel void square(__global int *x) {
 }
 __kernel void spin(volatile __global int *x) { while (*x != 7) {} }
 __kernel void speak(__global int *x) { printf("spoken\n"); }
+__kernel void paint(__write_only image2d_t picture) {
+    write_imagef(picture, (int2)(get_global_id(0), 0), 1); // paint
+}

@@ -1,22 +1,13 @@
 // Prints only what OpenCL's specification fixes, so that any driver prints the same.
-#include "common.h"
+#include "showing.h"
 #include <pthread.h>
 #include <unistd.h>
 
-#define SHOW(call) printf("%d: %s\n", (int)(call), #call)
-#define MADE(call) (made = (call), printf("%d %d: %s\n", status, made != NULL, #call))
-#define ASK(type, function, ...) ({ type value = 0; size_t size = 0; \
-    if (function(__VA_ARGS__, sizeof value, &value, &size) || size != sizeof value) puts("no " #__VA_ARGS__); value; })
-#define TEXT(function, ...) (function(__VA_ARGS__, sizeof text, text, NULL) ? "failed" : text)
-#define SIZES(...) ((size_t[]){__VA_ARGS__})
-#define NO_EVENTS 0, NULL, NULL
 #define STATE(event) ASK(cl_int, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS)
 
 enum { N = 1024, BYTES = N * sizeof(int) };
 static const char *OPTIONS = "-I . -D FACTOR=3 -cl-std=CL1.2 -cl-mad-enable -cl-kernel-arg-info";
 static int numbers[N], got[N];
-static char text[1 << 12];
-static void *made;
 static cl_program program;
 static cl_kernel scale;
 static cl_mem x, y;

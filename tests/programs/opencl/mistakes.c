@@ -58,7 +58,15 @@ int main(int argc, char **argv) {
     CASE(long_for_buffer) status = clEnqueueWriteBuffer(queue, part, CL_TRUE, 0, 256, host, 0, NULL, NULL); // long_for_buffer
     CASE(long_for_heap) status = clEnqueueReadBuffer(queue, x, CL_TRUE, 0, 32, heap, 0, NULL, NULL); // long_for_heap
     CASE(for_ever) status = clWaitForEvents(1, &gate); // for_ever
-    CASE(image) clCreateImage2D(context, 0, &(cl_image_format){CL_R, CL_FLOAT}, 4, 4, 0, NULL, &status); // image
+    cl_image_format grey = {CL_R, CL_FLOAT};
+    size_t corner[3] = {0};
+    CASE(image_format) clCreateImage2D(context, 0, &(cl_image_format){CL_RGB, CL_FLOAT}, 4, 4, 0, NULL, &status); // image_format
+    CASE(image_for_heap) clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &grey, 4, 4, 0, heap, &status); // image_for_heap
+#define IMAGE(flags) clCreateImage2D(context, flags, &grey, 4, 4, 0, NULL, NULL)
+    CASE(region_in_bytes) status = clEnqueueReadImage(queue, IMAGE(0), CL_TRUE, corner, (size_t[]){16, 4, 1}, 0, 0, host, 0, NULL, NULL); // region_in_bytes
+    CASE(image_for_buffer) status = clSetKernelArg(store, 0, sizeof x, &(cl_mem){IMAGE(0)}); // image_for_buffer
+    CASE(image_access) status = clSetKernelArg(clCreateKernel(program, "paint", NULL), 0, sizeof x, &(cl_mem){IMAGE(CL_MEM_READ_ONLY)}); // image_access
+    CASE(out_of_the_image) launch("paint", IMAGE(0), 0, 5, 1), status = clFinish(queue);
     CASE(svm) status = clSVMAlloc(context, 0, 64, 0) != NULL; // svm
     CASE(as_pointer) ((int *)x)[3] = 1; // as_pointer
     CASE(after_unmap) status = *mapped; // after_unmap
