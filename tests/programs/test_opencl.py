@@ -104,13 +104,13 @@ def test_the_queries_agree_with_kernels_of_3_0_and_no_port_is_blamed_for_uneven_
     run = nbgpu.run(Path("later.c"), record=True, spot_check=False)
     assert run.stdout.splitlines() == [
         *("0 groups 8 4 sub-groups 1 1", "0 groups 72 28 sub-groups 1 1", "local size 96", "local size 0"),
-        *("variables 20", "0 -72 -72 72 72 72 -72 -72 72", "-54", "features 1 0"),
-        *("pixel 64", "codes -38 -40 -39 -40 -30"),
+        *("variables 20", "0 -72 -72 72 72 72 -72 -72 72", "-54", "0 progress 1 4", "0 in 1.2: 20 -54"),
+        *("features 1 0", "pixel 64", "codes -38 -40 -39 -40 -30 -40 -30"),
     ]
     rows = nbgpu.replay(run, "cuda", "cpu").rows
-    assert [row.verdict for row in rows] == ["not proved", "not proved", "proved"]
+    assert [row.verdict for row in rows] == ["not proved"] * 2 + ["proved"] * 3
     assert "uneven groups" in rows[0].reason
-    assert [row.verdict for row in nbgpu.replay(run, "opencl", "cpu").rows] == ["proved"] * 3
+    assert [row.verdict for row in nbgpu.replay(run, "opencl", "cpu").rows] == ["proved"] * 5
 
 
 def test_the_statuses_are_those_of_the_header():
@@ -145,6 +145,7 @@ def place(mark):
         ("cascade", "call", "quoted", -48, "undeclared identifier 'missing'"),
         ("wild", "copy", "wild", -30, "cannot reach all of the host's array"),
         ("wild_result", "crash", "wild_result", None, "a bad pointer"),
+        ("version", "call", "version", -11, "add `-cl-std=CL3.0` to the options of `clBuildProgram`"),
         ("option", "call", "option", -43, "`-cl-nv-verbose`"),
         ("name", "call", "name", -46, "the program has `store`, `clash`"),
         ("host_array", "host-pointer", "host_array", -38, "`clCreateBuffer`"),

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import shlex
 
+from nbgpu.diagnostics import Diagnostic
+from nbgpu.errors import CompileError
+from nbgpu.frontends import opencl_versions
 from nbgpu.frontends.options import Options
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 
@@ -41,3 +45,17 @@ def read(line: str, folder: str, of_the_program: Options) -> Options:
             help = "leave it out: only OpenCL's own options work on every device"
             raise Failure(Status.INVALID_BUILD_OPTIONS, f"does not know the option `{word}`", help=help)
     return of_the_program.changed(defines={}, include_dirs=folders, flags=flags, arch=None, fast_math=fast_math)
+
+
+def with_sub_groups(options: Options, error: CompileError) -> Options | None:
+    """For a source of 1.2 that failed without them: the device lists their extensions for every version."""
+    lacks_them = any(re.search(r"undeclared \w+ '\w*sub_group", each.message) for each in error.diagnostics)
+    if not lacks_them or opencl_versions.chosen(options.flags) >= 200:
+        return None
+    return options.changed(flags=[*options.flags, "-cl-std=CL3.0", opencl_versions.UNIFORM_FLAG])
+
+
+def in_hosts_terms(error: Diagnostic) -> Diagnostic:
+    """The remedy that names a version is worded for a magic and for Python."""
+    help = re.sub(r"`-X=(\S+)`, or `flags=\S+` in Python", r"`\1` to the options of `clBuildProgram`", error.help)
+    return dataclasses.replace(error, help=help)

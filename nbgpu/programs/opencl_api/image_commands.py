@@ -48,6 +48,9 @@ class ImageCommands:
     ) -> None:  # fmt: skip
         type = CommandType.READ_IMAGE if "Read" in self._host.state.request.name else CommandType.WRITE_IMAGE
         box = self._box(image, origin, region)
+        if slice_pitch and not has_slices(image.layout):
+            what = f"was given a pitch of slices for an `{image.layout.kind}`"
+            raise Failure(Status.INVALID_VALUE, what, help="pass 0", kind="copy")
         hosts = pitched(image.layout, self._host.words(region, 3), row_pitch, slice_pitch, Status.INVALID_VALUE)
         self._copies.transfer(queue, type, image, box, pointer, room, hosts, blocks, events)
 

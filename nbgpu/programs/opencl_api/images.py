@@ -88,7 +88,7 @@ class Images:
         if kind != "image2d_t" and bool(handle) != (kind == "image1d_buffer_t"):
             raise Failure(status, f"was given {'a' if handle else 'no'} buffer for an `{kind}`")
         x, y, z, *_ = (*(sizes[axis] for axis in AXES[kind]), 1, 1)
-        layout = self._layout(kind, (x, y, z), format, status)
+        layout = self._layout(kind, (x, y, z), format)
         if handle:
             parent = self._host.handles.find(handle, PlainBuffer, status)
             return self._in_buffer(context, flags, layout, row_pitch, pointer, parent)
@@ -106,7 +106,7 @@ class Images:
     def create_2d(
         self, context: Context, flags: int, format: int, width: int, height: int, pitch: int, pointer: int, room: Room
     ) -> Image:
-        layout = self._layout("image2d_t", (width, height, 1), format, Status.INVALID_IMAGE_SIZE)
+        layout = self._layout("image2d_t", (width, height, 1), format)
         return self._create(context, flags, layout, pitch, 0, pointer, room, Status.INVALID_IMAGE_SIZE)
 
     @serves("clCreateImage3D")
@@ -114,17 +114,19 @@ class Images:
         self, context: Context, flags: int, format: int, width: int, height: int, depth: int, row_pitch: int,
         slice_pitch: int, pointer: int, room: Room,
     ) -> Image:  # fmt: skip
-        layout = self._layout("image3d_t", (width, height, depth), format, Status.INVALID_IMAGE_SIZE)
+        if depth == 1:
+            raise Failure(Status.INVALID_IMAGE_SIZE, "was given a depth of 1", help="`clCreateImage` allows that")
+        layout = self._layout("image3d_t", (width, height, depth), format)
         return self._create(context, flags, layout, row_pitch, slice_pitch, pointer, room, Status.INVALID_IMAGE_SIZE)
 
-    def _layout(self, kind: str, size: Index3, format: int, if_empty: Status) -> ImageLayout:
+    def _layout(self, kind: str, size: Index3, format: int) -> ImageLayout:
         if not format:
             raise Failure(Status.INVALID_IMAGE_FORMAT_DESCRIPTOR, "was given a null pointer as its format")
         names = image_formats.named(*struct.unpack("2I", self._host.read(format, 8)))
         for axis, count in zip(AXES[kind], size, strict=False):
             if not 0 < count <= (most := MOST_LAYERS if axis == "layers" else _MOST.get(kind, MOST_PIXELS)):
-                status = Status.INVALID_IMAGE_SIZE if count else if_empty
-                raise Failure(status, f"was given {count} for the {axis}", f"an `{kind}` has from 1 to {most}")
+                detail = f"an `{kind}` has from 1 to {most}"
+                raise Failure(Status.INVALID_IMAGE_SIZE, f"was given {count} for the {axis}", detail)
         return ImageLayout(kind, size, *names)
 
     def _create(

@@ -110,8 +110,9 @@ class Programs:
         try:
             self._compile(program)
         except CompileError as error:
-            program.log = _log(error.diagnostics)
-            self._report(error.diagnostics)
+            diagnostics = [build_options.in_hosts_terms(each) for each in error.diagnostics]
+            program.log = _log(diagnostics)
+            self._report(diagnostics)
             raise Failure(Status.BUILD_PROGRAM_FAILURE) from None
         except Failure as failure:
             program.log = f"error: the build {failure.what}\n"
@@ -124,7 +125,13 @@ class Programs:
         line = program.options if program.fixed_options is None else program.fixed_options
         options = build_options.read(line.decode(errors="replace"), self._host.folder, self._state.executable.options)
         headers = includes.local_headers(program.source, options.include_dirs)
-        program.compiled = Compiled(Unit(program.source, headers, "opencl", options), self._host)
+        unit = Unit(program.source, headers, "opencl", options)
+        try:
+            program.compiled = Compiled(unit, self._host)
+        except CompileError as error:
+            if not (later := build_options.with_sub_groups(options, error)):
+                raise
+            program.compiled = Compiled(unit._replace(options=later), self._host)
         program.status, program.log = _BUILT, _log(list(program.build.warnings))
 
     def _report(self, diagnostics: list[Diagnostic]) -> None:

@@ -8,6 +8,11 @@ static const char *SOURCE =
     "    out[i] = work_group_reduce_add(1) + counts[i % 5];\n"
     "    if (!i) out[126] = get_max_sub_group_size(), out[127] = get_num_sub_groups();\n"
     "}\n"
+    "kernel void relay(global atomic_int *turn) {\n"
+    "    if (get_sub_group_local_id()) return;\n"
+    "    while (atomic_load(turn) != 3 - get_sub_group_id()) {}\n"
+    "    atomic_fetch_add(turn, 1);\n"
+    "}\n"
     "kernel void negate(read_write image2d_t picture) {\n"
     "    int2 at = (int2)(get_global_id(0), get_global_id(1));\n"
     "    write_imagei(picture, at, -read_imagei(picture, at));\n"
@@ -49,6 +54,8 @@ static void by_the_specification(void) {
     IMAGE(0, FORMAT(CL_R, CL_FLOAT), NULL, CL_MEM_OBJECT_IMAGE2D, 1 << 20, 3), printf(" %d", status);
     IMAGE(0, FORMAT(CL_FLOAT, CL_R), NULL, CL_MEM_OBJECT_IMAGE2D, 4, 3), printf(" %d", status);
     IMAGE(0, FORMAT(CL_R, CL_FLOAT), NULL, CL_MEM_OBJECT_IMAGE1D_BUFFER, 129, .buffer = out), printf(" %d", status);
+    printf(" %d", clEnqueueReadImage(queue, grey, CL_TRUE, SIZES(0, 0, 0), SIZES(1, 1, 1), 0, 1, &pixel, NO_EVENTS));
+    clCreateImage3D(context, 0, FORMAT(CL_R, CL_FLOAT), 4, 4, 1, 0, 0, NULL, &status), printf(" %d", status);
     clCreateSampler(context, CL_FALSE, CL_FILTER_LINEAR, CL_ADDRESS_CLAMP, &status), printf(" %d\n", status);
 }
 
@@ -74,5 +81,14 @@ int main(void) {
     puts("");
     run(built("sizes", "-cl-std=CL2.0 -cl-uniform-work-group-size", out), 1, SIZES(100), SIZES(8));
     puts("");
+    // Each sub-group waits for the next.
+    clEnqueueFillBuffer(queue, out, &(int){0}, 4, 0, 4, NO_EVENTS);
+    run(built("relay", "-cl-std=CL3.0", out), 1, SIZES(128), SIZES(128));
+    printf(" progress %d %d\n", ASK(cl_bool, clGetDeviceInfo, device, CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS), got[0]);
+    cl_program old = from_text("kernel void k(global int *out) { *out = sub_group_reduce_add(1); }");
+    clBuildProgram(old, 0, NULL, NULL, NULL, NULL);
+    cl_kernel sum = clCreateKernel(old, "k", NULL);
+    clSetKernelArg(sum, 0, sizeof out, &out);
+    run(sum, 1, SIZES(20), SIZES(20)), printf(" in 1.2: %d ", got[0]), run(sum, 1, SIZES(21), SIZES(20)), puts("");
     features(), by_the_specification();
 }

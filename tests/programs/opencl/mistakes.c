@@ -48,6 +48,7 @@ int main(int argc, char **argv) {
     CASE(wild) status = clEnqueueReadBuffer(queue, x, CL_TRUE, 0, 4, (void *)-8, 0, NULL, NULL); // wild
     CASE(wild_result) clGetPlatformIDs(1, (void *)-8, NULL); // wild_result
     CASE(made) status = clBuildProgram(from_text(strcat(strcpy((char *)host, "\nint a = "), "b;")), 0, NULL, NULL, NULL, NULL); // made
+    CASE(version) status = clBuildProgram(from_text("global int count;"), 0, NULL, NULL, NULL, NULL); // version
     CASE(option) status = clBuildProgram(from_text(QUOTED), 0, NULL, "-cl-nv-verbose", NULL, NULL); // option
     CASE(name) clCreateKernel(program, "stor", &status); // name
     CASE(host_array) status = clSetKernelArg(store, 0, sizeof heap, &heap); // host_array
