@@ -103,20 +103,21 @@ class Launches:
             launch = launching.submit(
                 state, queue.stream, compiled.build, call, compiled.spot_check, site, report, "opencl"
             )
+        for parameter, value in zip(signature.parameters, values, strict=True):
+            if isinstance(value, Memory) and _is_written(parameter):
+                self._buffers.write_back(value, 0, value.buffer.nbytes)
         return launch.seconds if launch else None
 
     def _bind(
         self, parameter: Parameter, value: Value, bound: list[BoundBuffer], stack: contextlib.ExitStack
     ) -> Argument:
-        """`stack` brings what the kernel may write back to where it lies."""
+        """`stack` takes an image's pixels back to their pitches."""
         if not isinstance(value, Memory):
             return value.argument if isinstance(value, Sampler) else value
         name, type = parameter
         assert type.element
-        if is_written := not (type.element.const or type.space in ("constant", "read_only")):
-            stack.callback(self._buffers.write_back, value, 0, value.buffer.nbytes)
         if isinstance(value, Image):
-            pixels = stack.enter_context(self._images.packed(value, is_written))
+            pixels = stack.enter_context(self._images.packed(value, _is_written(parameter)))
             bound.append(BoundBuffer(name, value.layout.channel.size, pixels, value.layout.shape))
         else:
             bound.append(BoundBuffer(name, max(type.element.item.size, 1), value.buffer))
@@ -150,6 +151,11 @@ class Launches:
         if self._state.is_news(finding.headline, finding.span):
             notes, help = (*finding.notes, note), _in_hosts_terms(finding.help)
             self._state.report(dataclasses.replace(finding, notes=notes, help=help))
+
+
+def _is_written(parameter: Parameter) -> bool:
+    type = parameter.type
+    return not ((type.element and type.element.const) or type.space in ("constant", "read_only"))
 
 
 def _in_hosts_terms(help: str) -> str:
