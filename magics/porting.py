@@ -54,7 +54,7 @@ class PortMagics(Magics):
           -n NAME          bind the port to this variable, as for `NAME.compile()`
           -D NAME[=VALUE]  define a macro
           -I DIR           also look for headers here
-          -X FLAG          read the source with this flag, as in `-X=-cl-std=CL3.0`
+          -X FLAG          a compiler's flag; `-X=-cl-std=CL3.0` names the version of the side in OpenCL C
         """
         from nbgpu.api import port
 

@@ -7,7 +7,7 @@ import functools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbgpu.api import port_view, saving
 from nbgpu.api.kernel import Kernel
@@ -18,7 +18,7 @@ from nbgpu.diagnostics import Note
 from nbgpu.display.markup import Html
 from nbgpu.display.view import View
 from nbgpu.errors import ArgumentError, PortError
-from nbgpu.frontends import includes, languages
+from nbgpu.frontends import includes, languages, opencl_versions
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -37,6 +37,15 @@ def checked_language(name: object) -> str:
     return name.lower()
 
 
+def check_version(options: Options, original: str, target: str) -> None:
+    for flag in opencl_versions.named(options.flags) if original != "opencl" else ():
+        if target != "opencl":
+            raise ArgumentError("`-cl-std` names a version of OpenCL C, and neither side is in that", "leave it out")
+        if flag.removeprefix("-cl-std=").upper() not in opencl_versions.NAMES[2:]:
+            help = f"the versions are {', '.join(opencl_versions.NAMES[2:])}"
+            raise ArgumentError(f"there is no porting for `{flag}`", help)
+
+
 class Port(View):
     """A source in another language, with notes on the lines of the original. It is true if no note is manual."""
 
@@ -44,9 +53,7 @@ class Port(View):
         self.lang = checked_language(to)
         if unit.language not in LANGUAGES:
             raise ArgumentError(f"a {languages.TITLES[unit.language]} kernel cannot be ported", "only C kernels can")
-        if unit.language != "opencl" and any(flag.startswith("-cl-std") for flag in unit.options.flags):
-            help = "leave it out: a port to OpenCL C is in version 1.2, which the later ones compile too"
-            raise ArgumentError("`-cl-std` names the version of a source in OpenCL C, and not that of a port", help)
+        check_version(unit.options, unit.language, self.lang)
         self.original, self.original_lang = unit.source.original, unit.language
         self._unit, self._earlier, self._kernel = unit, earlier, kernel
         device = context.find_device(unit.options.device) if self.lang == "opencl" else None
@@ -170,30 +177,43 @@ def _below(name: str) -> str:
     return Path(name).name if os.path.isabs(name) or ".." in Path(name).parts else name
 
 
+class _Step(NamedTuple):
+    """One port in a chain of them."""
+
+    target: str
+    version: list[str]
+    """The `-cl-std` flag that it was made with, for whichever side is in OpenCL C."""
+
+    def start(self, unit: Unit) -> Unit:
+        return driver.with_version(unit, self.version) if self.version else unit
+
+
 class PortedModule(Module):
     """It keeps the original as its unit, and ports that for each device and template instance."""
 
     def __init__(self, port: Port, options: Options) -> None:
         first = port._earlier._unit if port._earlier else port._unit
         self._port = port
-        self._route: tuple[str, ...] = (*(port._earlier._route if port._earlier else ()), port.lang)
+        step = _Step(port.lang, opencl_versions.named(port._unit.options.flags))
+        self._route: tuple[_Step, ...] = (*(port._earlier._route if port._earlier else ()), step)
         if port._earlier:
             options = options.changed(defines={**first.options.defines, **options.defines})
         super().__init__(first.source, first.language, options)
         self.lang, self.source = port.lang, port.source
 
     def _build_on(self, device: Device, unit: Unit) -> Build:
-        def build(unit: Unit, route: tuple[str, ...]) -> Build:
-            if not route or route[0] == unit.language:
+        def build(unit: Unit, route: tuple[_Step, ...]) -> Build:
+            if not route or route[0].target == unit.language:
                 return build(unit, route[1:]) if route else build_for(device, unit)
-            return PortedBuild(device, unit, route[0], lambda inner: build(inner, route[1:]))
+            return PortedBuild(device, route[0].start(unit), route[0].target, lambda inner: build(inner, route[1:]))
 
         return build(unit, self._route)
 
     def _as_compiled(self, options: Options, instance: str | None) -> Unit:
         unit = self._unit_for(options, instance)
-        for target in self._route:
-            unit = driver.as_unit(unit, target, driver.port_unit(unit, target, Purpose()))
+        for step in self._route:
+            unit = step.start(unit)
+            unit = driver.as_unit(unit, step.target, driver.port_unit(unit, step.target, Purpose()))
         return unit
 
 

@@ -10,11 +10,13 @@ from typing import Any
 from nbgpu.api import deduction
 from nbgpu.api.kernel import Kernel
 from nbgpu.api.module import Module
-from nbgpu.api.port import Port, PortedModule, of_source
+from nbgpu.api.port import Port, PortedModule, checked_language, of_source
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import opencl_versions
 from nbgpu.frontends.ctype import Template
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import source_of
+from nbgpu.porting import driver
 
 
 def port(
@@ -52,6 +54,7 @@ def port(
     if kernel and kernel._template_arguments:
         template = next(overload for overload in module._declared[kernel.name] if isinstance(overload, Template))
         instance = deduction.instance(template, *kernel._template_arguments, None)
-    return Port(
-        module._as_compiled(options, instance), to, module if isinstance(module, PortedModule) else None, kernel
-    )
+    unit = module._as_compiled(options, instance)
+    if version := opencl_versions.named(given.flags):  # An earlier port from OpenCL C has dropped it.
+        unit = driver.with_version(unit, version) if checked_language(to) == "opencl" else unit
+    return Port(unit, to, module if isinstance(module, PortedModule) else None, kernel)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nbgpu.api import port_view, saving
-from nbgpu.api.port import Port, checked_language, require_opencl
+from nbgpu.api.port import Port, check_version, checked_language, require_opencl
 from nbgpu.api.port_view import PortDiff
 from nbgpu.diagnostics import Note, plural
 from nbgpu.display.markup import FAILED, WARNED, Html, card, headline, prose, remark
@@ -34,6 +34,7 @@ class ProjectPort(Port):
         self.lang, self._project = checked_language(to), Project(folder, options)
         self._result = driver.port(self._project, self.lang, lang and checked_language(lang))
         self.original_lang, self.notes, self.headers = self._result.language, self._result.notes, {}
+        check_version(options, self.original_lang, self.lang)
         self._files = {path: entry.file.text for path, entry in self._result.entries.items()}
 
     @property

@@ -31,6 +31,16 @@ def chosen(flags: Sequence[str]) -> int:
     return max(100 * int(named[-1][1]) + 10 * int(named[-1][2]), DEFAULT) if named else DEFAULT
 
 
+def named(flags: Sequence[str]) -> list[str]:
+    """The flag that names a version, if there is one."""
+    return [flag for flag in flags if flag.startswith("-cl-std")][-1:]
+
+
+def replaced(flags: Sequence[str], version: Sequence[str] = ()) -> list[str]:
+    """With `version`, which `named` gave, in place of their own."""
+    return [*(flag for flag in flags if not named([flag])), *version]
+
+
 def allows_uneven_groups(flags: Sequence[str]) -> bool:
     return chosen(flags) >= 200 and UNIFORM_FLAG not in flags
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from nbgpu.diagnostics import Diagnostic, Note, NoteLevel, Span
-from nbgpu.frontends import includes
+from nbgpu.frontends import includes, opencl_versions
 from nbgpu.frontends.cxx.lexer import Tokens
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -23,6 +23,8 @@ class Draft:
         self.preamble = ""
         """What clang reads ahead of the text."""
         self.instance = unit.instance
+        self.version: tuple[str, ...] = ()
+        """For a port to OpenCL C, the flag that names its version."""
         self.written_out: set[str] = set()
         """Macros of which some uses were."""
         self._notes: dict[object, Note] = {}
@@ -38,6 +40,11 @@ class Draft:
         self._tokens = self._tokens or Tokens(self.text)
         return self._tokens
 
+    @property
+    def is_for_opencl_2(self) -> bool:
+        """Or for 3.0. These have sub-groups, and a pointer with no address space is generic there."""
+        return opencl_versions.chosen(self.version) >= 200
+
     def tree(self) -> syntax.Tree:
         """Of the text as it is now, read as the original's language."""
         self._tree = self._tree or syntax.parse(self.as_unit(self.unit.language))
@@ -46,6 +53,7 @@ class Draft:
     def as_unit(self, language: str) -> Unit:
         is_original = language == self.unit.language
         flags = [flag for flag in self.unit.options.flags if is_original and re.match(r"-(cl-)?std=", flag)]
+        flags += self.version if language == "opencl" else ()
         options = self.unit.options.changed(defines={}, include_dirs=(), flags=flags)
         source = Source(self.text, self.unit.source.folder)
         return Unit(source, {}, language, options, *((self.instance, self.preamble) if is_original else ()))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import gc
 import re
+from collections.abc import Sequence
 
 from nbgpu.diagnostics import Note
 from nbgpu.errors import Error
-from nbgpu.frontends import opencl_host
+from nbgpu.frontends import opencl_host, opencl_versions
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import edits
 from nbgpu.porting.cuda_hip import names
@@ -17,6 +18,8 @@ from nbgpu.toolchain import cache
 
 
 def port_unit(unit: Unit, target: str, purpose: Purpose) -> Ported:
+    if unit.language != "opencl":
+        unit, purpose = as_written(unit), purpose._replace(version=tuple(opencl_versions.named(unit.options.flags)))
     if not (span := opencl_host.in_unit(unit)):
         return _port_or_keep(unit, target, purpose)
     message = "this is host code that calls OpenCL, and neither it nor the kernels that it builds are translated"
@@ -24,6 +27,18 @@ def port_unit(unit: Unit, target: str, purpose: Purpose) -> Ported:
     ported = _port_or_keep(unit, target, purpose) if unit.mentions(r"\b__(global|device)__\b") else _unchanged(unit)
     note = Note("manual", "opencl-host", message, span, help, host=True)
     return dataclasses.replace(ported, notes=(note, *ported.notes))
+
+
+def with_version(unit: Unit, version: Sequence[str]) -> Unit:
+    """With that `-cl-std` flag, or with none. On a CUDA or HIP unit it names the version of the port to OpenCL C."""
+    if opencl_versions.named(unit.options.flags) == list(version):
+        return unit
+    return unit._replace(options=unit.options.changed(flags=opencl_versions.replaced(unit.options.flags, version)))
+
+
+def as_written(unit: Unit) -> Unit:
+    """As a compiler of its own language takes it."""
+    return unit if unit.language == "opencl" else with_version(unit, ())
 
 
 def _unchanged(unit: Unit) -> Ported:
@@ -65,7 +80,9 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
 def flags_for(unit: Unit, target: str) -> list[str]:
     """Those of its flags that hold for its port too. The macros are not among them."""
     is_other_c = target != unit.language and "opencl" in (target, unit.language)
-    return [flag for flag in unit.options.split_macros()[0] if not (is_other_c and re.search("std=|-cl-uniform", flag))]
+    flags = unit.options.split_macros()[0]
+    kept = [flag for flag in flags if not (is_other_c and re.search("std=|-cl-uniform", flag))]
+    return kept + (opencl_versions.named(flags) if is_other_c and target == "opencl" else [])
 
 
 def _port(unit: Unit, target: str, purpose: Purpose) -> Ported:

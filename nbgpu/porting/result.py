@@ -78,6 +78,8 @@ class Purpose(NamedTuple):
     members: tuple[str, ...] = ()
     """For a whole project between CUDA and HIP, whose files are the headers of an empty source: those of them that no
     other includes. The source's port is then the header with the helpers, for the caller to put in."""
+    version: tuple[str, ...] = ()
+    """For a port to OpenCL C, the flag that names its version. `port_unit` moves it here from the unit's."""
 
 
 @dataclass(frozen=True)

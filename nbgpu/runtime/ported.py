@@ -38,11 +38,13 @@ class PortedBuild(Build):
     def __init__(
         self, device: Device, unit: Unit, target: str, build: Callable[[Unit], Build], is_hidden: bool = False
     ) -> None:
-        self._device, self.unit, self.target = device, unit, target
+        self._device, self.unit, self.target = device, driver.as_written(unit), target
+        self._versioned = unit
         self._build = build
         self._purpose = Purpose(device.has_doubles, is_read=False)
         self._make()
-        self.kernels, self.templates, self.symbols = _declared(unit, 32 if target == "opencl" else device.warp_size)
+        warp_size = 32 if target == "opencl" else device.warp_size
+        self.kernels, self.templates, self.symbols = _declared(self.unit, warp_size)
         notes = [note for note in self._ported.notes if note.level == "warning" and not note.host]
         self.warnings = [
             Diagnostic(f"as {TITLES[target]}: {note.message}", note.span, "warning", note.help) for note in notes
@@ -56,10 +58,10 @@ class PortedBuild(Build):
 
     def _make(self) -> None:
         self._twins: dict[str, tuple[Signature, Calling]] = {}
-        self._ported = driver.port_unit(self.unit, self.target, self._purpose)
+        self._ported = driver.port_unit(self._versioned, self.target, self._purpose)
         if manual := [note for note in self._ported.notes if note.level == "manual" and not note.host]:
             raise PortError(manual, TITLES[self.target])
-        self.port = driver.as_unit(self.unit, self.target, self._ported)
+        self.port = driver.as_unit(self._versioned, self.target, self._ported)
         try:
             self.inner = self._build(self.port)
         except CompileError as error:
@@ -253,6 +255,6 @@ def _are_alike(old: CType, new: CType) -> bool:
 def initial_value(unit: Unit, symbol: Symbol) -> HostArray:
     """The engine works it out."""
     cpu = context.find_device("cpu")
-    build = cpu.build(unit)
+    build = cpu.build(driver.as_written(unit))
     own = next((other for other in build.symbols if other.name == symbol.name), None)
     return commands.read_bytes(cpu, build.symbol(own)) if own else np.zeros(symbol.type.size, np.uint8)

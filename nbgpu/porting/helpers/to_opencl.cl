@@ -1,4 +1,5 @@
 // What CUDA and HIP have and OpenCL C 1.2 lacks. library.py describes the format.
+// `takes` and `gives` stand for the scratch memory in a list of parameters or arguments: sub_groups.cl needs none.
 
 //: fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -131,27 +132,27 @@ $T $name(__local void* lanes, $T value, int step) {
 
 //: shuffle_(?P<T>u?int|u?long|float|double)
 //+ exchange_$T
-$T $name(__local void* lanes, $T value, int lane, int width) {
-    return exchange_$T(lanes, value, (lane & (width - 1)) - local_rank() % width);
+$T $name(${takes}$T value, int lane, int width) {
+    return exchange_$T(${gives}value, (lane & (width - 1)) - local_rank() % width);
 }
 
 //: shuffle_up_(?P<T>u?int|u?long|float|double)
 //+ exchange_$T
-$T $name(__local void* lanes, $T value, uint delta, int width) {
-    return exchange_$T(lanes, value, delta <= local_rank() % width ? -delta : 0);
+$T $name(${takes}$T value, uint delta, int width) {
+    return exchange_$T(${gives}value, delta <= local_rank() % width ? -delta : 0);
 }
 
 //: shuffle_down_(?P<T>u?int|u?long|float|double)
 //+ exchange_$T
-$T $name(__local void* lanes, $T value, uint delta, int width) {
-    return exchange_$T(lanes, value, delta < width - local_rank() % width ? delta : 0);
+$T $name(${takes}$T value, uint delta, int width) {
+    return exchange_$T(${gives}value, delta < width - local_rank() % width ? delta : 0);
 }
 
 //: shuffle_xor_(?P<T>u?int|u?long|float|double)
 //+ exchange_$T
-$T $name(__local void* lanes, $T value, uint flip, int width) {
+$T $name(${takes}$T value, uint flip, int width) {
     int lane = local_rank() % warpSize;
-    return exchange_$T(lanes, value, (lane ^ flip) < (lane & -width) + width ? (lane ^ flip) - lane : 0);
+    return exchange_$T(${gives}value, (lane ^ flip) < (lane & -width) + width ? (lane ^ flip) - lane : 0);
 }
 
 //: warp_match_any_(?P<T>u?int|u?long|float|double)
@@ -169,8 +170,8 @@ uint $name(__local void* lanes, uint mask, $T value) {
 
 //: warp_match_all_(?P<T>u?int|u?long|float|double)_(?P<space>[a-z]+)
 //+ warp_match_any_$T warp_ballot
-uint $name(__local void* lanes, uint mask, $T value, __$space int* same) {
-    uint equal = warp_match_any_$T(lanes, mask, value), present = warp_ballot(lanes, mask, 1);
+uint $name(${takes}uint mask, $T value, __$space int* same) {
+    uint equal = warp_match_any_$T(${gives}mask, value), present = warp_ballot(${gives}mask, 1);
     if (same) *same = equal == present;
     return equal == present ? mask : 0;
 }
@@ -191,19 +192,19 @@ uint warp_ballot(__local void* lanes, uint mask, int vote) {
 
 //: warp_activemask
 //+ warp_ballot
-uint $name(__local void* lanes) { return warp_ballot(lanes, ~0u, 1); }
+uint $name($takes_only) { return warp_ballot(${gives}~0u, 1); }
 
 //: warp_any
 //+ warp_ballot
-int $name(__local void* lanes, uint mask, int vote) { return warp_ballot(lanes, mask, vote) != 0; }
+int $name(${takes}uint mask, int vote) { return warp_ballot(${gives}mask, vote) != 0; }
 
 //: warp_all
 //+ warp_ballot
-int $name(__local void* lanes, uint mask, int vote) { return warp_ballot(lanes, mask, !vote) == 0; }
+int $name(${takes}uint mask, int vote) { return warp_ballot(${gives}mask, !vote) == 0; }
 
 //: warp_uni
 //+ warp_any warp_all
-int $name(__local void* lanes, uint mask, int vote) { return warp_any(lanes, mask, vote) == warp_all(lanes, mask, vote); }
+int $name(${takes}uint mask, int vote) { return warp_any(${gives}mask, vote) == warp_all(${gives}mask, vote); }
 
 //: warp_reduce_[a-z]+_(?P<T>u?int)
 //+ warpSize local_rank local_count

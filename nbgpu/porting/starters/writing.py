@@ -33,7 +33,7 @@ def host_programs(unit: Unit, target: str, ported: Ported, first_value: Callable
     """The port's own file, and the programs that use it, by name."""
     port = driver.as_unit(unit, target, ported)
     file = re.sub(r"[^\w.-]", "_", Path(unit.source.name or "kernels").stem) + _SUFFIXES[target]
-    before, written = translate(unit, _WARP_SIZE), {file: ported.source.text}
+    before, written = translate(driver.as_written(unit), _WARP_SIZE), {file: ported.source.text}
     options = " ".join(flag for flag in port.options.flags if re.fullmatch(r"-cl-std=[\w.]+", flag))
 
     def start(variable: Variable) -> bytes:

@@ -7,10 +7,10 @@ from collections.abc import Collection
 
 from nbgpu.porting import types
 from nbgpu.porting.edit_buffer import Editor
-from nbgpu.porting.library import Helpers
+from nbgpu.porting.library import FOLDER, Helpers
 from nbgpu.porting.result import Passed
 from nbgpu.porting.syntax import Node
-from nbgpu.porting.to_opencl import wide
+from nbgpu.porting.to_opencl import sub_groups, wide
 from nbgpu.porting.to_opencl.spaces import Shape, Spaces, padded
 from nbgpu.porting.to_opencl.variables import MovedVariables
 
@@ -20,8 +20,13 @@ class AddressContext:
         self.editor, self.draft, self.tokens, self.tree = editor, editor.draft, editor.tokens, editor.tree
         self.spaces = Spaces(self.tree)
         self.instances = self.spaces.instances
-        self.variables = MovedVariables(self.tree, self.instances, settable, self.tokens.places)
-        self.helpers = Helpers("to_opencl.cl", self.tokens.places)
+        words, has_sub_groups = self.tokens.places, self.draft.is_for_opencl_2
+        self.variables = MovedVariables(self.tree, self.instances, settable, words, has_sub_groups)
+        if has_sub_groups:
+            self.helpers = Helpers("sub_groups.cl", words, [FOLDER / "to_opencl.cl"])
+        else:
+            self.helpers = Helpers("to_opencl.cl", words)
+        self.in_sub_groups = sub_groups.users(self.tree, self.instances) if has_sub_groups else []
         self.kernels: dict[str, tuple[Passed, ...]] = {}
         self.has_wide_integers = any(name in self.tokens.places for name in wide.NAMES)
         self._variants: dict[Node, dict[Shape, str]] = collections.defaultdict(dict)

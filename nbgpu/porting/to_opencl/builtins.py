@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from nbgpu.porting import types, warp_assumptions, widths
-from nbgpu.porting.edit_buffer import EditBuffer, Editor, is_tight
+from nbgpu.porting.edit_buffer import EditBuffer, Editor, InMacro, is_tight
 from nbgpu.porting.library import MATHS_IN_COMMON, Helpers
 from nbgpu.porting.syntax import Node
+from nbgpu.porting.to_opencl import sub_groups
 from nbgpu.porting.to_opencl.spaces import FunctionCopy, Spaces, library_name, padded, space_of
 from nbgpu.porting.to_opencl.uniformity import is_collective
 
@@ -46,6 +47,8 @@ _NEXT_VALUES = {"add": "old.real + value", "sub": "old.real - value", "xchg": "v
 _NEXT_VALUES |= {name: f"f{name}(old.real, value)" for name in ("min", "max")}
 _REDUCTIONS = {"add": "total + next", "and": "total & next", "or": "total | next", "xor": "total ^ next"}
 _REDUCTIONS |= {name: f"{name}(total, next)" for name in ("min", "max")}
+_SCRATCH = {"takes": "__local void* lanes, ", "takes_only": "__local void* lanes", "gives": "lanes, "}
+_NO_SCRATCH = {"takes": "", "takes_only": "void", "gives": ""}
 _IMPOSSIBLE = {
     r"malloc|free": (
         "heap",
@@ -224,6 +227,12 @@ class CudaBuiltins:
             node.begin.expansion,
             [child for child in node.children[1:] if child.kind != "CXXDefaultArgExpr"],
         )
+        in_sub_group = self._draft.is_for_opencl_2 and sub_groups.is_in_warp(name)
+        if in_sub_group and name == "__syncwarp":
+            self._helpers.need("sub_groups")
+            self._buffer.set(node, f"sub_group_barrier({self.fences})", in_definition=True)
+            self._draft.info("barrier", "`__syncwarp` is `sub_group_barrier` in OpenCL C", offset)
+            return
         if name in ("__syncthreads", "__syncwarp"):
             self._buffer.set(node, f"barrier({self.fences})", in_definition=True)
             why = (
@@ -234,12 +243,16 @@ class CudaBuiltins:
             self._draft.info("barrier", why, offset)
             return
         has_mask, stem = name.endswith("_sync"), name.removeprefix("__").removesuffix("_sync").removesuffix("64")
-        leading = [self.scratch]
+        leading = [] if in_sub_group else [self.scratch]
         value = arguments[has_mask] if len(arguments) > has_mask else None
         type = types.scalar(node.type if warp_assumptions.SHUFFLE.fullmatch(name) or not value else value.type)
         if warp_assumptions.SHUFFLE.fullmatch(name):
             helper = f"{stem.replace('shfl', 'shuffle')}_{type}"
-            if has_mask:
+            if in_sub_group and len(arguments) == 3 + has_mask:
+                sub_groups.check_width(self._draft, arguments[-1])
+            if has_mask and in_sub_group:
+                self._drop_first(node, len(arguments))
+            elif has_mask:
                 self._buffer.set(arguments[0], self.scratch)
                 leading = []
             if len(arguments) < 3 + has_mask:
@@ -254,14 +267,23 @@ class CudaBuiltins:
         if not self._helpers.has(helper):
             self._draft.manual("warp", f"`{name}` is not translated for this type", offset, "pass it a number")
             return
-        helper = self._helpers.need(helper, step=_REDUCTIONS.get(stem.removeprefix("reduce_")))
+        scratch = _NO_SCRATCH if in_sub_group else _SCRATCH
+        helper = self._helpers.need(helper, step=_REDUCTIONS.get(stem.removeprefix("reduce_")), **scratch)
         opening = self._tokens[self._tokens.opener(self._buffer.token(node, last=True))].end
         self._buffer.append(node, opening, ", ".join(leading + [""] * bool(arguments and leading)))
-        self._rename(
-            node, helper, "warp", "OpenCL 1.2 has no warps, so groups of 32 work-items do this through local memory"
-        )
+        why = "OpenCL 1.2 has no warps, so groups of 32 work-items do this through local memory"
+        if self._draft.is_for_opencl_2:
+            why = "each run of 32 work-items in a sub-group does this" if in_sub_group else "it counts in local memory"
+        self._rename(node, helper, "warp", why)
         if node.type.count("long") and warp_assumptions.BALLOT.fullmatch(name):
             self._buffer.prefix(node, "(ulong)")
+
+    def _drop_first(self, call: Node, count: int) -> None:
+        """Of its `count` arguments."""
+        written = self._tokens.arguments(self._tokens.opener(self._buffer.token(call, last=True)))
+        if len(written) != count:
+            raise InMacro(call, *call.children[1:])
+        self._buffer.replace(call, written[0][0].start, written[1][0].start, "")
 
     def _vector(self, node: Node, name: str) -> None:
         vector = types.native_vector(name)

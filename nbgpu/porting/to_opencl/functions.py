@@ -74,6 +74,10 @@ class Editing:
                 aligned = " __attribute__((aligned(16)))" * bool(moved.node and moved.node.has("Aligned"))
                 rows.append(f"__local {moved.type.declare(moved.name)}{aligned};")
         self._program.kernels[function.name] = tuple(passed)
+        if function in self._program.in_sub_groups:
+            helpers, start = self._program.helpers, function.begin.expansion
+            self.buffer.replace(function.children[0], start, start, f"{helpers.need('in_warps')} ")
+            rows.append(f"if (!{helpers.need('warps_fit')}()) return;")
         body = function.body
         if rows and body and body.children:
             start = body.children[0].begin.expansion
@@ -175,7 +179,7 @@ class Editing:
             )
         while tokens[first].text in _BEFORE_TYPE:
             first += 1
-        if (outermost, count) != ("private", 1):
+        if (outermost, count) != ("private", 1) or self._draft.is_for_opencl_2:
             self.buffer.replace(node, tokens[first].start, tokens[first].start, f"__{outermost} ")
         for star, space in zip(stars, reversed(inner), strict=False):
             self.buffer.append(node, tokens[star].end, f" __{space}")
@@ -238,8 +242,9 @@ class Editing:
                 (at for at in range(comma, name) if tokens[at].text == "*"), reversed(inner), strict=False
             ):
                 self.buffer.append(node, tokens[star].end, f" __{space}")
+            is_generic = self._draft.is_for_opencl_2 and type.pointers > 0
             gap = " " * (tokens[comma].end == tokens[comma + 1].start)
-            start = f"__{outermost} " * (outermost != "private" or bool(inner))
+            start = f"__{outermost} " * (outermost != "private" or bool(inner) or is_generic)
             self.buffer.replace(
                 node, tokens[comma].start, tokens[comma].end, f"; {start}{type._replace(declarator='').declare()}{gap}"
             )

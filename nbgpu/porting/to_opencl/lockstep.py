@@ -88,6 +88,8 @@ def _lockstep(editor: Editor, spaces: Spaces, instances: list[FunctionCopy]) -> 
     ):
         return []
     buffer, tokens = editor.buffer(function), editor.tokens
+    may_outgrow_sub_group = editor.draft.is_for_opencl_2 and editor.draft.unit.language == "hip"  # With 64 lanes.
+    wait = "__syncthreads();" if may_outgrow_sub_group else "__syncwarp();"
     for node in (node for node in writes if node.user.kind.endswith("Stmt") and len(node.children) == 2):
         with editor.attempt():
             if node.begin.in_macro:
@@ -101,7 +103,7 @@ def _lockstep(editor: Editor, spaces: Spaces, instances: list[FunctionCopy]) -> 
                 node,
                 start,
                 tokens.after(end).end,
-                f"{{ {type} = {buffer.text(value, node)}; __syncwarp(); {store} __syncwarp(); }}",
+                f"{{ {type} = {buffer.text(value, node)}; {wait} {store} {wait} }}",
             )
             message = (
                 "this counts on the lanes of a warp running in lockstep, so the port puts barriers around the store"

@@ -32,6 +32,10 @@ from nbgpu.porting.to_opencl.uniformity import is_collective
 _STALE = {"<<<", "template", "::", "new", "delete", "static_cast", "reinterpret_cast", "const_cast", "asm"}
 
 
+def choose_version(state: ToOpenClState) -> None:
+    state.draft.version = state.purpose.version
+
+
 def choose_instances(state: ToOpenClState) -> None:
     draft = state.draft
     is_readable = standalone.read(draft, state.lacks_headers)
@@ -150,6 +154,7 @@ def compare_layouts(state: ToOpenClState) -> None:
 
 LOWERING = (
     extract_device_code,
+    choose_version,
     choose_instances,
     warn_of_assumptions,
     prepare_constants_and_names,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from nbgpu.porting import edits
 from nbgpu.porting.edits import Edit
 from nbgpu.porting.syntax import Node
+from nbgpu.porting.to_opencl import sub_groups
 from nbgpu.porting.to_opencl.address_context import AddressContext
 from nbgpu.porting.to_opencl.functions import Editing
 from nbgpu.porting.to_opencl.spaces import FunctionCopy
@@ -20,6 +21,8 @@ class AddressSpacePass(AddressContext):
             message = f"{what} points into both {one} and {other} memory, and an OpenCL pointer has one address space"
             offset = node.place.expansion if node.name else node.begin.expansion
             self.draft.manual("address-space", message, offset, "use a variable, or a struct, for each kind of memory")
+        if self.in_sub_groups:
+            sub_groups.warn_of_size(self.draft, self.in_sub_groups[0])
         copies = collections.defaultdict(list)
         for instance in self.instances:
             copies[instance.function].append(instance)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from nbgpu.porting import types
 from nbgpu.porting.syntax import Node, Tree
 from nbgpu.porting.to_opencl.spaces import FunctionCopy, library_name, space_of
+from nbgpu.porting.to_opencl.sub_groups import is_in_warp
 from nbgpu.porting.to_opencl.uniformity import is_collective
 
 MOST_THREADS = 1024
@@ -41,15 +42,19 @@ class Moved:
 
 class MovedVariables:
     def __init__(
-        self, tree: Tree, instances: list[FunctionCopy], settable: Collection[str], words: Collection[str]
+        self,
+        tree: Tree,
+        instances: list[FunctionCopy],
+        settable: Collection[str],
+        words: Collection[str],
+        has_sub_groups: bool,
     ) -> None:
-        self._tree, self._settable = tree, settable
+        self._tree, self._settable, self._has_sub_groups = tree, settable, has_sub_groups
         self.moved: dict[str, Moved] = {}
         self.fixed: list[Node] = []
         """`__constant__` variables with initial values, which stay where they are."""
-        self.scratch = Moved(
-            "lanes" if "lanes" not in words else "lane_values", types.parse(f"uint[{MOST_THREADS}]"), "local"
-        )
+        room = 1 if has_sub_groups else MOST_THREADS  # A vote of the whole block needs only its count.
+        self.scratch = Moved("lanes" if "lanes" not in words else "lane_values", types.parse(f"uint[{room}]"), "local")
         self._own: dict[Node, list[Moved]] = {}
         for instance in instances:
             if instance.function not in self._own:
@@ -67,6 +72,8 @@ class MovedVariables:
             if declared and (moved := self.get(declared)):
                 found.append(moved)
             elif is_collective(name := library_name(self._tree, node)) and name not in ("__syncthreads", "__syncwarp"):
+                if self._has_sub_groups and is_in_warp(name):
+                    continue
                 found.append(self.scratch)
                 if any(
                     types.SIZES.get(types.scalar(child.type) or "", 8) == 8

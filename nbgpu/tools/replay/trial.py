@@ -10,6 +10,7 @@ from nbgpu.api.port_proof import ATOMICS
 from nbgpu.backends.device import Device
 from nbgpu.diagnostics import Note
 from nbgpu.errors import CompileError, Error, PortError
+from nbgpu.frontends import opencl_versions
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import driver
 from nbgpu.porting.result import Purpose
@@ -203,7 +204,8 @@ class Trial:
 
     def _edit(self, inquiry: causes.Inquiry) -> str:
         """Holds the port against the one that nbgpu would write."""
-        ours = twins.automatic(self._bench.twin(self._launch, self._translate, self._device).target)
+        twin = self._bench.twin(self._launch, self._translate, self._device)
+        ours = twins.automatic(twin.target, opencl_versions.named(twin.port.options.flags))
         if not self._agrees(self._run(ours)):
             return ""
         lines = [line for unit in self._launch.code.files.values() for line in self._edited_lines(unit, ours)]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from nbgpu.backends.device import Buffer, Build, Device
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.errors import CompileError, PortError
-from nbgpu.frontends import languages
+from nbgpu.frontends import languages, opencl_versions
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
@@ -46,10 +46,11 @@ def unchanged(unit: Unit) -> Translation:
     return Translation(unit, Ported(PortedFile("", ())))
 
 
-def automatic(target: str) -> Translator:
-    """nbgpu's own port, with no work by hand."""
+def automatic(target: str, version: Sequence[str] = ()) -> Translator:
+    """nbgpu's own port, with no work by hand. `version` is the `-cl-std` flag of one to OpenCL C."""
 
     def translate(unit: Unit) -> Translation:
+        unit = driver.with_version(unit, version) if version and unit.language != "opencl" else unit
         ported = driver.port_unit(unit, target, Purpose(is_read=False))
         if manual := [note for note in ported.notes if note.level == "manual" and not note.host]:
             raise PortError(manual, TITLES[target])
@@ -81,6 +82,8 @@ def _given(find: Callable[[Unit], Unit]) -> Translator:
         port = find(unit)
         language = port.language or unit.language
         flags = driver.flags_for(unit, language)
+        if language == "opencl" != unit.language:
+            flags += opencl_versions.named(port.options.flags)
         defines = [f"-D{macro.replace(' ', '=', 1)}" for macro in unit.options.split_macros()[1]]
         options = unit.options.changed(defines=port.options.defines, flags=[*flags, *defines])
         options = options.changed(include_dirs=(*port.options.include_dirs, *unit.options.include_dirs))

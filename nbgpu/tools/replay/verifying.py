@@ -12,7 +12,7 @@ from pathlib import Path
 from nbgpu.api.port import Port
 from nbgpu.api.project_port import ProjectPort
 from nbgpu.errors import ArgumentError
-from nbgpu.frontends import languages
+from nbgpu.frontends import languages, opencl_versions
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.unit import Unit
 from nbgpu.programs import files, running
@@ -28,6 +28,8 @@ def verify(
 ) -> Proof:
     """`named` are the files of the program, if they are not to be worked out."""
     runs, notes = [], []
+    if port.original_lang != "opencl":  # The version is the port's.
+        options = options.changed(flags=opencl_versions.replaced(options.flags))
     for name, program, root, folder in _programs(port, options, named):
         run, remark = _run(program, root, folder, invocation._replace(is_shown=False))
         runs.append(run)
