@@ -34,7 +34,7 @@ bool warps_fit(void) {
     }
     if (get_sub_group_id() * size + get_sub_group_local_id() != local_rank() && speaks)
         printf("the results may be wrong: work-item %d is out of order in its sub-group\n", local_rank());
-    sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // Or PoCL 7.1 takes the work-items to have parted for good.
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // Only PoCL needs it, after the branch above.
     return true;
 }
 
@@ -45,6 +45,7 @@ $T $name($T value, int step) {
     int lane = local_rank() % warpSize, move = ((lane + step) & (warpSize - 1)) - lane;
     bool exists = local_rank() + move < local_count();
     value = sub_group_shuffle(value, get_sub_group_local_id() + (exists ? move : 0));
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // Only PoCL needs it, which otherwise can give wrong values.
     return exists ? value : 0;
 }
 
@@ -53,6 +54,7 @@ $T $name($T value, int step) {
 // A bit for each work-item among this one's 32 that votes yes. Every work-item of the sub-group must call it.
 uint warp_ballot(uint mask, int vote) {
     uint4 votes = sub_group_ballot(vote != 0);
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // Only PoCL needs it, which otherwise can give wrong values.
     uint run = get_sub_group_local_id() / warpSize, bits = run == 0 ? votes.x : run == 1 ? votes.y : run == 2 ? votes.z : votes.w;
     int present = local_count() - local_rank() / warpSize * warpSize;  // A driver may leave anything in the other bits.
     return bits & mask & (present < warpSize ? (1u << present) - 1 : ~0u);
