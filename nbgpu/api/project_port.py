@@ -53,7 +53,7 @@ class ProjectPort(Port):
     def host_programs(self) -> dict[str, str]:
         """For a port to or from OpenCL C: for each new file with no manual note, a folder of programs to start from."""
         require_opencl(self)
-        programs = {}
+        programs: dict[str, str] = {}
         for path, (original, _) in self._result.entries.items():
             if original and original.name != path and (own := Port(self._project.unit(str(original.name)), self.lang)):
                 programs |= {f"{os.path.splitext(path)[0]}_host/{n}": text for n, text in own.host_programs().items()}
