@@ -27,11 +27,13 @@
 bool warps_fit(void) {
     uint size = get_max_sub_group_size();
     bool speaks = get_group_id(0) + get_group_id(1) + get_group_id(2) == 0;
+#ifndef cl_intel_required_subgroup_size  // With it the size is 32, and a needless return can mislead PoCL.
     if (size > 128 || (size % warpSize != 0 && size < local_count())) {
         if (speaks && local_rank() == 0)
             printf("the kernel did not run: it needs sub-groups of 32, 64, 96 or 128 work-items, and here they have %u\n", size);
         return false;
     }
+#endif
     if (get_sub_group_id() * size + get_sub_group_local_id() != local_rank() && speaks)
         printf("the results may be wrong: work-item %d is out of order in its sub-group\n", local_rank());
     sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // Only PoCL needs it, after the branch above.
