@@ -112,6 +112,9 @@ def test_the_kernels_are_proved_in_opencl_on_pocl_and_in_a_saved_folder(recorded
     folder, run = recorded
     port = nbgpu.port(folder, "opencl")
     assert verdicts(nbgpu.replay(run, port, "opencl:cpu")) == RIGHT
+    nbgpu.port(folder, "opencl", flags=["-cl-std=CL3.0"]).save(tmp_path / "later")
+    assert "sub_group_shuffle" in (tmp_path / "later/src/main.cl").read_text()
+    assert verdicts(nbgpu.replay(run, tmp_path / "later", "cpu:wave64")) == RIGHT
     port.files["src/steps.cl"] = port.files["src/steps.cl"].replace("i - 1", "i - 2")
     port.save(tmp_path / "out")
     assert nbgpu.replay(run, tmp_path / "out", "opencl:cpu").first_difference.launch == 2

@@ -83,7 +83,8 @@ def _given(find: Callable[[Unit], Unit]) -> Translator:
         language = port.language or unit.language
         flags = driver.flags_for(unit, language)
         if language == "opencl" != unit.language:
-            flags += opencl_versions.named(port.options.flags)
+            needed = ["-cl-std=CL3.0"] * port.mentions(r"\b(sub|work)_group_")  # A saved file has no flags.
+            flags += opencl_versions.named([*needed, *port.options.flags])
         defines = [f"-D{macro.replace(' ', '=', 1)}" for macro in unit.options.split_macros()[1]]
         options = unit.options.changed(defines=port.options.defines, flags=[*flags, *defines])
         options = options.changed(include_dirs=(*port.options.include_dirs, *unit.options.include_dirs))
