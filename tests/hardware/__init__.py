@@ -1,1 +1,1 @@
-"""What a real GPU did, kept as data, and the tests that hold nbgpu against it with no GPU. `make record` measures anew."""
+"""`make record`: kernels and programs that ask an NVIDIA GPU what its manuals leave open, and keep the answers."""
