@@ -89,6 +89,11 @@ class Signature(NamedTuple):
         return f"{self.name}({', '.join(parameter.type.declare(parameter.name) for parameter in self.parameters)})"
 
 
+def bare_name(name: str) -> str:
+    """A kernel's, without its namespaces and template arguments."""
+    return name.partition("<")[0].rpartition("::")[2]
+
+
 class TemplateParameter(NamedTuple):
     name: str
     is_type: bool

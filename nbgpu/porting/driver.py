@@ -71,10 +71,13 @@ def as_unit(unit: Unit, target: str, ported: Ported) -> Unit:
     headers = {
         path: dataclasses.replace(unit.headers[path], original=file.text) for path, file in ported.headers.items()
     }
-    instance = None
-    if unit.instance and target != "opencl":
-        instance = re.sub(r"\w+", lambda word: names.twin(word[0], target) or word[0], unit.instance)
+    instance = instance_in(target, unit.instance) if unit.instance and target != "opencl" else None
     return Unit(source, headers, target, unit.options.changed(defines={}, flags=flags_for(unit, target)), instance)
+
+
+def instance_in(target: str, instance: str) -> str:
+    """A template's instance, with the names that its arguments have in CUDA or HIP."""
+    return re.sub(r"\w+", lambda word: names.twin(word[0], target) or word[0], instance)
 
 
 def flags_for(unit: Unit, target: str) -> list[str]:

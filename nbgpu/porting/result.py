@@ -98,3 +98,8 @@ class Ported:
     """The port's names for variables whose own are taken there."""
     initialised: frozenset[str] = frozenset()
     """Variables that the host could set, and that start as something other than zeros."""
+
+    @property
+    def obstacles(self) -> list[Note]:
+        """The notes that keep its kernels from running."""
+        return [note for note in self.notes if note.level == "manual" and not note.host]

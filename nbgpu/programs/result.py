@@ -11,7 +11,7 @@ from nbgpu.display.markup import FAILED, FINE, WARNED, Html, card, muted
 from nbgpu.display.units import duration
 from nbgpu.display.view import View
 from nbgpu.errors import CompileError
-from nbgpu.programs.recording import Recording
+from nbgpu.programs.recording import Recording, launches
 from nbgpu.runtime.launch import Launch
 
 
@@ -78,8 +78,7 @@ def ending(returncode: int) -> str:
 def _facts(run: Run) -> list[str]:
     facts = [run.device, duration(run.seconds)]
     if run.device.rpartition("/")[2].startswith("cpu"):
-        count = len(run.launches)
-        facts += [f"{count} launch{'es' * (count != 1)}"] * run.ok + ["all its times are a CPU's"]
+        facts += [launches(len(run.launches))] * run.ok + ["all its times are a CPU's"]
     return facts + ([run.recording._summary] if run.recording else [])
 
 

@@ -12,7 +12,7 @@ from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, De
 from nbgpu.backends.queues import QueuedLaunch
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.errors import CompileError, Error, KernelFault, KernelTimeout, PortError, note_running, running_of
-from nbgpu.frontends.ctype import CType, Signature, Symbol, Template
+from nbgpu.frontends.ctype import CType, Signature, Symbol, Template, bare_name
 from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.registry import translate
 from nbgpu.frontends.source import Source
@@ -59,7 +59,7 @@ class PortedBuild(Build):
     def _make(self) -> None:
         self._twins: dict[str, tuple[Signature, Calling]] = {}
         self._ported = driver.port_unit(self._versioned, self.target, self._purpose)
-        if manual := [note for note in self._ported.notes if note.level == "manual" and not note.host]:
+        if manual := self._ported.obstacles:
             raise PortError(manual, TITLES[self.target])
         self.port = driver.as_unit(self._versioned, self.target, self._ported)
         try:
@@ -87,7 +87,7 @@ class PortedBuild(Build):
         return self._twins[kernel.symbol]
 
     def _find_twin(self, kernel: Signature) -> tuple[Signature, Calling]:
-        plain = kernel.name.partition("<")[0].rpartition("::")[2]
+        plain = bare_name(kernel.name)
         symbol = kernel.symbol.strip('@"').removesuffix(".user")
         namesakes = [calling for calling in self._ported.kernels if calling.original == plain]
         calling = next((calling for calling in namesakes if calling.symbol == symbol), None)

@@ -80,13 +80,13 @@ def _memory(row: Row, run: Run, first: Run, rtol: float | None, atol: float | No
             (named[block.symbol.name], block) for block in theirs.blocks if block.symbol and block.symbol.name in named
         ]
         pairs = [(own, other) for own, other in pairs if own.before.nbytes == other.before.nbytes]
-        places = (
+        relocated = Relocation(
             [own.address for own, _ in pairs],
             [other.address for _, other in pairs],
             [own.before.nbytes for own, _ in pairs],
         )
         for own, other in pairs:
-            after = Relocation(*places)(own.after, other.regions)
+            after = relocated(own.after, other.regions)
             for (_, name, got), (*_, wanted) in zip(other.arrays(after), other.arrays(other.after), strict=True):
                 for part, *values in agreement.parts(name, got, wanted):
                     found = agreement.difference(values[0], values[1], rtol, atol)

@@ -19,6 +19,7 @@ from nbgpu.backends.device import Build, Call
 from nbgpu.compat.torch import failures, storages
 from nbgpu.compat.torch.extension import Extension
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends.ctype import bare_name
 from nbgpu.programs.resident import Observer
 from nbgpu.runtime.launch import LaunchRequest
 from nbgpu.runtime.streams import Stream
@@ -109,7 +110,7 @@ def profile(
 
     def observe(build: Build, call: Call, stream: Stream) -> contextlib.AbstractContextManager[None]:
         launched[call.kernel.name] = None
-        is_wanted = kernel in (None, call.kernel.name, call.kernel.name.partition("<")[0].rpartition("::")[2])
+        is_wanted = kernel in (None, call.kernel.name, bare_name(call.kernel.name))
         if is_wanted and not profiles and (launch := builds.launch(build, call)):
             profiles.append(profiler.profile(launch, every_block))
         return contextlib.nullcontext()

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from nbgpu.diagnostics import Note
-from nbgpu.frontends.languages import TITLES
+from nbgpu.frontends.languages import LANGUAGES, TITLES
 from nbgpu.frontends.source import SIZE_LIMIT, Source
 from nbgpu.porting import edits
 from nbgpu.porting.edits import Edit
@@ -23,7 +23,6 @@ _OTHER = re.compile(
     r"(?i)(.*/)?(meson\.build|BUILD|SCons\w+|configure\.(ac|in)|Dockerfile"
     r"|[^/]*\.(py[xi]?|cuf|f(90|95|03)?|jl|rs|go|java|cs|m|bat|vcx?proj|props|bazel|bzl|pro|ninja))"
 )
-_OWN_SUFFIX = {"cuda": ".cu", "hip": ".hip"}
 
 
 def port(project: Project, result: PortedProject) -> None:
@@ -67,7 +66,7 @@ def _rewrite(result: PortedProject, source: Source, chosen: list[Rule], ending: 
 
 def _oddly_named(project: Project, result: PortedProject) -> list[str]:
     """The files with device code that the target's tools would not know by their names. The rest were renamed."""
-    known = (_OWN_SUFFIX[result.target], ".hip")
+    known = (LANGUAGES[result.target].extension, ".hip")
     compiled = (path for path in project.members if path.endswith(COMPILED) and not path.endswith(known))
     return [path for path in compiled if path.endswith(".cu") or project.unit(path).mentions(DEVICE_CODE)]
 

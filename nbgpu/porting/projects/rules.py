@@ -38,11 +38,11 @@ def code_of(source: Source) -> str:
 def apply(source: Source, rules: Iterable[Rule]) -> tuple[list[Edit], list[Note]]:
     """Where two rules match one place, the earlier has it."""
     code, changes, notes = code_of(source), [], []
-    is_taken = bytearray(len(code))
+    is_taken, joined = bytearray(len(code)), code.replace("\\\n", "  ")
     for rule in rules:
         for match in re.finditer(rule.pattern, code):
             start, end = match.span()
-            if any(is_taken[start:end]) or not re.search(rule.beside, _logical_line(code, start)):
+            if any(is_taken[start:end]) or not re.search(rule.beside, _line_at(joined, start)):
                 continue
             is_taken[start:end] = b"\1" * (end - start)
             new = rule.new(match) if callable(rule.new) else None if rule.new is None else match.expand(rule.new)
@@ -56,6 +56,5 @@ def apply(source: Source, rules: Iterable[Rule]) -> tuple[list[Edit], list[Note]
     return changes, notes
 
 
-def _logical_line(code: str, offset: int) -> str:
-    joined = code.replace("\\\n", "  ")
-    return joined[joined.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
+def _line_at(text: str, offset: int) -> str:
+    return text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]

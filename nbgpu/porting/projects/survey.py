@@ -45,6 +45,7 @@ class Project:
         """Sources that cannot be read as text, with the reason."""
         self._by_name: dict[str, list[str]] = collections.defaultdict(list)
         self._folders: dict[str, list[str]] = {}
+        self._includes: dict[str, list[str]] = {}
         self._units: dict[str, Unit] = {}
         for path in self.paths:
             self._by_name[PurePosixPath(path).name].append(path)
@@ -52,7 +53,8 @@ class Project:
         for path in pending:  # The list grows by what is included, whatever that is called.
             if path not in self.sources and path not in self.unread and (source := self.read(path)):
                 self.sources[path] = source
-                pending += self._resolve(path)
+                self._includes[path] = list(self._resolve(path))
+                pending += self._includes[path]
         self.headers = {self.absolute(path): source for path, source in self.sources.items()}
 
     def _walk(self) -> Iterator[str]:
@@ -91,7 +93,7 @@ class Project:
                 self._folders[path].append(self.absolute(str(own)))
                 yield beside
             elif not _is_the_systems(name) and (found := [c for c in candidates if f"/{c}".endswith(f"/{name}")]):
-                nearest = max(found, key=lambda other: len(os.path.commonpath([f"/{other}", f"/{path}"])))
+                nearest = _nearest(found, path)
                 self._folders[path].append(self.absolute(nearest.removesuffix(name)))
                 yield nearest
 
@@ -102,7 +104,7 @@ class Project:
     @functools.cached_property
     def members(self) -> list[str]:
         """The sources that no other includes: what a compiler is given, and headers that nothing uses."""
-        included = {path for own in self.sources for path in self._resolve(own) if path != own}
+        included = {path for own in self.sources for path in self._includes[own] if path != own}
         return [path for path in self.sources if path not in included]
 
     def unit(self, path: str) -> Unit:
@@ -110,7 +112,7 @@ class Project:
         if path not in self._units:
             reached, source = [path], self.sources[path]
             for each in reached:
-                reached += [other for other in self._resolve(each) if other in self.sources and other not in reached]
+                reached += [other for other in self._includes[each] if other in self.sources and other not in reached]
             folders = [*self.options.include_dirs, *(folder for each in reached for folder in self._folders[each])]
             options = self.options.changed(include_dirs=dict.fromkeys(folders))
             headers = {self.absolute(each): self.sources[each] for each in reached[1:]}
@@ -166,8 +168,12 @@ class Project:
             for name in sorted(words & definers.keys()):
                 rivals = definers[name]
                 if name not in known and not any(rival in chosen for rival in rivals):
-                    chosen.append(max(rivals, key=lambda other: len(os.path.commonpath([f"/{other}", f"/{main}"]))))
+                    chosen.append(_nearest(rivals, main))
         return chosen
+
+
+def _nearest(paths: list[str], to: str) -> str:
+    return max(paths, key=lambda path: len(os.path.commonpath([f"/{path}", f"/{to}"])))
 
 
 def _is_the_systems(name: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from string import Template
 
 from nbgpu.frontends.ctype import Signature, Symbol
+from nbgpu.frontends.languages import LANGUAGES
 from nbgpu.frontends.registry import translate
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import driver
@@ -18,7 +19,6 @@ from nbgpu.porting.starters import arguments, geometry
 from nbgpu.porting.starters.arguments import Argument
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_SUFFIXES = {"opencl": ".cl", "cuda": ".cu", "hip": ".hip"}
 _HOSTS = {
     "opencl": {".c": "host.c.in", ".py": "host.py.in"},
     "cuda": {".cu": "host.cu.in"},
@@ -32,7 +32,7 @@ _WARP_SIZE = 32
 def host_programs(unit: Unit, target: str, ported: Ported, first_value: Callable[[Symbol], bytes]) -> dict[str, str]:
     """The port's own file, and the programs that use it, by name."""
     port = driver.as_unit(unit, target, ported)
-    file = re.sub(r"[^\w.-]", "_", Path(unit.source.name or "kernels").stem) + _SUFFIXES[target]
+    file = re.sub(r"[^\w.-]", "_", Path(unit.source.name or "kernels").stem) + LANGUAGES[target].extension
     before, written = translate(driver.as_written(unit), _WARP_SIZE), {file: ported.source.text}
     options = " ".join(flag for flag in port.options.flags if re.fullmatch(r"-cl-std=[\w.]+", flag))
 

@@ -14,7 +14,7 @@ from nbgpu.diagnostics import Diagnostic, Finding
 from nbgpu.engine.program import LibraryKernel
 from nbgpu.errors import CompileError
 from nbgpu.frontends import gaps
-from nbgpu.frontends.ctype import Signature, Symbol
+from nbgpu.frontends.ctype import Signature, Symbol, bare_name
 from nbgpu.frontends.cxx.mangling import plain_name
 from nbgpu.programs import joining
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator, Mirror
@@ -150,5 +150,5 @@ def _first(items: Sequence[T], names: list[str]) -> T | None:
 
 def _refusal(build: Build | None, symbol: str) -> Diagnostic | None:
     refused = gaps.refused_kernels(build.warnings if build else ())
-    by_plain_name = {name.partition("<")[0].rpartition("::")[2]: cause for name, cause in refused.items()}
+    by_plain_name = {bare_name(name): cause for name, cause in refused.items()}
     return by_plain_name.get(plain_name(symbol))

@@ -6,6 +6,7 @@ import collections
 import contextlib
 import re
 
+from nbgpu.frontends.ctype import bare_name
 from nbgpu.frontends.cxx import outline
 from nbgpu.programs.recording import RecordedLaunch
 
@@ -26,7 +27,7 @@ def are_used(launch: RecordedLaunch) -> bool:
                 for entry in entries:  # The list grows by the members of classes.
                     entries += entry.members
                     bodies[entry.function or ""] += source.code[entry.tail : entry.end] * bool(entry.function)
-    reached = [launch.kernel.name.partition("<")[0].rpartition("::")[2]]
+    reached = [bare_name(launch.kernel.name)]
     for name in reached:
         reached += {*re.findall(r"\w+", bodies[name])} & bodies.keys() - {*reached}
     return any(_TAKES_A_NUMBER.search(bodies[name]) for name in reached)

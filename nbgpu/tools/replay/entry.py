@@ -19,6 +19,7 @@ from nbgpu.backends.device import Device
 from nbgpu.display import progress
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends import languages
+from nbgpu.frontends.ctype import bare_name
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
@@ -121,14 +122,10 @@ def _without_launches(recordings: Sequence[Recording], port: Given, rows: Sequen
     names = [*reasons, *(kernel.name for code in codes for kernel in code.kernels)]
     sources = [s for code in codes for unit in code.files.values() for s in (unit.source, *unit.headers.values())]
     sources += port._project.sources.values() if isinstance(port, ProjectPort) else ()
-    plain = {_plain(name) for name in names}
+    plain = {bare_name(name) for name in names}
     names += [name for source in sources for name in languages.kernel_names(source.code) if name not in plain]
     replayed, alike = {row.kernel for row in rows}, collections.defaultdict(list)
     for name in dict.fromkeys(name for name in names if name not in replayed and not re.match("(thrust|cub)::", name)):
         alike[name.partition("<")[0], reasons.get(name, "it never ran")].append(name)
     for (template, reason), (first, *more) in alike.items():
         yield Row(f"{template}<...>, in {len(more) + 1} instances" if more else first, None, "", "not proved", reason)
-
-
-def _plain(name: str) -> str:
-    return name.partition("<")[0].rpartition("::")[2]

@@ -72,7 +72,6 @@ class Trial:
         self._splits = not device.memory.has_addresses and rerun.has_offsets(launch)
 
     def row(self, seeks_cause: bool) -> Row:
-        launch = self._launch
         try:
             if obstacle := self._obstacle():
                 return self._row("not proved", obstacle)
@@ -96,7 +95,7 @@ class Trial:
             findings = getattr(result.failure, "findings", None)
             row = self._row("fails", "; ".join(filter(None, [result.failure.headline, cause])))
             return row._replace(span=findings[0].span if findings else None)
-        lines = printed.difference(result.stdout, launch.stdout, self._judge.rtol, self._judge.atol, any_order=True)
+        lines = self._misprinted(result)
         return self._with_worst(self._row("differs", "; ".join(filter(None, [lines, cause]))), result)
 
     def _row(self, verdict: Verdict, reason: str = "") -> Row:
@@ -110,7 +109,7 @@ class Trial:
         for unit in self._launch.code.files.values():
             port, ported = self._translate(unit)
             if port.source.text == ported.source.text:
-                return next((note for note in ported.notes if note.level == "manual" and not note.host), None)
+                return next(iter(ported.obstacles), None)
         return None
 
     def _obstacle(self) -> str:
@@ -145,17 +144,19 @@ class Trial:
         places = dict.fromkeys([*self._recorded.written, *result.written])
         return {place: self._recorded.arrays[place] for place in places}
 
-    def _agrees(self, result: Rerun) -> bool:
+    def _misprinted(self, result: Rerun) -> str:
         judge = self._judge
-        lines = printed.difference(result.stdout, self._launch.stdout, judge.rtol, judge.atol, any_order=True)
-        return judge.agrees(result, self._wanted(result)) and not lines
+        return printed.difference(result.stdout, self._launch.stdout, judge.rtol, judge.atol, any_order=True)
+
+    def _agrees(self, result: Rerun) -> bool:
+        return self._judge.agrees(result, self._wanted(result)) and not self._misprinted(result)
 
     def _is_reordered(self, result: Rerun) -> bool:
         if result.failure or not counters.are_used(self._launch):
             return False
         rtol, atol = self._judge.rtol, self._judge.atol
         pairs = (agreement.parts("", result.arrays[place], array) for place, array in self._wanted(result).items())
-        return not printed.difference(result.stdout, self._launch.stdout, rtol, atol, any_order=True) and all(
+        return not self._misprinted(result) and all(
             not agreement.difference(ours, theirs, rtol, atol).mismatches
             or agreement.agree_in_any_order(ours, theirs, rtol, atol)
             for parts in pairs

@@ -20,7 +20,6 @@ from nbgpu.frontends.languages import TITLES
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.porting import driver
-from nbgpu.porting.cuda_hip import names
 from nbgpu.porting.projects.survey import Project
 from nbgpu.porting.result import Ported, PortedFile, Purpose
 from nbgpu.programs import building, joining
@@ -52,7 +51,7 @@ def automatic(target: str, version: Sequence[str] = ()) -> Translator:
     def translate(unit: Unit) -> Translation:
         unit = driver.with_version(unit, version) if version and unit.language != "opencl" else unit
         ported = driver.port_unit(unit, target, Purpose(is_read=False))
-        if manual := [note for note in ported.notes if note.level == "manual" and not note.host]:
+        if manual := ported.obstacles:
             raise PortError(manual, TITLES[target])
         port = driver.as_unit(unit, target, ported)
         name = f"the port of {os.path.basename(unit.source.name or 'the source')}"
@@ -126,8 +125,7 @@ class Twin(PortedBuild):
         if len(translations) > 1:
             self.port = self._joined({name: building.for_device(unit) for name, (unit, _) in translations.items()})
         elif kernel and self.target != "opencl":
-            instance = re.sub(r"\w+", lambda word: names.twin(word[0], self.target) or word[0], kernel.name)
-            self.port = self.port._replace(instance=instance)
+            self.port = self.port._replace(instance=driver.instance_in(self.target, kernel.name))
         elif device.is_engine and self.target != "opencl":
             self.port = building.for_device(self.port)
         self.inner: Build = build_for(device, self.port)
