@@ -45,6 +45,7 @@ if _TYPE_CHECKING:
     from nbgpu.programs.entry import run
     from nbgpu.programs.recording import Recording
     from nbgpu.programs.result import Run
+    from nbgpu.runtime.ordering.timeline import Timeline
     from nbgpu.tools.comparison import compare
     from nbgpu.tools.comparison_report import Comparison
     from nbgpu.tools.replay.entry import replay
@@ -65,6 +66,7 @@ _LATER = {
     "Report": "analysis.check_report",
     "Run": "programs.result",
     "SelfTest": "tools.selftest.report",
+    "Timeline": "runtime.ordering.timeline",
     "Timing": "analysis.timing_result",
     "compare": "tools.comparison",
     "connect": "api.machines",
@@ -110,6 +112,7 @@ __all__ = [
     "Run",
     "SelfTest",
     "Stream",
+    "Timeline",
     "Timing",
     "compare",
     "compile",

@@ -13,6 +13,8 @@ FindingKind = Literal[
     # Of kernels.
     "out-of-bounds", "assert", "crash", "barrier-divergence", "race", "uninitialized", "misaligned", "warp-mask",
     "row-overrun", "restrict", "address-space", "async-copy", "image",
+    # Of work on streams.
+    "unsynchronized",
     # Of whole programs.
     "call", "copy", "launch", "host-pointer", "device-pointer", "use-after-free",
 ]  # fmt: skip

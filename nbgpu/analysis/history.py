@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 from nbgpu.analysis import history_view
+from nbgpu.diagnostics import paragraphs
 from nbgpu.display.markup import Html
 from nbgpu.display.view import View
 from nbgpu.runtime import context
 from nbgpu.runtime.activity import Record, Snapshot, Total
+from nbgpu.runtime.ordering.timeline import Timeline, write_trace
+from nbgpu.runtime.ordering.work import Work
 
 if TYPE_CHECKING:
     from nbgpu.display.pictures import Picture
@@ -27,6 +28,8 @@ class History(View, Sequence[Record]):
     totals: list[Total]
     dropped: int
     """Earlier events that are no longer held. The totals still count them."""
+    timeline: Timeline | None = field(default=None, compare=False)
+    """Of the latest work on streams, a program's or Python's. None if only default streams have been used."""
 
     @overload
     def __getitem__(self, index: int) -> Record: ...
@@ -48,10 +51,13 @@ class History(View, Sequence[Record]):
 
     def clear(self) -> None:
         """Empties the log. This object keeps what it has."""
-        context.current().log.clear()
+        current = context.current()
+        current.log.clear()
+        current.order.steps.clear()
+        current.programs_timeline = None
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
-        """In the Trace Event format, which Perfetto opens. Each device has a track."""
+        """In the Trace Event format, which Perfetto opens. Each device has a track, and so has each stream."""
         tracks = dict.fromkeys(f"{record.device}{' (times of a CPU)' * record.on_cpu}" for record in self.events)
         numbers = {name.split()[0]: number for number, name in enumerate(tracks, 1)}
         entries: list[dict[str, Any]] = [{"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "nbgpu"}}]
@@ -67,7 +73,7 @@ class History(View, Sequence[Record]):
                 first, last = round(start * 1e9), round((start + seconds) * 1e9)
                 place = {"pid": 1, "tid": numbers[event.device], "ts": first / 1e3, "dur": (last - first) / 1e3}
                 entries.append({"ph": "X", "name": name, "cat": phase, **place, "args": facts})
-        Path(path).expanduser().write_text(json.dumps({"traceEvents": entries, "displayTimeUnit": "ms"}), "utf-8")
+        write_trace(path, entries + (self.timeline._trace_events() if self.timeline else []))
 
     def plot(self) -> Picture:
         return history_view.plot(self._snapshot)
@@ -77,12 +83,21 @@ class History(View, Sequence[Record]):
         return Snapshot(self.events, self.totals, self.dropped)
 
     def _text(self) -> str:
-        return history_view.text(self._snapshot)
+        return paragraphs(history_view.text(self._snapshot), self.timeline._text() if self.timeline else "")
 
     def _html(self) -> Html:
-        return history_view.html(self._snapshot)
+        return history_view.html(self._snapshot) + (self.timeline._html() if self.timeline else "")
 
 
 def history() -> History:
     """The latest compiles, copies and launches."""
-    return History(*context.current().log.snapshot())
+    return History(*context.current().log.snapshot(), _timeline())
+
+
+def _timeline() -> Timeline | None:
+    """Python's starts with the first work on a stream since the latest program, and ends with the last."""
+    current = context.current()
+    since, programs = current.programs_timeline or (-1, None)
+    steps = current.order.steps_after(since)
+    places = [place for place, step in enumerate(steps) if isinstance(step, Work) and step.engine and step.track.origin]
+    return Timeline(steps[places[0] : places[-1] + 1], current.python.span) if places else programs

@@ -17,7 +17,7 @@ from nbgpu.display.markup import (
     remark,
     tag,
 )
-from nbgpu.display.pictures import INK, Picture
+from nbgpu.display.pictures import Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.units import NO_FORECAST, NO_VALUE, duration, extent
 from nbgpu.frontends.languages import TITLES
@@ -110,12 +110,8 @@ def _timeline(events: Sequence[Record]) -> Html:
             for event, name, seconds in pieces
         ]
         lanes += [tag("div", device, style=f"font-size:11px;{MUTED}"), tables.strip(segments, 14)]
-    legend = (
-        tag("span", tag("span", "■", style=f"color:{colour}"), f" {name}", style="white-space:nowrap;margin-right:6px")
-        for name, colour in COLOURS.items()
-    )
     aside = f"latest {len(events)} events, {duration(whole)}, waits left out"
-    return join([heading("Timeline", aside), *lanes, tag("div", join(legend, " "), style="font-size:11px")])
+    return join([heading("Timeline", aside), *lanes, tables.legend(COLOURS)])
 
 
 def html(history: Snapshot) -> Html:
@@ -144,10 +140,7 @@ def plot(history: Snapshot) -> Picture:
             bars[name] = axes.barh(row, seconds * 1e3, left=clock, color=colour, edgecolor=colour, linewidth=0.6)
             clock += seconds * 1e3
     pictures.name_rows(axes, [f"{record.name} on {record.device}" for record in latest])
-    if bars:
-        figure.legend(
-            list(bars.values()), list(bars), loc="upper right", ncols=4, frameon=False, fontsize=8, labelcolor=INK
-        )
+    pictures.legend(figure, bars)
     pictures.tidy(
         axes, "Timeline", "ms, with the waits left out" + pictures.whose_times(record.on_cpu for record in latest)
     )

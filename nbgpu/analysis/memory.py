@@ -47,7 +47,7 @@ def card_usage() -> list[Card]:
     current = context.current()
     with current.ledger.settled():
         pools = list(current.ledger.used)
-    used = list(current.default_streams.copy())
+    used = [device for device, _ in current.default_streams.copy()]
     for name in filter(current.registry.knows, pools):
         with contextlib.suppress(DeviceError):  # Its machine has gone.
             used.append(current.registry.find(name))

@@ -1,4 +1,4 @@
-"""What the stand-ins' streams and events share. On them, work has ended when its call returns."""
+"""What the stand-ins' streams and events share. Work on them has ended when its call returns, but counts as pending."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import Any
 from nbgpu.api import adapters
 from nbgpu.errors import ArgumentError
 from nbgpu.runtime import context
+from nbgpu.runtime.ordering.order import Order
+from nbgpu.runtime.ordering.work import Track
 from nbgpu.runtime.streams import Event, Stream, checked_stream, default_stream
 
 
@@ -15,12 +17,19 @@ class LibraryStream(Stream, adapters.Partial):
 
     _pins_launches = _overlaps = False
 
+    def __init__(self, is_default: bool = False, is_blocking: bool = True) -> None:
+        self._kind = is_default, is_blocking
+        super().__init__()
+
+    def _place_in_order(self, is_default: bool = False, is_blocking: bool = True) -> tuple[Order, Track]:
+        return super()._place_in_order(*self._kind)
+
 
 class ForeignStream(LibraryStream):
     """A real stream of another library's. A launch on it comes after its work so far."""
 
     def __init__(self, handle: int) -> None:
-        super().__init__()
+        super().__init__(is_default=True)  # Its own waits are not seen.
         self._foreign_streams = (handle,)
 
 
@@ -51,7 +60,14 @@ class LibraryEvent(adapters.Partial):
 
 
 def milliseconds(start: Any, end: Any) -> float:
-    return adapters.milliseconds(_timed(start), _timed(end))
+    return milliseconds_between(_timed(start), _timed(end))
+
+
+def milliseconds_between(start: Event, end: Event) -> float:
+    """No library waits for the events."""
+    if early := next((work for work in (end._work, start._work) if work and not work.is_awaited), None):
+        context.current().python.warn_of_early_time(early)
+    return adapters.milliseconds(start, end)
 
 
 def _timed(event: Any) -> Event:
@@ -63,8 +79,14 @@ def _timed(event: Any) -> Event:
 
 
 def _or_default(stream: Any) -> Stream:
-    return checked_stream(stream) or default_stream(context.current_device())
+    return checked_stream(stream) or default_stream(context.current_device(), waits=False)
 
 
 def synchronize() -> None:
-    _or_default(None).synchronize()
+    context.current_device().memory.synchronize()
+    context.current().order.wait_for_all()
+
+
+def for_launch(stream: Any) -> Any:
+    """In place of None, which would make a launch wait. While nothing can collide, that is as good and faster."""
+    return _or_default(None) if stream is None and context.current().order.is_needed else stream

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from nbgpu.backends.buffers import Buffer as Buffer
 from nbgpu.backends.buffers import HostArray as HostArray
+from nbgpu.backends.footprints import Footprint
 from nbgpu.backends.queues import Queue, QueuedLaunch
 from nbgpu.backends.specs import DeviceSpec
 from nbgpu.diagnostics import Diagnostic, Index3
@@ -98,6 +99,8 @@ class Call(NamedTuple):
     """Other libraries' streams, by their handles, whose work so far comes before it and whose later work after it."""
     images: Sequence[tuple[int, ImageLayout]] = ()
     """The places of the arguments that are OpenCL's images, each a buffer of pixels, and how those lie."""
+    touched: Callable[[Sequence[Footprint]], None] | None = None
+    """Is given the bytes that the kernel has used, by a build that checks it. Only for this machine's engine."""
 
 
 class Plan(NamedTuple):
@@ -117,6 +120,8 @@ class Build(abc.ABC):
     symbols: Sequence[Symbol] = ()
     warnings: Sequence[Diagnostic] = ()
     cached = False
+    is_checked = False
+    """Its launches run under the checker."""
     arch = ""
     """The architecture that CUDA or HIP was compiled for."""
     arch_reason = ""
@@ -189,6 +194,13 @@ class Memory(abc.ABC):
 
     def is_lost(self, buffer: Buffer) -> bool:
         """Whether it has gone with the process that held it."""
+        return False
+
+    def tell_of_frees(self, listener: Callable[[int, int], None]) -> bool:
+        """Has a method called with the address and the size of each allocation that is freed, while its object lives.
+
+        False if it does not, and then no missing wait is looked for in this memory.
+        """
         return False
 
     def rest(self) -> None:  # noqa: B027

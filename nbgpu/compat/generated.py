@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nbgpu.api.kernel import Kernel
+from nbgpu.api.library_streams import for_launch
 from nbgpu.api.module import Module
 from nbgpu.backends.device import HostArray
 from nbgpu.compat import sources
@@ -62,7 +63,9 @@ class Elementwise:
     def __call__(self, args: Sequence[Any], indices: range, stream: Stream | None) -> None:
         if indices:
             blocks = min(-(-len(indices) // _ELEMENTWISE_BLOCK), _MOST_BLOCKS)
-            self.kernel[blocks, _ELEMENTWISE_BLOCK, stream, 0](*args, indices.start, indices.step, len(indices))
+            self.kernel[blocks, _ELEMENTWISE_BLOCK, for_launch(stream), 0](
+                *args, indices.start, indices.step, len(indices)
+            )
 
 
 class Reduction:
@@ -75,7 +78,7 @@ class Reduction:
         """Each result is made of `length` elements that lie together."""
         if results:
             block = min(1 << max(length - 1, 0).bit_length(), _REDUCTION_BLOCK)
-            self.kernel[min(results, _MOST_BLOCKS), block, stream, 0](*args, results, length)
+            self.kernel[min(results, _MOST_BLOCKS), block, for_launch(stream), 0](*args, results, length)
 
 
 def packed(values: HostArray) -> HostArray:

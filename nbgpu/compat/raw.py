@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nbgpu.api import library_streams
 from nbgpu.api.adapters import Partial, gap
 from nbgpu.api.kernel import Kernel, Launcher
 from nbgpu.api.module import Module
@@ -94,7 +95,7 @@ class Function(Partial):
         raise NotImplementedError
 
     def _launcher(self, grid: Any, block: Any, stream: Any, shared_bytes: int | None) -> Launcher:
-        if stream is None and not shared_bytes:
+        if (stream := library_streams.for_launch(stream)) is None and not shared_bytes:
             return self._kernel[grid, block]
         return self._kernel[grid, block, stream, shared_bytes or 0]
 

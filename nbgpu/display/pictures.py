@@ -7,7 +7,7 @@ import base64
 import functools
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbgpu.display.markup import Html, join, tag
@@ -104,6 +104,13 @@ def name_rows(axes: Any, names: Sequence[str]) -> None:
     labels = ["\n".join(line[:48] for line in name.split("\n")) for name in names]
     axes.set_yticks(range(len(names)), labels, parse_math=False)
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+
+
+def legend(figure: Figure, drawn: Mapping[str, Any]) -> None:
+    """In one line above the axes, of what has been drawn under each name."""
+    if drawn:
+        look: dict[str, Any] = {"loc": "upper right", "frameon": False, "fontsize": 8, "labelcolor": INK}
+        figure.legend(list(drawn.values()), list(drawn), ncols=len(drawn), **look)
 
 
 def whose_times(on_cpu: Iterable[bool]) -> str:

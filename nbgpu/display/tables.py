@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from nbgpu.display.markup import MUTED, Html, flush_left, join, tag
@@ -69,15 +69,23 @@ def table_row(*cells: Html, style: str = "") -> Html:
     return tag("tr", *cells, style=f"background:none{style and ';'}{style}")
 
 
-def strip(segments: Iterable[tuple[float, str, str]], height: int = 10) -> Html:
+def strip(segments: Iterable[tuple[float, str, str]], height: int = 10, thinnest: int = 2) -> Html:
     """Side by side, each with its share of the width, its colour and its tooltip. An empty colour leaves a gap."""
 
     def segment(share: float, colour: str, title: str) -> Html:
-        size = f"width:{share:.3%};min-width:{2 if colour else 0}px;height:{height}px"
+        size = f"width:{share:.3%};min-width:{thinnest if colour else 0}px;height:{height}px"
         return tag("div", title=title, style=f"{size};background-color:{colour or 'transparent'}")
 
     style = f"display:flex;background-color:{TRACK};margin:3px 0;overflow:hidden"
     return tag("div", *itertools.starmap(segment, segments), style=style)
+
+
+def legend(colours: Mapping[str, str]) -> Html:
+    entries = (
+        tag("span", tag("span", "■", style=f"color:{colour}"), f" {name}", style="white-space:nowrap;margin-right:6px")
+        for name, colour in colours.items()
+    )
+    return tag("div", join(entries, " "), style="font-size:11px")
 
 
 def columns(shares: Iterable[float], colour: str, height: int = 36) -> Html:

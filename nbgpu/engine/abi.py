@@ -14,6 +14,7 @@ TRAILS = 16
 ALIGNMENT_SHIFT = 28
 ORIGIN_SHIFT = 24
 MOST_ORIGINS = 15
+PAGE_BYTES = 1024
 
 
 class RegionId(IntEnum):
@@ -187,6 +188,7 @@ class LaunchDescriptor(Structure):
         ("lock", c_uint64),
         ("observer", c_uint64),
         ("results", c_uint64),
+        ("marks", c_uint64),
         ("traits", c_uint64),
         ("scratch", c_uint64),
         ("scratch_size", c_uint64),
@@ -492,6 +494,24 @@ class CheckerRecord(Structure):
         ("hints", c_uint64),
         ("mask", c_uint64),
         ("lanes", c_uint64),
+    )
+
+
+class Mark(Structure):
+    _fields_ = (
+        ("base", c_uint64),
+        ("address", c_uint64),
+        ("key", c_uint32),
+        ("next", c_uint32),
+        ("bits", c_uint64 * 16),
+    )
+
+
+class Marks(Structure):
+    _fields_ = (
+        ("count", c_uint64),
+        ("capacity", c_uint64),
+        ("marks", Mark * 0),
     )
 
 

@@ -23,6 +23,8 @@ Lowering = Literal["auto", "lanes", "threads"]
 Observer = Literal["checker", "profiler"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+MOST_GPUS = 16
+_DEFAULT_STREAM = re.compile(r"--?(?:fgpu-)?default-stream[=\0 ](per-thread|legacy|null)")
 _MACRO_NAME = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
 
 
@@ -52,6 +54,12 @@ def _timeout(seconds: Any) -> float | None:
     return float(seconds)
 
 
+def _gpus(count: Any) -> int:
+    if not isinstance(count, numbers.Integral) or isinstance(count, bool) or not 1 <= int(count) <= MOST_GPUS:
+        raise ArgumentError(f"`gpus` wants a number from 1 to {MOST_GPUS}, but got {count!r}")
+    return int(count)
+
+
 def checked_lowering(name: Any, setting: str = "`lowering`") -> Lowering:
     if not isinstance(name, str) or name not in get_args(Lowering):
         raise ArgumentError(f"{setting} wants auto, lanes or threads, but got {name!r}")
@@ -64,6 +72,14 @@ def _folders(paths: Any) -> tuple[str, ...]:
 
 def _words(words: Any) -> tuple[str, ...]:
     return tuple(map(str, _several(words)))
+
+
+def _flags(words: Any) -> tuple[str, ...]:
+    """clang lacks the flags that choose a default stream, so each becomes the macro that does the same."""
+    joined = "\0".join(_words(words))
+    per_thread = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1\0-DHIP_API_PER_THREAD_DEFAULT_STREAM=1"
+    chosen = _DEFAULT_STREAM.sub(lambda flag: per_thread * (flag[1] == "per-thread"), joined)
+    return _words(words) if chosen == joined else tuple(filter(None, chosen.split("\0")))
 
 
 def _option(default: Any, normalise: Callable[[Any], Any], *flags: str, **on_a_line: Any) -> Any:
@@ -87,7 +103,7 @@ class Options:
         (), _folders, "-I", action="append", metavar="DIR", help="also look for headers here"
     )
     flags: tuple[str, ...] = _option(
-        (), _words, "-X", "--flag", action="append", metavar="FLAG", help="pass a flag to the compiler"
+        (), _flags, "-X", "--flag", action="append", metavar="FLAG", help="pass a flag to the compiler"
     )
     arch: str | None = _option(
         None, architectures.checked, "--arch", help="the GPU that the cpu device acts as, such as sm_80 or gfx90a"
@@ -111,6 +127,7 @@ class Options:
     spot_check: bool = _switch(
         True, "--no-spot-check", "do not try a few blocks first: of a program for races, and of a hidden port"
     )
+    gpus: int = _option(1, _gpus, "--gpus", type=int, metavar="N", help="how many devices a program on cpu sees")
     _profile: bool = field(default=False, repr=False)
 
     def changed(self, **changes: Any) -> Options:

@@ -28,11 +28,17 @@ from nbgpu.toolchain import cache, native
 
 # As with nvcc, host code is not optimised unless a flag asks. That also keeps each fault on its own line.
 _HOST_FLAGS = ("-c", "-gline-tables-only", "-gdwarf-4", "-fmath-errno", "-ffp-contract=off", "-fno-strict-aliasing")
+# Each load and store then calls native/watch.h. Only the compiler is told, as the driver would want a library too.
+_WATCH_FLAGS = (
+    *("-Xclang", "-fsanitize=thread", "-mllvm", "-tsan-distinguish-volatile"),
+    *("-mllvm", "-tsan-instrument-func-entry-exit=0"),
+)
 _LENIENT = {
     "c": ("-x", "c", "-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion"),
     "c++": ("-x", "c++", "-std=gnu++17", "-fno-strict-return", "-Wno-c++11-narrowing", "-Wno-register"),
 }
 _FOR_THE_LINKER = re.compile(r"-[lL].+")
+_PER_THREAD = "_API_PER_THREAD_DEFAULT_STREAM"
 _OPTIMISATION = re.compile(r"-O\w*")
 
 
@@ -52,10 +58,13 @@ class Executable(NamedTuple):
     """Those of `builds`. They differ from `units` where several are linked into one build."""
     options: Options
     calls_opencl: bool
+    has_streams_per_thread: bool
+    """Each thread's default stream is its own, and not the legacy one."""
 
 
 def build(program: Sequence[Unit], device: Device) -> Executable:
     system.require()
+    is_checked = program[0].options.check
     names = [str(number) for number in range(len(program))]
     with ThreadPoolExecutor(machine.cores()) as pool:
         try:
@@ -75,7 +84,7 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
     sources = {path: header for path, header in sources.items() if os.path.basename(path) not in opencl_host.BINDINGS}
     sources |= {os.path.join(unit.source.folder, files.file_name(unit)): unit.source for unit in program}
     libraries = [flag for unit in program for flag in unit.options.flags if _FOR_THE_LINKER.fullmatch(flag)]
-    image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host())
+    image, remarks = linking.link(objects, list(dict.fromkeys(libraries)), sources, native.host(), is_checked)
     codes = vendor_rules.CODE, "architecture"
     of_kernels = [warning for build in built_from for warning in build.warnings if warning.code in codes]
     of_kernels += architectures.remarks(program[0].options.arch, files.language(program))
@@ -85,14 +94,22 @@ def build(program: Sequence[Unit], device: Device) -> Executable:
         builds,
         sources,
         files.language(program),
-        program[0].options.check,
+        is_checked,
         list(dict.fromkeys(found)),
         spot_check,
         built_from,
         units,
         program[0].options,
         any(map(opencl_host.in_unit, program)),
+        all(_has_streams_per_thread(unit) for unit in program if unit.language in files.GPU_LANGUAGES),
     )
+
+
+def _has_streams_per_thread(unit: Unit) -> bool:
+    """nvcc reads its own header before a `.cu` file, so there a `#define` comes too late."""
+    is_in_time = unit.language == "hip" or not files.file_name(unit).endswith(".cu")
+    given = " ".join([*unit.options.flags, *unit.options.defines])
+    return bool(re.search(_PER_THREAD, given)) or (is_in_time and unit.mentions(rf"#\s*define\s+\w+{_PER_THREAD}"))
 
 
 def _as_its_kernels(unit: Unit, arch: str) -> Unit | None:
@@ -176,7 +193,7 @@ def compile_host(
         def compile(part: Unit) -> tuple[driver.Clang, str]:
             dialect = like_nvcc([*_dialect(part, warp_size, target), *for_opencl])
             clang = driver.Clang(part, dialect, files.file_name(part))
-            return clang, clang.run(_HOST_FLAGS, passing)[1]
+            return clang, clang.run([*_HOST_FLAGS, *_WATCH_FLAGS * unit.options.check], passing)[1]
 
         try:
             (clang, log), left_out = leaving_out.compile_what_can_be(unit, compile, runs_host_code=True)

@@ -27,6 +27,9 @@ class Lines:
                 self._known[place] = self._find(place)
         return list(dict.fromkeys(filter(None, map(self._known.get, places))))
 
+    def span(self, places: Any) -> Span | None:
+        return next(iter(self.spans(places or ())), None)
+
     @functools.cached_property
     def _rows(self) -> list[tuple[int, int, int, int, Any]]:
         """Each stretch of code: its start and end, the numbers of its file and its line, and its unit."""

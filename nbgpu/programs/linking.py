@@ -32,21 +32,29 @@ _BUILT_IN |= OF_THE_TOOLKITS
 _FOR_A_GPU = re.compile(r"cu(?!rl|rses|ps|nit)|nv|npp|nccl|hip|roc(?!ksdb)")
 _OF_A_LIBRARY = re.compile(r"(cu|hip)(blas|fft|rand)[A-Z]\w*|rocblas_\w+")
 _MOST_ERRORS = 5
+# What native/watch.h looks at in a checked program.
+_WRAPPED: tuple[str, ...] = ("fwrite", "fread", "qsort", "memcmp", "bcmp", "free", "sem_post")
+_WRAPPED += tuple(f"pthread_{name}" for name in ("mutex_unlock", "cond_signal", "cond_broadcast", "barrier_wait"))
 
 
 def link(
-    objects: Sequence[bytes], flags: Sequence[str], sources: Mapping[str, Source], target: native.Target
+    objects: Sequence[bytes],
+    flags: Sequence[str],
+    sources: Mapping[str, Source],
+    target: native.Target,
+    is_checked: bool = False,
 ) -> tuple[bytes, list[Diagnostic]]:
     """The executable, and a warning for each library in `flags` that is not here."""
     libraries, missing = _find_libraries(flags)
     agent, plain = runtime_objects(target)
     own = [*objects, agent, support.support_object(target)]
-    image, log = _attempt([*own, plain], libraries)
+    wraps = [f"--wrap={name}" for name in _WRAPPED if is_checked]
+    image, log = _attempt([*own, plain], libraries, wraps)
     library: list[bytes] = []
     for part in cxx_library.PARTS:
         if image is None and any(_OF_THE_LIBRARY.match(name) for name, _ in _UNDEFINED.findall(log)):
             library += cxx_library.objects(part, target)
-            image, log = _attempt([*own, *library], libraries)
+            image, log = _attempt([*own, *library], libraries, wraps)
     if image is None:
         raise CompileError(_explain(log, sources, missing))
     message = "the library `{}` is not available on the cpu device, and the program did not need it"
@@ -55,7 +63,7 @@ def link(
 
 def runtime_objects(target: native.Target) -> list[bytes]:
     def compile_both() -> list[bytes]:
-        flags = [*system.flags(target), "-fno-exceptions", "-fno-builtin-malloc"]
+        flags = [*system.flags(target), "-fno-exceptions", "-fno-builtin-malloc", "-ffunction-sections"]
         portable = target._replace(native=False)
         return [native.compile_object(_RUNTIME / name, portable, flags) for name in ("agent.c", "plain.cpp")]
 
@@ -82,7 +90,7 @@ def _find_libraries(flags: Sequence[str]) -> tuple[list[str], list[str]]:
     return found, missing
 
 
-def _attempt(objects: Sequence[bytes], others: Sequence[str]) -> tuple[bytes | None, str]:
+def _attempt(objects: Sequence[bytes], others: Sequence[str], flags: Sequence[str]) -> tuple[bytes | None, str]:
     loader, libraries = system.libraries()
     folders = dict.fromkeys(os.path.dirname(path) for path in (*libraries, *others))
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
@@ -94,7 +102,7 @@ def _attempt(objects: Sequence[bytes], others: Sequence[str]) -> tuple[bytes | N
             [
                 *("ld.lld", "-pie", "--threads=1", "--gc-sections", "--eh-frame-hdr", "--error-limit=0", "-z", "now"),
                 *("--allow-shlib-undefined", f"--dynamic-linker={loader}", *(f"-rpath={folder}" for folder in folders)),
-                *(*map(str, inputs), "--as-needed", *others, *libraries, "-o", str(output)),
+                *(*flags, *map(str, inputs), "--as-needed", *others, *libraries, "-o", str(output)),
             ]
         )
         return None if result.returncode else output.read_bytes(), result.stderr.decode(errors="replace")

@@ -27,7 +27,7 @@ _LONG_NAMES = {
     "generate-dependency-targets": "MP",
 }  # fmt: skip
 _WITH_A_VALUE = {"o", "I", "D", "U", "l", "L", "O", "x", "std", "include", "Xcompiler", "fmad", "run-args"}
-_WITH_A_VALUE |= {"MF", "MT", "MQ", "odir", "optf", "Xlinker"}
+_WITH_A_VALUE |= {"MF", "MT", "MQ", "odir", "optf", "Xlinker", "default-stream"}
 _SWITCHES = {"c", "dlink", "lib", "shared", "run", "M", "MD", "MP", "v", "version", "help", "use_fast_math"}
 _JOINED = re.compile(
     r"-([IDUL]|O(?=\w$)|l(?!ineinfo$|ib$|ink$)|M[FTQ]|isystem|iquote|x(?=(?:c|cu|hip|c\+\+)$)"
@@ -47,7 +47,7 @@ _GRANTED = re.compile(
     r"|g(gdb)?\d?|pipe|rdynamic|pedantic|Ofast|rtlib|unwindlib|print-targets|mtune|W(?!error$)[\w+-]+"
     r"|f(no-)?(strict-aliasing|omit-frame-pointer|unroll-loops|visibility[\w-]*|diagnostics[\w-]*|exceptions)"
 )
-_GRANTED_WITH_A_VALUE = {"rdc", "relocatable-device-code", "cudart", "m", "machine", "default-stream", "t", "threads"}
+_GRANTED_WITH_A_VALUE = {"rdc", "relocatable-device-code", "cudart", "m", "machine", "t", "threads"}
 _ARCHITECTURES = {
     *("arch", "gpu-architecture", "code", "gpu-code", "gencode", "generate-code"),
     *("offload-arch", "amdgpu-target", "cuda-gpu-arch"),
@@ -169,6 +169,8 @@ def _take(line: CommandLine, name: str, value: str) -> bool:
         line.flags += [f"-std={value}"] * bool(re.fullmatch(r"(c|gnu)\+\+2\w", value))
     elif name.endswith("relaxed-constexpr"):
         line.flags.append(f"-D{vendor_rules.RELAXED}")
+    elif name in ("default-stream", "fgpu-default-stream"):
+        line.flags += [f"--default-stream={value}"] * (value == "per-thread")
     elif name == "include":
         line.flags += ["-include", os.path.abspath(value) if os.path.isfile(value) else value]
     elif name in ("w", "Wall", "Wextra") or name.startswith("Wno-"):

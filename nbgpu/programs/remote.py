@@ -35,6 +35,7 @@ def build(program: Sequence[Unit], device: Device, builder: Builder) -> Built:
             outcome, records, written = link.call(_run, number, sent, files.number, files.layout, listener=sent.show)
             for record in records:
                 context.current().log.record(record._replace(device=device.id, start=begun + record.start))
+            context.current().show_timeline(outcome.run.timeline)
             files.fetch(written)
         launches = [dataclasses.replace(launch, device=device.id) for launch in outcome.run.launches]
         return Outcome(dataclasses.replace(outcome.run, device=device.id, launches=launches), *outcome[1:])

@@ -13,6 +13,7 @@ from nbgpu.display.view import View
 from nbgpu.errors import CompileError
 from nbgpu.programs.recording import Recording, launches
 from nbgpu.runtime.launch import Launch
+from nbgpu.runtime.ordering.timeline import Timeline
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +34,8 @@ class Run(View):
     warnings: list[Diagnostic] = field(default_factory=list)
     recording: Recording | None = None
     """With `record=True`, what `nbgpu.replay` needs of its launches. It says what it left out."""
+    timeline: Timeline | None = field(default=None, compare=False)
+    """A model of what could overlap, with a row for each stream. None for a run on a GPU."""
 
     @property
     def ok(self) -> bool:

@@ -21,6 +21,7 @@ from nbgpu.programs.process import Child, Flooded, Invocation, TimedOut, scratch
 from nbgpu.programs.recorder import Recorder
 from nbgpu.programs.result import Run
 from nbgpu.runtime import activity, context
+from nbgpu.runtime.ordering.timeline import Timeline
 
 _TIMED_OUT = 124
 
@@ -104,7 +105,11 @@ def _run_on_cpu(executable: building.Executable, device: CpuDevice, invocation: 
         )
     output = child.stdout.text, child.stderr.text
     recording = state.recorder.recording if state.recorder else None
-    run = Run(device.id, child.returncode, *output, child.seconds, state.launches, state.findings, [], recording)
+    context.current().show_timeline(timeline := Timeline(state.order.steps, state.lines.span))
+    state.order.wait_for_all()  # The timeline then keeps no footprints.
+    run = Run(
+        device.id, child.returncode, *output, child.seconds, state.launches, state.findings, [], recording, timeline
+    )
     return Outcome(run, stopped, crash, executable.is_checked)
 
 

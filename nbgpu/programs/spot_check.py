@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from nbgpu.backends.cpu import checking
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Build, Call, Device
+from nbgpu.backends.footprints import Footprint
 from nbgpu.diagnostics import Finding, Index3
 from nbgpu.engine.program import LibraryKernel
 from nbgpu.errors import Error
 from nbgpu.frontends.unit import Unit
+from nbgpu.runtime.ordering.work import Track
 
-BLOCKS = 4
 MOST_SHAPES = 3
 """Of block, for each kernel: one warp alone cannot race with another."""
-MOST_ACCESSES = 1 << 20
-"""Shared out among their threads."""
-MOST_SECONDS = 2.0
-"""For a kernel that works long without touching memory."""
+MOST_STREAMS = 2
+"""For each of those."""
 
 
 class SpotCheck:
@@ -36,7 +34,7 @@ class SpotCheck:
             if build.kernels and _is_wanted(unit)
         }
         pool.shutdown(wait=False)
-        self._shapes: dict[tuple[Build, str], set[Index3]] = {}
+        self._samples: dict[tuple[Build, str], dict[Index3, set[Track]]] = {}
         self._racing: set[tuple[Build, str]] = set()
         self._device, self._wanted = device, {build for build, unit in units.items() if _is_wanted(unit)}
 
@@ -57,30 +55,31 @@ class SpotCheck:
         finally:
             self._checked = checked
 
-    def races(self, build: Build, call: Call) -> list[Finding]:
-        """As warnings, since the program may well go on to a right result. Nothing that it can see is changed."""
-        kernel = build, call.kernel.symbol
-        if build not in self._checked or call.geometry.threads == 1 or kernel in self._racing:
+    def races(
+        self, build: Build, call: Call, track: Track, touched: Callable[[Sequence[Footprint]], None]
+    ) -> list[Finding]:
+        """As warnings, since the program may well go on to a right result. `touched` is given those blocks' bytes."""
+        kernel, track = (build, call.kernel.symbol), track.parent or track
+        is_alone = call.geometry.threads == 1 and track is track.gpu.default
+        if build not in self._checked or is_alone or kernel in self._racing:
             return []
-        shapes = self._shapes.setdefault(kernel, set())
-        if call.geometry.block in shapes or len(shapes) == MOST_SHAPES:
+        shapes = self._samples.setdefault(kernel, {})
+        if (tracks := shapes.get(call.geometry.block)) is None and len(shapes) < MOST_SHAPES:
+            tracks = shapes[call.geometry.block] = set()
+        if tracks is None or track in tracks or len(tracks) == MOST_STREAMS:
             return []
-        shapes.add(call.geometry.block)
-        blocks = range(min(math.prod(call.geometry.grid), BLOCKS))
-        sample = call._replace(blocks=blocks, timeout=min(call.timeout or math.inf, MOST_SECONDS))
-        share = MOST_ACCESSES // (len(blocks) * math.prod(call.geometry.block))
+        tracks.add(track)
         try:
             checked = self._checked[build].result()
             assert isinstance(checked, CpuBuild)
             assert isinstance(build, CpuBuild)
-            checked.share_symbols(build)
-            found = checking.check(checked, sample, lambda text: None, discard_writes=True, most_accesses=share)
+            found = checking.sample(checked, build, call._replace(touched=touched))
         except Error:  # The launch itself comes next, and says what there is to say.
             return []
         note = "found in its first blocks; `--check` checks all of every launch, and `--no-spot-check` none"
         races = [
             dataclasses.replace(finding, severity="warning", notes=(*finding.notes, note))
-            for finding in found.findings
+            for finding in found
             if (finding.kind, finding.severity) == ("race", "error")
         ]
         if races:

@@ -68,7 +68,9 @@ def run(path: str, arguments: Sequence[str], check: bool = False, profile: bool 
     if not (contents and contents.units):
         raise ArgumentError(f"{path} is damaged", "build it again")
     with contents.as_program() as program:
-        program = [unit._replace(options=unit.options.changed(check=check)) for unit in program]
+        gpus = os.environ.get("NBGPU_GPUS", "1")
+        changes = {"check": check, "gpus": int(gpus) if gpus.isdecimal() else gpus}
+        program = [unit._replace(options=unit.options.changed(**changes)) for unit in program]
         built = running.build(program, device(unit.options for unit in program))
     outcome = built(Invocation(arguments, None, name=path, is_attached=True))
     if profile:

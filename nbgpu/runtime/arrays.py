@@ -12,12 +12,11 @@ import numpy as np
 
 from nbgpu.backends.device import BoundBuffer, Buffer, Device, HostArray, Local
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import context, dtypes, foreign
+from nbgpu.runtime import context, dtypes, foreign, operations
 from nbgpu.runtime.commands import Download, Fill, Upload
 from nbgpu.runtime.storage import Storage
 from nbgpu.runtime.streams import Stream, checked_stream, default_stream
 
-_PLAIN_INDICES = (int, np.integer, slice, type(Ellipsis), type(None))
 _DLPACK_HOST, _DLPACK_GPUS = 1, {"cuda": 2, "hip": 10}
 _NO_ORDER, _LEGACY_STREAM = -1, 1
 
@@ -135,12 +134,9 @@ class DeviceArray:
         return np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), self._shape, strides, writeable=False)
 
     def _part(self, index: Any) -> DeviceArray:
-        parts = index if isinstance(index, tuple) else (index,)
         help = "take whole rows, or a stretch of one, as in `a[2:5]`; for anything else, index `a.get()`"
-        if not all(isinstance(part, _PLAIN_INDICES) and not isinstance(part, bool) for part in parts):
+        if (chosen := operations.view_at(whole := self._outline(), index)) is None:
             raise ArgumentError(f"a device array takes integers and slices as its index, but got {index!r}", help)
-        whole = self._outline()
-        chosen = whole[parts if Ellipsis in parts else (*parts, Ellipsis)]
         if not chosen.flags.c_contiguous:
             raise ArgumentError("a view of a device array must be one piece of its memory, in order", help)
         return self._view(

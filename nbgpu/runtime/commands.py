@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import abc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
 from nbgpu.backends.device import Buffer, Build, Call, Device, HostArray, Plan
+from nbgpu.backends.footprints import Footprint, Use, of_buffer
 from nbgpu.backends.queues import Queue, QueuedLaunch
 from nbgpu.runtime import activity
+from nbgpu.runtime.ordering.work import WAITS, WAITS_FOR_PAGEABLE, WAITS_UNSEEN, Engine
 from nbgpu.runtime.streams import Command, Stream, default_stream
 
 Direction = Literal["to the device", "to the host", "within the device"]
+_ENGINES: dict[Direction | None, Engine] = {
+    "to the device": "copy in",
+    "to the host": "copy out",
+    "within the device": "copy",
+}
 
 
 class RunKernel(Command):
@@ -23,7 +30,7 @@ class RunKernel(Command):
     plan = Plan()
     compile_seconds = 0.0
     """Of what had to wait for the geometry."""
-    seconds = 0.0
+    seconds: float = 0.0
     """The kernel alone, by the device's clock."""
     queued: QueuedLaunch | None = None
     """If it was not waited for. Then that has its time."""
@@ -45,7 +52,11 @@ class RunKernel(Command):
         self.execute()
 
     def execute(self) -> None:
-        self.seconds = self.build.launch(self.call, self.plan, self.output)
+        call = self.call._replace(touched=self._take_footprints) if self.is_checked else self.call
+        self.seconds = self.build.launch(call, self.plan, self.output)
+
+    def _take_footprints(self, footprints: Sequence[Footprint]) -> None:
+        self.footprints = footprints
 
 
 class Copy(Command):
@@ -55,6 +66,7 @@ class Copy(Command):
 
     def __init__(self, device: Device, nbytes: int, direction: Direction | None, language: str = "") -> None:
         self.device, self.nbytes, self.direction, self.language = device, nbytes, direction, language
+        self.engine = _ENGINES.get(direction, "")
 
     @abc.abstractmethod
     def transfer(self) -> None: ...
@@ -74,7 +86,11 @@ class Copy(Command):
 class Upload(Copy):
     def __init__(self, device: Device, buffer: Buffer, source: HostArray, logged: bool = False) -> None:
         super().__init__(device, source.nbytes, "to the device" if logged else None)
-        self.buffer, self.source = buffer, source
+        self.buffer, self.source, self.hold = buffer, source, WAITS_FOR_PAGEABLE if logged else WAITS_UNSEEN
+
+    def run(self, stream: Stream) -> None:
+        self.footprints = _in_buffer(self, stream, Use.WRITE)
+        super().run(stream)
 
     def transfer(self) -> None:
         (self._queue or self.device.memory).write(self.buffer, self.source)
@@ -83,32 +99,50 @@ class Upload(Copy):
 class Download(Copy):
     def __init__(self, device: Device, buffer: Buffer, target: HostArray, logged: bool = False) -> None:
         super().__init__(device, target.nbytes, "to the host" if logged else None)
-        self.buffer, self.target = buffer, target
+        self.buffer, self.target, self.hold = buffer, target, WAITS_FOR_PAGEABLE if logged else WAITS_UNSEEN
+
+    def run(self, stream: Stream) -> None:
+        self.footprints = _in_buffer(self, stream, Use.READ)
+        super().run(stream)
 
     def transfer(self) -> None:
         (self._queue or self.device.memory).read(self.buffer, self.target)
 
 
 class Fill(Command):
+    engine, hold = "copy", WAITS
+
     def __init__(self, device: Device, buffer: Buffer, element: HostArray) -> None:
         """`element` has no dimensions."""
         self.device, self.buffer, self.element = device, buffer, element
 
     def run(self, stream: Stream) -> None:
+        self.footprints = _in_buffer(self, stream, Use.WRITE)
         count = self.buffer.nbytes // max(self.element.itemsize, 1)
         (stream._queue_on(self.device) or self.device.memory).write(
             self.buffer, np.broadcast_to(self.element, (count,))
         )
 
 
-class HostWork(Command):
-    """Something that the host does in its turn."""
+def _in_buffer(command: Upload | Download | Fill, stream: Stream, use: Use) -> Sequence[Footprint]:
+    """Unless it has been given others."""
+    if command.footprints or not (command.engine and stream._order.is_needed):
+        return command.footprints
+    return [of_buffer(use, command.buffer)] if stream._order.watches(command.device.memory) else ()
 
-    def __init__(self, work: Callable[[], None]) -> None:
-        self.work = work
+
+class HostWork(Command):
+    """A function of the user's that is called in its turn. It may tell the host so, in ways that we cannot see."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self._function = function
 
     def run(self, stream: Stream) -> None:
-        self.work()
+        work = stream._order.mark(stream._track)
+        work.engine, start = "host", time.perf_counter()
+        stream._order.excuse(work)
+        self._function()
+        work.seconds = time.perf_counter() - start
 
 
 def read_bytes(device: Device, buffer: Buffer, logged: bool = False) -> HostArray:

@@ -14,13 +14,18 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nbgpu.backends.device import Device
 from nbgpu.backends.registry import Registry
 from nbgpu.frontends.options import Options
 from nbgpu.runtime.activity import Clock, Log
 from nbgpu.runtime.ledger import Ledger
+from nbgpu.runtime.ordering.from_python import PythonClient
+from nbgpu.runtime.ordering.order import Order
+
+if TYPE_CHECKING:
+    from nbgpu.runtime.ordering.timeline import Timeline
 
 _SELECTIONS_KEPT = 64
 
@@ -30,13 +35,23 @@ class Context:
 
     def __init__(self) -> None:
         self.registry, self.log, self.ledger, self.clock = Registry(), Log(), Ledger(), Clock()
-        self.default_streams: dict[Device, Any] = {}
+        self.default_streams: dict[tuple[Device, bool], Any] = {}
+        self.python = PythonClient()
+        self.order = Order(self.python, is_needed=False)
+        """Of Python's work. Each program has its own."""
+        self.programs_timeline: tuple[int, Timeline] | None = None
+        """That of the latest program with streams, after the number of Python's last step before it."""
         self.variables: Mapping[str, Any] | None = None
         """The notebook's, where arrays get their names from."""
         self.stand_in_options = Options()
         """For the kernels of other libraries' stand-ins, which have no place to give any."""
         self.told: set[str] = set()
         """What is said only once, such as a reason for running a program on `cpu`."""
+
+    def show_timeline(self, timeline: Timeline | None) -> None:
+        """A program's, in the history and the panel."""
+        if timeline and timeline._has_streams:
+            self.programs_timeline = (self.order.steps[-1].number if self.order.steps else -1), timeline
 
 
 class Selection:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbgpu.backends.device import Build, Call, Device, Geometry
+from nbgpu.backends.footprints import Footprint
 from nbgpu.backends.queues import QueuedLaunch
 from nbgpu.backends.specs import Limits
 from nbgpu.diagnostics import Index3, format_bytes
@@ -19,12 +20,15 @@ from nbgpu.frontends.ctype import Signature
 from nbgpu.runtime import activity, context, geometry, interrupts, strides
 from nbgpu.runtime.arguments import Binding
 from nbgpu.runtime.commands import RunKernel
+from nbgpu.runtime.ordering.work import WAITS_FOR_PAGEABLE
 from nbgpu.runtime.streams import Stream, default_stream
 
 if TYPE_CHECKING:
     from nbgpu.display.markup import Html
 
 _SHORTEST_COMPILE = 0.01
+_MOST_SAMPLED = 3
+"""Of the launches from one line that are not checked, so many can show a missing wait."""
 _printing = contextvars.ContextVar("printing", default=True)
 
 
@@ -109,7 +113,7 @@ class LaunchRequest(NamedTuple):
 
     @property
     def stream(self) -> Stream:
-        return self.shape.stream or default_stream(self.device)
+        return self.shape.stream or default_stream(self.device, self.language != "numba")
 
     def resolve(self, limits: Limits) -> Geometry:
         most = self.build.resources(self.kernel).max_threads
@@ -137,9 +141,21 @@ def run(request: LaunchRequest) -> Launch:
         if binding.repacks and request.language != "numba":  # A Python kernel is given the copy's own strides.
             strides.warn_of_stale(request.kernel, request.args)
         output = _show if _printing.get() else None
-        return submit(stream, device, request.build, call, request.language, output, binding)
+        sampled = _sampled(request, call) if stream._order.is_needed and not stream._waits else ()
+        return submit(stream, device, request.build, call, request.language, output, binding, sampled)
     finally:
         binding.close()
+
+
+def _sampled(request: LaunchRequest, call: Call) -> Sequence[Footprint]:
+    current = context.current()
+    _, site = current.python.call()
+    site.launches += 1
+    if site.launches > _MOST_SAMPLED or not current.order.watches(request.device.memory):
+        return ()
+    from nbgpu.backends.cpu import sampling
+
+    return sampling.footprints(request.build, call)
 
 
 def submit(
@@ -150,8 +166,12 @@ def submit(
     language: str,
     output: Callable[[str], None] | None,
     binding: Binding | None = None,
+    footprints: Sequence[Footprint] = (),
 ) -> Launch:
-    """Submits a launch between the copies that `binding` needs, and enters all that in the history."""
+    """Submits a launch between the copies that `binding` needs, and enters all that in the history.
+
+    `footprints` are what is known of its bytes, in case it is not checked.
+    """
     printed: list[str] = []
 
     def keep(text: str) -> None:
@@ -161,6 +181,12 @@ def submit(
 
     staged = binding if binding and binding.copies else None
     command = RunKernel(build, call, keep, not staged)
+    command.engine, command.title = "kernel", call.kernel.name
+    if stream._order.is_needed:
+        command.footprints, command.threads = footprints, call.geometry.threads
+        command.is_checked = build.is_checked and stream._order.watches(device.memory)
+    if staged:
+        command.hold = WAITS_FOR_PAGEABLE
     bytes_in, bytes_out = staged.staged_bytes() if staged else (0, 0)
     start, copy_in, copy_out, error = activity.now(), 0.0, 0.0, ""
     (grid, block, shared_bytes, *_), name, on_cpu = call.geometry, call.kernel.name, device.kind == "cpu"
@@ -189,7 +215,7 @@ def submit(
         sizes = bytes_in, bytes_out, grid, block, all_shared, resources.registers
         record = activity.Record._make(("launch", *who, *times, *sizes, error, late))
         if command.queued:
-            _record_later(stream._log, record, command.queued, (build, binding))
+            _record_later(stream._log, record, command, (build, binding))
         else:
             stream._log.record(record)
     lowering, reason, _ = command.plan
@@ -199,13 +225,17 @@ def submit(
     return _LaunchOnStream(launch, command.queued) if command.queued else launch
 
 
-def _record_later(log: activity.Log, record: activity.Record, queued: QueuedLaunch, used: object) -> None:
+def _record_later(log: activity.Log, record: activity.Record, command: RunKernel, used: object) -> None:
     """`used` holds the launch's code and arrays, and stays alive until then."""
+    queued, work = command.queued, command.work
+    assert queued
     enter = log.expect(queued.poll)
 
     def end(_: object = used) -> None:
         error = type(queued.error).__name__ if queued.error else ""
         enter(record._replace(kernel_seconds=queued.seconds or 0.0, error=error))
+        if work:
+            work.seconds = queued.seconds or 0.0
 
     queued.then(end)
 

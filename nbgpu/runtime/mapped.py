@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
 
+from nbgpu.backends import footprints
 from nbgpu.backends.device import Buffer, Device, HostArray
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import context
+from nbgpu.runtime import context, pinned
 from nbgpu.runtime.commands import Copy, Direction, Download, Upload
+from nbgpu.runtime.ordering import work
 from nbgpu.runtime.storage import Storage
 from nbgpu.runtime.streams import Stream, checked_stream, default_stream
 
@@ -78,11 +82,13 @@ def empty(shape: Any, dtype: Any, order: Order = "C", zeroed: bool = False) -> H
     return values
 
 
-def of(values: HostArray, order: Order = "C", direction: Direction | None = None) -> HostArray:
+def of(
+    values: HostArray, order: Order = "C", direction: Direction | None = None, stream: Stream | None = None
+) -> HostArray:
     """A copy. With a direction, the history shows it."""
     storage, target = _allocate(values.shape, values.dtype, order, zeroed=False)
     storage.is_unwritten = False
-    copy(target, values, direction)
+    copy(target, values, direction, stream)
     return target
 
 
@@ -158,6 +164,18 @@ def from_interface(found: dict[str, Any]) -> HostArray:
     return np.ndarray(found["shape"], dtype, whole, whole.size - rest.size, found.get("strides"))
 
 
+def footprints_of(use: Use, arrays: Iterable[HostArray]) -> list[Footprint]:
+    """Of those that are mapped or pinned."""
+    found = []
+    for values in arrays:
+        if (storage := storage_of(values)) and context.current().order.watches(storage.device.memory):
+            first, layout = values.ctypes.data - storage.here, (values.shape, values.strides, values.itemsize)
+            found.append(footprints.strided(use, storage.buffer.address, first, *layout))
+        elif pinned.holds(values):
+            found.append(pinned.footprint(use, values))
+    return found
+
+
 class _Transfer(Copy):
     """One that no `Upload` or `Download` can do: with strides on the device's side, or within the device."""
 
@@ -169,9 +187,15 @@ class _Transfer(Copy):
         np.copyto(self.target, self.source, casting="no")
 
 
-def copy(target: HostArray, source: HostArray, direction: Direction | None, stream: Stream | None = None) -> None:
-    """Both have the same dtype. With a direction, the history shows it."""
-    device = context.find_device("cpu")
+def copy(
+    target: HostArray, source: HostArray, direction: Direction | None, stream: Stream | None = None, waits: bool = False
+) -> None:
+    """Both have the same dtype. With a direction, the history shows it.
+
+    With a stream it is CUDA's asynchronous copy, unless it `waits`; and without one the synchronous.
+    """
+    device, stream = context.find_device("cpu"), checked_stream(stream)
+    target, source = np.asarray(target), np.asarray(source)
     assert target.dtype == source.dtype
     command: Copy
     if direction == "to the device" and source.shape == target.shape and (buffer := buffer_on(device, target)):
@@ -180,4 +204,23 @@ def copy(target: HostArray, source: HostArray, direction: Direction | None, stre
         command = Download(device, buffer, target, logged=True)
     else:
         command = _Transfer(device, target, source, direction)
-    (checked_stream(stream) or default_stream(device)).submit(command)
+    is_pageable = direction != "within the device" and not _is_shared(target if direction == "to the host" else source)
+    command.hold = work.WAITS if waits else work.hold_of_copy(command.engine, is_pageable, stream is not None)
+    _submit(command, stream, target, source)
+
+
+def fill(target: HostArray, element: HostArray, stream: Stream | None = None) -> None:
+    command = _Transfer(context.find_device("cpu"), target, element, None)
+    command.engine = "copy"
+    _submit(command, checked_stream(stream), target, element)
+
+
+def _is_shared(values: HostArray) -> bool:
+    return pinned.holds(values) or (context.current().order.is_needed and holds(values))
+
+
+def _submit(command: Copy, stream: Stream | None, target: HostArray, source: HostArray) -> None:
+    stream = stream or default_stream(command.device, waits=False)
+    if command.engine and stream._order.is_needed:
+        command.footprints = footprints_of(Use.WRITE, [target]) + footprints_of(Use.READ, [source])
+    stream.submit(command)

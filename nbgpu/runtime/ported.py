@@ -49,6 +49,7 @@ class PortedBuild(Build):
         self.warnings = [
             Diagnostic(f"as {TITLES[target]}: {note.message}", note.span, "warning", note.help) for note in notes
         ]
+        self.is_checked = self.inner.is_checked
         self.cached, self.arch, self.arch_reason = self.inner.cached, self.inner.arch, self.inner.arch_reason
         self.unproved = {kernel.symbol for kernel in self.kernels if is_hidden}
         self._buffers: dict[str, Buffer] = {}

@@ -1,22 +1,42 @@
 """Streams and events. Every launch, copy and fill is a command that is submitted to a stream.
 
-A command has ended when `submit` returns, but for a launch on a stream that has a queue of the device's own.
+A command has ended when `submit` returns, but for a launch on a stream that has a queue of the device's own. The order
+that a GPU would promise is kept beside that, in ordering/.
 """
 
 from __future__ import annotations
 
 import abc
 import functools
+import weakref
+from collections.abc import Sequence
 from typing import Any
 
 from nbgpu.backends.device import Device
+from nbgpu.backends.footprints import Footprint
 from nbgpu.backends.queues import Marker, Queue
 from nbgpu.errors import ArgumentError
 from nbgpu.runtime import context
+from nbgpu.runtime.ordering.from_python import NBGPU, Origin
+from nbgpu.runtime.ordering.order import Order
+from nbgpu.runtime.ordering.work import RETURNS, WAITS, Engine, Gpu, Track, Work
 
 
 class Command(abc.ABC):
     """One piece of work. commands.py has the usual ones."""
+
+    engine: Engine = ""
+    """Without one it has no place in the order: it only submits others, or is a tool's own."""
+    title = ""
+    """If that is not the name of the user's call."""
+    hold = RETURNS
+    footprints: Sequence[Footprint] = ()
+    """They are read once it has run."""
+    seconds: float | None = None
+    """Its own time, if that is not all of `run`."""
+    threads, is_checked = 0, False
+    work: Work | None = None
+    """Its place in the order, once it has one."""
 
     @abc.abstractmethod
     def run(self, stream: Stream) -> None:
@@ -30,19 +50,28 @@ class Command(abc.ABC):
 class Event:
     """A point in a stream's work. `Stream.record` makes one."""
 
-    __slots__ = ("_marker", "_time")
+    __slots__ = ("_marker", "_order", "_time", "_work")
 
-    def __init__(self, time: float, marker: Marker | None = None) -> None:
-        self._time, self._marker = time, marker
+    def __init__(
+        self, time: float, marker: Marker | None = None, work: Work | None = None, order: Order | None = None
+    ) -> None:
+        self._time, self._marker, self._work, self._order = time, marker, work, order
 
     def synchronize(self) -> None:
         """Waits for the work that came before it."""
         if self._marker:
             self._marker.synchronize()
+        self._note_wait()
+
+    def _note_wait(self) -> None:
+        if self._order and self._work:
+            self._order.wait([self._work])
 
     def query(self) -> bool:
         """Whether the work that came before it has ended."""
-        return self._marker is None or self._marker.query()
+        if has_ended := self._marker is None or self._marker.query():
+            self._note_wait()
+        return has_ended
 
     def seconds_since(self, start: Event) -> float:
         """Waits for both. The copies and pauses between them count; `Launcher.time` gives a kernel's time alone.
@@ -50,6 +79,9 @@ class Event:
         It is by the GPU's clock on `cuda:N` and `hip:N`, and elsewhere by the host's.
         """
         theirs = _checked_event("seconds_since", start)._marker
+        for event in (self, start):
+            if event._work and not event._work.is_awaited:
+                event._note_wait()
         if self._marker is None and theirs is None:
             return self._time - start._time
         if self._marker is None or theirs is None or (seconds := self._marker.seconds_since(theirs)) is None:
@@ -73,11 +105,23 @@ class Stream:
     """It has a queue of its own, if the device has those."""
     _foreign_streams: tuple[int, ...] = ()
     """The handle of another library's stream that it stands for."""
+    _library = NBGPU
+    _waits = False
+    """Each command comes after all the device's work, and the host waits for it."""
 
     def __init__(self, device: str | Device | None = None) -> None:
         self._device = device if isinstance(device, Device) else context.find_device(device)
         self._log, self._clock = context.current().log, context.current().clock
         self._queue = self._device.memory.open_queue() if self._overlaps else None
+        self._order, self._track = self._place_in_order()
+
+    def _place_in_order(self, is_default: bool = False, is_blocking: bool = True) -> tuple[Order, Track]:
+        order, device = context.current().order, self._device
+        gpu: Gpu = order.gpu(device.memory, device.id, device.kind == "cpu")
+        if is_default:
+            return order, gpu.default
+        context.current().python.library = self._library
+        return order, order.track(gpu, is_blocking, Origin(self._library, weakref.ref(self)))
 
     @property
     def device(self) -> str:
@@ -88,29 +132,57 @@ class Stream:
         """Gives the event at the command's end. Unless the command was left on a queue, that has the host's time."""
         if self._queue:
             if marker := command.start(self):
-                return Event(self._clock.read(), marker)
+                return Event(self._clock.read(), marker, self._enter(command, 0.0), self._order)
             self._queue.synchronize()
+        if not (self._order.is_needed or self._track.gpu.unawaited):
+            command.run(self)
+            return Event(self._clock.read())
+        start = self._clock.read()
         command.run(self)
-        return Event(self._clock.read())
+        end = self._clock.read()
+        return Event(end, None, self._enter(command, end - start), self._order)
+
+    def _enter(self, command: Command, seconds: float) -> Work | None:
+        """Gives it its place in the order, and reports what it collides with."""
+        order, track, hold = self._order, self._track, command.hold
+        if not (command.engine or hold.awaits):
+            return None
+        others: Sequence[Work] = ()
+        if self._waits:
+            lasts = [chain.last for chain in tuple(track.gpu.unawaited) if chain.last]
+            others, hold = [last for last in lasts if not last.track.is_blocking], WAITS if command.engine else hold
+        work = command.work = order.mark(track, others)
+        work.title, work.engine, work.hold = command.title or work.title, command.engine, hold
+        work.seconds = seconds if command.seconds is None else command.seconds
+        work.threads, work.is_checked = command.threads, command.is_checked
+        if (command.footprints or hold is not RETURNS) and (hazards := order.touch(work, command.footprints)):
+            order.client.report_hazards(hazards)
+        return work
 
     def record(self) -> Event:
         """An event after all that has been submitted so far."""
-        return Event(self._clock.read(), self._queue.record() if self._queue else None)
+        marker = self._queue.record() if self._queue else None
+        return Event(self._clock.read(), marker, self._order.mark(self._track), self._order)
 
     def wait(self, event: Event) -> None:
         """What is submitted from now on comes after `event`, which may be another stream's."""
         if (marker := _checked_event("wait", event)._marker) and self._queue:
             self._queue.wait(marker)
-        else:
-            event.synchronize()
+        elif marker:
+            marker.synchronize()
+        if event._work and event._order is self._order:
+            self._order.add(self._track, [event._work])
 
     def synchronize(self) -> None:
         """Waits for all that has been submitted."""
         (self._queue or self._device.memory).synchronize()
+        self._order.wait_for_stream(self._track)
 
     def query(self) -> bool:
         """Whether all that has been submitted has ended."""
-        return self._queue is None or self._queue.query()
+        if has_ended := self._queue is None or self._queue.query():
+            self._order.wait_for_stream(self._track)
+        return has_ended
 
     def _queue_on(self, device: Device) -> Queue | None:
         """Another device's work on this stream is done in its turn, and waited for."""
@@ -121,9 +193,16 @@ class Stream:
 
 
 class _DefaultStream(Stream):
-    """Its work comes after that of all the device's other streams."""
+    """Its work comes after that of the device's other streams."""
 
     _overlaps = False
+
+    def __init__(self, device: Device, waits: bool) -> None:
+        super().__init__(device)
+        self._waits = self._pins_launches = waits
+
+    def _place_in_order(self, is_default: bool = True, is_blocking: bool = True) -> tuple[Order, Track]:
+        return super()._place_in_order(is_default)
 
     @functools.cached_property
     def _timer(self) -> Queue | None:
@@ -132,13 +211,14 @@ class _DefaultStream(Stream):
     def record(self) -> Event:
         """By the same clock as the events of the device's other streams."""
         self._device.memory.synchronize()
-        return Event(self._clock.read(), self._timer.record() if self._timer else None)
+        marker = self._timer.record() if self._timer else None
+        return Event(self._clock.read(), marker, self._order.mark(self._track), self._order)
 
 
-def default_stream(device: Device) -> Stream:
-    """Where work goes that names no stream."""
-    streams = context.current().default_streams
-    stream: Stream = streams.get(device) or streams.setdefault(device, _DefaultStream(device))
+def default_stream(device: Device, waits: bool = True) -> Stream:
+    """Where work goes that names no stream. Ours `waits`. That of other libraries is CUDA's legacy default stream."""
+    streams, key = context.current().default_streams, (device, waits)
+    stream: Stream = streams.get(key) or streams.setdefault(key, _DefaultStream(device, waits))
     return stream
 
 

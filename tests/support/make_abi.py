@@ -18,9 +18,9 @@ EXPORTS = {
     ),
     "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS"]),
     "observers/checker.c": (
-        dict(ObserverHeader="Header", CheckerRecord="Finding"),
+        dict(ObserverHeader="Header", CheckerRecord="Finding", Mark="Mark", Marks="Marks"),
         dict(AccessFlag="READ", NoteKind="NOTE_MARK", Trait="READ_ONLY", CheckerProblem="RACE", Hint="HINT_BARRIER_FLAG"),
-        ["ALIGNMENT_SHIFT", "ORIGIN_SHIFT", "MOST_ORIGINS"],
+        ["ALIGNMENT_SHIFT", "ORIGIN_SHIFT", "MOST_ORIGINS", "PAGE_BYTES"],
     ),
     "observers/profiler.c": (
         dict(ObserverHeader="Header", RequestSample="Sample", SiteCounts="Counts", Touch="Touch", ProfilerResults="Results"), {}, []

@@ -15,8 +15,12 @@ from nbgpu.backends.device import HostArray
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.numba import random, standin
 from nbgpu.runtime import context, foreign, mapped
+from nbgpu.runtime import pinned as pinned_memory
 from nbgpu.runtime.arrays import DeviceArray
+from nbgpu.runtime.ordering.from_python import NUMBA
 from nbgpu.runtime.streams import checked_stream
+from nbgpu.runtime.watched import WatchedArray
+from nbgpu.runtime.watched import pinned_array as watched_pinned
 
 
 class GpuArray(DeviceArray):
@@ -45,7 +49,7 @@ class GpuArray(DeviceArray):
         self.set(values)
 
 
-class MappedNDArray(np.ndarray[Any, Any]):
+class MappedNDArray(WatchedArray):
     """A NumPy array that kernels use where it is."""
 
     __cuda_ndarray__ = True
@@ -108,10 +112,16 @@ def device_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order
 
 
 def pinned_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C") -> HostArray:
+    _share_with_host()
     if strides is None:
-        return np.empty(shape, dtype, order)
+        return watched_pinned(np.empty(shape, dtype, order))
     size = transfers.span(np.atleast_1d(shape).tolist(), np.atleast_1d(strides).tolist(), np.dtype(dtype).itemsize)
-    return np.ndarray(shape, dtype, np.empty(size, np.uint8), strides=strides)
+    return watched_pinned(np.ndarray(shape, dtype, np.empty(size, np.uint8), strides=strides))
+
+
+def _share_with_host() -> None:
+    current = context.current()
+    current.order.is_needed, current.python.library = True, NUMBA
 
 
 def mapped_array(
@@ -123,6 +133,7 @@ def mapped_array(
     portable: bool = False,
     wc: bool = False,
 ) -> MappedNDArray:
+    _share_with_host()
     return transfers.allocate(shape, dtype, strides, order).view(MappedNDArray)
 
 
@@ -134,6 +145,7 @@ def managed_array(
     stream: Any = 0,
     attach_global: bool = True,
 ) -> ManagedNDArray:
+    _share_with_host()
     return transfers.allocate(shape, dtype, strides, order).view(ManagedNDArray)
 
 
@@ -160,8 +172,16 @@ def mapped_array_like(ary: Any, stream: Any = 0, portable: bool = False, wc: boo
 
 @contextlib.contextmanager
 def pinned(*arylist: Any) -> Iterator[None]:
-    """The cpu device copies as fast from any memory."""
-    yield
+    """Copies to and from them do not wait meanwhile. Its end does, for the whole device."""
+    arrays = [ary for ary in arylist if isinstance(ary, np.ndarray) and not pinned_memory.holds(ary)]
+    for array in arrays:
+        pinned_memory.pin(array)
+    try:
+        yield
+    finally:
+        context.current().order.wait_for_all()
+        for array in arrays:
+            pinned_memory.unpin(array)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Numba's streams and events. Work has ended when the call that gives it returns, so nothing ever waits."""
+"""Numba's streams and events."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from nbgpu.api.library_streams import LibraryEvent, LibraryStream, milliseconds, synchronize
 from nbgpu.frontends.numba import standin
+from nbgpu.runtime.commands import HostWork
+from nbgpu.runtime.ordering.from_python import NUMBA
 from nbgpu.runtime.streams import Stream
 
 if TYPE_CHECKING:
@@ -21,9 +23,11 @@ _handles = itertools.count(0x100, 0x10)
 
 class NumbaStream(LibraryStream):
     _stands_for = "numba.cuda.cudadrv.driver.Stream"
+    _library = NUMBA
 
-    def __init__(self, handle: int, finalizer: None = None, external: bool = False) -> None:
-        super().__init__()
+    def __init__(self, handle: int, finalizer: None = None, external: bool = False, is_new: bool = False) -> None:
+        """One that is only known by its handle counts as the default stream, which waits for the others."""
+        super().__init__(is_default=not is_new)
         self.handle, self.external = handle, external
 
     def __int__(self) -> int:
@@ -39,8 +43,8 @@ class NumbaStream(LibraryStream):
 
     def add_callback(self, callback: Callable[[NumbaStream, int, Any], object], arg: Any = None) -> None:
         """It is given the stream, a status and `arg`."""
-        self.synchronize()
-        callback(self, 0, arg)
+        self._device.memory.synchronize()
+        self.submit(HostWork(lambda: callback(self, 0, arg)))
 
     def async_done(self) -> asyncio.Future[NumbaStream]:
         import asyncio
@@ -78,7 +82,7 @@ def event_elapsed_time(evtstart: NumbaEvent, evtend: NumbaEvent) -> float:
 
 def new_stream() -> NumbaStream:
     """A `%%kernel` cell may be beside a real GPU library, to which only the default stream's handle means anything."""
-    return NumbaStream(next(_handles) if standin.is_installed() else DEFAULT)
+    return NumbaStream(next(_handles) if standin.is_installed() else DEFAULT, is_new=True)
 
 
 NAMES: dict[str, Any] = {

@@ -7,7 +7,7 @@ import functools
 import math
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbgpu.backends.cpu import launch_descriptor
@@ -17,7 +17,7 @@ from nbgpu.backends.cpu.planning import Planner
 from nbgpu.backends.cpu.printf import Printer
 from nbgpu.backends.cpu.process import WorkerDied
 from nbgpu.backends.cpu.session import Session
-from nbgpu.backends.device import Buffer, Build, Call, Geometry, Plan, Resources
+from nbgpu.backends.device import BoundBuffer, Buffer, Build, Call, Geometry, Plan, Resources
 from nbgpu.backends.specs import DeviceSpec
 from nbgpu.engine.lower.lanes.target import EXPORT, LanesLibrary
 from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Program
@@ -64,6 +64,9 @@ class _Kept(NamedTuple):
 
 
 class CpuBuild(Build):
+    checked_twin: Callable[[], CpuBuild] | None = None
+    """Gives the same source, built for the checker."""
+
     def __init__(
         self,
         session: Session,
@@ -82,6 +85,8 @@ class CpuBuild(Build):
         entries = [*program.entries.values(), *filter(None, [program.initializer])]
         self._exports = [CONSTANTS_EXPORT, *(entry.export for entry in entries)]
         self._storage: list[Buffer] | None = None
+        self._gpu = 0
+        self._storage_by_gpu: dict[int, list[Buffer]] = {}
         self._descriptors: dict[str, _Kept] = {}
         most, architecture = spec.limits.threads, architectures.TABLE.get(program.arch)
         if architecture is None and any(entry.syncs_grid for entry in entries):
@@ -107,6 +112,20 @@ class CpuBuild(Build):
         """Uses those of another build of the same source, which must outlive this one's launches."""
         with self._session.exclusively():
             self._storage = owner._symbol_storage()
+
+    def move_to(self, gpu: int, common: Container[Buffer]) -> None:
+        """Each of a program's devices has symbols of its own, but for those that are `common`."""
+        if gpu == self._gpu:
+            return
+        with self._session.exclusively():
+            old = self._storage_by_gpu[self._gpu] = self._symbol_storage()
+            self._gpu, self._storage, self._descriptors = gpu, self._storage_by_gpu.get(gpu), {}
+            self._storage = [a if a in common else b for a, b in zip(old, self._symbol_storage(), strict=True)]
+
+    @property
+    def variables(self) -> list[BoundBuffer]:
+        pairs = zip(self._program.symbol_arrays, self._storage or (), strict=False)
+        return [BoundBuffer(array.name, array.item_size, buffer) for array, buffer in pairs]
 
     def plan(self, call: Call) -> Plan:
         return self._planner.plan(call)

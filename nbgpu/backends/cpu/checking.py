@@ -7,12 +7,24 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from nbgpu.backends.cpu import misuse_messages
+from nbgpu.backends.cpu import marks, misuse_messages
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.checker_messages import CheckerExplainer
 from nbgpu.backends.device import Call, Plan
 from nbgpu.diagnostics import Finding
 from nbgpu.errors import KernelFault, KernelTimeout, warn_user
+
+SAMPLED_BLOCKS = 4
+_MOST_SAMPLED_ACCESSES = 1 << 20
+"""Shared out among their threads."""
+_MOST_SAMPLED_SECONDS = 2.0
+"""For a kernel that works long without touching memory."""
+_TOO_MANY_BYTES = Finding(
+    "unsynchronized",
+    "this launch uses too much memory for all of it to be held against the work of other streams",
+    severity="warning",
+    help="check it on a smaller problem",
+)
 
 
 class Checked(NamedTuple):
@@ -25,6 +37,8 @@ class Checked(NamedTuple):
 
 class CheckedBuild(CpuBuild):
     """For launches with `check=True`."""
+
+    is_checked = True
 
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         checked = check(self, call, output, discard_writes=False)
@@ -55,6 +69,9 @@ def check(
         except KernelTimeout as error:
             timeout = error
         found = []
+        if call.touched and observation.marks:
+            call.touched(marks.footprints(observation.marks, call, build.variables, build.program.sites))
+            found += [_TOO_MANY_BYTES] * marks.are_full(observation.marks)
         for child, base, records, blocks_done in observation.parts:
             explainer = build.explainer(child.call, blocks_done == math.prod(child.call.geometry.grid))
             messages = CheckerExplainer(explainer, observation.warp_size, base, child.origin)
@@ -69,6 +86,15 @@ def check(
             note = f"the launch was stopped at its timeout of {call.timeout:g} s"
             found[0] = dataclasses.replace(found[0], notes=(*found[0].notes, note))
         return Checked([*faults, *found], seconds, observation.scratch_used)
+
+
+def sample(checked: CpuBuild, build: CpuBuild, call: Call) -> list[Finding]:
+    """Checks the first blocks of a launch of `build`, with its twin `checked`. Nothing that it can see is changed."""
+    blocks = range(min(math.prod(call.geometry.grid), SAMPLED_BLOCKS))
+    part = call._replace(blocks=blocks, timeout=min(call.timeout or math.inf, _MOST_SAMPLED_SECONDS))
+    share = _MOST_SAMPLED_ACCESSES // (len(blocks) * math.prod(call.geometry.block))
+    checked.share_symbols(build)
+    return check(checked, part, lambda text: None, discard_writes=True, most_accesses=share).findings
 
 
 def _causes(found: list[Finding], faults: list[Finding]) -> list[Finding]:

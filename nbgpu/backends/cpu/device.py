@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from nbgpu.backends.cpu import machine, session
 from nbgpu.backends.cpu.build import CpuBuild, Habit
 from nbgpu.backends.device import Device
@@ -27,7 +29,10 @@ class CpuDevice(Device):
 
         options = unit.options
         put_off = self._habit.takes_lanes and not options.observer and options.lowering != "threads"
-        return self._load(*build.build(unit, self.warp_size, put_off), options.lowering)
+        built = self._load(*build.build(unit, self.warp_size, put_off), options.lowering)
+        if options.spot_check and not options.observer:
+            built.checked_twin = functools.cache(lambda: self.build(unit._replace(options=options.changed(check=True))))
+        return built
 
     def build_library_kernel(self, owner: CpuBuild, kernel: LibraryKernel, check: bool = False) -> CpuBuild:
         """The build that can launch one of `owner`'s kernels from Thrust or CUB."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from nbgpu.backends.cpu import machine
+from nbgpu.backends.cpu import machine, marks
 from nbgpu.backends.cpu.children import Child
 from nbgpu.backends.cpu.session import Session
 from nbgpu.backends.device import Buffer, Call
@@ -82,6 +82,8 @@ class Observation:
             "scratch_size": self._scratch,
             "is_family": entry.launches,
         }
+        self.marks = marks.prepare(session) if call.touched and self._name == "checker" else None
+        self.fields["marks"] = self.marks.address if self.marks else 0
         traits = _traits(call, dict(zip(storage, program.symbol_arrays, strict=True)))
         for address in session.poisoned:
             traits[address] = traits.get(address, 0) | Trait.POISONED

@@ -8,7 +8,8 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,7 @@ _POISON = 0x7FFAFEA5
 class Session(Memory):
     def __init__(self) -> None:
         self._forgotten: list[object] = []
+        self._listeners: list[weakref.WeakMethod[Callable[[int, int], None]]] = []
         self._reset()
         atexit.register(self._close)
         if hasattr(os, "register_at_fork"):
@@ -60,6 +62,7 @@ class Session(Memory):
         self._unmapped: list[tuple[int, int]] = []
         self._own: dict[str, Segment] = {}
         self.poisoned: set[int] = set()
+        self._hidden: set[int] = set()
         self._unchecked_bytes = 0
         self._busy = False
 
@@ -94,6 +97,18 @@ class Session(Memory):
                         pass
             finally:
                 self.lock.release()
+
+    def tell_of_frees(self, listener: Callable[[int, int], None]) -> bool:
+        others = [known for known in self._listeners if known() not in (None, listener)]
+        self._listeners = [*others, weakref.WeakMethod(listener)]
+        return True
+
+    def hide(self, buffers: Iterable[Buffer], is_hidden: bool) -> None:
+        """Kernels then find nothing at their addresses, as with another GPU's memory."""
+        with self.exclusively():
+            for buffer in buffers:
+                (self._hidden.add if is_hidden else self._hidden.discard)(buffer.address)
+                self._resized[buffer.address] = None if is_hidden else buffer.nbytes
 
     def write(self, buffer: Buffer, source: HostArray) -> None:
         np.copyto(self._view(buffer, source), source, casting="no")
@@ -222,7 +237,11 @@ class Session(Memory):
             self._spare.append(self.segment(buffer))
             del self._live[buffer.address]
             self.poisoned.discard(buffer.address)
+            self._hidden.discard(buffer.address)
             self._resized[buffer.address] = None
+            for known in self._listeners:
+                if listener := known():
+                    listener(buffer.address, buffer.nbytes)
             self._trim(min(_MOST_SPARE_BYTES, machine.total_memory() // 16))
 
     # The worker.
@@ -255,7 +274,7 @@ class Session(Memory):
             process.stop()
             raise
         self._libraries, self._unmapped = libraries.Libraries(process), []
-        self._resized = {address: size for address, (_, size) in self._live.items()}
+        self._resized = {address: size for address, (_, size) in self._live.items() if address not in self._hidden}
         self._ready = True
 
     def load(self, library: bytes, exports: list[str], owner: object) -> dict[str, int]:

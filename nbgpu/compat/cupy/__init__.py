@@ -11,7 +11,7 @@ import numpy as np
 from nbgpu.api.adapters import by_name
 from nbgpu.compat.cupy import array, cuda, functions, generated_kernels, jit, memory, profiler, random, raw_kernels
 from nbgpu.errors import CompileError, KernelFault
-from nbgpu.runtime import mapped
+from nbgpu.runtime import mapped, watched
 
 _VERSION = "14.0.0"
 """The release whose interface this follows."""
@@ -29,6 +29,10 @@ def show_config(*, _full: bool = False) -> None:
 
 def _nothing(*args: Any, **named: Any) -> None:
     """For what only NVIDIA's profilers would see."""
+
+
+def _pinned(make: Any) -> Any:
+    return lambda *args, **named: watched.pinned_array(make(*args, **named))
 
 
 def _pinned_like(make: Any) -> Any:
@@ -83,10 +87,10 @@ MODULES: dict[str, Any] = {
     "cupy.cuda.nvtx": dict.fromkeys(("Mark", "RangePush", "RangePop"), _nothing),
     "cupy.cuda.profiler": dict.fromkeys(("start", "stop"), _nothing),
     "cupyx": {
-        "empty_pinned": np.empty,
-        "zeros_pinned": np.zeros,
-        "empty_like_pinned": _pinned_like(np.empty_like),
-        "zeros_like_pinned": _pinned_like(np.zeros_like),
+        "empty_pinned": _pinned(np.empty),
+        "zeros_pinned": _pinned(np.zeros),
+        "empty_like_pinned": _pinned(_pinned_like(np.empty_like)),
+        "zeros_like_pinned": _pinned(_pinned_like(np.zeros_like)),
         "scatter_add": array.ndarray._wrapped(np.add.at, takes_host=True),
         "rsqrt": array.ndarray._wrapped(lambda x: 1 / np.sqrt(x)),
     },

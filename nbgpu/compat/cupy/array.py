@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from nbgpu.backends.device import HostArray
+from nbgpu.backends.footprints import Use
 from nbgpu.compat import arrays, raw_arguments
 from nbgpu.compat.cupy import cuda, memory
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import mapped
+from nbgpu.runtime import context, mapped, operations
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift rshift and or xor"
 _OPERATORS = [
@@ -43,6 +44,10 @@ class ndarray(arrays.Array):
     def _allocated(cls, values: HostArray) -> HostArray:
         return memory.current_pool()._counted(values)
 
+    @classmethod
+    def _current_stream(cls) -> Any:
+        return cuda.current_stream()
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self._values.shape)
@@ -65,10 +70,10 @@ class ndarray(arrays.Array):
     def get(self, stream: Any = None, order: str = "C", out: Any = None, blocking: bool = True) -> HostArray:
         if out is None:
             out = np.empty(self.shape, self.dtype, mapped.order_of(self._values, order))
-        return self._download(self._alike("out", out), stream)
+        return self._download(self._alike("out", out), stream, blocking)
 
     def set(self, arr: HostArray, stream: Any = None) -> None:
-        mapped.copy(self._values, self._alike("arr", arr), "to the device", stream)
+        mapped.copy(self._values, self._alike("arr", arr), "to the device", stream or cuda.current_stream())
 
     def _alike(self, name: str, host: Any) -> HostArray:
         if not isinstance(host, np.ndarray):
@@ -94,7 +99,7 @@ class ndarray(arrays.Array):
 
 
 def _on_the_host(name: str) -> Callable[..., Any]:
-    return lambda self, *args, **named: getattr(self._values, name)(*args, **named)
+    return lambda self, *args, **named: getattr(self._fetched(name), name)(*args, **named)
 
 
 def _operator(name: str) -> Callable[..., Any]:
@@ -136,7 +141,8 @@ def array(
     if resident is None or not mapped.holds(values):
         return ndarray._copy_of(values, "to the device" if resident is None else None)
     if copy:
-        return ndarray._copy_of(values)
+        copied: ndarray = ndarray._call(np.copy, (ndarray._over(values),), {})
+        return copied
     return obj if values is resident and isinstance(obj, ndarray) else ndarray._over(values)
 
 
@@ -158,7 +164,7 @@ def asarray(
 
 def asnumpy(a: Any, stream: Any = None, order: Any = "C", out: Any = None, *, blocking: bool = True) -> HostArray:
     if mapped.view_of(a) is not None:
-        return asarray(a).get(stream, order, out)
+        return asarray(a).get(stream, order, out, blocking)
     if out is None:
         return np.asarray(a, order=order)
     out[...] = a
@@ -171,7 +177,10 @@ def empty(shape: Any, dtype: Any = float, order: Any = "C") -> ndarray:
 
 
 def zeros(shape: Any, dtype: Any = float, order: Any = "C") -> ndarray:
-    return ndarray._empty(shape, dtype, order, zeroed=True)
+    result = ndarray._empty(shape, dtype, order, zeroed=True)
+    if context.current().order.is_needed:
+        result._submit(operations.Operation("zeros", mapped.footprints_of(Use.WRITE, [result._values]), 0.0))
+    return result
 
 
 def empty_like(prototype: Any, dtype: Any = None, order: Any = "K", subok: None = None, shape: Any = None) -> ndarray:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError
 from nbgpu.runtime.commands import HostWork
+from nbgpu.runtime.ordering.from_python import CUPY
 
 _ODD_NAMES = {
     "MultiprocessorCount": "MultiProcessorCount",
@@ -93,7 +94,7 @@ class Device(adapters.Partial):
 
 
 class Event(library_streams.LibraryEvent):
-    _stands_for, done = "cupy.cuda.Event", True
+    _stands_for, done = "cupy.cuda.Event", property(library_streams.LibraryEvent._has_ended)
 
     def __init__(self, block: bool = False, disable_timing: bool = False, interprocess: bool = False) -> None:
         self._is_timed = not disable_timing
@@ -125,14 +126,15 @@ class _Default:
 
 
 class Stream(library_streams.LibraryStream):
-    _stands_for, done, device_id = "cupy.cuda.Stream", True, 0
+    _stands_for, _library, device_id = "cupy.cuda.Stream", CUPY, 0
+    done = property(library_streams.LibraryStream.query)
     null: ClassVar[Any] = _Default()
     ptds: ClassVar[Any] = _Default()
 
     def __init__(
         self, null: bool = False, non_blocking: bool = False, ptds: bool = False, priority: Any = None
     ) -> None:
-        super().__init__()
+        super().__init__(null or ptds, not non_blocking)
         self.ptr, self.is_non_blocking, self.priority = 0 if null else id(self), non_blocking, priority or 0
 
     def use(self) -> Stream:

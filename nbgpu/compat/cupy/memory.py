@@ -15,7 +15,7 @@ from nbgpu.api import adapters
 from nbgpu.backends.device import HostArray
 from nbgpu.compat import raw_arguments
 from nbgpu.errors import DeviceError
-from nbgpu.runtime import mapped
+from nbgpu.runtime import mapped, pinned
 
 _UNIT = 512
 
@@ -139,7 +139,7 @@ class MemoryPool(adapters.Partial):
 
 
 class PinnedMemoryPool(adapters.Partial):
-    """All host memory is as good as pinned here, so this never holds any."""
+    """It keeps nothing."""
 
     _stands_for = "cupy.cuda.PinnedMemoryPool"
 
@@ -147,7 +147,8 @@ class PinnedMemoryPool(adapters.Partial):
         pass
 
     def malloc(self, size: int) -> bytearray:
-        return bytearray(size)
+        pinned.pin(content := pinned.PinnedBytes(size))
+        return content
 
     def n_free_blocks(self) -> int:
         return 0

@@ -39,7 +39,7 @@ class Function(raw.Function):
         launcher, converted = self._prepare(*args, **named)
         start = Event().record() if time_kernel else None
         self._run(launcher, converted)
-        seconds = Event().record().time_since(start) / 1e3 if start else None
+        seconds = Event().record().synchronize().time_since(start) / 1e3 if start else None
         for value in args:
             if isinstance(value, memory.ArgumentHandler):
                 value._finish(named.get("stream"))
@@ -91,7 +91,7 @@ class Function(raw.Function):
         start = Event().record()
         self.prepared_call(grid, block, *args, shared_size=shared_size)
         end = Event().record()
-        return lambda: end.time_since(start) / 1e3
+        return lambda: end.synchronize().time_since(start) / 1e3
 
     def get_attribute(self, attr: Attribute) -> int:
         return int(getattr(self, attr.name.lower()))

@@ -7,6 +7,7 @@ from typing import Any
 
 from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError, Error
+from nbgpu.runtime.ordering.from_python import PYCUDA
 
 
 class LogicError(Error):
@@ -141,10 +142,11 @@ def make_default_context(ctx_maker: Any = None) -> Context:
 
 class Stream(library_streams.LibraryStream):
     _stands_for = "pycuda.driver.Stream"
+    _library = PYCUDA
 
     def __init__(self, flags: int = 0) -> None:
         require_context()
-        super().__init__()
+        super().__init__(is_blocking=not flags & 1)
         self.handle = id(self)
 
     def is_done(self) -> bool:

@@ -96,11 +96,11 @@ class GPUArray(arrays.Array):
         return super().__getitem__(index)
 
     def fill(self, value: Any, stream: Any = None) -> GPUArray:
-        mapped.copy(self._values, np.array(value, self.dtype), None, stream)
+        mapped.fill(self._values, np.array(value, self.dtype), stream)
         return self
 
     def astype(self, dtype: Any, stream: Any = None) -> Any:
-        return self._call(np.ndarray.astype, (self, dtype), {})
+        return self._call(np.ndarray.astype, (self, dtype), {}, stream=stream)
 
     def reverse(self, stream: Any = None) -> Any:
         return self._copy_of(self._values.ravel()[::-1].reshape(self.shape))
@@ -172,8 +172,12 @@ def _like(make: Callable[..., GPUArray]) -> Callable[..., GPUArray]:
 
 def _function(compute: Callable[..., Any]) -> Callable[..., Any]:
     """PyCUDA's functions take a stream and an allocator besides."""
-    on_device = GPUArray._wrapped(compute)
-    return functools.wraps(compute)(lambda *args, stream=None, allocator=None, **named: on_device(*args, **named))
+
+    @functools.wraps(compute)
+    def on_device(*args: Any, stream: Any = None, allocator: Any = None, **named: Any) -> Any:
+        return GPUArray._call(compute, args, named, stream=stream)
+
+    return on_device
 
 
 def _sum(a: HostArray, dtype: Any = None) -> Any:

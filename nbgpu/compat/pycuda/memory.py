@@ -13,7 +13,8 @@ from nbgpu.backends.device import HostArray
 from nbgpu.compat import raw_arguments
 from nbgpu.compat.pycuda.contexts import LogicError, require_context
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import mapped, values
+from nbgpu.runtime import context, mapped, pinned, values, watched
+from nbgpu.runtime.ordering.from_python import PYCUDA
 
 _PITCH = 512
 
@@ -95,7 +96,7 @@ def memcpy_dtod(dest: Any, src: Any, size: int, stream: Any = None) -> None:
 def _memset(dtype: Any) -> Callable[..., None]:
     def memset(dest: Any, data: int, count: int, stream: Any = None) -> None:
         target = on_device("dest", dest, count * np.dtype(dtype).itemsize).view(dtype)
-        mapped.copy(target, np.array(data, dtype), None, stream)
+        mapped.fill(target, np.array(data, dtype), stream)
 
     return memset
 
@@ -165,8 +166,23 @@ def _allocators(kind: str, make: Callable[[Any, Any, Any, bool], HostArray]) -> 
 
 
 def _host_array(shape: Any, dtype: Any, order: Any, zeroed: bool) -> HostArray:
-    """All host memory is as good as pinned here."""
     return np.zeros(shape, dtype, order)
+
+
+def _pinned_array(shape: Any, dtype: Any, order: Any, zeroed: bool) -> HostArray:
+    context.current().python.library = PYCUDA
+    return watched.pinned_array(np.zeros(shape, dtype, order))
+
+
+def _managed_array(shape: Any, dtype: Any, order: Any, zeroed: bool) -> HostArray:
+    current = context.current()
+    current.order.is_needed, current.python.library = True, PYCUDA
+    return mapped.empty(shape, dtype, order, zeroed).view(watched.PlainLookingArray)
+
+
+def register_host_memory(ary: HostArray, flags: int = 0) -> HostArray:
+    pinned.pin(ary)
+    return ary
 
 
 class DeviceMemoryPool(adapters.Partial):
@@ -191,8 +207,8 @@ NAMES: dict[str, Any] = {
     **adapters.by_name(DeviceAllocation, mem_alloc, mem_alloc_like, mem_alloc_pitch, mem_get_info),
     **adapters.by_name(to_device, from_device, from_device_like, ArgumentHandler, In, Out, InOut),
     **{f"{name}{suffix}": function for name, function in _COPIES.items() for suffix in ("", "_async")},
-    **_allocators("pagelocked", _host_array),
+    **_allocators("pagelocked", _pinned_array),
     **_allocators("aligned", _host_array),
-    **_allocators("managed", mapped.empty),
-    "register_host_memory": lambda ary, flags=0: ary,
+    **_allocators("managed", _managed_array),
+    "register_host_memory": register_host_memory,
 }

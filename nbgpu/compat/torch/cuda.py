@@ -1,16 +1,17 @@
-"""The names of `torch.cuda` that are replaced. There is one device, and work is done before its call returns."""
+"""The names of `torch.cuda` that are replaced. There is one device."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from nbgpu.api import adapters
-from nbgpu.compat.torch import transfers
+from nbgpu.api import adapters, library_streams
+from nbgpu.compat.torch import ordering, transfers
 from nbgpu.compat.torch.storages import OnDevice
 from nbgpu.errors import Unsupported
 from nbgpu.runtime import context, streams
@@ -41,23 +42,25 @@ class Event(adapters.Partial):
         self._recorded: streams.Event | None = None
 
     def record(self, stream: Stream | None = None) -> None:
-        self._recorded = streams.default_stream(context.find_device("cpu")).record()
+        self._recorded = _inner(stream).record()
 
     def elapsed_time(self, end_event: Event) -> float:
         if not (self._has_timing and end_event._has_timing):
             raise ValueError("Both events must be created with argument 'enable_timing=True'.")
         if not (self._recorded and end_event._recorded):
             raise ValueError("Both events must be recorded before calculating elapsed time.")
-        return adapters.milliseconds(self._recorded, end_event._recorded)
+        return library_streams.milliseconds_between(self._recorded, end_event._recorded)
 
     def wait(self, stream: Stream | None = None) -> None:
-        pass
+        if self._recorded:
+            _inner(stream).wait(self._recorded)
 
     def synchronize(self) -> None:
-        pass
+        if self._recorded:
+            self._recorded.synchronize()
 
     def query(self) -> bool:
-        return True
+        return self._recorded is None or self._recorded.query()
 
 
 class Stream(adapters.Partial):
@@ -65,11 +68,16 @@ class Stream(adapters.Partial):
     _numbers = itertools.count()
     device, device_index = transfers.CUDA, 0
     cuda_stream = 0
-    """Whoever is handed it uses the default stream, which keeps the same order."""
+    """Whoever is handed it uses the default stream."""
+    _own: streams.Stream | None = None
+    """None for the default stream."""
 
     def __init__(self, device: Any = None, priority: int = 0) -> None:
         _checked(device)
         self.priority, self.stream_id = priority, next(self._numbers)
+        if self.stream_id:
+            self._own = own = ordering.SideStream(is_blocking=False)
+            own._track.origin = own._track.origin._replace(stream=weakref.ref(self))
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -77,16 +85,16 @@ class Stream(adapters.Partial):
         return event
 
     def wait_event(self, event: Event) -> None:
-        pass
+        event.wait(self)
 
     def wait_stream(self, stream: Stream) -> None:
-        pass
+        _inner(self).wait(_inner(stream).record())
 
     def synchronize(self) -> None:
-        pass
+        _inner(self).synchronize()
 
     def query(self) -> bool:
-        return True
+        return _inner(self).query()
 
     def __enter__(self) -> Stream:
         _entered.append(self)
@@ -99,8 +107,14 @@ class Stream(adapters.Partial):
         return f"<torch.cuda.Stream device={self.device} stream_id={self.stream_id}>"
 
 
-_default = Stream()
-_entered = [_default]
+_default, _entered = Stream(), ordering.entered
+_entered[:] = [_default]
+
+
+def _inner(stream: Stream | None) -> streams.Stream:
+    if stream is None:
+        return ordering.current_stream()
+    return stream._own or streams.default_stream(context.find_device("cpu"), waits=False)
 
 
 class _Properties(adapters.Partial):
@@ -190,7 +204,8 @@ NAMES: dict[str, Any] = {
     "current_stream": _of_the_device(lambda: _entered[-1]),
     "default_stream": _of_the_device(lambda: _default),
     "mem_get_info": _of_the_device(adapters.memory_info),
-    **dict.fromkeys(("set_device", "synchronize"), _of_the_device(_nothing)),
+    "set_device": _of_the_device(_nothing),
+    "synchronize": _of_the_device(library_streams.synchronize),
     **dict.fromkeys(("init", "empty_cache", "ipc_collect", "set_per_process_memory_fraction"), _nothing),
     **dict.fromkeys(("memory_allocated", "memory_reserved"), _of_the_device(lambda: OnDevice.used)),
     **dict.fromkeys(("max_memory_allocated", "max_memory_reserved"), _of_the_device(lambda: OnDevice.peak)),

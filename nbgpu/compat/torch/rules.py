@@ -10,10 +10,11 @@ import torch
 import torch.utils._device
 
 from nbgpu.api.adapters import gap
-from nbgpu.compat.torch import storages, transfers
+from nbgpu.backends.footprints import Use
+from nbgpu.compat.torch import ordering, storages, transfers
 from nbgpu.compat.torch.storages import OnDevice, holder, mark_of
 from nbgpu.compat.torch.transfers import CPU
-from nbgpu.runtime import mapped
+from nbgpu.runtime import context, mapped
 
 Tensor = torch.Tensor
 Function = Callable[..., Any]
@@ -40,7 +41,16 @@ class Rules(torch.overrides.TorchFunctionMode):
 def apply(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
     if special := _SPECIAL.get(function):
         return special(*args, **kwargs)
-    return _apply_generally(function, args, kwargs)
+    if not context.current().order.is_needed:
+        return _apply_generally(function, args, kwargs)
+    on_device, on_host = _sides((*args, *kwargs.values()))
+    is_on_device = bool(on_device) or transfers.is_cuda(
+        kwargs.get("device") or torch.utils._device.CURRENT_DEVICE or CPU
+    )
+    if not (is_on_device or any(map(ordering.is_pinned, on_host))):
+        return _apply_generally(function, args, kwargs)
+    run = functools.partial(_apply_generally, function, args, kwargs)
+    return ordering.follow(function, args, on_device + on_host, run, is_on_device)
 
 
 def _apply_generally(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -125,7 +135,7 @@ def _pinned(tensor: Any) -> Any:
 
 
 def _is_pinned(tensor: Any, device: Any = None) -> bool:
-    return hasattr(holder(tensor), "_nbgpu_is_pinned")
+    return ordering.is_pinned(tensor)
 
 
 def _pin_memory(tensor: Any, device: Any = None) -> Any:
@@ -140,6 +150,7 @@ def _numpy(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
             "can't convert cuda:0 device type tensor to numpy. "
             "Use Tensor.cpu() to copy the tensor to host memory first."
         )
+    context.current().order.host_uses(ordering.footprints_of(Use.READ, [tensor]) if ordering.is_pinned(tensor) else ())
     return function(transfers.cpu(tensor) if mark_of(tensor) else tensor, *args, **kwargs)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from nbgpu.backends.device import HostArray
-from nbgpu.runtime import dtypes, mapped
+from nbgpu.runtime import context, dtypes, mapped
 
 CAN_MOVE = hasattr(torch.UntypedStorage, "_swap_data_ptr_")
 """In an older PyTorch a storage cannot be given other memory, and so is copied for each call."""
@@ -79,6 +79,10 @@ def settle(tensor: Any, found: OnDevice, is_written: bool = True) -> mapped.Mapp
         place.on(place.device)
         storage._swap_data_ptr_(torch.from_numpy(content).untyped_storage())
         found.mapped = place
+        if (base := getattr(storage, "_nbgpu_base", None)) and (order := context.current().order).watches(
+            place.device.memory
+        ):
+            order.aliases[place.buffer.address] = base
     return found.mapped
 
 

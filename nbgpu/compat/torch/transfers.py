@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 
-from nbgpu.compat.torch import storages
+from nbgpu.backends.footprints import Use
+from nbgpu.compat.torch import ordering, storages
 from nbgpu.compat.torch.storages import mark_of
 from nbgpu.runtime import context
 from nbgpu.runtime.commands import Copy, Direction
-from nbgpu.runtime.streams import default_stream
+from nbgpu.runtime.ordering import work
+from nbgpu.runtime.ordering.from_python import TORCH
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 
@@ -40,9 +42,17 @@ class _Transfer(Copy):
 def copy_(target: Any, src: Any, non_blocking: bool = False) -> Any:
     arrives = bool(mark_of(target))
     if not isinstance(src, torch.Tensor) or arrives == bool(mark_of(src)):
-        return target.copy_(src)
+        if not (context.current().order.is_needed and isinstance(src, torch.Tensor)):
+            return target.copy_(src)
+        return ordering.follow(torch.Tensor.copy_, (), [target, src], lambda: target.copy_(src), arrives)
     command = _Transfer(target, src, "to the device" if arrives else "to the host")
-    default_stream(command.device).submit(command)
+    current, is_pinned = context.current(), ordering.is_pinned(src if arrives else target)
+    command.hold = work.hold_of_copy(command.engine, not is_pinned, True) if non_blocking else work.WAITS
+    if non_blocking and is_pinned and not arrives:
+        current.order.is_needed, current.python.library = True, TORCH
+    if current.order.is_needed:
+        command.footprints = ordering.footprints_of(Use.WRITE, [target]) + ordering.footprints_of(Use.READ, [src])
+    ordering.current_stream().submit(command)
     if target.grad_fn:  # The gradient crosses too, and the two sides must not share its storage.
         target.grad_fn.register_hook(lambda grads, _: _cloned(grads))
     return target
@@ -62,23 +72,30 @@ def to(tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
         args = torch.device("cuda", args[0]), *args[1:]
     elif type(kwargs.get("device")) is int:
         kwargs["device"] = torch.device("cuda", kwargs["device"])
-    device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
+    device, dtype, non_blocking, memory_format = torch._C._nn._parse_to(*args, **kwargs)
     leaves = bool(mark_of(tensor))
     arrives = leaves if device is None else is_cuda(device)
     real = {"device": CPU if arrives else device, "dtype": dtype, "memory_format": memory_format}
     if arrives == leaves or tensor.layout != torch.strided or tensor.is_meta or real["device"] != CPU:
-        result = tensor.to(**real, copy=copy or arrives != leaves)
-        return storages.mark(result) if arrives else result
+
+        def convert() -> Any:
+            result = tensor.to(**real, copy=copy or arrives != leaves)
+            return storages.mark(result) if arrives else result
+
+        is_followed = context.current().order.is_needed
+        return ordering.follow(torch.Tensor.to, (), [tensor], convert, arrives or leaves) if is_followed else convert()
     target = torch.empty_like(tensor, **real)
     if arrives and (found := mark_of(storages.mark(target))):
         storages.settle(target, found, is_written=False)
-    return copy_(target, tensor)
+    if non_blocking and not arrives:  # PyTorch pins the result.
+        storages.holder(target)._nbgpu_is_pinned = True
+    return copy_(target, tensor, non_blocking)
 
 
 def cuda(tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
     if device is not None and not is_cuda(device):
         raise RuntimeError("Invalid device, must be cuda device")
-    return to(tensor, CUDA, **kwargs)
+    return to(tensor, CUDA, non_blocking=non_blocking, **kwargs)
 
 
 def cpu(tensor: Any, **kwargs: Any) -> Any:

@@ -109,7 +109,7 @@ typedef struct {
     void (*stalled)(u64 runner, u64 streak);
     u64 next_block, end_block, lock;
     const Observer *observer;
-    void *results;
+    void *results, *marks /* null, unless the checker is to say which bytes are used */;
     u64 *traits;
     char *scratch;
     u64 scratch_size;

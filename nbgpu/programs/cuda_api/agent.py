@@ -15,7 +15,7 @@ QUEUED = "QueuedLaunch"
 
 _LARGEST_READ = 1 << 14
 _MOST_ARGUMENTS = 32
-_REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64q")
+_REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64qq")
 _LAYOUT = struct.Struct(f"10q{_MOST_ARGUMENTS}H")
 _MOST_BROUGHT_BYTES = 1024
 _ORDER = struct.Struct("7q")
@@ -25,13 +25,14 @@ Site = tuple[int, ...]
 
 
 class _Order(enum.IntEnum):
-    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT = range(13)
+    RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT, WITHDRAW = range(14)
 
 
 class ApiCall(NamedTuple):
     name: str
     arguments: Sequence[int]
     site: Site
+    thread: int = 0
 
     @classmethod
     def unpack(cls, data: bytes, more: Callable[[int], bytes] = bytes) -> ApiCall | None:
@@ -39,11 +40,11 @@ class ApiCall(NamedTuple):
         if len(data) != _REQUEST.size:
             return None
         words = _REQUEST.unpack(data)
-        name, count, frames = words[0], words[1], (*words[2 + _MOST_ARGUMENTS :], 0)
+        name, count, frames = words[0], words[1], (*words[2 + _MOST_ARGUMENTS : -1], 0)
         site, arguments = frames[: frames.index(0)], words[2 : 2 + min(count, _MOST_ARGUMENTS)]
         if count > _MOST_ARGUMENTS:
             arguments += struct.unpack(f"{count - _MOST_ARGUMENTS}q", more(8 * (count - _MOST_ARGUMENTS)))
-        return cls(name.rstrip(b"\0").decode(errors="replace"), arguments, site)
+        return cls(name.rstrip(b"\0").decode(errors="replace"), arguments, site, words[-1])
 
 
 class Rows(NamedTuple):
@@ -137,8 +138,12 @@ class Agent:
     def unmap(self, address: int, size: int) -> None:
         self._order(_Order.UNMAP, address, size)
 
-    def call(self, function: int, *arguments: int) -> None:
-        self._ask(_Order.CALL, function, *arguments)
+    def call(self, function: int, *arguments: int) -> int:
+        """Gives the address of the log of what it did."""
+        return self._ask(_Order.CALL, function, *arguments)
+
+    def withdraw_windows(self) -> None:
+        self._order(_Order.WITHDRAW)
 
     def _order(self, kind: _Order, *words: int) -> None:
         self._unsent += _ORDER.pack(kind, *words, *[0] * (6 - len(words)))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from nbgpu.backends import footprints
 from nbgpu.backends.device import HostArray
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.diagnostics import plural
 from nbgpu.programs.cuda_api.agent import Rows
 from nbgpu.programs.cuda_api.memory import Allocation, Allocator
@@ -16,6 +18,7 @@ from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serv
 from nbgpu.programs.cuda_api.streams import Streams
 from nbgpu.programs.cuda_api.symbols import SymbolTable
 from nbgpu.runtime.commands import Copy, Direction
+from nbgpu.runtime.ordering import work as holds
 
 _KINDS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 _DEFAULT = _KINDS.index("Default")
@@ -37,6 +40,15 @@ class _Side(NamedTuple):
         offset = self.address - self.allocation.buffer.address
         return np.ndarray((rows, width), np.uint8, self.allocation.segment.bytes, offset, (self.pitch, 1))
 
+    def footprint(self, use: Use, width: int, rows: int) -> Footprint:
+        if rows == 1:
+            return Footprint(use, 0, self.address, self.address + width)
+        return footprints.strided(use, 0, self.address, (rows,), (self.pitch,), width)
+
+    @property
+    def is_pageable(self) -> bool:
+        return self.place == "Host"
+
     @property
     def rows(self) -> Rows:
         """In the device's file for an allocation, and else in the program."""
@@ -47,9 +59,17 @@ class _Side(NamedTuple):
 class ProgramCopy(Copy):
     """A copy or a fill in rows, which may reach into the program's own memory."""
 
-    def __init__(self, state: ProgramState, nbytes: int, direction: Direction | None, work: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        state: ProgramState,
+        nbytes: int,
+        direction: Direction | None,
+        work: Callable[[], None],
+        touched: Sequence[Footprint] = (),
+    ) -> None:
+        """With no footprints it has no place in the order of streams."""
         super().__init__(state.device, nbytes, direction, state.prefix)
-        self._work = work
+        self._work, self.footprints, self.engine = work, touched, (self.engine or "copy") if touched else ""
 
     def transfer(self) -> None:
         self._work()
@@ -66,8 +86,10 @@ class Copies:
     def __init__(self, state: ProgramState, streams: Streams, memory: Allocator, symbols: SymbolTable) -> None:
         self._state, self._streams, self._memory, self._symbols = state, streams, memory, symbols
 
-    @serves("Memcpy", "MemcpyAsync", "Memcpy2D", "Memcpy2DAsync", "Memcpy3DAsync", "MemcpyPeer")
-    def copy(self, *arguments: int) -> None:
+    @serves("Memcpy", "MemcpyAsync", "Memcpy2D", "Memcpy2DAsync", "Memcpy3D", "Memcpy3DAsync")
+    @serves("MemcpyPeer", "MemcpyPeerAsync")
+    def copy(self, *arguments: int, title: str = "") -> None:
+        """`title` is that of a library's routine."""
         width, rows, kind, stream = arguments[6:]
         if not 0 <= kind < len(_KINDS):
             raise Refusal(ErrorCode.InvalidMemcpyDirection, f"was given {kind} as its direction")
@@ -79,9 +101,34 @@ class Copies:
             self._check_extent(side, width, rows)
 
         work = functools.partial(self._transfer, target, source, width, rows)
-        self._streams.submit(stream, ProgramCopy(self._state, width * rows, _direction(target, source), work))
+        is_kept, is_asynchronous = self._streams.keeps(stream), (title or self._state.request.name).endswith("Async")
+        sides = (target, Use.WRITE), (source, Use.READ)
+        # The call itself takes or gives what is in pageable memory, but a graph does so later.
+        touched = [side.footprint(use, width, rows) for side, use in sides if is_kept or not side.is_pageable]
+        command = ProgramCopy(self._state, width * rows, _direction(target, source), work, touched)
+        command.title, command.hold = title, self._hold(command, target, source, is_asynchronous)
+        gpus = {side.allocation.gpu for side in (target, source) if side.allocation and side.place == "Device"}
+        if len(gpus) > 1 and not is_kept and (not is_asynchronous or self._streams.is_legacy(stream)):
+            command.hold = holds.WAITS  # No other work of either device runs beside it.
+            for gpu in gpus:
+                self._state.order.wait_for_gpu(self._state.gpus[gpu])
+        self._streams.submit(stream, command)
         if not self._state.request.name.endswith("Async"):
             self._state.release_output()
+
+    def _hold(self, command: Copy, target: _Side, source: _Side, is_asynchronous: bool) -> holds.Hold:
+        is_pageable = target.is_pageable or source.is_pageable
+        is_managed = any(side.allocation and side.allocation.space == "managed" for side in (target, source))
+        if not command.direction or (is_managed and not is_asynchronous):
+            return holds.WAITS
+        if is_pageable and self._state.prefix == "hip":
+            return holds.WAITS_FOR_PAGEABLE if is_asynchronous else holds.WAITS
+        return holds.hold_of_copy(command.engine, is_pageable, is_asynchronous)
+
+    @serves("DescribeTexture")
+    def describe_texture(self, target: int, source: int, size: int) -> None:
+        """A texture object is a few bytes of device memory here, which are set in no stream."""
+        self._transfer(self._side("destination", target, -1, size), self._side("source", source, -1, size), size, 1)
 
     @serves("MemcpyToSymbol", "MemcpyToSymbolAsync")
     def to_symbol(self, symbol: int, offset: int, source: int, room: int, size: int, kind: int, stream: int) -> None:
@@ -115,7 +162,10 @@ class Copies:
                 for row in range(rows):
                     self._state.agent.write(address + row * pitch, pattern * (width // item_size))
 
-        self._streams.submit(stream, ProgramCopy(self._state, width * rows, None, work))
+        command = ProgramCopy(self._state, width * rows, None, work, [target.footprint(Use.WRITE, width, rows)])
+        if not (target.place or self._state.request.name.endswith("Async")):
+            command.hold = holds.WAITS
+        self._streams.submit(stream, command)
 
     def _side(self, role: str, address: int, room: int, pitch: int) -> _Side:
         if 0 <= address < _NULL_PAGE:

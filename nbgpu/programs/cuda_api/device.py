@@ -1,4 +1,4 @@
-"""The calls about the device itself. There is one, and its number is 0."""
+"""The calls about the devices themselves. They are all alike, and each can be given access to any other."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.build import HEAP_SIZE
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
 from nbgpu.engine.program import STACK_LIMIT
+from nbgpu.frontends.options import MOST_GPUS
 from nbgpu.programs.cuda_api import architecture
 from nbgpu.programs.cuda_api.memory import Allocator
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
 
+_PERFORMANCE_RANK = 1
 _MOST_NESTED, _MOST_PENDING = 24, 1 << 16
 _LIMITS = {0: STACK_LIMIT, 1: PRINT_CAPACITY, 2: HEAP_SIZE, 3: _MOST_NESTED, 4: _MOST_PENDING, 5: 128, 6: 0}
 
@@ -30,23 +32,35 @@ class DeviceCalls:
 
     @serves("GetDeviceCount")
     def count(self, result: int) -> None:
-        self._state.give(result, "i", 1)
+        self._state.give(result, "i", len(self._state.gpus))
 
-    @serves("GetDevice", "GetDeviceFlags", "DeviceGetCacheConfig", "DeviceGetSharedMemConfig")
+    @serves("GetDevice")
+    def current(self, result: int) -> None:
+        self._state.give(result, "i", self._state.gpu)
+
+    @serves("GetDeviceFlags", "DeviceGetCacheConfig", "DeviceGetSharedMemConfig")
     @serves("DriverGetVersion", "RuntimeGetVersion")
     def constant(self, result: int, value: int = 0) -> None:
         self._state.give(result, "i", value)
 
     @serves("SetDevice")
     def choose(self, number: int) -> None:
-        if number:
-            raise Refusal(
-                ErrorCode.InvalidDevice, f"was given device {number}", "there is one device, and its number is 0"
+        self._state.chosen_gpus[self._state.request.thread] = self._checked(number)
+
+    def _checked(self, number: int) -> int:
+        if not 0 <= number < (count := len(self._state.gpus)):
+            detail = (
+                f"there are {count} devices, numbered from 0"
+                if count > 1
+                else "there is one device, and its number is 0"
             )
+            help = f"for more, write `--gpus {number + 1}` or `gpus={number + 1}`" * (0 < number < MOST_GPUS)
+            raise Refusal(ErrorCode.InvalidDevice, f"was given device {number}", detail, help)
+        return number
 
     @serves("GetDeviceProperties")
     def properties(self, result: int, number: int, given: int) -> None:
-        self.choose(number)
+        self._checked(number)
         state, gpu = self._state, architecture.presented(self._state, given)
         shared = gpu.plain_shared, gpu.most_shared, gpu.reserved_shared, gpu.resident_shared
         numbers = architecture.multiprocessors(state), machine.stated_memory(), gpu.level, *shared
@@ -55,12 +69,29 @@ class DeviceCalls:
 
     @serves("DeviceCanAccessPeer")
     def can_access_peer(self, result: int, number: int, peer: int) -> None:
-        self.choose(number or peer)
-        self._state.give(result, "i", 0)
+        self._state.give(result, "i", self._checked(number) != self._checked(peer))
 
-    @serves("DeviceEnablePeerAccess", "DeviceDisablePeerAccess")
-    def peer_access(self, peer: int) -> None:
-        raise Refusal(ErrorCode.InvalidDevice, "needs a second device")
+    @serves("DeviceGetP2PAttribute")
+    def peer_attribute(self, result: int, attribute: int, number: int, peer: int) -> None:
+        self._require_two(number, peer)
+        self._state.give(result, "i", attribute != _PERFORMANCE_RANK)
+
+    @serves("DeviceEnablePeerAccess")
+    def enable_peer_access(self, peer: int) -> None:
+        if (pair := self._require_two(self._state.gpu, peer)) in self._memory.peers:
+            raise Refusal(ErrorCode.PeerAccessAlreadyEnabled)  # No mistake: programs try it, and clear the error.
+        self._memory.peers.add(pair)
+
+    @serves("DeviceDisablePeerAccess")
+    def disable_peer_access(self, peer: int) -> None:
+        if (pair := self._require_two(self._state.gpu, peer)) not in self._memory.peers:
+            raise Refusal(ErrorCode.PeerAccessNotEnabled, f"finds that device {pair[0]} has no access to device {peer}")
+        self._memory.peers.remove(pair)
+
+    def _require_two(self, number: int, peer: int) -> tuple[int, int]:
+        if self._checked(number) == self._checked(peer):
+            raise Refusal(ErrorCode.InvalidDevice, "needs a second device", f"both are device {number}")
+        return number, peer
 
     @serves("CreateTextureObject")
     def refuse_texture(self) -> None:
@@ -72,12 +103,14 @@ class DeviceCalls:
     @serves("DeviceSynchronize", "ThreadSynchronize")
     def synchronize(self) -> None:
         self._streams.forbid_capture()
+        self._state.order.wait_for_gpu(self._state.gpus[self._state.gpu])
         self._state.release_output()
 
     @serves("DeviceReset", "ThreadExit")
     def reset(self) -> None:
         self._state.release_output()
-        self._memory.release_all()
+        self._state.order.wait_for_gpu(self._state.gpus[self._state.gpu])
+        self._memory.release_all(self._state.gpu)
         self._state.sticky_error = 0
 
     @serves("DeviceSetLimit")

@@ -49,8 +49,9 @@ def _is_in_program(pid: int, address: int) -> bool:
 
 
 class ProgramExplainer:
-    def __init__(self, state: ProgramState, memory: Allocator, symbols: SymbolTable) -> None:
-        self._state, self._memory, self._symbols = state, memory, symbols
+    def __init__(self, state: ProgramState, memory: Allocator, symbols: SymbolTable, gpu: int = 0) -> None:
+        """`gpu` is the one that a kernel ran on."""
+        self._state, self._memory, self._symbols, self._gpu = state, memory, symbols, gpu
 
     def report_launch(
         self, findings: Sequence[Finding], kernel: Signature, pointers: Mapping[str, int], site: Site
@@ -89,7 +90,7 @@ class ProgramExplainer:
             return finding
         allocation, prefix = self._memory.find(address), self._state.prefix
         subject = f"`{name}`" if name else "the pointer"
-        if allocation and allocation.freed is None:
+        if allocation and allocation.freed is None and self._memory.is_reached_by(self._gpu, allocation):
             offset = address - allocation.buffer.address
             note = f"{subject} points {plural(offset, 'byte')} into its allocation, and the index counts from there"
             notes = (f"{subject} is {self._memory.title(allocation)}", *[note] * bool(offset))
@@ -99,6 +100,14 @@ class ProgramExplainer:
         if allocation and allocation.freed is not None:
             kind, what, help = "use-after-free", "memory that had been freed", ""
             detail = f"{subject} was freed at {self._state.place(allocation.freed)}"
+        elif allocation:
+            kind, what, help = (
+                "device-pointer",
+                "another device's memory",
+                self._memory.how_to_reach(self._gpu, allocation),
+            )
+            there = f"{self._memory.title(allocation)}, on device {allocation.gpu}"
+            detail = f"it ran on device {self._gpu}, and {subject} is {there}"
         elif variable := self._symbols.variable_at(address):
             kind, what = "host-pointer", "a host pointer"
             detail = f"{subject} is the host's stand-in for `{variable.name}`"

@@ -5,24 +5,37 @@ from __future__ import annotations
 import graphlib
 
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
-from nbgpu.programs.cuda_api.streams import Graph, GraphNode, Streams
+from nbgpu.programs.cuda_api.streams import Graph, GraphNode, ProgramStream, Streams
+from nbgpu.runtime.ordering.work import Work
 from nbgpu.runtime.streams import Command, Stream
 
 
 class GraphInstance(Graph):
     """A graph as it was when it was instantiated, with its nodes in an order in which they may run."""
 
+    latest: Work | None = None
+    """The end of its last launch, which the next comes after, on whichever stream."""
+
 
 class _Replay(Command):
     """A graph's commands, which go to the stream that it is launched on."""
 
-    def __init__(self, state: ProgramState, nodes: dict[int, GraphNode]) -> None:
-        self._state, self._commands = state, [command for node in nodes.values() for command in node.work]
+    def __init__(self, state: ProgramState, graph: GraphInstance) -> None:
+        self._state, self._graph = state, graph
+        self._nodes = {key: GraphNode(list(node.work), node.after) for key, node in graph.nodes.items()}
 
     def run(self, stream: Stream) -> None:
-        for command in self._commands:
-            if not self._state.sticky_error:
-                stream.submit(command)
+        assert isinstance(stream, ProgramStream)
+        state, ends = self._state, dict[int, Work]()
+        start = state.order.add(stream.track, [self._graph.latest] if self._graph.latest else ())
+        for key, node in self._nodes.items():
+            with stream.branch([ends[earlier] for earlier in node.after] or [start]) as track:
+                for command, call in node.work if not state.sticky_error else ():
+                    with state.serving(call):
+                        stream.submit(command)
+                ends[key] = track.last or start
+        followed = {earlier for node in self._nodes.values() for earlier in node.after}
+        self._graph.latest = state.order.add(stream.track, [ends[key] for key in ends if key not in followed])
 
 
 class Graphs:
@@ -30,9 +43,10 @@ class Graphs:
         self._state, self._streams = state, streams
 
     def _ordered(self, handle: int) -> dict[int, GraphNode]:
-        nodes = self._streams.look_up(handle, Graph).nodes
+        nodes = (graph := self._streams.look_up(handle, Graph)).nodes
         try:
-            order = graphlib.TopologicalSorter({key: node.after for key, node in nodes.items()}).static_order()
+            sorter = graphlib.TopologicalSorter({key: node.after for key, node in nodes.items()})
+            order = nodes if graph.is_in_order else sorter.static_order()
             return {key: GraphNode(list(nodes[key].work), list(nodes[key].after)) for key in order}
         except graphlib.CycleError:
             raise Refusal(
@@ -52,7 +66,7 @@ class Graphs:
 
     @serves("GraphClone")
     def clone(self, result: int, graph: int) -> None:
-        self._state.give(result, "q", self._streams.new_handle(Graph(self._ordered(graph))))
+        self._state.give(result, "q", self._streams.new_handle(Graph(self._ordered(graph), is_in_order=True)))
 
     @serves("GraphAddEmptyNode")
     def add_node(self, result: int, handle: int, after: int, count: int) -> None:
@@ -67,7 +81,8 @@ class Graphs:
         for first, second in zip(
             self._members(graph, firsts, count), self._members(graph, seconds, count), strict=True
         ):
-            graph.nodes[second].after.append(first)
+            graph.nodes[second].after = [*graph.nodes[second].after, first]
+            graph.is_in_order &= first < second
 
     @serves("GraphGetNodes")
     def get_nodes(self, handle: int, result: int, count: int) -> None:
@@ -101,11 +116,11 @@ class Graphs:
 
     @serves("GraphLaunch")
     def launch(self, handle: int, stream: int) -> None:
-        self._streams.submit(stream, _Replay(self._state, self._streams.look_up(handle, GraphInstance).nodes))
+        self._streams.submit(stream, _Replay(self._state, self._streams.look_up(handle, GraphInstance)))
 
     @serves("GraphAddChildGraphNode")
     def add_child(self, handle: int, node: int) -> None:
-        self._streams.submit(node, _Replay(self._state, self._ordered(handle)))
+        self._streams.submit(node, _Replay(self._state, GraphInstance(self._ordered(handle))))
 
     @serves("GraphDestroy", "GraphExecDestroy")
     def destroy(self, handle: int) -> None:

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Geometry, Resources
+from nbgpu.backends.footprints import Footprint
 from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.errors import LaunchError
 from nbgpu.frontends import architectures
@@ -31,8 +32,8 @@ _ASKS_FOR_THE_LIMIT = re.compile(r"PerBlockOptin\b")
 class _Arguments:
     """A launch's values as the device takes them: a pointer becomes the allocation that it is in, and an offset."""
 
-    def __init__(self, memory: Allocator, parameters: Sequence[Parameter], values: Sequence[bytes]) -> None:
-        self._memory = memory
+    def __init__(self, memory: Allocator, parameters: Sequence[Parameter], values: Sequence[bytes], gpu: int) -> None:
+        self._memory, self._gpu = memory, gpu
         self.mirrors: dict[Mirror, None] = {}
         self.named: dict[Allocation, BoundBuffer] = {}
         self.pointers: dict[str, int] = {}
@@ -57,7 +58,8 @@ class _Arguments:
 
     def _live(self, address: int) -> Allocation | None:
         allocation = self._memory.find(address)
-        return allocation if allocation and allocation.freed is None else None
+        is_live = allocation and allocation.freed is None and self._memory.is_reached_by(self._gpu, allocation)
+        return allocation if is_live else None
 
     def _add_pointer(self, name: str, type: CType, given: int) -> None:
         address = self.pointers[name] = self._on_device(given)
@@ -150,11 +152,20 @@ class Kernels:
             if parameters and not pointers:
                 raise Refusal(ErrorCode.InvalidValue, "was given no arguments")
             values = self._values(stub, [parameter.type.size for parameter in parameters], pointers, sizes[6:])
-            start = functools.partial(self._run, kernel, shape, is_cooperative, values, site)
+            start = functools.partial(self._run, kernel, shape, is_cooperative, values, site, self._gpu_for(stream))
             self._streams.submit(stream, _ProgramLaunch(start))
         except Refusal as refusal:
             refusal.subject, refusal.kind = f"the launch of `{kernel.signature.name}`", "launch"
             raise
+
+    def _gpu_for(self, stream: int) -> int:
+        """HIP follows the stream to its device, where CUDA refuses."""
+        state = self._state
+        gpu = self._streams.gpu_of(stream) if len(state.gpus) > 1 else 0
+        if gpu != state.gpu and state.prefix == "cuda":
+            detail = f"the stream is device {gpu}'s, and device {state.gpu} is current"
+            raise Refusal(ErrorCode.InvalidResourceHandle, "failed", detail, f"call `cudaSetDevice({gpu})` first")
+        return gpu
 
     def _values(self, stub: int, sizes: Sequence[int], pointers: int, brought: Sequence[int]) -> list[bytes]:
         """From the words that the call has brought along, or else from the program's memory."""
@@ -210,29 +221,43 @@ class Kernels:
         is_cooperative: bool,
         values: Sequence[bytes],
         site: Site,
+        gpu: int,
         stream: Stream,
     ) -> None:
         state, signature = self._state, kernel.signature
-        arguments = _Arguments(self._memory, signature.parameters, values)
+        arguments = _Arguments(self._memory, signature.parameters, values, gpu)
+        if len(state.gpus) > 1:
+            self._memory.show_only_to(gpu)
+            self._symbols.move(kernel.build, gpu)
         mirrors = list(arguments.mirrors | dict.fromkeys(self._symbols.managed))
 
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=True)
         timeout, offsets = state.child.time_left, arguments.offsets
         call = Call(signature, shape, arguments.values, arguments.buffers, timeout, offsets, None, is_cooperative)
+        held = [allocation.held for allocation in arguments.named if allocation.is_pooled]
         with state.around_launch(kernel.build, call, stream):
-            self._submit(kernel.build, call, arguments.pointers, site, stream)
+            self._submit(kernel.build, call, arguments.pointers, site, stream, gpu, held)
         for mirror in mirrors:
             self._memory.synchronise(mirror, to_device=False)
 
-    def _submit(self, build: Build, call: Call, pointers: Mapping[str, int], site: Site, stream: Stream) -> None:
+    def _submit(
+        self,
+        build: Build,
+        call: Call,
+        pointers: Mapping[str, int],
+        site: Site,
+        stream: Stream,
+        gpu: int,
+        held: Sequence[Footprint],
+    ) -> None:
         state = self._state
 
         def report(findings: Sequence[Finding]) -> None:
-            explainer = faults.ProgramExplainer(state, self._memory, self._symbols)
+            explainer = faults.ProgramExplainer(state, self._memory, self._symbols, gpu)
             state.sticky_error = explainer.report_launch(findings, call.kernel, pointers, site) or state.sticky_error
 
-        launching.submit(state, stream, build, call, state.executable.spot_check, site, report, state.prefix)
+        launching.submit(state, stream, build, call, state.executable.spot_check, site, report, state.prefix, held)
 
     def _room(self, stub: int) -> tuple[int, int]:
         """The largest block, and the kernel's own shared memory."""

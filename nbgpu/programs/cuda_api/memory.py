@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.segments import Segment
 from nbgpu.backends.device import Buffer
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.diagnostics import format_bytes
 from nbgpu.errors import DeviceError
 from nbgpu.programs.cuda_api.agent import Rows, Site
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal, serves
 from nbgpu.programs.cuda_api.streams import Streams
+from nbgpu.runtime.streams import Command, Stream
 
 _PITCH_STEP = 512
 _FREED_REMEMBERED = 4096
@@ -30,6 +32,18 @@ class Allocation:
     made: Site = ()
     name: str = ""
     freed: Site | None = None
+    gpu: int = 0
+    is_pooled: bool = False
+    """It is allocated in a stream's order, and no call that frees it waits."""
+
+    def lifetime(self, verb: str) -> Footprint:
+        """All its bytes, and one before them. That one is `held`."""
+        return Footprint(Use.WRITE, self.buffer.address, -1, self.buffer.nbytes, verb=verb)
+
+    @property
+    def held(self) -> Footprint:
+        """Of a kernel that is given it, and whose bytes are not known."""
+        return Footprint(Use.READ, self.buffer.address, -1, 0, verb="is given")
 
     @property
     def device_bytes(self) -> int:
@@ -51,6 +65,19 @@ class Mirror:
     address: int
     size: int
     twin: Allocation | None = None
+    made: Site = ()
+
+
+class _StartOrEnd(Command):
+    """Of an allocation's life, in a stream."""
+
+    engine, seconds = "host", 0.0
+
+    def __init__(self, allocation: Allocation, verb: str) -> None:
+        self.footprints = [allocation.lifetime(verb)]
+
+    def run(self, stream: Stream) -> None:
+        pass
 
 
 class Allocator:
@@ -61,6 +88,27 @@ class Allocator:
         self._freed: collections.deque[Allocation] = collections.deque()
         self.live: dict[int, Allocation] = {}
         self.mirrors: list[Mirror] = []
+        self.peers: set[tuple[int, int]] = set()
+        """In each pair, the first device's kernels may use the second's memory."""
+        self._hidden: set[Allocation] = set()
+
+    def is_reached_by(self, gpu: int, allocation: Allocation) -> bool:
+        is_devices_own = allocation.space in ("device", "variable")
+        return allocation.gpu == gpu or not is_devices_own or (gpu, allocation.gpu) in self.peers
+
+    def show_only_to(self, gpu: int) -> None:
+        """Before a launch, for the pointers that a kernel finds in memory."""
+        hidden = {each for each in self.live.values() if each.space == "device" and not self.is_reached_by(gpu, each)}
+        self._session.hide((each.buffer for each in self._hidden - hidden if each.freed is None), False)
+        self._session.hide((each.buffer for each in hidden - self._hidden), True)
+        self._hidden = hidden
+
+    def how_to_reach(self, gpu: int, allocation: Allocation) -> str:
+        prefix = self._state.prefix
+        peer = f"call `{prefix}DeviceEnablePeerAccess({allocation.gpu}, 0)` while device {gpu} is current"
+        return (
+            f"choose the right device with `{prefix}SetDevice`; or copy the data with `{prefix}MemcpyPeer`; or {peer}"
+        )
 
     def find(self, address: int) -> Allocation | None:
         """The allocation that `address` is in or near, which may have been freed."""
@@ -80,6 +128,7 @@ class Allocator:
 
     def twin(self, mirror: Mirror) -> Allocation:
         mirror.twin = mirror.twin or self._allocate(mirror.size, "registered")
+        self._state.order.aliases[mirror.twin.buffer.address] = mirror.address
         return mirror.twin
 
     def synchronise(self, mirror: Mirror, to_device: bool) -> None:
@@ -117,7 +166,7 @@ class Allocator:
         except DeviceError as error:
             help = "the size is below zero: look for an `int` that overflows" if size < 0 else "use a smaller problem"
             raise Refusal(ErrorCode.MemoryAllocation, "ran out of memory", error.headline, help) from None
-        allocation = Allocation(buffer, space, self._state.request.site)
+        allocation = Allocation(buffer, space, self._state.request.site, gpu=self._state.gpu)
         segment = allocation.segment
         if space in ("managed", "pinned") and not self._state.agent.map(buffer.address, segment.size, segment.offset):
             self._session.free(buffer)
@@ -127,10 +176,11 @@ class Allocator:
         self._state.ledger.add(None, self._state.device, allocation.device_bytes)
         return self.add(allocation)
 
-    def _give(self, result: int, size: int, space: str) -> None:
+    def _give(self, result: int, size: int, space: str) -> Allocation | None:
         self._state.give(result, "q", 0)
-        if size:
-            self._state.give(result, "q", self._allocate(size, space).buffer.address)
+        if allocation := self._allocate(size, space) if size else None:
+            self._state.give(result, "q", allocation.buffer.address)
+        return allocation
 
     @serves("Malloc")
     def malloc(self, result: int, size: int) -> None:
@@ -139,8 +189,10 @@ class Allocator:
 
     @serves("MallocAsync")
     def malloc_async(self, result: int, size: int, stream: int) -> None:
-        self._streams.find(stream)
-        self._give(result, size, "device")
+        gpu = self._streams.find(stream).gpu
+        if allocation := self._give(result, size, "device"):
+            allocation.gpu, allocation.is_pooled = gpu, True
+            self._streams.submit(stream, _StartOrEnd(allocation, "allocates"))
 
     @serves("MallocManaged")
     def malloc_managed(self, result: int, size: int) -> None:
@@ -160,20 +212,36 @@ class Allocator:
     def free(self, address: int) -> None:
         self._state.release_output()
         # HIP's frees pinned memory too.
-        self._free(address, ("device", "managed", "pinned" if self._state.prefix == "hip" else ""))
+        self._free(self._to_free(address, ("device", "managed", "pinned" if self._state.prefix == "hip" else "")))
 
     @serves("FreeAsync")
     def free_async(self, address: int, stream: int) -> None:
-        if not self._streams.is_capturing(stream):  # What a graph allocates serves all its launches.
-            self._free(address, ("device", "managed"))
+        is_kept = self._streams.keeps(stream)
+        if allocation := self.live.get(address) if is_kept else self._to_free(address, ("device", "managed")):
+            self._streams.submit(stream, _StartOrEnd(allocation, "frees"))
+            if not is_kept:  # What a graph allocates serves all its launches.
+                self._release(allocation)
 
     @serves("FreeHost", "HostFree")
     def free_host(self, address: int) -> None:
-        self._free(address, ("pinned",))
+        self._free(self._to_free(address, ("pinned",)))
 
-    def _free(self, address: int, spaces: tuple[str, ...]) -> None:
-        if not address:
+    def _free(self, allocation: Allocation | None) -> None:
+        """The call waits for the device, unless the memory is from a pool."""
+        if allocation is None:
             return
+        order = self._state.order
+        if allocation.is_pooled:
+            order.host_uses([allocation.lifetime("frees")])
+        elif allocation.space == "device":
+            order.wait_for_gpu(self._state.gpus[allocation.gpu])
+        else:
+            order.wait_for_all()
+        self._release(allocation)
+
+    def _to_free(self, address: int, spaces: tuple[str, ...]) -> Allocation | None:
+        if not address:
+            return None
         allocation, prefix = self.find(address), self._state.prefix
         if allocation is None:
             help = "memory from `malloc` or `new` goes back through `free` or `delete`"
@@ -193,7 +261,7 @@ class Allocator:
             right["lent"] = "PyTorch frees it with its last tensor"
             help = right.get(allocation.space, f"use `{prefix}Free`")
             raise Refusal(ErrorCode.InvalidValue, f"cannot free {self.title(allocation)}", help=help)
-        self._release(allocation)
+        return allocation
 
     def _release(self, allocation: Allocation) -> None:
         if allocation.space in ("managed", "pinned"):
@@ -209,11 +277,15 @@ class Allocator:
                 del self._by_start[oldest.buffer.address]
                 self._starts.remove(oldest.buffer.address)
 
-    def release_all(self) -> None:
-        """A variable's memory is its build's."""
-        self.mirrors = [mirror for mirror in self.mirrors if mirror.twin and mirror.twin.space == "variable"]
+    def release_all(self, gpu: int | None = None) -> None:
+        """Or all that was allocated on one device. A variable's memory is its build's."""
+        is_only = gpu is None or len(self._state.gpus) == 1
+        self.peers = {pair for pair in self.peers if gpu not in pair}
+        if is_only:
+            self.mirrors = [mirror for mirror in self.mirrors if mirror.twin and mirror.twin.space == "variable"]
         for allocation in list(self.live.values()):
-            if allocation.space not in ("variable", "lent"):
+            is_its_own = is_only or (allocation.gpu == gpu and allocation.space != "registered")
+            if is_its_own and allocation.space not in ("variable", "lent"):
                 self._release(allocation)
 
     @serves("HostRegister")
@@ -222,13 +294,14 @@ class Allocator:
             raise Refusal(ErrorCode.InvalidValue, "wants some memory of the host's own")
         if any(mirror.address < address + size and address < mirror.address + mirror.size for mirror in self.mirrors):
             raise Refusal(ErrorCode.HostMemoryAlreadyRegistered, "was given memory that is registered already")
-        self.mirrors.append(Mirror(address, size))
+        self.mirrors.append(Mirror(address, size, made=self._state.request.site))
 
     @serves("HostUnregister")
     def unregister(self, address: int) -> None:
         mirror = self.mirror_at(address)
         if mirror is None or mirror.address != address or (mirror.twin and mirror.twin.space == "variable"):
             raise Refusal(ErrorCode.HostMemoryNotRegistered, "was given memory that is not registered")
+        self._state.order.wait_for_all()
         self.mirrors.remove(mirror)
         if mirror.twin:
             self._release(mirror.twin)
@@ -243,7 +316,8 @@ class Allocator:
     @serves("PointerGetAttributes")
     def attributes(self, result: int, address: int) -> None:
         kind = _MEMORY_TYPES.get(self._space(address), 0)
-        self._state.give(result, "iiqq", kind, 0 if kind else -2, address if kind else 0, address * (kind != 2))
+        gpu = allocation.gpu if (allocation := self.find(address)) else 0
+        self._state.give(result, "iiqq", kind, gpu if kind else -2, address if kind else 0, address * (kind != 2))
 
     def _space(self, address: int) -> str:
         if mirror := self.mirror_at(address):
@@ -253,6 +327,6 @@ class Allocator:
 
     @serves("MemGetInfo")
     def info(self, available: int, total: int) -> None:
-        used = sum(allocation.device_bytes for allocation in self.live.values())
+        used = sum(allocation.device_bytes for allocation in self.live.values() if allocation.gpu == self._state.gpu)
         self._state.give(available, "q", max(min(machine.available_memory() // 2, machine.stated_memory() - used), 0))
         self._state.give(total, "q", machine.stated_memory())

@@ -7,10 +7,13 @@ from collections.abc import Callable
 
 from nbgpu.diagnostics import Finding
 from nbgpu.programs.cuda_api.agent import ApiCall, Ended
+from nbgpu.programs.cuda_api.callbacks import Callbacks
 from nbgpu.programs.cuda_api.copies import Copies
 from nbgpu.programs.cuda_api.device import DeviceCalls
+from nbgpu.programs.cuda_api.events import Events
 from nbgpu.programs.cuda_api.faults import ProgramExplainer
 from nbgpu.programs.cuda_api.graphs import Graphs
+from nbgpu.programs.cuda_api.host_accesses import HostAccesses
 from nbgpu.programs.cuda_api.kernels import Kernels
 from nbgpu.programs.cuda_api.libraries.calls import Runtime
 from nbgpu.programs.cuda_api.libraries.dispatch import Libraries
@@ -18,9 +21,11 @@ from nbgpu.programs.cuda_api.memory import Allocator
 from nbgpu.programs.cuda_api.state import ErrorCode, ProgramState, Refusal
 from nbgpu.programs.cuda_api.streams import Streams
 from nbgpu.programs.cuda_api.symbols import SymbolTable
+from nbgpu.programs.cuda_api.waits import CudaWording
 
 # The calls that still work after a kernel's fault.
 _UNAFFECTED = {"DeviceReset", "ThreadExit", "GetDeviceCount", "GetDevice", "GetDeviceProperties", "InputEnded"}
+_UNAFFECTED |= {"HostAccess"}
 _UNAFFECTED |= {"Library"}  # Each has its own status for that.
 
 
@@ -43,7 +48,9 @@ class Server:
             state.recorder.live = lambda: (allocation.buffer for allocation in memory.live.values())
         self._symbols = symbols = SymbolTable(state, memory)
         copies = Copies(state, streams, memory, symbols)
+        self._accesses, state.wording = HostAccesses(state, memory), CudaWording(state, memory)
         parts = (
+            *(self._accesses, Callbacks(state, streams, self._accesses), Events(state, streams)),
             *(streams, memory, symbols, Graphs(state, streams), DeviceCalls(state, streams, memory)),
             *(copies, Kernels(state, streams, memory, symbols), Libraries(Runtime(state, streams, memory, copies))),
         )
@@ -59,10 +66,13 @@ class Server:
         while True:
             state.request = state.agent.next_request()
             if state.request.name == "Message":
+                state.order.wait_for_all()  # What Python waits for meanwhile is not known here.
                 return state.request
             # A launch returns before its kernel runs, so it is the next call that learns of a fault.
             known = state.sticky_error
             result = self._answer(state.request)
+            if state.executable.is_checked:
+                self._accesses.after_call()
             state.agent.finish(result, known and state.sticky_error)
 
     def _answer(self, request: ApiCall) -> int:

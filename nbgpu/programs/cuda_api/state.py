@@ -7,12 +7,12 @@ import dataclasses
 import enum
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from nbgpu.backends.cpu.device import CpuDevice
 from nbgpu.backends.device import Build, Call
-from nbgpu.diagnostics import Finding, FindingKind, Span
+from nbgpu.diagnostics import Finding, FindingKind, Severity, Span
 from nbgpu.programs.building import Executable
 from nbgpu.programs.cuda_api.agent import Agent, ApiCall, Site
 from nbgpu.programs.lines import Lines
@@ -20,6 +20,9 @@ from nbgpu.programs.process import Child
 from nbgpu.programs.recorder import Recorder
 from nbgpu.runtime import context
 from nbgpu.runtime.launch import Launch
+from nbgpu.runtime.ordering.messages import Wording
+from nbgpu.runtime.ordering.order import Client, Hazard, Order
+from nbgpu.runtime.ordering.work import Work
 from nbgpu.runtime.streams import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,6 +47,8 @@ class ErrorCode(enum.IntEnum):
     InvalidResourceHandle = 400
     IllegalState = 401
     IllegalAddress = 700
+    PeerAccessAlreadyEnabled = 704
+    PeerAccessNotEnabled = 705
     Assert = 710
     HostMemoryAlreadyRegistered = 712
     HostMemoryNotRegistered = 713
@@ -85,7 +90,8 @@ def serves(*names: str) -> Callable[[F], F]:
     return mark
 
 
-class ProgramState:
+class ProgramState(Client):
+    wording: Wording
     has_lasting_faults = True
     recorder: Recorder | None = None
     queues_launches = False
@@ -105,8 +111,28 @@ class ProgramState:
         self.held_output: list[str] = []
         self.last_printer: tuple[str, Site] = "", ()
         self._held_since = 0.0
-        self._lines = Lines(executable.image, executable.sources)
+        self.lines = Lines(executable.image, executable.sources)
         self._reported: set[object] = set()
+        self.order = Order(self)
+        self.order.watches(device.memory)
+        self.gpus = [self.order.gpu(number, f"device {number}") for number in range(executable.options.gpus)]
+        self.chosen_gpus: dict[int, int] = {}
+        """By the thread."""
+        self.has_streams_per_thread = executable.has_streams_per_thread
+
+    @property
+    def gpu(self) -> int:
+        """The number of the calling thread's current device."""
+        return self.chosen_gpus.get(self.request.thread, 0)
+
+    @contextlib.contextmanager
+    def serving(self, earlier: ApiCall) -> Iterator[None]:
+        """For work that was kept from an earlier call."""
+        current, self.request = self.request, earlier
+        try:
+            yield
+        finally:
+            self.request = current
 
     def give(self, address: int, format: str, *values: object) -> None:
         """Sets a call's result, through the pointer that the program passed for it."""
@@ -136,23 +162,54 @@ class ProgramState:
             text, self.held_output = "".join(self.held_output), []
             self.agent.print(text)
 
+    # Missing waits. A plain run warns of them, since the program goes on to the result that it hoped for.
+
+    def call(self) -> tuple[str, Site]:
+        name, _, site, _ = self.request
+        return name if name.startswith("cl") else self.prefix + name, site
+
+    def report_hazards(self, hazards: Sequence[Hazard]) -> None:
+        for hazard in hazards:
+            if self.is_news(hazard.earlier.work.site, self.request.site):
+                finding = self.wording.finding(hazard, self.request.site, self._severity)
+                self._report_wait(finding, hazard.earlier.work.site)
+
+    def require_reached(self, event: Work | None, outcome: str) -> None:
+        """For a call that wants an event's time. `outcome` is what a GPU may do in place of giving it."""
+        if event and not event.is_awaited and self.is_news(event.site, self.request.site):
+            self._report_wait(self.wording.early_time(event, outcome, self._severity), event.site)
+
+    @property
+    def _severity(self) -> Severity:
+        return "error" if self.executable.is_checked else "warning"
+
+    def _report_wait(self, finding: Finding, other_site: Any) -> None:
+        sites = other_site, self.request.site
+        callers = [f"{spans[0]} is called from {spans[1]}" for spans in map(self.spans, sites) if len(spans) > 1]
+        if self.is_news(finding.other_span, finding.span):
+            self.agent.flush()
+            self.report(dataclasses.replace(finding, notes=(*dict.fromkeys(callers), *finding.notes)))
+
     # Reports.
 
+    def span(self, site: Hashable) -> Span | None:
+        return self.lines.span(site)
+
     def spans(self, site: Site) -> list[Span]:
-        return self._lines.spans(site)
+        return self.lines.spans(site)
 
     def place(self, site: Site) -> str:
-        spans = self._lines.spans(site)
+        spans = self.lines.spans(site)
         return str(spans[0]) if spans else "a line that is not known"
 
     def located(self, finding: Finding, site: Site) -> Finding:
-        spans = self._lines.spans(site)
+        spans = self.lines.spans(site)
         callers = tuple(f"called from {span}" for span in spans[1 : 1 + _MOST_CALLERS])
         return dataclasses.replace(finding, span=spans[0] if spans else None, notes=callers + finding.notes)
 
     def refuse(self, refusal: Refusal) -> None:
         """Tells the user why the current call fails, whether or not the program will look at its result."""
-        name, _, site = self.request
+        name, _, site, _ = self.request
         site = refusal.site or site
         if refusal.what and self.is_news(refusal.code, site):
             error, number = refusal.status or (self.code_name(refusal.code), refusal.code.value)

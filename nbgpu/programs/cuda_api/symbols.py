@@ -42,7 +42,14 @@ class SymbolTable:
         self._kernels: dict[int, RegisteredKernel | _Unbuilt | Diagnostic | str] = {}
         """With the error, or a guess at the reason, in place of a kernel that has no code."""
         self._variables: dict[int, Allocation] = {}
+        self._declared: dict[int, tuple[Build, Symbol]] = {}
+        self._on_other_gpus: dict[tuple[int, int], Allocation] = {}
         self.managed: list[Mirror] = []
+
+    def move(self, build: Build, gpu: int) -> None:
+        """Has it use that device's variables."""
+        assert isinstance(build, CpuBuild)
+        build.move_to(gpu, [mirror.twin.buffer for mirror in self.managed if mirror.twin])
 
     def _names(self, file: int, file_size: int, name: int, name_size: int) -> tuple[Build | None, list[str]]:
         """The file's device code, and what the name may have become there."""
@@ -73,7 +80,7 @@ class SymbolTable:
         if build is None or (symbol := _first(build.symbols, names)) is None:
             return
         variable = self._memory.add(Allocation(build.symbol(symbol), "variable", name=symbol.name))
-        self._variables[stand_in] = variable
+        self._variables[stand_in], self._declared[stand_in] = variable, (build, symbol)
         if is_managed:
             self.managed.append(Mirror(stand_in, size, variable))
             self._memory.mirrors.append(self.managed[-1])
@@ -115,7 +122,14 @@ class SymbolTable:
         if stand_in not in self._variables:
             help = "pass a `__device__` or `__constant__` variable that is not `const`, with no `&` and no quotes"
             raise Refusal(ErrorCode.InvalidSymbol, "was not given a device variable", help=help)
-        return self._variables[stand_in]
+        gpu, (build, symbol) = self._state.gpu, self._declared[stand_in]
+        if not gpu or self._memory.mirror_at(stand_in):
+            return self._variables[stand_in]
+        if (stand_in, gpu) not in self._on_other_gpus:
+            self.move(build, gpu)
+            variable = Allocation(build.symbol(symbol), "variable", name=symbol.name, gpu=gpu)
+            self._on_other_gpus[stand_in, gpu] = self._memory.add(variable)
+        return self._on_other_gpus[stand_in, gpu]
 
     def address(self, stand_in: int) -> int:
         """Where the host's calls reach it."""

@@ -1,8 +1,9 @@
 /* What a program's runtime calls come down to. Each is sent to the process that runs the program, which owns the
- * device and answers with orders: the last gives the call's result. api/agent.py is the other end. */
+ * device and answers with orders: the last gives the call's result. cuda_api/agent.py is the other end. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,11 +22,11 @@
 
 enum { MOST_ARGUMENTS = 32, MOST_FRAMES = 64, MOST_BROUGHT_WORDS = 128 };
 enum { INITIALIZATION_ERROR = 3, NOT_READY = 600, NOT_PERMITTED = 800 };
-enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT };
+enum { RETURN, PEEK, POKE, PRINT, FLUSH, LOAD, STORE, MOVE, MAP, UNMAP, CALL, DELIVER, LAYOUT, WITHDRAW };
 
 typedef struct {
     char name[56];
-    long count, arguments[MOST_ARGUMENTS], frames[MOST_FRAMES];
+    long count, arguments[MOST_ARGUMENTS], frames[MOST_FRAMES], thread;
 } Request;
 
 typedef struct { long kind, a, b, c, d, e, f; } Order;
@@ -39,6 +40,8 @@ static long *inbox;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int last_error, in_call, is_unplaced;
 static _Thread_local long stack_start; /* Known only for the main thread. */
+
+#include "watch.h"
 
 /* With the other end gone, nobody is left to see the program's output. */
 static void send_all(const void *data, size_t size) {
@@ -106,7 +109,8 @@ static long obey(void) {
         case LOAD: case STORE: case MOVE: answer(transfer(&order)); break;
         case MAP: answer(map(&order)); break;
         case UNMAP: munmap((void *)order.a, order.b); break;
-        case CALL: ((void (*)(long, long, long))order.a)(order.b, order.c, order.d), answer(0); break;
+        case CALL: run_callback(&order), answer((long)&callback_log); break;
+        case WITHDRAW: __atomic_fetch_add(&withdrawals, 1, __ATOMIC_RELAXED); break;
         case LAYOUT: receive_all(layout_of((void *)order.a), sizeof(Layout)); break;
         case DELIVER: receive_all(inbox = realloc(inbox, order.b), order.b); break;
         }
@@ -135,7 +139,9 @@ static void post(const void *data, size_t size) {
 
 /* More arguments than a request has room for come after it. */
 static void compose(const char *name, const long *arguments, long count) {
-    Request request = {.count = count};
+    static long threads;
+    static _Thread_local long thread;
+    Request request = {.count = count, .thread = thread ? thread : (thread = ++threads)};
     long inside = count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS;
     strncpy(request.name, name, sizeof request.name - 1);
     memcpy(request.arguments, arguments, inside * sizeof(long));
@@ -234,6 +240,7 @@ int cudaLaunchKernel(const void *kernel, Dim3 grid, Dim3 block, void **arguments
                                 block.y, block.z}, FIXED * sizeof(long));
     if (channel < 0 || in_call) return __nbgpu_call("LaunchKernel", words, FIXED);
     pthread_mutex_lock(&turn);
+    in_call = 1;
     const Layout *layout = layout_of(kernel);
     int is_known = layout->kernel == kernel && (arguments || !layout->count);
     char *end = (char *)(words + FIXED);
@@ -243,6 +250,7 @@ int cudaLaunchKernel(const void *kernel, Dim3 grid, Dim3 block, void **arguments
     int can_wait = is_known && grid.x && !sticky_error && unsent < sizeof outbox / 2 &&
                    !memcmp(layout->approved, words + 2, sizeof layout->approved);
     if (can_wait) compose("QueuedLaunch", words, count);
+    in_call = 0;
     pthread_mutex_unlock(&turn);
     return can_wait ? 0 : __nbgpu_call("LaunchKernel", words, count);
 }
@@ -269,6 +277,7 @@ void __cudaRegisterVar(const char *file, char *stand_in, const char *name, const
 static void on_crash(int number, siginfo_t *info, void *context) {
     static int has_crashed;
     if (__atomic_exchange_n(&has_crashed, 1, __ATOMIC_RELAXED)) pause();
+    in_call = 1, callback_stack = 0;
     alarm(5); /* In case the crash left a lock held. */
     fflush(stdout);
     long stack = info->si_code > 0 ? stack_pointer(context) : 0;

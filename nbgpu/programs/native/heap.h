@@ -46,7 +46,12 @@ __attribute__((weak)) void *calloc(size_t count, size_t size) {
 __attribute__((weak)) void *realloc(void *old, size_t size) {
     return remember(__libc_realloc(forget(old), size), size);
 }
-__attribute__((weak)) void free(void *start) { __libc_free(forget(start)); }
+static char is_heap_ours; /* As far as we have seen. */
+__attribute__((weak)) void free(void *start) { is_heap_ours = 1, __libc_free(forget(start)); }
+
+static size_t block_size(void *start) {
+    return slot_of(start)->start == start ? slot_of(start)->size : is_heap_ours ? malloc_usable_size(start) : 1;
+}
 
 /* The bytes from `pointer` to the end of its array, or -1. `known` is what the compiler could tell. */
 long __nbgpu_room(const char *pointer, long known) {

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbgpu.backends import footprints
 from nbgpu.backends.cpu.segments import Segment
 from nbgpu.backends.device import Buffer, HostArray
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.programs.cuda_api.agent import Rows
 
 
@@ -33,6 +35,10 @@ class Box(NamedTuple):
     def packed(self, start: int) -> Box:
         """The same bytes with no gaps."""
         return self._replace(start=start, row_pitch=self.width, slice_pitch=self.width * self.rows)
+
+    def footprint(self, use: Use, base: int, offset: int = 0) -> Footprint:
+        pitches = self.slice_pitch, self.row_pitch
+        return footprints.strided(use, base, offset + self.start, (self.slices, self.rows), pitches, self.width)
 
     def view(self, buffer: Buffer) -> HostArray:
         assert isinstance(buffer.allocation, Segment)

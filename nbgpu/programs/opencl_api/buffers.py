@@ -8,6 +8,7 @@ import functools
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.segments import Segment
 from nbgpu.backends.device import Buffer
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.diagnostics import format_bytes, plural
 from nbgpu.errors import DeviceError
 from nbgpu.programs.cuda_api.agent import Rows
@@ -55,6 +56,9 @@ class Memory(InContext):
     def whole(self) -> Memory:
         """The one that owns its bytes."""
         return self.parent.whole if self.parent else self
+
+    def footprint(self, use: Use, box: Box) -> Footprint:
+        return box.footprint(use, self.buffer.base, self.buffer.offset)
 
     @property
     def segment(self) -> Segment:
@@ -115,6 +119,8 @@ class Buffers:
         if memory.flags & Flag.COPY_HOST_PTR:
             store = functools.partial(self.move, memory, box, pointer, hosts, reads=False)
             default_stream(self._state.device).submit(ProgramCopy(self._state, box.nbytes, "to the device", store))
+        if memory.pointer:
+            self._state.order.aliases[memory.buffer.address] = memory.pointer
         memory.at_end.append(lambda: self.free(memory.buffer))
 
     def allocate(self, size: int) -> Buffer:

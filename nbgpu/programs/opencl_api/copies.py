@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from nbgpu.backends.footprints import Use
 from nbgpu.programs.cuda_api.copies import ProgramCopy
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api.boxes import Box
@@ -13,6 +14,7 @@ from nbgpu.programs.opencl_api.host import Host, require
 from nbgpu.programs.opencl_api.queues import CommandType, Queue, Queues
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 from nbgpu.runtime.commands import Direction, Fill
+from nbgpu.runtime.ordering.work import RETURNS
 
 _PATTERN_SIZES = [1 << power for power in range(8)]
 _MIGRATION_FLAGS = 0b11
@@ -67,7 +69,11 @@ class Copies:
                 buffers.write_back(memory, box.start, box.end)
 
         direction: Direction = "to the host" if reads else "to the device"
-        self._queues.submit(queue, type, events, ProgramCopy(state, box.nbytes, direction, work), [memory], blocks)
+        own, other = (Use.READ, Use.WRITE) if reads else (Use.WRITE, Use.READ)
+        command = ProgramCopy(
+            state, box.nbytes, direction, work, [memory.footprint(own, box), hosts.footprint(other, pointer)]
+        )
+        self._queues.submit(queue, type, events, command, [memory], blocks)
 
     def _box(self, origin: int, region: int, row_pitch: int, slice_pitch: int) -> Box:
         require(origin, "an origin")
@@ -126,7 +132,8 @@ class Copies:
             np.copyto(targets.view(target.buffer), box.view(source.buffer))
             buffers.write_back(target, targets.start, targets.end)
 
-        command = ProgramCopy(self._host.state, box.nbytes, "within the device", copy)
+        touched = [target.footprint(Use.WRITE, targets), source.footprint(Use.READ, box)]
+        command = ProgramCopy(self._host.state, box.nbytes, "within the device", copy, touched)
         self._queues.submit(queue, type, events, command, [source, target])
 
     @serves("clEnqueueFillBuffer")
@@ -142,7 +149,9 @@ class Copies:
         element = np.frombuffer(self._host.read(pattern, step), f"u{step}" if step <= 8 else f"V{step}").reshape(())
 
         def work() -> None:
-            queue.stream.submit(Fill(self._host.state.device, memory.buffer.view(start, size), element))
+            command = Fill(self._host.state.device, memory.buffer.view(start, size), element)
+            command.hold = RETURNS
+            queue.stream.submit(command)
             self._buffers.write_back(memory, start, start + size)
 
         self._queues.enqueue(queue, CommandType.FILL_BUFFER, events, work, [memory])

@@ -9,6 +9,8 @@ from nbgpu.programs.opencl_api.objects import Context
 from nbgpu.programs.opencl_api.queues import COMPLETE, PROFILING, SUBMITTED, CommandType, Event, Queues
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 
+_EXECUTION_STATUS = 0x11D3
+
 
 class EventCalls:
     def __init__(self, host: Host, queues: Queues) -> None:
@@ -43,6 +45,8 @@ class EventCalls:
     def info(self, event: Event) -> Info:
         if event.queue and event.status <= COMPLETE:  # Asking until it has ended is a way to wait.
             self._host.state.release_output()
+            if event.work and self._host.state.request.arguments[3] % 2**32 == _EXECUTION_STATUS:
+                self._host.state.order.wait([event.work])
         return numbered(
             0x11D0, COMMAND_QUEUE=ulong(event.queue.handle if event.queue else 0), COMMAND_TYPE=uint(event.type),
             REFERENCE_COUNT=uint(event.references), COMMAND_EXECUTION_STATUS=uint(event.status),
@@ -60,5 +64,8 @@ class EventCalls:
         if event.status != COMPLETE:
             what = "was given an event that is not complete" * (event.status > COMPLETE)
             raise Failure(status, what, help="wait for it first, with `clWaitForEvents`")
+        self._host.state.require_reached(event.work, f"the call fails with {status.title}, and gives no time")
+        if event.work:
+            self._host.state.order.excuse(event.work)
         queued, started, ended = map(ulong, (event.queued, event.started, event.ended))
         return numbered(0x1280, QUEUED=queued, SUBMIT=queued, START=started, END=ended, COMPLETE=ended)

@@ -29,7 +29,8 @@ class Callback(NamedTuple):
 class Host:
     def __init__(self, state: ProgramState) -> None:
         self.state, self.handles = state, Handles(state)
-        self.platform, self.device = self.handles.add(Platform()), self.handles.add(Device())
+        self.platform = self.handles.add(Platform())
+        self.devices = [self.handles.add(Device(number)) for number in range(len(state.gpus))]
         self.callbacks: collections.deque[Callback] = collections.deque()
         self.wait: Callable[[], int | None] | None = None
         """Set by a call that blocks. It gives that call's status, or None while that is not known."""
@@ -82,11 +83,10 @@ class Host:
             found[name] = self.words(place + 8, 1)[0]
         return found
 
-    def require_devices(self, count: int, address: int) -> None:
+    def require_devices(self, count: int, address: int) -> list[Device]:
         if bool(count) != bool(address):
             raise Failure(Status.INVALID_VALUE, f"was given {count} devices, and {'a' if address else 'no'} list")
-        for handle in self.words(address, count):
-            self.handles.find(handle, Device)
+        return [self.handles.find(handle, Device) for handle in dict.fromkeys(self.words(address, count))]
 
 
 def _signed(address: int) -> int:

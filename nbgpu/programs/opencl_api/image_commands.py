@@ -6,6 +6,7 @@ import operator
 
 import numpy as np
 
+from nbgpu.backends.footprints import Use
 from nbgpu.frontends.images import AXES
 from nbgpu.programs.cuda_api.copies import ProgramCopy
 from nbgpu.programs.cuda_api.state import serves
@@ -90,7 +91,7 @@ class ImageCommands:
             np.copyto(box.view(image.buffer), np.tile(pixel, box.width // pixel.size))
             self._buffers.write_back(image, box.start, box.end)
 
-        command = ProgramCopy(self._host.state, box.nbytes, None, fill)
+        command = ProgramCopy(self._host.state, box.nbytes, None, fill, [image.footprint(Use.WRITE, box)])
         self._queues.submit(queue, CommandType.FILL_IMAGE, events, command, [image])
 
     @serves("clEnqueueMapImage")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import collections
 
+from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.diagnostics import Finding, format_bytes
 from nbgpu.programs.cuda_api.agent import Site
+from nbgpu.programs.cuda_api.copies import ProgramCopy
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api.boxes import Box
 from nbgpu.programs.opencl_api.buffers import Buffers, Memory, PlainBuffer
@@ -23,6 +25,12 @@ class Mappings:
         self._counts: collections.Counter[Memory] = collections.Counter()
         """For each whole buffer, its own mappings and those of its parts."""
         self._unmapped: dict[Memory, Site] = {}
+        self._written: dict[tuple[Memory, int], Footprint] = {}
+        """By its pointer, each mapping that the host may write to."""
+
+    def _transfer(self, box: Box, touched: list[Footprint]) -> ProgramCopy:
+        """What a GPU may have to copy. Here it is the same memory."""
+        return ProgramCopy(self._host.state, box.nbytes, None, lambda: None, touched)
 
     @serves("clEnqueueMapBuffer")
     def map(
@@ -39,7 +47,9 @@ class Mappings:
             raise Failure(Status.INVALID_VALUE, f"was given {size} bytes and the flags {flags:#x}", help=help)
         self._buffers.require_inside(memory, start + size)
         self._buffers.require_access(memory, bool(flags & _READ), bool(flags & (_WRITE | _INVALIDATE)))
-        self._queues.enqueue(queue, type, events, None, [memory], blocks)
+        written = memory.footprint(Use.WRITE, box)
+        touched = [written._replace(is_the_hosts=True), *[written._replace(use=Use.READ)] * (flags != _INVALIDATE)]
+        self._queues.submit(queue, type, events, self._transfer(box, touched), [memory], blocks)
         if not memory.pointer:
             whole, segment = memory.whole, memory.segment
             if not (self._counts[whole] or self._host.state.agent.map(segment.address, segment.size, segment.offset)):
@@ -47,6 +57,8 @@ class Mappings:
             self._counts[whole] += 1
         self._host.handles.hold(memory)  # Or a release would turn what the program sees into zeros.
         memory.mappings.append(address := (memory.pointer or memory.buffer.address) + start)
+        if flags != _READ:
+            self._written[memory, address] = written
         return address
 
     @serves("clEnqueueUnmapMemObject")
@@ -56,13 +68,19 @@ class Mappings:
             raise Failure(Status.INVALID_VALUE, what, help="pass what the call that mapped it gave, and only once")
         whole, site = memory.whole, self._host.state.request.site
 
+        written = self._written.pop((memory, address), None)
+
         def work() -> None:
+            if written:
+                queue.stream.submit(self._transfer(Box(0, 0), [written]))
+            if memory.pointer:
+                return
             self._counts[whole] -= 1
             if not self._counts[whole]:
                 self._host.state.agent.unmap(whole.segment.address, whole.segment.size)
                 self._unmapped[whole] = site
 
-        self._queues.enqueue(queue, CommandType.UNMAP_MEM_OBJECT, events, None if memory.pointer else work, [memory])
+        self._queues.enqueue(queue, CommandType.UNMAP_MEM_OBJECT, events, work, [memory])
         memory.mappings.remove(address)
         self._host.handles.let_go(memory)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
 from nbgpu.programs.cuda_api.agent import Site
@@ -45,13 +45,17 @@ class Platform(Object):
 class Device(Object):
     noun, invalid = "device", Status.INVALID_DEVICE
 
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self.number = number
+
 
 class Context(Object):
     noun, invalid = "context", Status.INVALID_CONTEXT
 
-    def __init__(self, properties: tuple[int, ...]) -> None:
+    def __init__(self, properties: tuple[int, ...], devices: Sequence[Device]) -> None:
         super().__init__()
-        self.properties = properties
+        self.properties, self.device_handles = properties, [device.handle for device in devices]
         self.has_faulted = False
         """One of its kernels has, and so all its later commands fail."""
 

@@ -1,9 +1,10 @@
-"""The one platform, its one device, and contexts."""
+"""The one platform, its devices, which are all alike, and contexts."""
 
 from __future__ import annotations
 
 import functools
 import struct
+from collections.abc import Sequence
 
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.cpu.control import PRINT_CAPACITY
@@ -11,7 +12,7 @@ from nbgpu.frontends import opencl_versions
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.opencl_api.calls import Info, Uint, numbered, text, uint, ulong
 from nbgpu.programs.opencl_api.host import Host, as_list
-from nbgpu.programs.opencl_api.objects import Context, Device, Platform
+from nbgpu.programs.opencl_api.objects import Context, Device, Object, Platform
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 from nbgpu.toolchain.version import VERSION
 
@@ -48,20 +49,23 @@ class Platforms:
 
     @serves("clGetPlatformIDs")
     def platforms(self, room: Uint, result: int, count_result: int) -> None:
-        self._list(self._host.platform.handle, room, result, count_result)
+        self._list([self._host.platform], room, result, count_result)
 
     @serves("clGetDeviceIDs")
     def devices(self, platform: int, type: int, room: Uint, result: int, count_result: int) -> None:
         self._require_platform(platform)
         self._host.give(count_result, "I", 0)
-        _require_type(type)
-        self._list(self._host.device.handle, room, result, count_result)
+        self._list(self._of_type(type), room, result, count_result)
 
-    def _list(self, handle: int, room: int, result: int, count_result: int) -> None:
+    def _of_type(self, type: int) -> list[Device]:
+        _require_type(type)
+        return self._host.devices[: 1 if type == _DEFAULT else None]
+
+    def _list(self, things: Sequence[Object], room: int, result: int, count_result: int) -> None:
         if (result and not room) or not (result or count_result):
             raise Failure(Status.INVALID_VALUE, "has no room for its answer", help="pass 1, and a variable's address")
-        self._host.give(result, "Q", handle)
-        self._host.give(count_result, "I", 1)
+        self._host.give(result, f"{len(things[:room])}Q", *(thing.handle for thing in things[:room]))
+        self._host.give(count_result, "I", len(things))
 
     def _require_platform(self, handle: int) -> None:
         """Null stands for the only one."""
@@ -148,11 +152,13 @@ class Platforms:
     def create_context(self, properties: int, count: Uint, devices: int, callback: int, data: int) -> Context:
         if not (count or devices):
             raise Failure(Status.INVALID_VALUE, "was given no device", help="pass the one from `clGetDeviceIDs`")
-        self._host.require_devices(count, devices)
-        return self.create_context_of_type(properties, _DEFAULT, callback, data)
+        return self._create_context(properties, self._host.require_devices(count, devices), callback, data)
 
     @serves("clCreateContextFromType")
     def create_context_of_type(self, properties: int, type: int, callback: int, data: int) -> Context:
+        return self._create_context(properties, self._of_type(type), callback, data)
+
+    def _create_context(self, properties: int, devices: Sequence[Device], callback: int, data: int) -> Context:
         given = self._host.properties(properties)
         if data and not callback:
             raise Failure(Status.INVALID_VALUE, "was given data for a callback, and no callback")
@@ -160,14 +166,13 @@ class Platforms:
             help = "the cpu device takes `CL_CONTEXT_PLATFORM`, and shares nothing with OpenGL or Direct3D"
             raise Failure(Status.INVALID_PROPERTY, f"was given the property {name:#x}", help=help)
         self._require_platform(given.get(_CONTEXT_PLATFORM, 0))
-        _require_type(type)
-        return self._host.handles.add(Context(as_list(properties, given)))
+        return self._host.handles.add(Context(as_list(properties, given), devices))
 
     @serves("clGetContextInfo")
     def context_info(self, context: Context) -> Info:
         return numbered(
-            0x1080, REFERENCE_COUNT=uint(context.references), DEVICES=ulong(self._host.device.handle),
-            PROPERTIES=ulong(*context.properties), NUM_DEVICES=uint(1),
+            0x1080, REFERENCE_COUNT=uint(context.references), DEVICES=ulong(*context.device_handles),
+            PROPERTIES=ulong(*context.properties), NUM_DEVICES=uint(len(context.device_handles)),
         )  # fmt: skip
 
     @serves("clSetContextDestructorCallback")

@@ -83,7 +83,7 @@ class Programs:
             raise Failure(Status.INVALID_VALUE, "was given no binary")
         parts = self._host.read(address, min(size, 2 * SIZE_LIMIT)).split(b"\0")
         is_ours = len(parts) == 3 and parts[0] == _MARK
-        self._host.give(statuses, "i", 0 if is_ours else Status.INVALID_BINARY)
+        self._host.give(statuses, f"{count}i", *[0 if is_ours else Status.INVALID_BINARY] * count)
         if not is_ours:
             help = "build it from source, with `clCreateProgramWithSource`"
             raise Failure(Status.INVALID_BINARY, "was given a binary that is for another device", help=help)
@@ -150,20 +150,24 @@ class Programs:
         def names() -> list[str]:
             return [kernel.name for kernel in program.build.kernels]
 
+        devices = program.context.device_handles
         return numbered(
             0x1160, REFERENCE_COUNT=uint(program.references), CONTEXT=ulong(program.context.handle),
-            NUM_DEVICES=uint(1), DEVICES=ulong(self._host.device.handle),
+            NUM_DEVICES=uint(len(devices)), DEVICES=ulong(*devices),
             SOURCE=(program.content if program.fixed_options is None else b"") + b"\0",
-            BINARY_SIZES=ulong(len(program.binary)), BINARIES=functools.partial(self._give_binary, program),
+            BINARY_SIZES=ulong(len(program.binary)) * len(devices),
+            BINARIES=functools.partial(self._give_binary, program),
             NUM_KERNELS=lambda _: ulong(len(names())), KERNEL_NAMES=lambda _: text(";".join(names())), IL=b"",
             SCOPE_GLOBAL_CTORS_PRESENT=uint(0), SCOPE_GLOBAL_DTORS_PRESENT=uint(0),
         )  # fmt: skip
 
     def _give_binary(self, program: Program, address: int) -> bytes:
-        """The program brings a pointer to the room for it, which stays as it is."""
-        if target := address and self._host.words(address, 1)[0]:
+        """The program brings a pointer to the room for each device's, which stays as it is."""
+        count = len(program.context.device_handles)
+        targets = self._host.words(address, count) if address else (0,) * count
+        for target in filter(None, targets):
             self._host.write(target, program.binary)
-        return ulong(target)
+        return ulong(*targets)
 
     @serves("clGetProgramBuildInfo")
     def build_info(self, program: Program, device: Device) -> Info:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import enum
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from nbgpu.programs.cuda_api.agent import ApiCall
 from nbgpu.programs.cuda_api.state import serves
 from nbgpu.programs.cuda_api.streams import ProgramStream
 from nbgpu.programs.opencl_api.calls import Events, Info, Uint, numbered, uint, ulong
@@ -13,6 +16,7 @@ from nbgpu.programs.opencl_api.host import Host, as_list, require
 from nbgpu.programs.opencl_api.objects import Context, Device, InContext, Object
 from nbgpu.programs.opencl_api.statuses import Failure, Status
 from nbgpu.runtime.commands import Copy
+from nbgpu.runtime.ordering import work as ordering
 
 COMPLETE, RUNNING, SUBMITTED, QUEUED = range(4)
 OUT_OF_ORDER, PROFILING = 1, 2
@@ -42,6 +46,8 @@ class Queue(InContext):
         self.pending: dict[Event, None] = {}
         self.barrier: Event | None = None
         """What the next command comes after. In a queue that keeps order, every command is one."""
+        self.unjoined: collections.deque[ordering.Work] = collections.deque()
+        """In a queue that keeps no order: the ends of the commands that no marker or barrier has come after."""
 
 
 class Event(InContext):
@@ -55,19 +61,23 @@ class Event(InContext):
         self.queued = self.started = self.ended = time.monotonic_ns()
         self.callbacks: list[tuple[int, int, int]] = []
         """The status that each waits for, its function and its data."""
+        self.work: ordering.Work | None = None
+        """The end of its command, in the order of queues."""
 
 
 class _Command:
-    def __init__(self, event: Event, work: Work | None, listed: Sequence[Event], uses: Sequence[Object]) -> None:
+    def __init__(
+        self, event: Event, work: Work | None, listed: Sequence[Event], uses: Sequence[Object], call: ApiCall
+    ) -> None:
         assert event.queue
         self.event, self.queue, self.work, self.listed = event, event.queue, work, listed
         self.held = event, *uses, *listed
-        waits_for_all = event.type in (CommandType.MARKER, CommandType.BARRIER) and not listed
-        self._after = [*listed, *(self.queue.pending if waits_for_all else filter(None, [self.queue.barrier]))]
+        self.call, self.waits_for_all = call, event.type in (CommandType.MARKER, CommandType.BARRIER) and not listed
+        self.after = [*listed, *(self.queue.pending if self.waits_for_all else filter(None, [self.queue.barrier]))]
 
     @property
     def is_ready(self) -> bool:
-        return all(event.status <= COMPLETE for event in self._after)
+        return all(event.status <= COMPLETE for event in self.after)
 
 
 class Queues:
@@ -89,7 +99,7 @@ class Queues:
         if queue.context.has_faulted:
             raise Failure(Status.OUT_OF_RESOURCES)
         event = self._handles.add(Event(queue.context, queue, type))
-        command = _Command(event, work, listed, uses)
+        command = _Command(event, work, listed, uses, self._host.state.request)
         self._handles.hold(*command.held)
         event.references, queue.pending[event] = int(bool(events.result)), None
         if type is CommandType.BARRIER or not queue.flags & OUT_OF_ORDER:
@@ -127,7 +137,8 @@ class Queues:
         event, status = command.event, self._status(command.queue) or _failure_in(command.listed)
         seconds, event.started = None, time.monotonic_ns()
         try:
-            seconds = command.work() if command.work and not status else None
+            with self._host.state.serving(command.call), self._in_its_place(command):
+                seconds = command.work() if command.work and not status else None
         except Failure as failure:
             status, failure.site = failure.number, event.made
             raise
@@ -139,10 +150,31 @@ class Queues:
             self.set_status(event, status or self._status(command.queue))
             self._handles.let_go(*command.held)
 
+    @contextlib.contextmanager
+    def _in_its_place(self, command: _Command) -> Iterator[None]:
+        order, queue, event = self._host.state.order, command.queue, command.event
+        if not queue.flags & OUT_OF_ORDER:
+            track, before = queue.stream.track, _works(command.listed)
+            previous = order.add(track, before) if before else track.last
+            yield
+            event.work = order.mark(track) if track.last is previous else track.last
+            return
+        while queue.unjoined and queue.unjoined[0].is_awaited:
+            queue.unjoined.popleft()
+        with queue.stream.branch([*_works(command.after), *(queue.unjoined if command.waits_for_all else ())]) as track:
+            previous = track.last
+            yield
+            event.work = order.mark(track) if track.last is previous else track.last
+        if command.waits_for_all:
+            queue.unjoined.clear()
+        queue.unjoined += _works([event])
+
     def set_status(self, event: Event, status: int) -> None:
         event.status, waiting, event.callbacks = status, event.callbacks, []
         for awaited, function, data in sorted(waiting, key=lambda callback: -callback[0]):
             if status <= awaited:
+                if awaited == COMPLETE and event.work:  # The callback may use the results, and tell the host to.
+                    self._host.state.order.excuse(event.work)
                 self._host.call_back(function, event.handle, status if status < 0 else awaited, data, event)
             else:
                 event.callbacks.append((awaited, function, data))
@@ -160,15 +192,28 @@ class Queues:
                 failure.subject = "a command that a user event had held back"
                 self._host.state.refuse(failure)
 
-    def wait_for(self, events: Sequence[Event], status: Callable[[], int]) -> None:
-        self._host.wait = lambda: status() if all(event.status <= COMPLETE for event in events) else None
+    def wait_for(self, events: Sequence[Event], status: Callable[[], int], whole: Queue | None = None) -> None:
+        """With a queue, for all that has been done in that too."""
+        state, call = self._host.state, self._host.state.request
+
+        def wait() -> int | None:
+            if not all(event.status <= COMPLETE for event in events):
+                return None
+            rest = [*whole.unjoined, *filter(None, [whole.stream.track.last])] if whole else []
+            with state.serving(call):
+                state.order.wait([*_works(events), *rest])
+            if whole:
+                whole.unjoined.clear()
+            return status()
+
+        self._host.wait = wait
 
     def _status(self, queue: Queue) -> int:
         return Status.OUT_OF_RESOURCES if queue.context.has_faulted else 0
 
     @serves("clCreateCommandQueue")
     def create(self, context: Context, device: Device, flags: int) -> Queue:
-        return self._create(context, flags, ())
+        return self._create(context, device, flags, ())
 
     @serves("clCreateCommandQueueWithProperties")
     def create_with_properties(self, context: Context, device: Device, properties: int) -> Queue:
@@ -176,20 +221,27 @@ class Queues:
         if not given.get(_QUEUE_PROPERTIES, 0) & _ON_DEVICE and given.keys() - {_QUEUE_PROPERTIES}:
             help = "write `{CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0}`, or pass NULL"
             raise Failure(Status.INVALID_VALUE, "was given a property that it does not know", help=help)
-        return self._create(context, given.get(_QUEUE_PROPERTIES, 0), as_list(properties, given))
+        return self._create(context, device, given.get(_QUEUE_PROPERTIES, 0), as_list(properties, given))
 
-    def _create(self, context: Context, flags: int, properties: tuple[int, ...]) -> Queue:
+    def _create(self, context: Context, device: Device, flags: int, properties: tuple[int, ...]) -> Queue:
         if flags & ~(OUT_OF_ORDER | PROFILING | _ON_DEVICE):
             raise Failure(Status.INVALID_VALUE, f"was given {flags:#x} as its properties")
         if flags & _ON_DEVICE:
             what = "asks for a queue on the device, which the cpu device lacks"
             raise Failure(Status.INVALID_QUEUE_PROPERTIES, what, help="enqueue every kernel from the host")
-        return self._handles.add(Queue(context, ProgramStream(self._host.state.device), flags, properties))
+        if device.handle not in context.device_handles:
+            help = "name all the devices in `clCreateContext`, or give each a context of its own"
+            raise Failure(Status.INVALID_DEVICE, "was given a device that is not in the context", help=help)
+        state = self._host.state
+        track = state.order.track(state.gpus[device.number], False, state.request.site, "queue")
+        queue = Queue(context, ProgramStream(state, device.number, track), flags, properties)
+        queue.at_end.append(lambda: state.order.close(track))
+        return self._handles.add(queue)
 
     @serves("clGetCommandQueueInfo")
     def info(self, queue: Queue) -> Info:
         return numbered(
-            0x1090, CONTEXT=ulong(queue.context.handle), DEVICE=ulong(self._host.device.handle),
+            0x1090, CONTEXT=ulong(queue.context.handle), DEVICE=ulong(self._host.devices[queue.stream.gpu].handle),
             REFERENCE_COUNT=uint(queue.references), PROPERTIES=ulong(queue.flags), SIZE=None, DEVICE_DEFAULT=ulong(0),
         ) | numbered(0x1098, PROPERTIES_ARRAY=ulong(*queue.properties))  # fmt: skip
 
@@ -199,7 +251,7 @@ class Queues:
 
     @serves("clFinish")
     def finish(self, queue: Queue) -> None:
-        self.wait_for(list(queue.pending), lambda: self._status(queue))
+        self.wait_for(list(queue.pending), lambda: self._status(queue), queue)
 
     @serves("clWaitForEvents")
     def wait_for_events(self, count: Uint, address: int) -> None:
@@ -233,6 +285,10 @@ class Queues:
     def barrier_for_events(self, queue: Queue, count: Uint, address: int) -> None:
         self._given(count, address)
         self.barrier(queue, Events(count, address, 0))
+
+
+def _works(events: Sequence[Event]) -> list[ordering.Work]:
+    return [event.work for event in events if event.work]
 
 
 def _failure_in(events: Sequence[Event]) -> int:

@@ -27,6 +27,7 @@ from nbgpu.programs.opencl_api.programs import Program, Programs
 from nbgpu.programs.opencl_api.queues import Event, Queue, Queues
 from nbgpu.programs.opencl_api.samplers import Sampler, Samplers
 from nbgpu.programs.opencl_api.statuses import Failure, Status
+from nbgpu.programs.opencl_api.waits import OpenClWording
 
 _COUNTED: dict[str, type[Object]] = {
     "Context": Context, "CommandQueue": Queue, "MemObject": Memory, "Program": Program, "Kernel": Kernel,
@@ -52,6 +53,8 @@ class OpenClServer(Server):
     def __init__(self, state: ProgramState) -> None:
         super().__init__(state)
         self._host = host = Host(state)
+        if state.prefix == "opencl":
+            state.wording = OpenClWording(host)
         queues, self._buffers = Queues(host), Buffers(host)
         self._mappings = Mappings(host, queues, self._buffers)
         copies, images = Copies(host, queues, self._buffers), Images(host, self._buffers)

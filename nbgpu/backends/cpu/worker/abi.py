@@ -44,6 +44,7 @@ class LaunchDescriptor(Structure):
         ("lock", c_uint64),
         ("observer", c_uint64),
         ("results", c_uint64),
+        ("marks", c_uint64),
         ("traits", c_uint64),
         ("scratch", c_uint64),
         ("scratch_size", c_uint64),

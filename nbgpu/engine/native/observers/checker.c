@@ -2,6 +2,7 @@
 
 #include "copies.h"
 #include "flights.h"
+#include "footprints.h"
 #include "meetings.h"
 #include "private.h"
 #include "races.h"
@@ -111,6 +112,7 @@ static void access(Thread *thread, Block *block, u64 where, u64 order, u64 addre
         report(block, number, (Finding){WRONG_SPACE, where, .id = shadow->region.id, .kind = kind});
     int misaligned = (address & ((1 << (flags >> ALIGNMENT_SHIFT)) - 1)) != 0;
     self->access_order = order;
+    if (block->launch->marks) leave_footprint(block->launch, shadow, where, address, length, flags);
     if (shadow->dormant && kind == READ && !misaligned) return;
 
     Access own = {.block = watch->now.id, .round = round_of(block), .is_volatile = (flags & VOLATILE) != 0,

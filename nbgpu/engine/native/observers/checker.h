@@ -8,7 +8,8 @@
 #include "observer.h"
 
 enum { LAST_ROUND = (1 << 26) - 1, MOST_FINDINGS = 256, STORES_REMEMBERED = 8, MOST_COPIES = 32 };
-enum { CACHED_SHADOWS = 64, CACHED_TIMES = 1 << 16 };
+enum { CACHED_SHADOWS = 64, CACHED_TIMES = 1 << 16, CACHED_MARKS = 1024 };
+enum { PAGE_SHIFT = 10, PAGE_BYTES = 1 << PAGE_SHIFT };
 enum { SHARED, GLOBAL, SPACES };
 enum { DEVICE, BLOCK, SCOPES, UNFENCED = SCOPES }; /* the last: a fence that should have been there */
 
@@ -35,7 +36,12 @@ typedef struct {
     u32 traffic : 30, unwritten : 1, is_signal : 1;
 } Cell;
 
-typedef struct { u32 cells, block, shift; } Page;
+typedef struct { u32 cells, block, shift, marks; } Page;
+
+/* A bit for each byte of one page that one place in the source uses in one way. `key` is that site, and in its two
+ * lowest bits READ, WRITE or UPDATE. Marks count from one, and `next` is the same page's. */
+typedef struct { u64 base, address; u32 key, next; u64 bits[PAGE_BYTES / 64]; } Mark;
+typedef struct { u64 count, capacity; Mark marks[]; } Marks;
 
 typedef struct {
     Region region;
@@ -96,6 +102,7 @@ typedef struct {
 /* At the start of the scratch memory. */
 typedef struct {
     Shadow *cached[CACHED_SHADOWS], *allocations, heap;
+    Mark *marks[CACHED_MARKS];
     u64 key_bits;
     Watch *first_watch; /* a kernel may launch thousands of others, which all use this one again */
     u32 before_phase[2]; /* all that the blocks did before an even or an odd phase of a synced grid */

@@ -3,7 +3,7 @@
 
 #include "checker.h"
 
-enum { PAGE_SHIFT = 10, PAGE_BYTES = 1 << PAGE_SHIFT, COARSEST_SHIFT = 2 };
+enum { COARSEST_SHIFT = 2 };
 
 /* Fills an array that nothing has written, as in backends/cpu/session.py. */
 #define POISON 0x7ffafea5u

@@ -18,6 +18,7 @@ from nbgpu.programs.cuda_api.libraries.data_types import DType
 from nbgpu.programs.cuda_api.libraries.operands import Operand
 from nbgpu.programs.cuda_api.libraries.statuses import BAD_VALUE, UNSUPPORTED
 from nbgpu.programs.cuda_api.state import Refusal
+from nbgpu.programs.cuda_api.streams import LEGACY
 
 OPERATIONS: Choices = {"OP_N": (0, 111), "OP_T": (1, 112), "OP_C": (2, 113)}
 _FILL_MODES: Choices = {"FILL_MODE_LOWER": (0, 122), "FILL_MODE_UPPER": (1, 121)}
@@ -135,9 +136,10 @@ class BlasArguments:
             help = "the pointer mode is `DEVICE`, so results go to the device too"
             return lambda value: operands.flat(call, name, dtype, value.size, help).write(value)
         call.require_host(name, "the pointer mode is `HOST`: pass a host variable's address, or set it to `DEVICE`")
-        if capture := call.runtime.streams.find(self._stream).capture:  # The host would have to wait.
+        if capture := call.runtime.streams.find(self._stream or LEGACY).capture:  # The host would have to wait.
             call.runtime.streams.forbid_capture(only=capture)
         call.state.release_output()
+        call.waits = True
         return lambda value: call.write(name, data_types.narrowed(value, dtype).tobytes())
 
     def array(self, name: str, shape: tuple[int, ...], steps: tuple[int, ...], layout: str = "") -> Operand:

@@ -6,6 +6,7 @@ from nbgpu.programs.cuda_api.libraries.blas_arguments import BlasHandle
 from nbgpu.programs.cuda_api.libraries.calls import LibraryCall
 from nbgpu.programs.cuda_api.libraries.statuses import BAD_VALUE
 from nbgpu.programs.cuda_api.state import Refusal, serves
+from nbgpu.programs.cuda_api.streams import LEGACY
 
 _ANY_DIRECTION = 4
 
@@ -65,4 +66,6 @@ def copy(call: LibraryCall) -> None:
         width = source_pitch = target_pitch = width * columns
         columns = 1
     sides = call[target], call.host_room, target_pitch, call[source], call.host_room, source_pitch
-    call.runtime.copies.copy(*sides, width, columns, _ANY_DIRECTION, call.get("stream"))
+    call.runtime.copies.copy(
+        *sides, width, columns, _ANY_DIRECTION, call.get("stream") or LEGACY, title=call.routine.name
+    )

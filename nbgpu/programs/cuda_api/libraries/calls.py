@@ -10,13 +10,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from nbgpu.backends.footprints import Footprint
 from nbgpu.diagnostics import Finding, FindingKind, Severity
 from nbgpu.programs.cuda_api.copies import Copies
 from nbgpu.programs.cuda_api.libraries import statuses
 from nbgpu.programs.cuda_api.memory import Allocator, Mirror
 from nbgpu.programs.cuda_api.state import ProgramState, Refusal
-from nbgpu.programs.cuda_api.streams import Streams
+from nbgpu.programs.cuda_api.streams import LEGACY, Streams
 from nbgpu.runtime import activity
+from nbgpu.runtime.ordering.work import RETURNS, WAITS
 from nbgpu.runtime.streams import Command, Stream
 
 T = TypeVar("T")
@@ -61,6 +63,10 @@ class LibraryCall:
         """The bytes in the host's array, for a routine that takes one; below zero if that is not known."""
         self.mirrors: set[Mirror] = set()
         """Those that its work has reached so far."""
+        self.footprints: list[Footprint] = []
+        """And the bytes."""
+        self.waits = False
+        """It gives the host a result of its work."""
 
     def __contains__(self, name: str) -> bool:
         return name in self._arguments
@@ -138,7 +144,8 @@ class LibraryCall:
     # Work, and what is said of it.
 
     def submit(self, stream: int, work: Callable[[], None]) -> None:
-        self.runtime.streams.submit(stream, _LibraryWork(self, work))
+        """A library's default stream is the legacy one, whatever the program's is."""
+        self.runtime.streams.submit(stream or LEGACY, _LibraryWork(self, work))
 
     def remark(self, kind: FindingKind, what: str, detail: str, help: str, severity: Severity = "warning") -> None:
         """Tells of a mistake that a GPU would let pass. The call goes on."""
@@ -153,6 +160,7 @@ class _LibraryWork(Command):
 
     def __init__(self, call: LibraryCall, work: Callable[[], None]) -> None:
         self._call, self._work = call, work
+        self.engine, self.title, self.hold = "kernel", call.routine.name, WAITS if call.waits else RETURNS
 
     def run(self, stream: Stream) -> None:
         call, start = self._call, activity.now()
@@ -164,6 +172,7 @@ class _LibraryWork(Command):
             refusal.subject, refusal.site = f"`{call.routine.name}`", call.site
             raise refusal from None
         finally:
+            self.footprints, call.footprints[:] = list(call.footprints), []
             while call.mirrors:
                 call.runtime.memory.synchronise(call.mirrors.pop(), to_device=False)
         record = activity.Record("launch", call.routine.name, call.state.prefix, call.state.device.id, True, start)

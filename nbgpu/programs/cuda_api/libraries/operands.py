@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbgpu.backends import footprints
 from nbgpu.backends.cpu.session import _POISON
 from nbgpu.backends.device import HostArray
+from nbgpu.backends.footprints import Use
 from nbgpu.diagnostics import plural
 from nbgpu.programs.cuda_api.libraries import data_types
 from nbgpu.programs.cuda_api.libraries.calls import LibraryCall
@@ -45,6 +47,8 @@ class Operand:
     overrun_help: Callable[[int], str] = lambda room: ""
     """A better remedy than the usual one, given the number of elements that there is room for."""
     host_help: str = ""
+    _bases: dict[int, int] = dataclasses.field(default_factory=dict)
+    """The address of each allocation that its views are of, by the identity of that one's bytes."""
 
     def read(self, where: HostArray | None = None) -> HostArray:
         """In a type to compute with. It may be the memory itself. What lies outside `where` is zero."""
@@ -53,6 +57,7 @@ class Operand:
 
     def raw(self, where: HostArray | None = None) -> HostArray:
         views = self._views("reads")
+        self._note(Use.READ, views, where)
         if self.call.state.executable.is_checked:
             for view in views:
                 self._check_written(view, where)
@@ -60,9 +65,18 @@ class Operand:
 
     def write(self, values: HostArray, where: HostArray | None = None) -> None:
         views = self._views("writes")
+        self._note(Use.WRITE, views, where)
         values = np.broadcast_to(data_types.narrowed(np.asarray(values), self.dtype), (self.count, *self.shape))
         for view, part in zip(views, np.split(values, len(views)), strict=True):
             np.copyto(view, part, where=True if where is None else where)
+
+    def _note(self, use: Use, views: list[HostArray], where: HostArray | None) -> None:
+        for view in views:
+            if view.size and isinstance(memory := view.base, np.ndarray):
+                base, first = self._bases[id(memory)], view.ctypes.data - memory.ctypes.data
+                footprint = footprints.strided(use, base, first, view.shape, view.strides, view.itemsize)
+                footprint = footprint if where is None else footprints.masked(footprint, view, where)
+                self.call.footprints.append(footprint._replace(name=self.name, item_size=view.itemsize, origin=first))
 
     def check_apart(self, *inputs: Operand) -> None:
         """For a result that a GPU writes while it is still reading `inputs`."""
@@ -110,6 +124,7 @@ class Operand:
         shape = (self.count, *self.shape)
         strides = [step * size * (length > 1) for length, step in zip(shape, (stride, *self.steps), strict=True)]
         start = offset - size * sum(min(reach, 0) for reach in reaches)
+        self._bases[id(allocation.segment.bytes)] = allocation.buffer.address
         return np.ndarray(shape, self.dtype, allocation.segment.bytes, start, strides)
 
     def _locate(self) -> tuple[Allocation, int]:
@@ -129,6 +144,10 @@ class Operand:
         if allocation.freed is not None:
             detail = f"`{self.name}` was freed at {self.call.state.place(allocation.freed)}"
             raise Refusal(BAD_ADDRESS, "uses memory that has been freed", detail, kind="use-after-free")
+        if not memory.is_reached_by(gpu := self.call.state.gpu, allocation):
+            detail = f"device {gpu} is current, and `{self.name}` is on device {allocation.gpu}"
+            help = memory.how_to_reach(gpu, allocation)
+            raise Refusal(BAD_ADDRESS, "uses another device's memory", detail, help, "device-pointer")
         return allocation, self.address - allocation.buffer.address
 
     def _check_written(self, view: HostArray, where: HostArray | None) -> None:

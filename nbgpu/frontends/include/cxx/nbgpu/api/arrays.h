@@ -33,14 +33,14 @@ _HOST _API(Error_t) _API(FreeArray)(_API(Array_t) array) { return _API(Free)(arr
 #define _AT (char *)array->memory.ptr + y * array->memory.pitch + x
 #define _PLACE _API(Array_const_t) array, size_t x, size_t y
 #define _ROWS size_t width, size_t rows, _API(MemcpyKind) kind, _API(Stream_t) stream = 0
-#define _COPIES(suffix) \
+#define _COPIES(suffix, ...) \
     _HOST _API(Error_t) _API(Memcpy2DToArray##suffix)(_PLACE, const void *from, size_t pitch, _ROWS) { \
-        return _API(Memcpy2DAsync)(_AT, array->memory.pitch, from, pitch, width, rows, kind, stream); \
+        return _API(Memcpy2D##suffix)(_AT, array->memory.pitch, from, pitch, width, rows, kind, ##__VA_ARGS__); \
     } \
     _HOST _API(Error_t) _API(Memcpy2DFromArray##suffix)(void *to, size_t pitch, _PLACE, _ROWS) { \
-        return _API(Memcpy2DAsync)(to, pitch, _AT, array->memory.pitch, width, rows, kind, stream); \
+        return _API(Memcpy2D##suffix)(to, pitch, _AT, array->memory.pitch, width, rows, kind, ##__VA_ARGS__); \
     }
-_COPIES() _COPIES(Async)
+_COPIES() _COPIES(Async, stream)
 _HOST _API(Error_t) _API(MemcpyToArray)(_PLACE, const void *from, size_t size, _API(MemcpyKind) kind) {
     return _API(Memcpy)(_AT, from, size, kind);
 }
@@ -69,7 +69,7 @@ _HOST _API(Error_t) _API(CreateTextureObject)(_API(TextureObject_t) *result, con
             image.size[0] = resource->res.linear.sizeInBytes / (channels * bytes), image.size[1] = 1, image.pitch = 0;
     }
     if (auto error = _API(Malloc)((void **)result, sizeof image)) return error;
-    return _API(Memcpy)((void *)*result, &image, sizeof image, _API(MemcpyHostToDevice));
+    return __nbgpu::call("DescribeTexture", *result, &image, sizeof image);
 }
 _HOST _API(Error_t) _API(CreateSurfaceObject)(_API(SurfaceObject_t) *result, const _API(ResourceDesc) *resource) {
     _API(TextureDesc) unused = {};

@@ -25,7 +25,7 @@
     X(computeMode, ComputeMode, ComputeMode, 20, 0) \
     X(concurrentKernels, ConcurrentKernels, ConcurrentKernels, 31, 1) \
     X(ECCEnabled, EccEnabled, EccEnabled, 32, 0) \
-    X(pciBusID, PciBusId, PciBusId, 33, 0) \
+    X(pciBusID, PciBusId, PciBusId, 33, device) \
     X(pciDeviceID, PciDeviceId, PciDeviceId, 34, 0) \
     X(tccDriver, TccDriver, TccDriver, 35, 0) \
     X(memoryClockRate, MemoryClockRate, MemoryClockRate, 36, 1000000) \
@@ -145,6 +145,11 @@ _CALL(DeviceGetLimit, (size_t *value, _EITHER(cudaLimit, hipLimit_t) limit), val
 _CALL(DeviceCanAccessPeer, (int *can, int device, int peer), can, device, peer)
 _CALL(DeviceEnablePeerAccess, (int peer, unsigned), peer)
 _CALL(DeviceDisablePeerAccess, (int peer), peer)
+enum _API(DeviceP2PAttr) {
+    _API(DevP2PAttrPerformanceRank) = 1, _API(DevP2PAttrAccessSupported), _API(DevP2PAttrNativeAtomicSupported)
+};
+_CALL(DeviceGetP2PAttribute, (int *value, _API(DeviceP2PAttr) attribute, int device, int peer),
+      value, attribute, device, peer)
 _CALL(GetDeviceFlags, (unsigned *flags), flags)
 _CALL(DeviceGetCacheConfig, (_EITHER(cudaFuncCache, hipFuncCache_t) *config), config)
 _CALL(DeviceGetSharedMemConfig, (_API(SharedMemConfig) *config), config, _API(SharedMemBankSizeFourByte))

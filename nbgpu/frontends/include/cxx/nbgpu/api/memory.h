@@ -34,11 +34,11 @@ _CALL(HostFree, (void *pointer), pointer)
 #endif
 
 // The forms with a device's number are CUDA 12's, and those with a location CUDA 13's.
-_HINT(MemPrefetchAsync, (const void *, size_t, int, _API(Stream_t) = 0))
-_HINT(MemPrefetchAsync, (const void *, size_t, _API(MemLocation), unsigned, _API(Stream_t) = 0))
+_CALL(MemPrefetchAsync, (const void *, size_t, int, _STREAM = 0), stream)
+_CALL(MemPrefetchAsync, (const void *, size_t, _API(MemLocation), unsigned, _STREAM = 0), stream)
 _HINT(MemAdvise, (const void *, size_t, _API(MemoryAdvise), int))
 _HINT(MemAdvise, (const void *, size_t, _API(MemoryAdvise), _API(MemLocation)))
-_HINT(StreamAttachMemAsync, (_API(Stream_t), void *, size_t = 0, unsigned = _API(MemAttachSingle)))
+_CALL(StreamAttachMemAsync, (_STREAM, void *, size_t = 0, unsigned = _API(MemAttachSingle)), stream)
 _HINT(MemPoolSetAttribute, (_API(MemPool_t), _API(MemPoolAttr), void *))
 _DEFINE(DeviceGetDefaultMemPool, (_API(MemPool_t) *pool, int), *pool = (_API(MemPool_t))1; return _API(Success);)
 
@@ -65,7 +65,7 @@ _CALL(Memcpy2DAsync, (void *to, size_t to_pitch, const void *from, size_t from_p
                       _API(MemcpyKind) kind, _STREAM = 0),
       _SIDE(to, to_pitch), _SIDE(from, from_pitch), width, rows, kind, stream)
 // With an array on either side, the width counts its elements; so does that side's x.
-_DEFINE(Memcpy3DAsync, (const _API(Memcpy3DParms) *p, _STREAM = 0),
+_HOST _API(Error_t) __nbgpu_copy_3d(const char *name, const _API(Memcpy3DParms) *p, _STREAM) _BODY(
     _API(PitchedPtr) target = p->dstArray ? p->dstArray->memory : p->dstPtr;
     _API(PitchedPtr) source = p->srcArray ? p->srcArray->memory : p->srcPtr;
     size_t to_unit = p->dstArray ? p->dstArray->item_size : 1, from_unit = p->srcArray ? p->srcArray->item_size : 1;
@@ -73,16 +73,17 @@ _DEFINE(Memcpy3DAsync, (const _API(Memcpy3DParms) *p, _STREAM = 0),
         char *to = (char *)target.ptr + ((p->dstPos.z + z) * target.ysize + p->dstPos.y) * target.pitch;
         char *from = (char *)source.ptr + ((p->srcPos.z + z) * source.ysize + p->srcPos.y) * source.pitch;
         to += p->dstPos.x * to_unit, from += p->srcPos.x * from_unit;
-        if (auto error = __nbgpu::call("Memcpy3DAsync", _SIDE(to, target.pitch), _SIDE(from, source.pitch),
+        if (auto error = __nbgpu::call(name, _SIDE(to, target.pitch), _SIDE(from, source.pitch),
                                        p->extent.width * max(to_unit, from_unit), p->extent.height, p->kind, stream))
             return error;
     }
     return _API(Success);)
-_DEFINE(Memcpy3D, (const _API(Memcpy3DParms) *p), return _API(Memcpy3DAsync)(p);)
+_DEFINE(Memcpy3DAsync, (const _API(Memcpy3DParms) *p, _STREAM = 0), return __nbgpu_copy_3d("Memcpy3DAsync", p, stream);)
+_DEFINE(Memcpy3D, (const _API(Memcpy3DParms) *p), return __nbgpu_copy_3d("Memcpy3D", p, 0);)
 _CALL(MemcpyPeer, (void *to, int, const void *from, int, size_t size),
       to, -1, size, from, -1, size, size, 1, _API(MemcpyDeviceToDevice), 0)
-_DEFINE(MemcpyPeerAsync, (void *to, int, const void *from, int, size_t size, _STREAM = 0),
-    return _API(MemcpyAsync)(to, from, size, _API(MemcpyDeviceToDevice), stream);)
+_CALL(MemcpyPeerAsync, (void *to, int, const void *from, int, size_t size, _STREAM = 0),
+      to, -1, size, from, -1, size, size, 1, _API(MemcpyDeviceToDevice), stream)
 #ifdef __HIP__
 typedef void *hipDeviceptr_t;
 _DEFINE(MemcpyHtoD, (void *to, const void *from, size_t size), return hipMemcpy(to, from, size, hipMemcpyHostToDevice);)

@@ -73,6 +73,7 @@ _CALL(StreamCreateWithPriority, (_API(Stream_t) *stream, unsigned flags, int pri
 _CALL(DeviceGetStreamPriorityRange, (int *least, int *greatest), least, greatest)
 _CALL(StreamGetFlags, (_STREAM, unsigned *flags), stream, flags)
 _CALL(StreamGetPriority, (_STREAM, int *priority), stream, priority)
+_CALL(StreamGetDevice, (_STREAM, int *device), stream, device)
 _HINT(StreamSetAttribute, (_API(Stream_t), _API(StreamAttrID), const _API(StreamAttrValue) *))
 _HINT(CtxResetPersistingL2Cache, ())
 _CALL(StreamDestroy, (_STREAM), stream)
