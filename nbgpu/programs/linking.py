@@ -33,8 +33,19 @@ _FOR_A_GPU = re.compile(r"cu(?!rl|rses|ps|nit)|nv|npp|nccl|hip|roc(?!ksdb)")
 _OF_A_LIBRARY = re.compile(r"(cu|hip)(blas|fft|rand)[A-Z]\w*|rocblas_\w+")
 _MOST_ERRORS = 5
 # What native/watch.h looks at in a checked program.
-_WRAPPED: tuple[str, ...] = ("fwrite", "fread", "qsort", "memcmp", "bcmp", "free", "sem_post")
-_WRAPPED += tuple(f"pthread_{name}" for name in ("mutex_unlock", "cond_signal", "cond_broadcast", "barrier_wait"))
+_WRAPPED: tuple[str, ...] = (
+    "fwrite",
+    "fread",
+    "qsort",
+    "memcmp",
+    "bcmp",
+    "free",
+    "sem_post",
+    "write",
+    "pthread_create",
+)
+_WRAPPED += ("pthread_cond_signal", "pthread_cond_broadcast", "pthread_barrier_wait")
+_WRAPPED += ("pthread_mutex_unlock", "pthread_spin_unlock", "pthread_rwlock_unlock")
 
 
 def link(

@@ -88,6 +88,12 @@ class DeviceCalls:
             raise Refusal(ErrorCode.PeerAccessNotEnabled, f"finds that device {pair[0]} has no access to device {peer}")
         self._memory.peers.remove(pair)
 
+    @serves("MemPoolSetAccess")
+    def set_pool_access(self, pool: int, peer: int, flags: int) -> None:
+        """A pool's handle is one more than its device's number."""
+        pair = self._checked(peer), self._checked(pool - 1)
+        (self._memory.pool_peers.add if flags else self._memory.pool_peers.discard)(pair)
+
     def _require_two(self, number: int, peer: int) -> tuple[int, int]:
         if self._checked(number) == self._checked(peer):
             raise Refusal(ErrorCode.InvalidDevice, "needs a second device", f"both are device {number}")

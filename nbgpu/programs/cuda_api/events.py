@@ -35,7 +35,7 @@ class Events:
 
     @serves("StreamWaitEvent")
     def make_stream_wait(self, handle: int, event: int) -> None:
-        """For an event that has not been recorded yet, it does nothing."""
+        """An event that has not been recorded yet is not waited for."""
         stream, awaited = self._streams.find(handle), self._find(event)
         if awaited.capture and awaited.capture.is_open:
             if stream.capture is not awaited.capture:
@@ -44,6 +44,8 @@ class Events:
             stream.tails = list(dict.fromkeys([*stream.tails, *awaited.tails]))
         elif awaited.recorded:
             stream.wait(awaited.recorded)
+        else:
+            self._state.order.add(stream.track)
 
     @serves("EventSynchronize", "EventQuery")
     def synchronize(self, handle: int) -> None:

@@ -90,11 +90,14 @@ class Allocator:
         self.mirrors: list[Mirror] = []
         self.peers: set[tuple[int, int]] = set()
         """In each pair, the first device's kernels may use the second's memory."""
+        self.pool_peers: set[tuple[int, int]] = set()
+        """The same for memory from the second's pool, for which those do not count."""
         self._hidden: set[Allocation] = set()
 
     def is_reached_by(self, gpu: int, allocation: Allocation) -> bool:
         is_devices_own = allocation.space in ("device", "variable")
-        return allocation.gpu == gpu or not is_devices_own or (gpu, allocation.gpu) in self.peers
+        peers = self.pool_peers if allocation.is_pooled else self.peers
+        return allocation.gpu == gpu or not is_devices_own or (gpu, allocation.gpu) in peers
 
     def show_only_to(self, gpu: int) -> None:
         """Before a launch, for the pointers that a kernel finds in memory."""
@@ -106,6 +109,9 @@ class Allocator:
     def how_to_reach(self, gpu: int, allocation: Allocation) -> str:
         prefix = self._state.prefix
         peer = f"call `{prefix}DeviceEnablePeerAccess({allocation.gpu}, 0)` while device {gpu} is current"
+        peer = (
+            f"give device {gpu} access to the pool, with `{prefix}MemPoolSetAccess`" if allocation.is_pooled else peer
+        )
         return (
             f"choose the right device with `{prefix}SetDevice`; or copy the data with `{prefix}MemcpyPeer`; or {peer}"
         )

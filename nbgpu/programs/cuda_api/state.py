@@ -22,7 +22,7 @@ from nbgpu.runtime import context
 from nbgpu.runtime.launch import Launch
 from nbgpu.runtime.ordering.messages import Wording
 from nbgpu.runtime.ordering.order import Client, Hazard, Order
-from nbgpu.runtime.ordering.work import Work
+from nbgpu.runtime.ordering.work import WAITS_AND_STAGES, Work
 from nbgpu.runtime.streams import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -113,7 +113,7 @@ class ProgramState(Client):
         self._held_since = 0.0
         self.lines = Lines(executable.image, executable.sources)
         self._reported: set[object] = set()
-        self.order = Order(self)
+        self.order, self.minds_staging = Order(self), executable.is_checked
         self.order.watches(device.memory)
         self.gpus = [self.order.gpu(number, f"device {number}") for number in range(executable.options.gpus)]
         self.chosen_gpus: dict[int, int] = {}
@@ -170,9 +170,10 @@ class ProgramState(Client):
 
     def report_hazards(self, hazards: Sequence[Hazard]) -> None:
         for hazard in hazards:
-            if self.is_news(hazard.earlier.work.site, self.request.site):
+            earlier = hazard.earlier.work
+            if self.is_news(earlier.site, earlier.hold is WAITS_AND_STAGES or self.request.site):
                 finding = self.wording.finding(hazard, self.request.site, self._severity)
-                self._report_wait(finding, hazard.earlier.work.site)
+                self._report_wait(finding, earlier.site)
 
     def require_reached(self, event: Work | None, outcome: str) -> None:
         """For a call that wants an event's time. `outcome` is what a GPU may do in place of giving it."""

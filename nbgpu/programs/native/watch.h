@@ -92,18 +92,18 @@ ATOMICS(8, char) ATOMICS(16, short) ATOMICS(32, int) ATOMICS(64, long)
 void __tsan_atomic_thread_fence(int order) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence(int order) {}
 
-/* What the C library does is not seen. So a checked program is linked with --wrap for these, as linking.py lists. */
+/* What the C library does is not seen. So a checked program is linked with --wrap for these, as linking.py lists.
+ * None has more than four parameters, and all of those are integers or pointers. */
 
-#define WRAP(type, name, parameters, arguments, ...) \
-    extern type __real_##name parameters; \
-    type __wrap_##name parameters { return __VA_ARGS__, __real_##name arguments; }
-#define SIGNAL(name) WRAP(int, name, (void *object), (object), callback_log.has_signalled |= callback_stack != 0)
-#define COMPARE(name) WRAP(int, name, (void *a, void *b, size_t size), (a, b, size), TOUCH(a, size, 0), TOUCH(b, size, 0))
-#define ITEMS (void *at, size_t size, size_t count, void *other), (at, size, count, other)
+#define WRAP(name, ...) \
+    extern long __real_##name(size_t, size_t, size_t, size_t); \
+    long __wrap_##name(size_t a, size_t b, size_t c, size_t d) { return (void)(__VA_ARGS__), __real_##name(a, b, c, d); }
+#define SIGNAL(name) WRAP(name, callback_stack && (callback_log.has_signalled = 1))
+#define COMPARE(name) WRAP(name, TOUCH((void *)a, c, 0), TOUCH((void *)b, c, 0))
 SIGNAL(pthread_mutex_unlock) SIGNAL(pthread_cond_signal) SIGNAL(pthread_cond_broadcast) SIGNAL(sem_post)
-SIGNAL(pthread_barrier_wait) COMPARE(memcmp) COMPARE(bcmp)
-#define WRAP_ITEMS(...) WRAP(__VA_ARGS__)
-WRAP_ITEMS(size_t, fwrite, ITEMS, TOUCH(at, size * count, 0))
-WRAP_ITEMS(size_t, fread, ITEMS, TOUCH(at, size * count, WRITES))
-WRAP_ITEMS(long, qsort, ITEMS, TOUCH(at, size * count, WRITES))
-WRAP(long, free, (void *at), (at), TOUCH(at, at ? block_size(at) : 0, WRITES | FREES))
+SIGNAL(pthread_barrier_wait) SIGNAL(pthread_spin_unlock) SIGNAL(pthread_rwlock_unlock) SIGNAL(pthread_create)
+SIGNAL(write) COMPARE(memcmp) COMPARE(bcmp)
+WRAP(fwrite, TOUCH((void *)a, b * c, 0))
+WRAP(fread, TOUCH((void *)a, b * c, WRITES))
+WRAP(qsort, TOUCH((void *)a, b * c, WRITES))
+WRAP(free, TOUCH((void *)a, a ? block_size((void *)a) : 0, WRITES | FREES))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Hashable, Sequence
 from types import CodeType, FrameType
@@ -78,7 +79,7 @@ class PythonClient(Client):
     def span(self, site: Any) -> Span | None:
         import linecache
 
-        if site is None:
+        if site is None or f"{os.sep}IPython{os.sep}" in site.code.co_filename:  # It is showing a cell's result.
             return None
         file = site.code.co_filename
         text = linecache.getline(file, site.line).rstrip()

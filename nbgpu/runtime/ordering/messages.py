@@ -60,6 +60,7 @@ class Wording(abc.ABC):
         else:
             help = self.host_wait(earlier, _line(span))
         subject = f"`{array}`" if array and not own.verb and (later is None or own.name or place is None) else memory
+        notes += [f"`{earlier.title}` is at {other_span}"] * bool(other_span and not span)
         return Finding(
             "unsynchronized",
             f"{who} {_verb(own)} {subject} with no wait for {other}, which {_verb(theirs)} it",
@@ -105,7 +106,7 @@ def _verb(footprint: Footprint) -> str:
 
 
 def _line(span: Span | None) -> str:
-    return str(span) if span else "that call"
+    return str(span) if span else "that"
 
 
 def _reasons(first: Track, second: Track) -> list[str]:

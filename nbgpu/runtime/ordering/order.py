@@ -46,6 +46,9 @@ def causes(hazards: Sequence[Hazard]) -> list[Hazard]:
 class Client(abc.ABC):
     """Whoever gives an `Order` its work: a program, or Python."""
 
+    minds_staging = False
+    """Whether a blocking copy from pageable memory counts as pending. Even NVIDIA's samples ignore that."""
+
     @abc.abstractmethod
     def call(self) -> tuple[str, Hashable]:
         """The name of the function that the user is calling, and the site of that call."""
@@ -173,6 +176,8 @@ class Order:
         with self._lock:
             found = causes(self.hazards(work, footprints)) if footprints else []
             cause, awaits = work.hold
+            if awaits == "earlier work" and not self.client.minds_staging:
+                awaits = "itself"
             if awaits == "earlier work":
                 self._await(work, work.tick - 1)
             if awaits == "itself":

@@ -31,6 +31,10 @@ void tell(void *flag) {
     pthread_mutex_lock(&mutex), *(int *)flag = 1;
     pthread_cond_signal(&changed), pthread_mutex_unlock(&mutex);
 }
+pthread_t started;
+void hand_on(void *x) {
+    pthread_create(&started, nullptr, [](void *x) { return look(x), x; }, x);
+}
 void tidy(void *) {
     float *scratch = (float *)malloc(BYTES);
     memset(scratch, 0, BYTES), free(scratch);
@@ -86,7 +90,7 @@ int main(int argc, char **argv) {
         MEND(cudaEventRecord(done, 0); cudaStreamWaitEvent(apart, done, 0))
         add<<<1, N, 0, apart>>>(a, b); // second
     }
-    CASE(pageable_copy_is_staged) { // plain warning cuda
+    CASE(pageable_copy_is_staged) { // warning cuda
         cudaMemcpy(a, host, BYTES, cudaMemcpyHostToDevice); // first
         MEND(cudaEventRecord(done, 0); cudaStreamWaitEvent(apart, done, 0))
         add<<<1, N, 0, apart>>>(a, b); // second
@@ -295,6 +299,11 @@ int main(int argc, char **argv) {
         cudaMemcpyAsync(pinned, a, BYTES, cudaMemcpyDeviceToHost, s), cudaLaunchHostFunc(s, tell, &flag);
         for (pthread_mutex_lock(&mutex); !flag;) pthread_cond_wait(&changed, &mutex);
         printf("%g\n", pinned[0]);
+    }
+    CASE(thread_from_a_callback) {
+        cudaMemcpyAsync(pinned, a, BYTES, cudaMemcpyDeviceToHost, s), cudaLaunchHostFunc(s, hand_on, pinned);
+        while (!*(volatile pthread_t *)&started) {}
+        pthread_join(started, nullptr);
     }
     CASE(memory_of_a_callback) {
         cudaLaunchHostFunc(s, tidy, nullptr), cudaLaunchHostFunc(t, tidy, nullptr), tidy(nullptr);

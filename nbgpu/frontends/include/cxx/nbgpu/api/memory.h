@@ -40,7 +40,13 @@ _HINT(MemAdvise, (const void *, size_t, _API(MemoryAdvise), int))
 _HINT(MemAdvise, (const void *, size_t, _API(MemoryAdvise), _API(MemLocation)))
 _CALL(StreamAttachMemAsync, (_STREAM, void *, size_t = 0, unsigned = _API(MemAttachSingle)), stream)
 _HINT(MemPoolSetAttribute, (_API(MemPool_t), _API(MemPoolAttr), void *))
-_DEFINE(DeviceGetDefaultMemPool, (_API(MemPool_t) *pool, int), *pool = (_API(MemPool_t))1; return _API(Success);)
+_DEFINE(DeviceGetDefaultMemPool, (_API(MemPool_t) *pool, int device),
+    *pool = (_API(MemPool_t))(device + 1l);
+    return _API(Success);)
+_DEFINE(MemPoolSetAccess, (_API(MemPool_t) pool, const _API(MemAccessDesc) *each, size_t count),
+    for (; count; --count, ++each)
+        if (auto error = __nbgpu::call("MemPoolSetAccess", pool, each->location.id, each->flags)) return error;
+    return _API(Success);)
 
 // A side of a copy is a pointer, the bytes from there to the end of its host array or -1, and the step between rows.
 // clang passes the size of a variable beside each _SIZED parameter. Such a function has no address: hence the twin.

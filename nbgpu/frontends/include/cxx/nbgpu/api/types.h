@@ -59,6 +59,10 @@ constexpr int _API(CpuDeviceId) = -1, _API(InvalidDeviceId) = -2, _API(StreamNon
     _API(SharedmemCarveoutDefault) = -1, _API(SharedmemCarveoutMaxL1) = 0, _API(SharedmemCarveoutMaxShared) = 100;
 
 struct _API(MemLocation) { _API(MemLocationType) type; int id; };
+enum _API(MemAccessFlags) {
+    _API(MemAccessFlagsProtNone), _API(MemAccessFlagsProtRead), _API(MemAccessFlagsProtReadWrite) = 3
+};
+struct _API(MemAccessDesc) { _API(MemLocation) location; _API(MemAccessFlags) flags; };
 struct _EITHER(cudaPointerAttributes, hipPointerAttribute_t) {
     _API(MemoryType) type;
     int device;
