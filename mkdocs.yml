@@ -75,6 +75,7 @@ nav:
       - compare.md
       - programs.md
       - opencl-programs.md
+      - streams.md
       - builds.md
       - moving.md
       - pytorch.md

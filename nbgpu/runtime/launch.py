@@ -20,6 +20,7 @@ from nbgpu.frontends.ctype import Signature
 from nbgpu.runtime import activity, context, geometry, interrupts, strides
 from nbgpu.runtime.arguments import Binding
 from nbgpu.runtime.commands import RunKernel
+from nbgpu.runtime.ordering.from_python import Site
 from nbgpu.runtime.ordering.work import WAITS_FOR_PAGEABLE
 from nbgpu.runtime.streams import Stream, default_stream
 
@@ -141,17 +142,16 @@ def run(request: LaunchRequest) -> Launch:
         if binding.repacks and request.language != "numba":  # A Python kernel is given the copy's own strides.
             strides.warn_of_stale(request.kernel, request.args)
         output = _show if _printing.get() else None
-        sampled = _sampled(request, call) if stream._order.is_needed and not stream._waits else ()
-        return submit(stream, device, request.build, call, request.language, output, binding, sampled)
+        site = context.current().python.call()[1] if stream._order.is_needed and not stream._waits else None
+        sampled = _sampled(request, call, site) if site and site.launches < _MOST_SAMPLED else ()
+        return submit(stream, device, request.build, call, request.language, output, binding, sampled, site)
     finally:
         binding.close()
 
 
-def _sampled(request: LaunchRequest, call: Call) -> Sequence[Footprint]:
-    current = context.current()
-    _, site = current.python.call()
+def _sampled(request: LaunchRequest, call: Call, site: Site) -> Sequence[Footprint]:
     site.launches += 1
-    if site.launches > _MOST_SAMPLED or not current.order.watches(request.device.memory):
+    if not context.current().order.watches(request.device.memory):
         return ()
     from nbgpu.backends.cpu import sampling
 
@@ -167,6 +167,7 @@ def submit(
     output: Callable[[str], None] | None,
     binding: Binding | None = None,
     footprints: Sequence[Footprint] = (),
+    site: Site | None = None,
 ) -> Launch:
     """Submits a launch between the copies that `binding` needs, and enters all that in the history.
 
@@ -181,8 +182,8 @@ def submit(
 
     staged = binding if binding and binding.copies else None
     command = RunKernel(build, call, keep, not staged)
-    command.engine, command.title = "kernel", call.kernel.name
-    if stream._order.is_needed:
+    command.engine, command.title, command.site = "kernel", call.kernel.name, site
+    if stream._is_followed:
         command.footprints, command.threads = footprints, call.geometry.threads
         command.is_checked = build.is_checked and stream._order.watches(device.memory)
     if staged:

@@ -9,15 +9,15 @@ from __future__ import annotations
 import abc
 import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from nbgpu.backends.device import Device
 from nbgpu.backends.footprints import Footprint
 from nbgpu.backends.queues import Marker, Queue
-from nbgpu.errors import ArgumentError
+from nbgpu.errors import ArgumentError, KernelFault
 from nbgpu.runtime import context
-from nbgpu.runtime.ordering.from_python import NBGPU, Origin
+from nbgpu.runtime.ordering.callers import NBGPU, Origin
 from nbgpu.runtime.ordering.order import Order
 from nbgpu.runtime.ordering.work import RETURNS, WAITS, Engine, Gpu, Track, Work
 
@@ -29,6 +29,8 @@ class Command(abc.ABC):
     """Without one it has no place in the order: it only submits others, or is a tool's own."""
     title = ""
     """If that is not the name of the user's call."""
+    site: Hashable = None
+    """Of the user's call, if that has been looked up already."""
     hold = RETURNS
     footprints: Sequence[Footprint] = ()
     """They are read once it has run."""
@@ -134,13 +136,23 @@ class Stream:
             if marker := command.start(self):
                 return Event(self._clock.read(), marker, self._enter(command, 0.0), self._order)
             self._queue.synchronize()
-        if not (self._order.is_needed or self._track.gpu.unawaited):
+        if not self._is_followed:
             command.run(self)
             return Event(self._clock.read())
         start = self._clock.read()
-        command.run(self)
+        try:
+            command.run(self)
+        except KernelFault:
+            if command.footprints and self._order.client.outlives_errors:
+                self._enter(command, self._clock.read() - start)
+            raise
         end = self._clock.read()
         return Event(end, None, self._enter(command, end - start), self._order)
+
+    @property
+    def _is_followed(self) -> bool:
+        """Whether its work needs a place in the order."""
+        return bool(self._track.gpu.unawaited) or (self._order.is_needed and not self._waits)
 
     def _enter(self, command: Command, seconds: float) -> Work | None:
         """Gives it its place in the order, and reports what it collides with."""
@@ -151,12 +163,13 @@ class Stream:
         if self._waits:
             lasts = [chain.last for chain in tuple(track.gpu.unawaited) if chain.last]
             others, hold = [last for last in lasts if not last.track.is_blocking], WAITS if command.engine else hold
-        work = command.work = order.mark(track, others)
-        work.title, work.engine, work.hold = command.title or work.title, command.engine, hold
+        work = command.work = order.add(track, others)
+        title, work.site = (command.title, command.site) if command.site else order.client.call()
+        work.title, work.engine, work.hold = command.title or title, command.engine, hold
         work.seconds = seconds if command.seconds is None else command.seconds
         work.threads, work.is_checked = command.threads, command.is_checked
-        if (command.footprints or hold is not RETURNS) and (hazards := order.touch(work, command.footprints)):
-            order.client.report_hazards(hazards)
+        if command.footprints or hold is not RETURNS:
+            order.touch(work, command.footprints)
         return work
 
     def record(self) -> Event:

@@ -128,3 +128,9 @@ def test_files_of_options_and_a_linkers_flags():
     for bad, message in (("@self.rsp", "names itself"), ("@none.rsp", "cannot be read")):
         with pytest.raises(nbgpu.ArgumentError, match=message):
             nvcc_flags.read([bad])
+
+
+def test_a_built_program_sees_as_many_devices_as_the_environment_says():
+    write({"count.cu": '#include <stdio.h>\nint main() { int n; cudaGetDeviceCount(&n), printf("%d", n); }'})
+    assert nvcc("count.cu -o count") == 0
+    assert shell("./count && NBGPU_GPUS=3 ./count") == "13"

@@ -26,7 +26,8 @@ def found_in(steps):
         for hazard in hazards:
             pairs.add(
                 tuple(
-                    state.spans(site)[-1].line - first_line for site in (hazard.earlier.work.site, state.request.site)
+                    state.spans(site)[-1].line - first_line
+                    for site in (hazard.earlier.work.site, hazard.work.site if hazard.work else state.request.site)
                 )
             )
         report(state, hazards)

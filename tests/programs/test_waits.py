@@ -101,3 +101,57 @@ def test_ordered_work_and_work_on_other_bytes_is_clean(case):
     checked, plain = run(case, check=True), run(case, check=False)
     assert checked.findings == plain.findings == []
     assert checked.stdout == plain.stdout != ""
+
+
+TWO_THREADS = """#include <pthread.h>
+__global__ void fill(float *x) { x[threadIdx.x] = 1; }
+float *a;
+void *launch(void *) { return fill<<<1, 32>>>(a), nullptr; }
+int main() {
+    pthread_t thread;
+    cudaMalloc(&a, 128);
+    pthread_create(&thread, nullptr, launch, nullptr), pthread_join(thread, nullptr);
+    fill<<<1, 32>>>(a);
+    cudaDeviceSynchronize();
+}"""
+
+
+@pytest.mark.parametrize(("style", "lines"), [("legacy", []), ("per-thread", [(4, 9)])])
+def test_the_flag_gives_each_thread_a_default_stream(style, lines):
+    findings = nbgpu.run(TWO_THREADS, flags=["--default-stream", style]).findings
+    assert [(finding.other_line, finding.line) for finding in findings] == lines
+
+
+FORKED_CAPTURE = """__global__ void nothing() {}
+int main(int argc, char **) {
+    cudaStream_t s, t;
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    cudaStreamCreate(&s), cudaStreamCreate(&t), cudaEventCreate(&event);
+    cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);
+    cudaEventRecord(event, s), cudaStreamWaitEvent(t, event);
+    nothing<<<1, 1, 0, t>>>();
+    if (argc > 1) cudaEventRecord(event, t), cudaStreamWaitEvent(s, event);
+    cudaStreamEndCapture(s, &graph);
+}"""
+
+
+def test_a_capture_has_to_join_its_streams():
+    [finding] = nbgpu.run(FORKED_CAPTURE).findings
+    assert (finding.kind, finding.line, finding.severity) == ("unsynchronized", 11, "warning")
+    assert "line 9" in finding.headline
+    assert nbgpu.run(FORKED_CAPTURE, ["joined"]).findings == []
+
+
+def test_another_error_in_a_kernel_does_not_hide_its_missing_wait():
+    source = """__global__ void twice(float *x) { x[threadIdx.x] *= 2; }
+    int main() {
+        float *unwritten;
+        cudaStream_t s, t;
+        cudaMalloc(&unwritten, 128), cudaStreamCreate(&s), cudaStreamCreate(&t);
+        twice<<<1, 32, 0, s>>>(unwritten);
+        twice<<<1, 32, 0, t>>>(unwritten);
+    }"""
+    with pytest.raises(nbgpu.KernelFault) as raised:
+        nbgpu.run(source, check=True)
+    assert [finding.kind for finding in raised.value.findings] == ["uninitialized", "unsynchronized"]

@@ -9,7 +9,19 @@ from typing import NamedTuple
 LEGACY, BLOCKING, NON_BLOCKING = [0], [1, 2], [3, 4]
 STREAMS, EVENTS, LENGTH = 5, 3, 64
 DEVICE, PINNED, MANAGED = [0, 1], [2], [3]
-KINDS = "kernel copy fill read write record wait sync_stream sync_event sync_device blocking_copy".split()
+KINDS = [
+    "kernel",
+    "copy",
+    "fill",
+    "read",
+    "write",
+    "record",
+    "wait",
+    "sync_stream",
+    "sync_event",
+    "sync_device",
+    "blocking_copy",
+]
 _WEIGHTS = [8, 4, 2, 2, 2, 5, 6, 2, 1, 0.4, 1]
 
 

@@ -17,7 +17,7 @@ from nbgpu.frontends.numba import random, standin
 from nbgpu.runtime import context, foreign, mapped
 from nbgpu.runtime import pinned as pinned_memory
 from nbgpu.runtime.arrays import DeviceArray
-from nbgpu.runtime.ordering.from_python import NUMBA
+from nbgpu.runtime.ordering.callers import NUMBA
 from nbgpu.runtime.streams import checked_stream
 from nbgpu.runtime.watched import WatchedArray
 from nbgpu.runtime.watched import pinned_array as watched_pinned

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nbgpu.api.library_streams import LibraryEvent, LibraryStream, milliseconds, synchronize
 from nbgpu.frontends.numba import standin
 from nbgpu.runtime.commands import HostWork
-from nbgpu.runtime.ordering.from_python import NUMBA
+from nbgpu.runtime.ordering.callers import NUMBA
 from nbgpu.runtime.streams import Stream
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError
 from nbgpu.runtime.commands import HostWork
-from nbgpu.runtime.ordering.from_python import CUPY
+from nbgpu.runtime.ordering.callers import CUPY
 
 _ODD_NAMES = {
     "MultiprocessorCount": "MultiProcessorCount",

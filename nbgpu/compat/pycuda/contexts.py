@@ -7,7 +7,7 @@ from typing import Any
 
 from nbgpu.api import adapters, library_streams
 from nbgpu.errors import DeviceError, Error
-from nbgpu.runtime.ordering.from_python import PYCUDA
+from nbgpu.runtime.ordering.callers import PYCUDA
 
 
 class LogicError(Error):

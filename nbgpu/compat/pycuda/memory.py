@@ -14,7 +14,7 @@ from nbgpu.compat import raw_arguments
 from nbgpu.compat.pycuda.contexts import LogicError, require_context
 from nbgpu.errors import ArgumentError
 from nbgpu.runtime import context, mapped, pinned, values, watched
-from nbgpu.runtime.ordering.from_python import PYCUDA
+from nbgpu.runtime.ordering.callers import PYCUDA
 
 _PITCH = 512
 

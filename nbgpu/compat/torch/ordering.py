@@ -15,7 +15,7 @@ from nbgpu.backends import footprints
 from nbgpu.backends.footprints import Footprint, Use
 from nbgpu.compat.torch.storages import holder, mark_of
 from nbgpu.runtime import context, operations
-from nbgpu.runtime.ordering.from_python import TORCH
+from nbgpu.runtime.ordering.callers import TORCH
 from nbgpu.runtime.streams import Stream, default_stream
 
 _FIRST_BASE, _LARGEST_STORAGE = 1 << 60, 1 << 38

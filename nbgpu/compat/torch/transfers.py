@@ -12,7 +12,7 @@ from nbgpu.compat.torch.storages import mark_of
 from nbgpu.runtime import context
 from nbgpu.runtime.commands import Copy, Direction
 from nbgpu.runtime.ordering import work
-from nbgpu.runtime.ordering.from_python import TORCH
+from nbgpu.runtime.ordering.callers import TORCH
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 

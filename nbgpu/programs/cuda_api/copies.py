@@ -46,6 +46,10 @@ class _Side(NamedTuple):
         return footprints.strided(use, 0, self.address, (rows,), (self.pitch,), width)
 
     @property
+    def is_managed(self) -> bool:
+        return self.allocation is not None and self.allocation.space == "managed"
+
+    @property
     def is_pageable(self) -> bool:
         return self.place == "Host"
 
@@ -107,19 +111,23 @@ class Copies:
         touched = [side.footprint(use, width, rows) for side, use in sides if is_kept or not side.is_pageable]
         command = ProgramCopy(self._state, width * rows, _direction(target, source), work, touched)
         command.title, command.hold = title, self._hold(command, target, source, is_asynchronous)
-        gpus = {side.allocation.gpu for side in (target, source) if side.allocation and side.place == "Device"}
-        if len(gpus) > 1 and not is_kept and (not is_asynchronous or self._streams.is_legacy(stream)):
-            command.hold = holds.WAITS  # No other work of either device runs beside it.
-            for gpu in gpus:
-                self._state.order.wait_for_gpu(self._state.gpus[gpu])
+        if target.place == source.place == "Device" and not is_kept:
+            self._order_across_devices(command, target, source, not is_asynchronous or self._streams.is_legacy(stream))
         self._streams.submit(stream, command)
         if not self._state.request.name.endswith("Async"):
             self._state.release_output()
 
+    def _order_across_devices(self, command: Copy, target: _Side, source: _Side, is_in_default_stream: bool) -> None:
+        """No other work of either device runs beside such a copy in the default stream."""
+        gpus = {side.allocation.gpu for side in (target, source) if side.allocation}
+        if len(gpus) > 1 and is_in_default_stream:
+            command.hold = holds.WAITS
+            for gpu in gpus:
+                self._state.order.wait_for_gpu(self._state.gpus[gpu])
+
     def _hold(self, command: Copy, target: _Side, source: _Side, is_asynchronous: bool) -> holds.Hold:
         is_pageable = target.is_pageable or source.is_pageable
-        is_managed = any(side.allocation and side.allocation.space == "managed" for side in (target, source))
-        if not command.direction or (is_managed and not is_asynchronous):
+        if not command.direction or (not is_asynchronous and (target.is_managed or source.is_managed)):
             return holds.WAITS
         if is_pageable and self._state.prefix == "hip":
             return holds.WAITS_FOR_PAGEABLE if is_asynchronous else holds.WAITS

@@ -121,6 +121,11 @@ class Allocator:
         if exact := self._by_start.get(address):
             return exact
         index = bisect.bisect_right(self._starts, address)
+        if (
+            index
+            and address - self._starts[index - 1] < (below := self._by_start[self._starts[index - 1]]).buffer.nbytes
+        ):
+            return below
         near = [self._by_start[start] for start in self._starts[max(index - 1, 0) : index + 1]]
         distances = {
             allocation: max(allocation.buffer.address - address, address - sum(allocation.buffer[:2]))
@@ -130,6 +135,8 @@ class Allocator:
         return nearest if nearest and distances[nearest] < _SLACK else None
 
     def mirror_at(self, address: int) -> Mirror | None:
+        if not self.mirrors:
+            return None
         return next((mirror for mirror in self.mirrors if 0 <= address - mirror.address < mirror.size), None)
 
     def twin(self, mirror: Mirror) -> Allocation:
@@ -272,6 +279,7 @@ class Allocator:
     def _release(self, allocation: Allocation) -> None:
         if allocation.space in ("managed", "pinned"):
             self._state.agent.unmap(allocation.buffer.address, allocation.segment.size)
+        self._state.order.settle()
         allocation.freed = self._state.request.site
         del self.live[allocation.buffer.address]
         self._session.free(allocation.buffer)

@@ -58,7 +58,10 @@ class Server:
 
     def serve(self) -> None:
         with contextlib.suppress(Ended):
-            self.next_message()
+            try:
+                self.next_message()
+            finally:
+                self._state.order.settle()
 
     def next_message(self) -> ApiCall:
         """Serves the calls that come before it. Only a program that stays to serve Python sends any."""

@@ -114,6 +114,7 @@ class ProgramState(Client):
         self.lines = Lines(executable.image, executable.sources)
         self._reported: set[object] = set()
         self.order, self.minds_staging = Order(self), executable.is_checked
+        self.takes_batches, self.outlives_errors = not executable.is_checked, executable.is_checked
         self.order.watches(device.memory)
         self.gpus = [self.order.gpu(number, f"device {number}") for number in range(executable.options.gpus)]
         self.chosen_gpus: dict[int, int] = {}
@@ -170,25 +171,23 @@ class ProgramState(Client):
 
     def report_hazards(self, hazards: Sequence[Hazard]) -> None:
         for hazard in hazards:
-            earlier = hazard.earlier.work
-            if self.is_news(earlier.site, earlier.hold is WAITS_AND_STAGES or self.request.site):
-                finding = self.wording.finding(hazard, self.request.site, self._severity)
-                self._report_wait(finding, earlier.site)
+            earlier, site = hazard.earlier.work, hazard.work.site if hazard.work else self.request.site
+            if self.is_news(earlier.site, earlier.hold is WAITS_AND_STAGES or site):
+                self._report_wait(self.wording.finding(hazard, site, self._severity), earlier.site, site)
 
     def require_reached(self, event: Work | None, outcome: str) -> None:
         """For a call that wants an event's time. `outcome` is what a GPU may do in place of giving it."""
         if event and not event.is_awaited and self.is_news(event.site, self.request.site):
-            self._report_wait(self.wording.early_time(event, outcome, self._severity), event.site)
+            self._report_wait(self.wording.early_time(event, outcome, self._severity), event.site, self.request.site)
 
     @property
     def _severity(self) -> Severity:
         return "error" if self.executable.is_checked else "warning"
 
-    def _report_wait(self, finding: Finding, other_site: Any) -> None:
-        sites = other_site, self.request.site
+    def _report_wait(self, finding: Finding, *sites: Any) -> None:
         callers = [f"{spans[0]} is called from {spans[1]}" for spans in map(self.spans, sites) if len(spans) > 1]
         if self.is_news(finding.other_span, finding.span):
-            self.agent.flush()
+            self.child.stdout.drain()  # The program may have ended, so it is not asked to flush.
             self.report(dataclasses.replace(finding, notes=(*dict.fromkeys(callers), *finding.notes)))
 
     # Reports.

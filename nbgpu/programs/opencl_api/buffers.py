@@ -137,6 +137,7 @@ class Buffers:
         return buffer
 
     def free(self, buffer: Buffer) -> None:
+        self._state.order.settle()
         self._live.remove(buffer)
         self._state.device.session.free(buffer)
         self._state.ledger.remove(self._state.device, buffer.nbytes)

@@ -3,46 +3,20 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Hashable, Sequence
-from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from types import CodeType
+from typing import Any
 
 from nbgpu.diagnostics import Finding, Span
 from nbgpu.errors import KernelFault, warn_user
+from nbgpu.runtime.ordering.callers import NBGPU, users_frame
 from nbgpu.runtime.ordering.order import Client, Hazard
 from nbgpu.runtime.ordering.work import Work
 
-_NOT_THE_USERS = ("nbgpu", "numpy.", "torch.", "contextlib")
 _MOST_REMEMBERED = 1024
 
 
-class Library(NamedTuple):
-    """How a library's users write a wait. `{first}` and `{second}` are streams."""
-
-    default_stream: str
-    device_wait: str
-    stream_wait: str
-
-
-NBGPU = Library("None", "stream.synchronize()", "{second}.wait({first}.record())")
-NUMBA = Library(
-    "cuda.default_stream()", "cuda.synchronize()", "done = cuda.event(); done.record({first}); done.wait({second})"
-)
-CUPY = Library("cupy.cuda.Stream.null", "cupy.cuda.Device().synchronize()", "{second}.wait_event({first}.record())")
-PYCUDA = Library("None", "pycuda.driver.Context.synchronize()", "{second}.wait_for_event(cuda.Event().record({first}))")
-TORCH = Library("torch.cuda.default_stream()", "torch.cuda.synchronize()", "{second}.wait_stream({first})")
-
-
-class Origin(NamedTuple):
-    """Of a stream."""
-
-    library: Library
-    stream: Any
-    """A weak reference."""
-
-
-class _Site:
+class Site:
     """A line of the user's. One that is run again as a new cell is another."""
 
     __slots__ = ("code", "launches", "line", "told")
@@ -53,27 +27,19 @@ class _Site:
         """The earlier lines that it has been warned of."""
 
 
-def users_frame() -> tuple[FrameType, str]:
-    """And the name of the function that it has called."""
-    frame = called = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
-        frame, called = frame.f_back, frame
-    return frame, called.f_code.co_name
-
-
 class PythonClient(Client):
     def __init__(self) -> None:
-        self._sites: dict[tuple[int, int], _Site] = {}
+        self._sites: dict[tuple[int, int], Site] = {}
         self.library = NBGPU
         """That which has last made a stream or a shared array, for remedies that name no stream."""
 
-    def call(self) -> tuple[str, _Site]:
+    def call(self) -> tuple[str, Site]:
         frame, title = users_frame()
         key = id(frame.f_code), frame.f_lasti
         if (site := self._sites.get(key)) is None:
             if len(self._sites) == _MOST_REMEMBERED:
                 self._sites.clear()
-            site = self._sites[key] = _Site(frame.f_code, frame.f_lineno)
+            site = self._sites[key] = Site(frame.f_code, frame.f_lineno)
         return title, site
 
     def span(self, site: Any) -> Span | None:
@@ -91,7 +57,7 @@ class PythonClient(Client):
         from nbgpu.runtime.ordering.python_messages import PythonWording
 
         latest = {hazard.earlier.work.site: hazard for hazard in reversed(hazards)}
-        wording, site = PythonWording(self), self.call()[1]
+        wording, site = PythonWording(self, self.library), self.call()[1]
         return [
             wording.finding(hazard, site, "error" if _is_checked(hazard) else "warning")
             for hazard in reversed(latest.values())
@@ -112,7 +78,7 @@ class PythonClient(Client):
         if event.site not in (told := self.call()[1].told):
             told.add(event.site)
             outcome = 'this raises an error that says "device not ready"'
-            warn_user(str(PythonWording(self).early_time(event, outcome, "warning")))
+            warn_user(str(PythonWording(self, self.library).early_time(event, outcome, "warning")))
 
 
 def _is_checked(hazard: Hazard) -> bool:

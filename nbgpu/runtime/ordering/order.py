@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import collections
 import itertools
+import math
 import threading
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from nbgpu.runtime.ordering.pending import Pending, Touch
 from nbgpu.runtime.ordering.work import Chain, Clock, Gpu, Track, Wait, Work, unawaited
 
 MOST_STEPS = 4096
+_LARGEST_BATCH = 1 << 15
 _MOST_HAZARDS = 8
 """For one footprint."""
 _NO_CLOCK: Clock = {}
@@ -49,6 +51,12 @@ class Client(abc.ABC):
     minds_staging = False
     """Whether a blocking copy from pageable memory counts as pending. Even NVIDIA's samples ignore that."""
 
+    outlives_errors = False
+    """It goes on after a launch in which the checker has found an error, so that launch needs its place too."""
+
+    takes_batches = False
+    """It can be told of hazards as late as the next wait. Finding them together costs less. It has to `settle` last."""
+
     @abc.abstractmethod
     def call(self) -> tuple[str, Hashable]:
         """The name of the function that the user is calling, and the site of that call."""
@@ -75,6 +83,7 @@ class Order:
         self._watched: dict[Memory, bool] = {}
         self._numbers, self._stream_numbers = itertools.count(), itertools.count(1)
         self._freed: collections.deque[tuple[int, int]] = collections.deque()
+        self._unsettled: list[tuple[Work, Sequence[Footprint]]] = []
         self._last_awaited: Clock = _NO_CLOCK
         self._lock = threading.RLock()
 
@@ -171,11 +180,39 @@ class Order:
                         found.append(Hazard(touch, work, own, address, address - base))
             return sorted(found, key=lambda hazard: -hazard.earlier.work.number)
 
-    def touch(self, work: Work, footprints: Sequence[Footprint]) -> list[Hazard]:
+    def touch(self, work: Work, footprints: Sequence[Footprint]) -> None:
         """Gives `work` its bytes, and has the host wait as its call does."""
+        if work.hold.cause:
+            self.steps.append(Wait(next(self._numbers), (work.number,), work.title, work.site, work.hold.cause))
+        if self.client.takes_batches and not work.hold.awaits and len(self._unsettled) < _LARGEST_BATCH:
+            self._unsettled.append((work, footprints))
+        else:
+            self.settle()
+            self._touch(work, footprints)
+
+    def settle(self) -> None:
+        if self._unsettled:
+            unsettled, self._unsettled = self._unsettled, []
+            for work, footprints in unsettled:
+                self._touch(work, footprints)
+
+    def _are_apart(self, batch: Sequence[tuple[Work, Sequence[Footprint]]]) -> bool:
+        """Whether no two chains come near the same bytes, which a sort tells more quickly than any search."""
+        stretches = [
+            ((base := self.aliases.get(each.base, each.base)) + each.start, base + each.end, id(work.chain))
+            for work, footprints in batch
+            for each in footprints
+        ]
+        reach, owner = -math.inf, 0
+        for start, end, chain in sorted(stretches):
+            if start < reach and chain != owner:
+                return False
+            reach, owner = max(reach, end), chain
+        return True
+
+    def _touch(self, work: Work, footprints: Sequence[Footprint]) -> None:
         with self._lock:
-            found = causes(self.hazards(work, footprints)) if footprints else []
-            cause, awaits = work.hold
+            found, awaits = causes(self.hazards(work, footprints)) if footprints else [], work.hold.awaits
             if awaits == "earlier work" and not self.client.minds_staging:
                 awaits = "itself"
             if awaits == "earlier work":
@@ -186,9 +223,8 @@ class Order:
                 for own in footprints:
                     if own.start < own.end:
                         self.pending.add(Touch(work, own, self.aliases.get(own.base, own.base)))
-            if cause:
-                self.steps.append(Wait(next(self._numbers), (work.number,), work.title, work.site, cause))
-            return found
+        if found:
+            self.client.report_hazards(found)
 
     def if_added(self, track: Track) -> Work:
         """The stream's next piece, which is not added."""
@@ -207,6 +243,10 @@ class Order:
 
     def wait(self, works: Sequence[Work]) -> None:
         with self._lock:
+            if (batch := self._unsettled) and not self.pending.chains:
+                ticks = {work.chain: work.tick for work in works}
+                if all(work.tick <= ticks.get(work.chain, 0) for work, _ in batch) and self._are_apart(batch):
+                    self._unsettled = []
             for work in works:
                 self._await(work, work.tick)
             if works:
@@ -233,6 +273,7 @@ class Order:
             self._await(work, work.tick, is_sure=False)
 
     def _await(self, work: Work, tick: int, is_sure: bool = True) -> None:
+        self.settle()
         others = () if work.clock is self._last_awaited else work.clock.items()
         self._last_awaited = work.clock if is_sure else _NO_CLOCK
         for chain, last in (*others, (work.chain, tick)):
@@ -245,6 +286,7 @@ class Order:
 
     def host_uses(self, footprints: Iterable[Footprint]) -> None:
         """Each piece of work that the host collides with is reported once."""
+        self.settle()
         with self._lock:
             found = self.hazards(None, footprints)
             for touch in dict.fromkeys(hazard.earlier for hazard in found):

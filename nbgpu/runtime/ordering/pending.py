@@ -13,8 +13,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from nbgpu.backends.footprints import Footprint, Pattern, Use, first_in_common
 from nbgpu.runtime.ordering.work import Chain, Work
 
-_FEW_CHAINS = 8
-_COLLIDES_WITH = {Use.READ: (Use.WRITE, Use.ATOMIC), Use.WRITE: tuple(Use), Use.ATOMIC: (Use.WRITE, Use.READ)}
+_FEW_CHAINS, _FEW_CELLS = 8, 4
+_KINDS = [(use, is_the_hosts) for use in Use for is_the_hosts in (False, True)]
+_COLLIDES_WITH = {
+    (use, by_host): [kind for kind in _KINDS if (use is not kind[0] or use is Use.WRITE) and kind[1] <= by_host]
+    for use, by_host in _KINDS
+}
 
 
 class Touch:
@@ -49,16 +53,17 @@ class _Grid:
         cell = self.cells[number] = {}
         return cell
 
-    def between(self, first: int, last: int) -> Iterator[_Cell]:
+    def between(self, first: int, last: int) -> Iterable[int]:
+        """The numbers of all its cells there, among others."""
+        if last - first < _FEW_CELLS:
+            return range(first, last + 1)
         numbers = self._numbers
-        for place in range(bisect.bisect_left(numbers, first), bisect.bisect_right(numbers, last)):
-            if cell := self.cells.get(numbers[place]):
-                yield cell
+        return map(numbers.__getitem__, range(bisect.bisect_left(numbers, first), bisect.bisect_right(numbers, last)))
 
 
 class Pending:
     def __init__(self) -> None:
-        self._grids: dict[tuple[Use, bool], dict[int, _Grid]] = {(use, own): {} for use in Use for own in (False, True)}
+        self._grids: dict[tuple[Use, bool], dict[int, _Grid]] = {kind: {} for kind in _KINDS}
         self.chains: dict[Chain, None] = {}
         """Those that have any."""
         self.added = 0
@@ -106,7 +111,9 @@ class Pending:
     def could_collide(self, work: Work) -> bool:
         """False for most work, which comes after all that is pending."""
         chains = self.chains
-        return len(chains) > _FEW_CHAINS or not all(chain.last and work.follows(chain.last) for chain in chains)
+        if len(chains) > _FEW_CHAINS:
+            return True
+        return not all(work.follows(chain.last) for chain in chains if chain.last)
 
     def collisions(
         self, work: Work | None, use: Use, start: int, end: int, pattern: Pattern | None = None
@@ -115,8 +122,7 @@ class Pending:
 
         Of a chain's touches in one cell it gives only the latest, as a wait for that covers the others.
         """
-        kinds = [(other, own) for other in _COLLIDES_WITH[use] for own in ((False,) if work else (False, True))]
-        for cell in self._cells(kinds, start, end):
+        for cell in self._cells(_COLLIDES_WITH[use, work is None], start, end):
             for touches in cell.values():
                 for touch in reversed(touches.values()):
                     if work and work.follows(touch.work):
@@ -129,4 +135,4 @@ class Pending:
     def _cells(self, kinds: Iterable[tuple[Use, bool]], start: int, end: int) -> Iterator[_Cell]:
         for kind in kinds:
             for shift, grid in self._grids[kind].items():
-                yield from grid.between((start >> shift) - 1, (end - 1) >> shift)
+                yield from filter(None, map(grid.cells.get, grid.between((start >> shift) - 1, (end - 1) >> shift)))

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from nbgpu.runtime.ordering.from_python import Origin, PythonClient, users_frame
+from nbgpu.runtime.ordering.callers import Library, Origin, users_frame
 from nbgpu.runtime.ordering.messages import Wording
+from nbgpu.runtime.ordering.order import Client
 from nbgpu.runtime.ordering.work import Track, Work
 
 _LONGEST_LIST = 64
 
 
 class PythonWording(Wording):
+    def __init__(self, client: Client, library: Library) -> None:
+        """`library` is for remedies that name no stream."""
+        super().__init__(client)
+        self._library = library
+
     def stream(self, work: Work) -> str:
         name = _variable(work.track)
         return f"`{name}`" if name else work.track.name
 
     def host_wait(self, work: Work, before: str) -> str:
-        assert isinstance(self._client, PythonClient)
-        library, name = work.track.origin.library if work.track.origin else self._client.library, _variable(work.track)
+        library, name = work.track.origin.library if work.track.origin else self._library, _variable(work.track)
         return f"call `{f'{name}.synchronize()' if name else library.device_wait}` before {before}"
 
     def stream_wait(self, first: Work, second: Work, after: str, before: str) -> str:

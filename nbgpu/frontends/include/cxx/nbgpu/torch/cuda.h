@@ -1,5 +1,5 @@
-// Streams and guards. There is one device, and each piece of work is done before its call returns, so any stream of
-// PyTorch's is the default one.
+// Streams and guards. An extension sees one device, and an order of its own, in which any stream of PyTorch's is the
+// default one.
 #pragma once
 #pragma clang system_header
 
