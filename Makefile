@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-long test-course lint docs bench report record screenshot notebooks abi .vendors
+.PHONY: lab gpu-extra test test-sweeps test-slow test-vendors test-long test-course lint docs bench bench-kernels report record screenshot notebooks abi .vendors
 
 # Opens JupyterLab on the notebooks.
 lab: $(VENV)/.has-lab gpu-extra
@@ -49,7 +49,12 @@ docs: $(VENV)/.has-dev
 # An installed package has its bytecode compiled, so the import is timed that way.
 bench: $(VENV)/.has-dev .pocl .nvcc .vendors-torch
 	$(BIN)/python -m compileall -q nbgpu
-	$(BIN)/python -m tests.benchmarks
+	$(MAKE) bench-kernels; status=$$?; $(BIN)/python -m tests.benchmarks && exit $$status
+
+# `KERNELS="fft search"` chooses some. Intel's runtime needs a newer C++ library than Debian 12 has.
+bench-kernels: $(VENV)/.has-test .vendors-intel
+	LD_PRELOAD="$(CURDIR)/.vendors-intel/lib/libstdc++.so.6" OCL_ICD_VENDORS="$(CURDIR)/.vendors-intel/etc/OpenCL/vendors" \
+		$(BIN)/python -m tests.benchmarks.peers $(KERNELS)
 
 report: $(VENV)/.has-test gpu-extra
 	$(BIN)/python -m tests.support.report
@@ -86,6 +91,11 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	else \
 		$(BIN)/python -m pip install --quiet "pocl-binary-distribution; sys_platform == 'linux' and platform_machine == 'x86_64'" && mkdir $@; \
 	fi
+
+# Intel's OpenCL runtime for processors. PoCL is entered beside it.
+.vendors-intel: | .pocl
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge intel-opencl-rt
+	cp .pocl/etc/OpenCL/vendors/*.icd $@/etc/OpenCL/vendors
 
 # The GPU extras and hipRTC, for Linux on x86-64. They stay out of the environment, which is one with no GPU library.
 .vendors: .vendors/cuda .vendors/cuda12 .vendors/rocm .vendors/hip

@@ -31,7 +31,6 @@ def main():
         met &= report.table("Whole programs (medians)", programs.measure())
         met &= report.table("Edit to result with Thrust (medians of 3)", thrust.measure())
         met &= report.table("Porting (medians)", porting.measure())
-        met &= report.table("Kernel time on device arrays, bounds checks on (best of 15)", throughput.measure())
         met &= report.table("A half matmul on tensor cores (best of 15)", tensor_cores.measure())
         met &= report.table("Two cores (best of 45)", throughput.scaling())
         met &= report.table("Edit to result, on NumPy arrays (medians of 3)", throughput.edit_to_result())

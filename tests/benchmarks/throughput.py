@@ -1,4 +1,4 @@
-"""The same OpenCL C kernels on the engine and on PoCL, with their results compared."""
+"""The large kernels from an edit to their result, and on one core and two."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from tests.support import pocl
 from tests.support.helpers import python
 
 ROUNDS = 15
+COMPUTE_BOUND = "naive_matmul", "tiled_matmul", "convolution", "mandelbrot", "nbody", "attention"
 ON_SOME_CORES = """
 import json, os, sys
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cores}])
@@ -38,35 +39,9 @@ def run_pocl(kernel, work, args):
     kernel(pocl.find_queue(), work.threads, work.block, *args).wait()
 
 
-def verify(work, ours, theirs):
-    for original, mine, buffer in zip(work.args, ours, theirs, strict=True):
-        if isinstance(original, np.ndarray):
-            wanted = np.empty_like(original)
-            cl.enqueue_copy(pocl.find_queue(), wanted, buffer)
-            tolerance = 1e-5 if wanted.dtype.kind == "f" else 0
-            wrong = ~np.isclose(mine.get(), wanted, tolerance, tolerance * np.abs(wanted).max())
-            assert wrong.mean() <= 0.002 * work.chaotic, f"{work.name}: {wrong.sum()} results differ from PoCL's"
-
-
 def mean(name, rows, target):
     ours, theirs = (statistics.geometric_mean(row[column] for row in rows) for column in (1, 3))
     return Row(name, ours, rows[0].against, theirs, target)
-
-
-def measure():
-    rows = []
-    for work in workloads():
-        ours, theirs = nbgpu.compile(work.source)["k"][work.configuration], pocl.build(work.source)
-        our_args, their_args = placed(work, nbgpu.to_device), placed(work, pocl.to_device)
-        lowering = ours(*our_args).lowering
-        run_pocl(theirs, work, their_args)
-        verify(work, our_args, their_args)
-        rounds = [(seconds(ours, *our_args), seconds(run_pocl, theirs, work, their_args)) for _ in range(ROUNDS)]
-        mine, other = np.min(rounds, axis=0)
-        rows.append(Row(work.name + (" (threads)" if lowering == "threads" else ""), mine, "PoCL", other))
-        yield rows[-1]
-    yield mean("geometric mean", rows, 1 / 3)
-    yield sorted(rows, key=lambda row: row.seconds / row.their_seconds)[-2]._replace(name="worst but one", target=1.25)
 
 
 def edit_to_result():
@@ -95,7 +70,7 @@ def edit_to_result():
 
 def compute_bound_times():
     times = {}
-    for work in (work for work in workloads() if work.compute_bound):
+    for work in (work for work in workloads() if work.file in COMPUTE_BOUND):
         launch, args = nbgpu.compile(work.source)["k"][work.configuration], placed(work, nbgpu.to_device)
         times[work.name] = min(launch(*args).seconds for _ in range(ROUNDS))
     return times

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 f32, i32 = np.float32, np.int32
-TILE = (16, 16)
+N, TILE = 1 << 22, (16, 16)
+rng = np.random.default_rng(0)
 
 
 class Workload(NamedTuple):
@@ -15,7 +16,8 @@ class Workload(NamedTuple):
     threads: tuple
     block: tuple
     args: tuple
-    compute_bound: bool = False
+    flops: float = 0
+    """As the source writes them, if they matter more than the bytes."""
     chaotic: bool = False
     """A few results may differ by any amount, since the two compilers may fuse different multiplications."""
 
@@ -24,41 +26,108 @@ class Workload(NamedTuple):
         return (Path(__file__).parent / "kernels" / f"{self.file}.cl").read_text()
 
     @property
+    def bytes(self):
+        """Each array once."""
+        return sum(argument.nbytes for argument in self.args if isinstance(argument, np.ndarray))
+
+    @property
     def configuration(self):
         return tuple(count // size for count, size in zip(self.threads, self.block, strict=True)), self.block
 
 
-def workloads():
-    rng = np.random.default_rng(0)
+def floats(*shape):
+    return rng.random(shape, f32)
 
-    def floats(*shape):
-        return rng.random(shape, f32)
 
-    def zeros(*shape):
-        return np.zeros(shape, f32)
+def zeros(*shape, dtype=f32):
+    return np.zeros(shape, dtype)
 
-    n = 1 << 22
-    yield Workload("saxpy, 4M", "saxpy", (n,), (256,), (f32(2), floats(n), floats(n), i32(n)))
-    for kind in ("naive", "tiled"):
+
+def integers(end, *shape, dtype=i32):
+    return rng.integers(0, end, shape, dtype)
+
+
+def sparse_rows(rows):
+    starts = np.concatenate([[0], np.cumsum(rng.integers(4, 29, rows))]).astype(i32)
+    return starts, integers(rows, starts[-1]), floats(starts[-1]), floats(rows), zeros(rows), i32(rows)
+
+
+def courses():
+    yield Workload("saxpy, 4M", "saxpy", (N,), (256,), (f32(2), floats(N), floats(N), i32(N)))
+    for name, file, threads, block in (
+        ("naive matmul", "naive_matmul", (512, 512), TILE),
+        ("tiled matmul", "tiled_matmul", (512, 512), TILE),
+        ("matmul, 4 x 4 a thread", "coarse_matmul", (128, 128), TILE),
+        ("matmul, 8 x 8 a thread", "register_matmul", (512, 8), (64, 1)),
+    ):
         args = floats(512, 512), floats(512, 512), zeros(512, 512), i32(512)
-        yield Workload(f"{kind} matmul, 512 x 512", f"{kind}_matmul", (512, 512), TILE, args, True)
-    yield Workload("reduction, 4M", "reduction", (n,), (256,), (floats(n), zeros(n // 256), i32(n)))
-    yield Workload("scan, 4M", "scan", (n,), (256,), (rng.integers(0, 99, n, i32), np.zeros(n, i32)))
+        yield Workload(f"{name}, 512 x 512", file, threads, block, args, 2 * 512**3)
+    yield Workload("reduction, 4M", "reduction", (N,), (256,), (floats(N), zeros(N // 256), i32(N)))
+    yield Workload("scan, 4M", "scan", (N,), (256,), (integers(99, N), zeros(N, dtype=i32)))
+    yield Workload("tree scan, 4M", "tree_scan", (N // 2,), (256,), (integers(99, N), zeros(N, dtype=i32)))
     image, side = (floats(2048, 2048), zeros(2048, 2048), i32(2048)), (2048, 2048)
     yield Workload("stencil, 2048 x 2048", "stencil", side, TILE, image)
     yield Workload(
-        "5 x 5 convolution, 2048 x 2048", "convolution", side, TILE, (image[0], floats(25), *image[1:]), True
+        "5 x 5 convolution, 2048 x 2048", "convolution", side, TILE, (image[0], floats(25), *image[1:]), 50 * N
     )
     yield Workload("transpose, 2048 x 2048", "transpose", side, TILE, image)
-    args = rng.integers(0, 256, n, np.uint8), np.zeros(256, i32), i32(n)
+    args = integers(256, N, dtype=np.uint8), zeros(256, dtype=i32), i32(N)
     yield Workload("histogram, 4M", "histogram", (1 << 16,), (256,), args)
-    args = np.zeros((1024, 1024), i32), i32(1024), i32(256)
-    yield Workload("Mandelbrot, 1024 x 1024", "mandelbrot", (1024, 1024), TILE, args, True, chaotic=True)
-    yield Workload("n-body, 8192", "nbody", (8192,), (128,), (floats(8192, 4), zeros(8192, 4), i32(8192)), True)
-    yield Workload("softmax, 4096 x 1024", "softmax", (4096 * 128,), (128,), (floats(n), zeros(n), i32(1024)))
-    args = 5 + 25 * floats(n), 1 + 99 * floats(n), 0.25 + 10 * floats(n), zeros(n), zeros(n), f32(0.02), f32(0.3)
-    yield Workload("Black-Scholes, 4M", "black_scholes", (n,), (256,), args, True)
-    rows = 1 << 18
-    starts = np.concatenate([[0], np.cumsum(rng.integers(4, 29, rows))]).astype(i32)
-    args = starts, rng.integers(0, rows, starts[-1], i32), floats(starts[-1]), floats(rows), zeros(rows), i32(rows)
-    yield Workload("sparse mat-vec, 4M entries", "sparse", (rows,), (256,), args)
+    args = zeros(1024, 1024, dtype=i32), i32(1024), i32(256)
+    yield Workload("Mandelbrot, 1024 x 1024", "mandelbrot", (1024, 1024), TILE, args, 4e8, chaotic=True)
+    yield Workload("n-body, 8192", "nbody", (8192,), (128,), (floats(8192, 4), zeros(8192, 4), i32(8192)), 20 * 8192**2)
+    args = 5 + 25 * floats(N), 1 + 99 * floats(N), 0.25 + 10 * floats(N), zeros(N), zeros(N), f32(0.02), f32(0.3)
+    yield Workload("Black-Scholes, 4M", "black_scholes", (N,), (256,), args)
+    yield Workload("sparse mat-vec, CSR, 4M entries", "sparse", (1 << 18,), (256,), sparse_rows(1 << 18))
+    columns = np.where(floats(16, 1 << 18) < 0.9, (np.arange(1 << 18) + integers(4096, 16, 1 << 18)) % (1 << 18), -1)
+    args = columns.astype(i32), floats(N), floats(1 << 18), zeros(1 << 18), i32(16), i32(1 << 18)
+    yield Workload("sparse mat-vec, ELL, 4M entries", "ell", (1 << 18,), (256,), args)
+    args = np.sort(integers(1 << 30, 1 << 16)), integers(1 << 30, 1 << 20), zeros(1 << 20, dtype=i32)
+    yield Workload("binary search, 1M in 64K", "search", (1 << 20,), (256,), (*args, i32(1 << 16), i32(1 << 20)))
+    yield Workload("bitonic sort, 1M", "bitonic", (1 << 20,), (256,), (integers(N, 1 << 20), zeros(1 << 20, dtype=i32)))
+    twiddles = np.exp(-2j * np.pi * np.arange(256) / 512).astype(np.complex64).view(f32)
+    yield Workload("FFT, 2048 of 512", "fft", (1 << 19,), (256,), (floats(N // 2), twiddles, zeros(N // 2)), 45 << 20)
+    yield Workload(
+        "float4, 4M floats", "float4", (N // 4,), (256,), (floats(N), floats(N), zeros(N), f32(-1), i32(N // 4))
+    )
+    args = floats(4096, 1024), floats(1024), zeros(4096), i32(4096), i32(1024)
+    yield Workload("a row a thread, 4096 x 1024", "row_each", (4096,), (128,), args)
+    args = integers(256, 3 * N, dtype=np.uint8), zeros(N, dtype=np.uint8), i32(2048), i32(2048)
+    yield Workload("RGB to grey, 2048 x 2048", "grey", side, TILE, args)
+    args = *(integers(256, 4 * N, dtype=np.uint8) for _ in "ab"), zeros(4 * N, dtype=np.uint8)
+    yield Workload("blending uchar4, 4M", "blend", (N,), (256,), args)
+    yield Workload(
+        "heat in doubles, 2048 x 2048", "heat", side, (32, 8), (rng.random(N), zeros(N, dtype=float), i32(2048))
+    )
+    args = floats(160, 160, 160), zeros(160, 160, 160), i32(160)
+    yield Workload("3-D stencil, 160 a side", "stencil_3d", (160, 160, 160), (8, 8, 8), args)
+    args = floats(2000, 2000), zeros(2000, 2000), i32(2000)
+    yield Workload("blur in blocks of 10 x 10", "blur", (2000, 2000), (10, 10), args)
+    yield Workload(
+        "grid-stride product, 4M", "grid_stride", (1 << 15,), (256,), (floats(N), floats(N), zeros(N), i32(N))
+    )
+    yield Workload("Monte Carlo, 16M throws", "monte_carlo", (1 << 16,), (256,), (zeros(1 << 16, dtype=i32), i32(256)))
+
+
+def machine_learning():
+    yield Workload("softmax, 4096 x 1024", "softmax", (4096 * 128,), (128,), (floats(N), zeros(N), i32(1024)))
+    args = floats(4096, 768), floats(768), floats(768), zeros(4096, 768), i32(768)
+    yield Workload("layer norm, 4096 x 768", "layer_norm", (4096 * 128,), (128,), args)
+    args = *(floats(8, 512, 32) for _ in "qkv"), zeros(8, 512, 32), i32(512)
+    yield Workload("attention, 8 heads of 512", "attention", (512, 8), (64, 1), args, 8 * 512**2 * 160)
+    args = floats(N), zeros(N), i32(512), i32(16), i32(64), i32(N)
+    yield Workload("splitting heads by / and %, 4M", "split_heads", (N,), (256,), args)
+    args = (4 * floats(N) - 2).astype(np.float16), zeros(N, dtype=np.float16), i32(N)
+    yield Workload("GELU of halves, 4M", "half_gelu", (N,), (256,), args)
+    args = *(floats(n).view(np.uint16)[1::2].copy() for n in (N, 768)), zeros(N, dtype=np.uint16), i32(768), i32(N)
+    yield Workload("bias in bfloat16, 4M", "bfloat16", (N,), (256,), args)
+    args = floats(16, 58, 58), floats(64, 16, 3, 3) - 0.5, zeros(64, 56, 56), i32(16), i32(58)
+    yield Workload("convolution layer, 16 to 64", "conv_layer", (64 * 56 * 56,), (256,), args, 64 * 56 * 56 * 288)
+    yield Workload("max pool, 2048 x 2048", "max_pool", (1024, 1024), TILE, (floats(N), zeros(N // 4), i32(1024)))
+    args = floats(1 << 17, 8), floats(32, 8), zeros(1 << 17, dtype=i32), i32(32), i32(8)
+    yield Workload("nearest of 32 centres, 128K", "nearest", (1 << 17,), (256,), args, 768 << 17, chaotic=True)
+
+
+def workloads():
+    yield from courses()
+    yield from machine_learning()
