@@ -11,6 +11,7 @@ MOST_FAULTS = 8
 SITE_BITS = 20
 BUFFERS = 4
 TRAILS = 16
+AHEAD_BYTES = 64
 ALIGNMENT_SHIFT = 28
 ORIGIN_SHIFT = 24
 MOST_ORIGINS = 15
@@ -165,6 +166,7 @@ class LaunchDescriptor(Structure):
         ("dimensions", c_uint64),
         ("warp_size", c_uint64),
         ("missing", c_uint64 * 3),
+        ("takes_strips", c_uint64),
         ("chunk", c_uint64),
         ("stack_size", c_uint64),
         ("stack_reserve", c_uint64),
@@ -268,6 +270,7 @@ class Block(Structure):
         ("rounds", c_uint64),
         ("is_parked", c_uint64),
         ("parted", c_uint64),
+        ("strip", c_uint64),
         ("parting", FaultRecord),
         ("observed", c_uint64),
         ("stacks", c_uint64),
@@ -353,6 +356,8 @@ class Team(Structure):
         ("resume", c_uint64 * 64),
         ("trails", c_uint64 * 16 * 64),
         ("passes", c_uint64),
+        ("pitch", c_uint64),
+        ("ahead", c_uint64),
         ("lockstep_round", c_uint64),
         ("earliest_failure", c_uint64),
         ("rounds", c_uint64 * 64),
@@ -375,6 +380,15 @@ class AccessSite(Structure):
         ("length", c_int64),
         ("kind", c_int64),
         ("where", c_int64),
+    )
+
+
+class Ahead(Structure):
+    _fields_ = (
+        ("lanes", c_uint64),
+        ("unused", c_uint64 * 7),
+        ("addresses", c_uint64 * 64),
+        ("vectors", c_uint64 * 512),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import platform
 import sys
 import tempfile
@@ -26,6 +27,8 @@ class Target(NamedTuple):
     system: str
     native: bool = False
     """Use every instruction that this very processor has."""
+    model: str = "native"
+    """Or clang's name for a processor to take it for."""
 
     @property
     def export(self) -> str:
@@ -36,7 +39,7 @@ class Target(NamedTuple):
     def flags(self) -> list[str]:
         flags = [f"--target={self.architecture}-{_TRIPLES[self.system]}"]
         if self.native:
-            flags.append("-march=native" if self.architecture == "x86_64" else "-mcpu=native")
+            flags.append(f"-march={self.model}" if self.architecture == "x86_64" else f"-mcpu={self.model}")
         if self.architecture == "aarch64":
             flags.append("-mno-outline-atomics")  # They live in a support library that we do not link.
         return [*flags, "-mno-stack-arg-probe" if self.system == "windows" else "-fPIC"]
@@ -50,7 +53,7 @@ def host() -> Target:
             f"the cpu device does not run on this Python ({sys.platform}, {platform.machine()})",
             "it needs a 64-bit Python on Linux, macOS or Windows, on x86-64 or Arm",
         )
-    return Target(architecture, system, native=True)
+    return Target(architecture, system, native=True, model=os.environ.get("NBGPU_CPU") or "native")
 
 
 @functools.cache

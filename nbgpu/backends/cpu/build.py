@@ -294,6 +294,7 @@ class CpuBuild(Build):
             entry = entry._replace(export=EXPORT, stack_reserve=lanes.stack_bytes, waits=False, polls=False)
         fields = launch_descriptor.schedule(entry, geometry, self._cores, call.blocks) | {
             "warp_size": self._warp_size,
+            "takes_strips": bool(lanes and lanes.takes_strips),
             "slot_count": self._program.slot_count,
             "entry": addresses[entry.export],
             "constants": addresses[CONSTANTS_EXPORT],

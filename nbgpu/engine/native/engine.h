@@ -95,6 +95,7 @@ typedef struct {
 typedef struct {
     u64 grid[3], block[3], dimensions, warp_size;
     u64 missing[3]; /* so many threads fewer has the last block along each axis */
+    u64 takes_strips; /* the entry runs all the blocks of a Block's `strip` */
     u64 chunk, stack_size, stack_reserve, slot_count, slot_stride, slot_start;
     u64 print_capacity, heap_size;
     void (*entry)(Block *);
@@ -149,6 +150,7 @@ struct Block {
     Launch *launch;
     u64 runner, number, idle_polls, stalls, faults, warp_waiters, tile_waiters, rounds, is_parked;
     u64 parted; /* how many threads were waiting when whole warps first met from different barriers */
+    u64 strip;  /* how many blocks along x are run in one go, this being the first */
     Fault parting;
     void *observed;
     char *stacks;

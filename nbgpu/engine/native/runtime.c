@@ -93,7 +93,8 @@ static void take_up(Block *block) {
     block->progress->where = 0;
 }
 
-static void run_block(Block *block, u64 number) {
+/* Or a strip of them, up to `end`. */
+static void run_block(Block *block, u64 number, u64 end) {
     Launch *launch = block->launch;
     if (number == block->number + 1 && block->index[0] + 1 < block->grid[0]) {
         block->index[0]++; /* Dividing takes as long as a light block does. */
@@ -103,6 +104,7 @@ static void run_block(Block *block, u64 number) {
         block->index[2] = number / block->grid[0] / block->grid[1];
     }
     block->number = number;
+    block->strip = launch->takes_strips ? __builtin_elementwise_min(end - number, (u64)block->grid[0] - block->index[0]) : 1;
     if (block->missing[0] | block->missing[1] | block->missing[2]) reset_threads(block);
     take_up(block);
     block->idle_polls = block->stalls = block->faults = block->rounds = block->parted = 0;
@@ -129,7 +131,7 @@ static int run_observed(Block *block, u64 number) {
     const Observer *observer = block->launch->observer;
     block->end = block->threads + block->size[0] * block->size[1] * block->size[2]; /* The last may have had fewer. */
     if ((number = observer->begin(block, number)) == NO_BLOCK) return 0;
-    run_block(block, number);
+    run_block(block, number, number + 1);
     observer->end(block);
     return 1;
 }
@@ -182,7 +184,7 @@ static int run_resident(Launch *launch, u64 runner, u64 number, u64 stacks_size)
         char *shared = (char *)block + BLOCK_SIZE;
         set_up(launch, runner, block, shared, shared + launch->slot_count * launch->slot_stride, stacks_size);
         if (observer && observer->begin(block, number) == NO_BLOCK) return 0;
-        run_block(block, number);
+        run_block(block, number, number + 1);
     }
     if (observer && !block->is_parked) observer->end(block);
     else if (observer && observer->at_grid) observer->at_grid(block, 0);
@@ -192,12 +194,14 @@ static int run_resident(Launch *launch, u64 runner, u64 number, u64 stacks_size)
 static void take_blocks(Launch *launch, Block *block) {
     u64 total = launch->end_block, first;
     while ((first = __atomic_fetch_add(&launch->next_block, launch->chunk, __ATOMIC_RELAXED)) < total)
-        for (u64 number = first; number < first + launch->chunk && number < total; ++number) {
+        for (u64 number = first, end = __builtin_elementwise_min(first + launch->chunk, total); number < end; ++number) {
             if (__atomic_load_n(&launch->control->stop, __ATOMIC_RELAXED)) return;
             if (launch->residents) {
                 if (!run_resident(launch, block->runner, number, block->stacks_size)) return;
-            } else if (!launch->observer) run_block(block, number);
-            else if (!run_observed(block, number)) return;
+            } else if (!launch->observer) {
+                run_block(block, number, end);
+                number += block->strip - 1;
+            } else if (!run_observed(block, number)) return;
         }
 }
 

@@ -21,6 +21,7 @@ class LaunchDescriptor(Structure):
         ("dimensions", c_uint64),
         ("warp_size", c_uint64),
         ("missing", c_uint64 * 3),
+        ("takes_strips", c_uint64),
         ("chunk", c_uint64),
         ("stack_size", c_uint64),
         ("stack_reserve", c_uint64),

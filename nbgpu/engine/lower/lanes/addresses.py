@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from nbgpu.engine import ir
+from nbgpu.engine import abi, ir
 from nbgpu.engine.abi import AddressForm
 from nbgpu.engine.ir import Builder, Instruction, Value
-from nbgpu.engine.lower.lanes.flow import EFFECTS, FlowGraph
+from nbgpu.engine.lower.lanes.flow import FlowGraph
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
 from nbgpu.engine.lower.lanes.scalarize import width
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 
 ROWS, INDEXED, SCATTERED = map(int, (AddressForm.ROWS, AddressForm.INDEXED, AddressForm.SCATTERED))
+ARGUMENTS, SYMBOLS = str(abi.Block.arguments.offset), str(abi.Block.symbols.offset)
 
 
 class Address(NamedTuple):
@@ -27,6 +28,13 @@ class Address(NamedTuple):
     scale: int = 0
     signed: bool = False
     step: int = 0
+    offsets: tuple[int, ...] = ()
+    """With no one pitch, the bytes from a row's first lane to each."""
+    reach: tuple[int, int] = (0, 0)
+    """And the least and the most that the subscript is ahead of that lane's."""
+
+    def lane_offsets(self, row: int) -> tuple[int, ...]:
+        return self.offsets or tuple(lane * self.pitch for lane in range(row))
 
     @property
     def pitch(self) -> int:
@@ -35,7 +43,12 @@ class Address(NamedTuple):
 
     @property
     def uniform(self) -> bool:
-        return self.form == ROWS and not (self.stride or self.subscript or self.by_row)
+        return self.form == ROWS and not (self.stride or self.subscript or self.by_row or self.offsets)
+
+
+def accessed(instruction: Instruction) -> int:
+    """The bytes that a load or a store moves for each lane."""
+    return width(instruction.type if instruction.op == "load" else instruction.args[1].type) // 8
 
 
 def classify(whole: Sum, graph: FlowGraph, uniformity: Uniformity) -> Address:
@@ -63,6 +76,14 @@ def origin(whole: Sum, graph: FlowGraph, op: str) -> Value | None:
     return None
 
 
+def in_table(term: Value, graph: FlowGraph, ranges: Ranges) -> tuple[str, int] | None:
+    """The table that a value is loaded from, and the offset in it."""
+    source = graph.definitions.get(term.text)
+    place = ranges.sum(source.args[0]) if source and source.op == "load" else Sum({})
+    table = origin(place, graph, "table") if len(place.terms) == 1 else None
+    return (graph.definitions[table.text].args[0].text, place.constant) if table else None
+
+
 def interleave(graph: FlowGraph, ranges: Ranges, lanes: int) -> bool:
     """Lays the lanes' copies of an array out element by element, so that `a[k]` is one vector.
 
@@ -78,7 +99,7 @@ def interleave(graph: FlowGraph, ranges: Ranges, lanes: int) -> bool:
         if instruction.op in ("load", "store") and (
             array := origin(whole := ranges.sum(instruction.args[0]), graph, "private")
         ):
-            size = width(instruction.type if instruction.op == "load" else instruction.args[1].type) // 8
+            size = accessed(instruction)
             steps = [whole.constant, *(count for value, count in whole.terms.items() if value != array)]
             sizes[array].add(0 if any(step % size for step in steps) or arrays(instruction.args[0])[1:] else size)
             escaping += instruction.args[1:]
@@ -105,25 +126,5 @@ def interleave(graph: FlowGraph, ranges: Ranges, lanes: int) -> bool:
                     ir.i64(-(-int(instruction.args[0].text) // size)),
                 ]
             builder.keep(instruction)
-        node.body = builder.instructions
-        graph.definitions.update((instruction.name, instruction) for instruction in node.body if instruction.name)
-        graph.places.update((instruction.name, node) for instruction in node.body if instruction.name)
+        graph.rewrite(node, builder.instructions)
     return bool(chosen)
-
-
-def join_stores(graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, rows: int) -> None:
-    """Makes one `record` of the stores to all the members of a `float4` or the like, when nothing comes between."""
-    for node in graph.nodes:
-        run: list[Instruction] = []
-        for instruction in list(node.body):
-            if instruction.op != "store" or instruction.flags:
-                run = [] if instruction.op in EFFECTS else run
-                continue
-            type, whole = instruction.args[1].type, ranges.sum(instruction.args[0])
-            size, address = width(type) // 8, classify(whole, graph, uniformity)
-            follows = run and run[-1].args[1].type == type and ranges.sum(run[-1].args[0]).plus(Sum({}, size)) == whole
-            run = [*run, instruction] if follows else [instruction]
-            fills = address.form == ROWS and address.pitch == size * len(run) and (address.by_row or rows == 1)
-            if fills and 2 <= len(run) <= 4:
-                instruction.op, instruction.args = "record", [run[0].args[0], *(store.args[1] for store in run)]
-                node.body, run = [other for other in node.body if other not in run[:-1]], []

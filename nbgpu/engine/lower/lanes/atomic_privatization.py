@@ -8,14 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from nbgpu.engine import abi
 from nbgpu.engine.ir import Instruction, Value
-from nbgpu.engine.lower.lanes.addresses import origin
+from nbgpu.engine.lower.lanes.addresses import ARGUMENTS, SYMBOLS, in_table, origin
 from nbgpu.engine.lower.lanes.flow import FlowGraph
-from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
+from nbgpu.engine.lower.lanes.ranges import Ranges
 from nbgpu.engine.program import BASE_OFFSET
-
-_ARGUMENTS, _SYMBOLS = str(abi.Block.arguments.offset), str(abi.Block.symbols.offset)
 
 Base = tuple[str, int]
 """The table that holds an array's first address, and the offset in it."""
@@ -69,10 +66,7 @@ class PrivatizedAtomics:
         return found
 
     def _base(self, term: Value) -> Base | None:
-        source = self._graph.definitions.get(term.text)
-        place = self._ranges.sum(source.args[0]) if source and source.op == "load" else Sum({})
-        table = origin(place, self._graph, "table") if len(place.terms) == 1 else None
-        name = self._graph.definitions[table.text].args[0].text if table else ""
-        if name == _ARGUMENTS and place.constant in self._pointers:
-            return name, place.constant + BASE_OFFSET
-        return (name, place.constant) if name == _SYMBOLS else None
+        table, offset = in_table(term, self._graph, self._ranges) or ("", 0)
+        if table == ARGUMENTS and offset in self._pointers:
+            return table, offset + BASE_OFFSET
+        return (table, offset) if table == SYMBOLS else None

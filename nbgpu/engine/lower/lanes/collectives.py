@@ -6,7 +6,7 @@ from nbgpu.engine.abi import MatrixOperation, WarpOperation
 from nbgpu.engine.ir import Instruction, Value
 from nbgpu.engine.ir.printer import access_suffix
 from nbgpu.engine.lower.lanes import addresses
-from nbgpu.engine.lower.lanes.atomic_privatization import Base, PrivatizedAtomics
+from nbgpu.engine.lower.lanes.atomic_privatization import PrivatizedAtomics
 from nbgpu.engine.lower.lanes.flow import FlowGraph
 from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.scalarize import number, width
@@ -111,16 +111,9 @@ class Collectives:
         if instruction not in self._privatized.rivals:
             self._atomic(instruction)
             return
-        pairs = ([self._base(base) for base in pair] for pair in self._privatized.rivals[instruction])
+        pairs = ([self._out.from_table(*base) for base in pair] for pair in self._privatized.rivals[instruction])
         differ = self._out.every(self._out.pure(f"icmp ne i64 {one}, {other}") for one, other in pairs)
         self._out.either(differ, lambda: self._tally(instruction), lambda: self._atomic(instruction))
-
-    def _base(self, base: Base) -> str:
-        out, place = self._out, "%b"
-        for offset, type in zip(base, ("ptr", "i64"), strict=True):
-            place = out.pure(f"getelementptr i8, ptr {place}, i64 {offset}")
-            place = out.pure(f"load {type}, ptr {place}, !invariant.load !{{}}")
-        return place
 
     def _tally(self, instruction: Instruction) -> None:
         out, address, type = self._out, self._patterns.of(instruction.args[0]), instruction.type

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -31,6 +32,8 @@ class FlowNode:
     sources: list[Edge] = field(default_factory=list)
     dominator: FlowNode | None = None
     loop: Loop | None = None
+    region: int = 0
+    """The same for all nodes that are joined other than by a barrier. It is less than 64."""
 
     def dominates(self, other: FlowNode | None) -> bool:
         while other and other.index > self.index:
@@ -76,6 +79,7 @@ class FlowGraph:
         self._find_loops()
         self._order()
         self._name_loops()
+        self._find_regions()
         self.definitions = {
             instruction.name: instruction
             for node in self.nodes
@@ -105,6 +109,18 @@ class FlowGraph:
                 writes = "".join(f", {name} = {value}" for name, value in edge.writes.items())
                 rows.append(f"  {when}{f'go to block{edge.target.index}' if edge.target else 'end'}{writes}")
         return "\n".join(rows)
+
+    def rewrite(self, node: FlowNode, body: list[Instruction]) -> None:
+        node.body = body
+        self.definitions.update((instruction.name, instruction) for instruction in body if instruction.name)
+        self.places.update((instruction.name, node) for instruction in body if instruction.name)
+
+    def reads_table(self, instruction: Instruction) -> bool:
+        """Whether it loads an argument, or something else that stays the same throughout the launch."""
+        source = self.definitions.get(instruction.args[0].text) if instruction.op == "load" else None
+        if source and source.op == "add" and source.args[1].text[0].isdigit():
+            source = self.definitions.get(source.args[0].text)
+        return source is not None and source.op == "table" and not instruction.flags
 
     def used(self) -> set[str]:
         """The names of the values that something reads."""
@@ -152,6 +168,18 @@ class FlowGraph:
                     ready.append(target)
         self.nodes = list(done)
         _find_dominators(self.nodes)
+
+    def _find_regions(self) -> None:
+        left = dict.fromkeys(self.nodes)
+        for region in itertools.count():
+            if not (pending := list(left)[:1]):
+                return
+            while pending:
+                if (node := pending.pop()) in left:
+                    del left[node]
+                    node.region = region % 64
+                    pending += [] if node.barrier else node.successors
+                    pending += (edge.source for edge in node.sources if not edge.source.barrier)
 
     def _name_loops(self) -> None:
         """A loop's own probe comes after those of the loops that were unrolled inside it."""

@@ -48,6 +48,8 @@ class Guesses:
         constant = number(instruction.args[-1])
         if second or (op in ("lshr", "ashr") and (constant or 5) < 5):
             return None
+        if op == "xor" and constant is None:  # A butterfly's partners adjoin in its wide steps, and those of one half in all.
+            return first
         is_long = constant is None or abs(constant) + 1 >= _SHORTEST_PERIOD
         if op in ("srem", "urem") or (op == "and" and (constant is None or constant & 31 == 31)):
             return first if is_long else None

@@ -1,147 +1,110 @@
-"""Loads, stores and their checks. The common case is inline, and native/lanes/access.h does every other."""
+"""Loads and stores. Each takes the quickest way that its addresses allow, and falls back on a helper as it runs."""
 
 from __future__ import annotations
 
-from nbgpu.engine import abi, ir
-from nbgpu.engine.ir import Instruction, Value
-from nbgpu.engine.lower.lanes import addresses, gathers
-from nbgpu.engine.lower.lanes.addresses import INDEXED, ROWS, Address
-from nbgpu.engine.lower.lanes.flow import FlowGraph
+import ctypes
+from typing import Literal
+
+from nbgpu.engine import abi
+from nbgpu.engine.ir import Instruction
+from nbgpu.engine.lower.lanes import addresses
+from nbgpu.engine.lower.lanes.addresses import ARGUMENTS, ROWS, SCATTERED, Address, accessed
+from nbgpu.engine.lower.lanes.bounds import Bounds
+from nbgpu.engine.lower.lanes.flow import FlowGraph, FlowNode
 from nbgpu.engine.lower.lanes.patterns import Patterns
-from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
-from nbgpu.engine.lower.lanes.scalarize import number, width
+from nbgpu.engine.lower.lanes.permutations import Permutations
+from nbgpu.engine.lower.lanes.ranges import Sum
+from nbgpu.engine.lower.lanes.read_ahead import Walk, Walks
+from nbgpu.engine.lower.lanes.scalarize import width
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import Values
+from nbgpu.engine.lower.lanes.vector_units import VectorUnit
 from nbgpu.engine.lower.lanes.writer import Writer
-from nbgpu.engine.program import SLOT_START
+from nbgpu.engine.program import BASE_OFFSET, SIZE_OFFSET
 
-_MOST_SPELLED_OUT = 8
-_MOST_GATHERS = 12
-
-
-def accessed(instruction: Instruction) -> int:
-    return width(instruction.type if instruction.op == "load" else instruction.args[1].type) // 8
-
-
-def _is_interleaved(address: Address, size: int) -> bool:
-    return address.form == ROWS and address.pitch in (2 * size, 3 * size, 4 * size)
+Way = Literal["uniform", "broadcast", "rows", "shuffled", "ahead", "strided", "scattered"]
 
 
 class VectorMemory:
-    """A check's arguments are the address, the base, the length, the size, the array, the kind and the place."""
-
     def __init__(
         self,
         graph: FlowGraph,
-        ranges: Ranges,
         uniformity: Uniformity,
         values: Values,
         patterns: Patterns,
+        bounds: Bounds,
+        walks: Walks,
         writer: Writer,
+        unit: VectorUnit,
     ) -> None:
-        self._graph, self._ranges, self._uniformity, self._values, self._out = graph, ranges, uniformity, values, writer
-        self._warp, self._patterns = writer.warp, patterns
-        self._gathers = gathers.Gathers(values, patterns, writer)
-        self._spelled_out = self._gathered = 0
-        self._checked: list[tuple[Sum, int, str]] = []
-        """The ranges checked in this block, each with the condition that it is inside for all lanes."""
+        self._graph, self._uniformity, self._values, self._out = graph, uniformity, values, writer
+        self._warp, self._patterns, self._bounds, self._walks, self._unit = writer.warp, patterns, bounds, walks, unit
+        self._permutations = Permutations(writer, unit)
+        self.emptied: dict[FlowNode | None, list[str]] = {}
+        """What each block sets to zero, as it leads to a loop that reads ahead."""
 
-    def enter(self) -> None:
-        self._checked = []
-
-    def cannot_fail(self, check: Instruction) -> bool:
-        low, high = self._ranges.of_sum(self._offset(check))
-        length = number(check.args[2])
-        return length == 0 or (length is not None and low >= 0 and high + length <= self._ranges.of(check.args[3])[0])
-
-    def goes_with(self, check: Instruction, instruction: Instruction) -> bool:
-        """Whether one test will do for a check and the access that follows it."""
-        return (
-            instruction.op in ("load", "store")
-            and self._is_plain(check)
-            and number(check.args[2]) == accessed(instruction)
-            and self._ranges.sum(check.args[0]) == self._ranges.sum(instruction.args[0])
-            and not self._patterns.of(instruction.args[0]).uniform
-        )
-
-    def check(self, check: Instruction) -> None:
-        out, values = self._out, self._values
-        if not self._is_plain(check):
-            self._check_each(check)
-        elif (address := self._patterns.of(check.args[0])).uniform:
-            with out.unless(self._inside(check, address)):
-                offset = self._patterns.bases(self._offset(check))[0]
-                self._report(out.mask, [offset, *map(values.scalar, check.args[2:5])], 0, check)
-        elif address.form == ROWS:
-            with out.unless(out.every([self._inside(check, address), *self._patterns.unwrapped(address)])):
-                self._call("check", address, check)
-        elif gathers.suits(address):
-            with out.unless(self._all_inside(check, address)):
-                self._call("check", address, check)
-        else:
-            self._call("check", address, check)
-
-    def fail(self, instruction: Instruction) -> None:
-        """The arguments are the condition, and then as a check's but for the base."""
-        out, values = self._out, self._values
-        failing = out.pure(f"and i64 {out.mask}, {values.bits(instruction.args[0])}")
-        with out.unless(out.get(f"icmp eq i64 {failing}, 0")):
-            self._report(failing, *self._details(instruction.args[1:5]), instruction)
+    def way(self, node: FlowNode, instruction: Instruction, check: Instruction | None = None) -> Way:
+        """How it is expected to go."""
+        address, size, is_load = self._patterns.of(instruction.args[0]), accessed(instruction), instruction.op == "load"
+        if address.uniform:
+            return "uniform"
+        if is_load and address.form == ROWS and not (address.stride or address.subscript):
+            return "broadcast"
+        offsets = self._patterns.offsets(address)
+        if address.pitch == size if address.form == ROWS else not offsets and self._patterns.likely_pitch(address) == size:
+            return "rows"
+        if offsets and (self._permutations.is_close if is_load else self._permutations.stores_whole)(offsets, size):
+            return "shuffled"
+        if is_load and self._walks.of(node, instruction, check):
+            return "ahead"
+        return "strided" if offsets else "scattered"
 
     def load(self, instruction: Instruction, check: Instruction | None) -> None:
-        out, type, size, address = (
-            self._out,
-            instruction.type,
-            accessed(instruction),
-            self._patterns.of(instruction.args[0]),
-        )
-        load = "load volatile" if instruction.flags else "load"
-        if address.uniform:
+        out, type, address = self._out, instruction.type, self._patterns.of(instruction.args[0])
+        load, way = "load volatile" if instruction.flags else "load", self.way(self._values.node, instruction, check)
+        if way == "uniform":
             constant = ", !invariant.load !{}" * bool(addresses.origin(address.whole, self._graph, "table"))
             parts = [out.get(f"{load} {type}, {self._patterns.pointers(address)[0]}, align 1{constant}")]
-        elif address.form == ROWS and not (address.stride or address.subscript):
-            parts = [
-                out.get(f"{load} {type}, {row}, align 1") for row in self._readable(instruction, check, address, [])
-            ]
+        elif way == "broadcast":
+            rows = self._readable(instruction, check, address, [])
+            parts = [out.get(f"{load} {type}, {row}, align 1") for row in rows]
             if self._uniformity[instruction.value].varying:
                 parts = [out.join_rows(type, [out.splat(type, value, self._warp.row) for value in parts])]
-        elif found := self._patterns.as_rows(address, size):
-            pointers = self._readable(instruction, check, *found)
-            parts = [
-                out.join_rows(
-                    type, [out.get(f"{load} <{self._warp.row} x {type}>, {row}, align 1") for row in pointers]
-                )
-            ]
-        elif _is_interleaved(address, size) or self._takes_apart(address):
-            parts = [self._load_strided(instruction, check, address)]
-        elif self._gathers_inline(address):
-            direct, indirect = (
-                (lambda: self._gathers.load(address, type)),
-                (lambda: self._load_slowly(instruction, check)),
-            )
-            parts = [out.either(self._all_inside(check, address), direct, indirect, out.wide(type))]
+        elif way == "rows" and (found := self._patterns.as_rows(address, accessed(instruction))):
+            parts = [self._load_rows(instruction, check, *found)]
+        elif way == "ahead" and (walk := self._walks.of(self._values.node, instruction, check)):
+            parts = [self._load_ahead(instruction, check, walk)]
+        elif way == "shuffled" or (way == "strided" and self._permutations.spells_out()):
+            parts = [self._load_shuffled(instruction, check, self._patterns.with_offsets(address))]
         else:
             parts = [self._load_slowly(instruction, check)]
         self._values.define(instruction.value, parts)
 
     def _load_slowly(self, instruction: Instruction, check: Instruction | None) -> str:
-        self._call(f"load{accessed(instruction)}", self._patterns.of(instruction.args[0]), check)
+        self._bounds.call(f"load{accessed(instruction)}", self._patterns.of(instruction.args[0]), check)
         return self._out.fetch(0, instruction.type)
 
-    def _gathers_inline(self, address: Address) -> bool:
-        self._gathered += gathers.suits(address)
-        return gathers.suits(address) and self._gathered <= _MOST_GATHERS
+    def _may_read(self, rows: Address, size: int, check: Instruction | None) -> str:
+        """For all lanes."""
+        direct, is_there = self._bounds.is_direct(rows, size, check)
+        return direct if is_there else self._out.every([direct, self._out.all_running()])
 
-    def _all_inside(self, check: Instruction | None, address: Address) -> str:
-        if check is None:
-            return "true"
-        ahead = self._patterns.bases(address.fixed.plus(self._ranges.sum(check.args[1]), -1))[0]
-        return self._gathers.inside(address, ahead, self._limit(check, 0))
+    def _load_rows(self, instruction: Instruction, check: Instruction | None, rows: Address, conditions: list[str]) -> str:
+        out, type, row, size = self._out, instruction.type, self._warp.row, accessed(instruction)
+        direct, is_there = self._bounds.is_direct(rows, size, check)
+        if is_there or instruction.flags or size not in self._unit.masked_sizes or not self._may_be_partial():
+            load = "load volatile" if instruction.flags else "load"
+            pointers = self._readable(instruction, check, rows, conditions)
+            return out.join_rows(type, [out.get(f"{load} <{row} x {type}>, {each}, align 1") for each in pointers])
 
-    def _limit(self, check: Instruction, span: int) -> str:
-        """The first offset at which an access, and `span` more bytes, would not fit."""
-        size, length = self._values.scalar(check.args[3]), int(check.args[2].text)
-        return self._out.pure(f"call i64 @llvm.usub.sat(i64 {size}, i64 {span + length - 1})")
+        def masked() -> str:
+            pointers = self._patterns.pointers(rows)
+            places = enumerate(pointers * (self._warp.rows // len(pointers)))
+            return out.join_rows(type, [out.load_some(type, row, each, out.running(n * row, row)) for n, each in places])
+
+        self._patterns.prefetch(rows)
+        direct = out.every([*conditions, direct])
+        return out.either(direct, masked, lambda: self._load_slowly(instruction, check), out.wide(type))
 
     def _readable(
         self, instruction: Instruction, check: Instruction | None, rows: Address, conditions: list[str]
@@ -149,7 +112,7 @@ class VectorMemory:
         """Where to read each row: the memory itself, or else a copy of what the running lanes want."""
         out, size, row, pointers = self._out, accessed(instruction), self._warp.row, self._patterns.pointers(rows)
         self._patterns.prefetch(rows)
-        if (direct := out.every([*conditions, self._is_direct(rows, size, check, False)])) == "true":
+        if (direct := out.every([*conditions, self._may_read(rows, size, check)])) == "true":
             return pointers
         before = out.label
         with out.unless(direct):
@@ -157,51 +120,51 @@ class VectorMemory:
                 out.get(f"getelementptr {instruction.type}, ptr %buffer0, i64 {row * n}") for n in range(len(pointers))
             ]
             keep = -row if not rows.pitch else -1 if len(pointers) == self._warp.rows else row - 1
-            self._call(f"load{size}", self._patterns.of(instruction.args[0]), check, keep)
+            self._bounds.call(f"load{size}", self._patterns.of(instruction.args[0]), check, keep)
             last = out.label
         pairs = zip(pointers, spare, strict=True)
         return ["ptr " + out.get(f"phi ptr [{real[4:]}, {before}], [{ours}, {last}]") for real, ours in pairs]
 
-    def _takes_apart(self, address: Address) -> bool:
-        """Whether to spell out an access with gaps, lane by lane. That is quick to run and slow to compile."""
-        self._spelled_out += address.form == ROWS
-        return address.form == ROWS and self._spelled_out <= _MOST_SPELLED_OUT
-
-    def _lane_pointers(self, address: Address) -> list[str]:
-        rows = self._patterns.pointers(address)
-        offsets = [lane * address.pitch for lane in range(self._warp.row)]
-        return [
-            self._out.pure(f"getelementptr i8, {row}, i64 {offset}")
-            for row in rows * (self._warp.rows // len(rows))
-            for offset in offsets
-        ]
-
-    def _load_strided(self, instruction: Instruction, check: Instruction | None, address: Address) -> str:
-        out, type, size = self._out, instruction.type, accessed(instruction)
-
-        def direct() -> str:
-            if _is_interleaved(address, size):
-                return out.join_rows(
-                    type, [self._sift(row, type, address.pitch // size) for row in self._patterns.pointers(address)]
-                )
-            vector = "poison"
-            for lane, pointer in enumerate(self._lane_pointers(address)):
-                value = out.get(f"load {type}, ptr {pointer}, align 1")
-                vector = out.get(f"insertelement {out.wide(type)} {vector}, {type} {value}, i32 {lane}")
-            return vector
-
-        is_direct = self._is_direct(address, size, check, False)
-        return out.either(is_direct, direct, lambda: self._load_slowly(instruction, check), out.wide(type))
-
-    def _sift(self, pointer: str, type: str, every: int) -> str:
-        """A row of items with a few others between them, read in two halves that stop at the last one."""
-        out, row = self._out, self._warp.row
-        half = row * every // 2
-        second = out.pure(f"getelementptr {type}, {pointer}, i64 {half - every + 1}")
-        halves = [out.get(f"load <{half} x {type}>, {place}, align 1") for place in (pointer, f"ptr {second}")]
-        return out.pick(
-            type, half, halves[0], halves[1], (lane * every + (every - 1) * (2 * lane >= row) for lane in range(row))
+    def _load_shuffled(self, instruction: Instruction, check: Instruction | None, rows: Address) -> str:
+        out, type, offsets = self._out, instruction.type, rows.lane_offsets(self._warp.row)
+        self._patterns.prefetch(rows)
+        return out.either(
+            self._may_read(rows, accessed(instruction), check),
+            lambda: self._permutations.load(self._patterns.pointers(rows), offsets, type),
+            lambda: self._load_slowly(instruction, check),
+            out.wide(type),
         )
+
+    def _load_ahead(self, instruction: Instruction, check: Instruction | None, walk: Walk) -> str:
+        out, size, whole = self._out, accessed(instruction), self._out.wide(instruction.type)
+        depth = abi.AHEAD_BYTES // size
+        record, count = out.variable(f"[{ctypes.sizeof(abi.Ahead)} x i8]", ctypes.sizeof(abi.Ahead)), out.variable("i64", 8)
+        vectors = out.get(f"getelementptr i8, ptr {record}, i64 {abi.Ahead.vectors.offset}")
+        self.emptied.setdefault(walk.scope.header.dominator, []).append(record)
+        self.emptied.setdefault(walk.loop.header.dominator, []).append(count)
+        with out.unless(out.get(f"icmp ne i64 {out.get(f'load i64, ptr {count}')}, 0")):
+            most = out.get(f"select i1 {self._stays_true(walk, depth)}, i64 {depth}, i64 1")
+            address = self._patterns.of(instruction.args[0])._replace(form=SCATTERED)
+            self._bounds.call(f"read_ahead{size}", address, check, -1, most, f"ptr {record}")
+            out.do(f"store i64 {out.get('load i64, ptr %ahead')}, ptr {count}")
+        left = out.get(f"load i64, ptr {count}")
+        out.do(f"store i64 {out.get(f'add i64 {left}, -1')}, ptr {count}")
+        place = out.get(f"getelementptr {whole}, ptr {vectors}, i64 {out.get(f'sub i64 {depth}, {left}')}")
+        return out.get(f"load {whole}, ptr {place}, align 64")
+
+    def _stays_true(self, walk: Walk, depth: int) -> str:
+        """Whether what is read now is what the next passes would read."""
+        out, conditions = self._out, []
+        for index, signed, step in walk.counters:
+            last = f"splat (i32 {(1 << 32 - signed) - 1 - step * depth})"
+            wraps = out.pure(f"icmp {'s' if signed else 'u'}gt {out.wide('i32')} {self._values.vector(index)}, {last}")
+            conditions.append(out.pure(f"icmp eq i64 {out.pure(f'and i64 {out.to_bits(wraps)}, {out.mask}')}, 0"))
+        for pair in walk.rivals:
+            bases = [out.from_table(ARGUMENTS, offset + BASE_OFFSET) for offset in pair]
+            for offset, base, other in zip(pair, bases, bases[::-1], strict=True):
+                size = out.from_table(ARGUMENTS, offset + SIZE_OFFSET)
+                conditions.append(out.pure(f"icmp uge i64 {out.pure(f'sub i64 {other}, {base}')}, {size}"))
+        return out.every(conditions)
 
     def store_record(self, instruction: Instruction) -> None:
         """Each lane writes all the members of one element."""
@@ -221,181 +184,72 @@ class VectorMemory:
         def indirect() -> None:
             for index, vector in enumerate(vectors):
                 out.stash(0, type, vector)
-                self._call(f"store{size}", address._replace(fixed=address.fixed.plus(Sum({}, index * size))), None)
+                self._bounds.call(f"store{size}", address._replace(fixed=address.fixed.plus(Sum({}, index * size))), None)
 
-        out.either(self._is_direct(address, address.pitch, None, True), direct, indirect)
+        out.either(out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), direct, indirect)
 
     def store(self, instruction: Instruction, check: Instruction | None) -> None:
-        out, values, size, address = (
-            self._out,
-            self._values,
-            accessed(instruction),
-            self._patterns.of(instruction.args[0]),
-        )
-        (type, _), store, row = (
-            (value := instruction.args[1]),
-            "store volatile" if instruction.flags else "store",
-            self._warp.row,
-        )
-        if address.uniform and self._uniformity[value].uniform:
-            out.do(f"{store} {type} {values.scalar(value)}, {self._patterns.pointers(address)[0]}, align 1")
+        out, size, address = self._out, accessed(instruction), self._patterns.of(instruction.args[0])
+        value, way = instruction.args[1], self.way(self._values.node, instruction)
+        if way == "uniform" and self._uniformity[value].uniform:
+            store, pointer = "store volatile" if instruction.flags else "store", self._patterns.pointers(address)[0]
+            out.do(f"{store} {value.type} {self._values.scalar(value)}, {pointer}, align 1")
             return
-        vector, found = values.vector(value), self._patterns.as_rows(address, size)
+        vector = self._values.vector(value)
 
         def indirect() -> None:
-            out.stash(0, type, vector)
-            self._call(f"store{size}", address, check)
+            out.stash(0, value.type, vector)
+            self._bounds.call(f"store{size}", address, check)
 
-        def by_lanes() -> None:
-            for lane, pointer in enumerate(self._lane_pointers(address)):
-                one = out.get(f"extractelement {out.wide(type)} {vector}, i32 {lane}")
-                out.do(f"store {type} {one}, ptr {pointer}, align 1")
-
-        def by_rows(rows: Address, blended: bool) -> None:
-            whole = f"<{row} x {type}>"
-            for index, pointer in enumerate(self._patterns.pointers(rows)):
-                lanes = range(index * row, index * row + row)
-                part = out.pick(type, self._warp.width, vector, "poison", lanes)
-                if blended:  # LLVM would make a slow masked store if the load were not volatile.
-                    running = out.pick("i1", self._warp.width, out.from_bits(out.mask), "poison", lanes)
-                    old = out.get(f"load volatile {whole}, {pointer}, align 1")
-                    part = out.get(f"select <{row} x i1> {running}, {whole} {part}, {whole} {old}")
-                out.do(f"{store} {whole} {part}, {pointer}, align 1")
-
-        if found and (found[0].by_row or self._warp.rows == 1):
+        if way == "rows" and (found := self._patterns.as_rows(address, size)) and self._rows_differ(found[0]):
             rows, conditions = found
             self._patterns.prefetch(rows)
-            # No other core writes between these items, so the idle lanes' can be written back as they are.
-            is_own = any(addresses.origin(rows.whole, self._graph, op) for op in ("shared", "private"))
-            blended = is_own and (self._may_be_partial() or self._is_private(rows))
-            direct = out.every([*conditions, self._is_direct(rows, size, check, not blended)])
-            out.either(direct, lambda: by_rows(rows, blended), indirect)
-        elif address.pitch and self._takes_apart(address):
-            out.either(self._is_direct(address, size, check, True), by_lanes, indirect)
-        elif self._gathers_inline(address):
-            out.either(self._all_inside(check, address), lambda: self._gathers.store(address, type, vector), indirect)
+            direct, is_there = self._bounds.is_direct(rows, size, check)
+            how = self._how_to_store(instruction, rows, is_there)
+            direct = out.every([*conditions, direct, *[out.all_running()] * (how == "whole")])
+            out.either(direct, lambda: self._store_rows(instruction, rows, vector, how), indirect)
+        elif way == "shuffled" or (way == "strided" and address.pitch and self._permutations.spells_out()):
+            rows = self._patterns.with_offsets(address)
+            is_whole = way == "shuffled" and self._rows_differ(rows)
+            write = self._permutations.store if is_whole else self._permutations.store_each
+            direct = out.every([self._bounds.is_direct(rows, size, check)[0], out.all_running()])
+            offsets = rows.lane_offsets(self._warp.row)
+            out.either(direct, lambda: write(self._patterns.pointers(rows), offsets, value.type, vector), indirect)
         else:
             indirect()
 
+    def _rows_differ(self, rows: Address) -> bool:
+        return rows.by_row or self._warp.rows == 1
+
+    def _how_to_store(self, instruction: Instruction, rows: Address, is_there: bool) -> str:
+        """No other core writes between the items of a block's own memory, so the idle lanes' can be written back."""
+        is_own = any(addresses.origin(rows.whole, self._graph, op) for op in ("shared", "private"))
+        if is_own and is_there and (self._may_be_partial() or self._bounds.is_private(rows)):
+            return "blended"
+        has_masks = accessed(instruction) in self._unit.masked_sizes and not instruction.flags
+        return "masked" if has_masks and self._may_be_partial() else "whole"
+
+    def _store_rows(self, instruction: Instruction, rows: Address, vector: str, how: str) -> None:
+        out, row, type = self._out, self._warp.row, instruction.args[1].type
+        whole, store = f"<{row} x {type}>", "store volatile" if instruction.flags else "store"
+        if how == "masked" and self._unit.bytes < 64 and not self._warp.padding:  # AVX2's masked store is slow on AMD.
+            usual, rare = (lambda way=way: self._store_rows(instruction, rows, vector, way) for way in ("whole", "some"))
+            out.either(out.all_running(), usual, rare)
+            return
+        for index, pointer in enumerate(self._patterns.pointers(rows)):
+            part = out.pick(type, self._warp.width, vector, "poison", range(index * row, index * row + row))
+            if how in ("masked", "some"):
+                out.store_some(type, row, part, pointer, out.running(index * row, row))
+                continue
+            if how == "blended":  # LLVM would make a masked store if the load were not volatile, and loads wait for those.
+                old = out.get(f"load volatile {whole}, {pointer}, align 1")
+                part = out.get(f"select <{row} x i1> {out.running(index * row, row)}, {whole} {part}, {whole} {old}")
+            out.do(f"{store} {whole} {part}, {pointer}, align 1")
+
     def _may_be_partial(self) -> bool:
-        return bool(self._uniformity.waiting[self._values.node])
-
-    def _offset(self, check: Instruction) -> Sum:
-        return self._ranges.sum(check.args[0]).plus(self._ranges.sum(check.args[1]), -1)
-
-    def _is_plain(self, check: Instruction) -> bool:
-        """One array and one length for the whole warp."""
-        same = all(
-            self._uniformity[value].uniform for value in (*self._ranges.sum(check.args[1]).terms, *check.args[3:5])
+        """Other than after a fault."""
+        node, warp = self._values.node, self._warp
+        leaves = (other for other in self._graph.nodes[: node.index] if self._uniformity.splits(other))
+        return bool(self._uniformity.waiting[node] or warp.padding or warp.threads % warp.width) or any(
+            edge.target is None for other in leaves for edge in other.targets
         )
-        return same and 0 < (number(check.args[2]) or 0) < 1 << 32
-
-    def _is_exact(self, address: Address) -> bool:
-        """Whether its rows hold for the lanes that are not running too."""
-        return addresses.classify(address.whole, self._graph, self._uniformity).form == ROWS
-
-    def _is_private(self, address: Address) -> bool:
-        """The same place in each lane's copy of a variable."""
-        array = addresses.origin(address.whole, self._graph, "private")
-        return array is not None and all(
-            self._uniformity[term].uniform for term in address.whole.terms if term != array
-        )
-
-    def _inside(self, check: Instruction, address: Address) -> str:
-        """Whether every lane's access is inside the array, unless an index wraps."""
-        out, length = self._out, int(check.args[2].text)
-        offset = address._replace(fixed=address.fixed.plus(self._ranges.sum(check.args[1]), -1))
-        span = offset.pitch * (self._warp.row - 1)
-        limit = self._limit(check, abs(span))
-        lows = [out.pure(f"add i64 {start}, {span}") if span < 0 else start for start in self._patterns.starts(offset)]
-        inside = out.every(out.pure(f"icmp ult i64 {low}, {limit}") for low in lows)
-        if self._is_exact(address):
-            self._checked.append((address.whole, length, inside))
-        return inside
-
-    def _is_direct(self, address: Address, size: int, check: Instruction | None, writes: bool) -> str:
-        """When whole rows may be moved. Lanes that are not running may read, if the memory is there."""
-        inside = self._inside(check, address) if check else ""
-        for checked, length, condition in () if check else self._checked:
-            if checked.terms == address.whole.terms and 0 <= address.whole.constant - checked.constant <= length - size:
-                inside = condition
-        if (
-            not check
-            and self._is_exact(address)
-            and (variable := addresses.origin(address.whole, self._graph, "shared"))
-        ):
-            low, high = self._ranges.of_sum(address.whole.plus(Sum({variable: 1}), -1))
-            inside = "true" if low >= -SLOT_START and high < SLOT_START else inside
-        if not check and self._is_private(address):
-            inside = "true"
-        conditions = [inside or "true", *self._patterns.unwrapped(address)]
-        return self._out.every([*conditions, self._out.all_running()] if writes or not inside else conditions)
-
-    def _call(self, action: str, address: Address, check: Instruction | None, keep: int = -1) -> None:
-        """A load leaves each lane's value in the first buffer, at the lane's number masked by `keep`."""
-        out, values, start = self._out, self._values, "0"
-        if address.form == ROWS:
-            words = self._patterns.bases(address.fixed, each=True)
-            if address.subscript:
-                words += [out.pure(f"sext i32 {base} to i64") for base in values.rows(address.subscript, each=True)]
-            for place, word in enumerate(words):
-                out.do(f"store i64 {word}, ptr {out.pure(f'getelementptr i64, ptr %buffer1, i64 {place}')}")
-        elif address.form == INDEXED:
-            start = self._patterns.bases(address.fixed)[0]
-            out.stash(1, "i32", self._gathers.indices(address))
-        else:
-            out.stash(1, "i64", self._patterns.spread(address.whole))
-        _, base, length, size, array, kind, where = check.args if check else [ir.i64(0)] * 7
-        fields = abi.AccessSite(
-            form=address.form,
-            stride=address.stride,
-            scale=address.scale,
-            step=address.step,
-            is_signed=address.signed,
-            keep=keep,
-            width=self._warp.width,
-            row=self._warp.row,
-            length=int(length.text),
-            kind=int(kind.text),
-            where=int(where.text),
-        )
-        site = out.constant(memoryview(bytes(fields)).cast("q").tolist())
-        bounds = (f"i64 {values.scalar(value)}" for value in (base, size))
-        if check:
-            out.do(f"store i64 {values.scalar(array)}, ptr %array")
-        left = out.helper("i64", action, "ptr %team", f"ptr {site}", f"i64 {out.mask}", f"i64 {start}", *bounds)
-        if check:
-            out.keep_lanes(left)
-
-    def _check_each(self, check: Instruction) -> None:
-        """Lanes may be in different arrays, or move different amounts."""
-        out, type = self._out, self._out.wide("i64")
-        offset, (length, size) = self._patterns.spread(self._offset(check)), map(self._values.vector, check.args[2:4])
-        last = out.pure(f"add {type} {length}, splat (i64 -1)")
-        limit = out.pure(f"call {type} @llvm.usub.sat({type} {size}, {type} {last})")
-        outside, moves = (
-            out.pure(f"icmp uge {type} {offset}, {limit}"),
-            out.pure(f"icmp ne {type} {length}, zeroinitializer"),
-        )
-        wrong = out.to_bits(out.pure(f"and {out.wide('i1')} {outside}, {moves}"))
-        failing = out.pure(f"and i64 {out.mask}, {wrong}")
-        with out.unless(out.get(f"icmp eq i64 {failing}, 0")):
-            details, varied = self._details([ir.i64(0), *check.args[2:5]])
-            out.stash(0, "i64", offset)
-            self._report(failing, details, varied | 1, check)
-
-    def _details(self, args: list[Value]) -> tuple[list[str], int]:
-        """Those that are the same in all lanes, and a bit for each that is in a buffer instead."""
-        varied = {
-            place: self._values.vector(value) for place, value in enumerate(args) if not self._uniformity[value].uniform
-        }
-        for place, vector in varied.items():
-            self._out.stash(place, "i64", vector)
-        scalars = ["0" if place in varied else self._values.scalar(value) for place, value in enumerate(args)]
-        return scalars, sum(1 << place for place in varied)
-
-    def _report(self, failing: str, details: list[str], varied: int, instruction: Instruction) -> None:
-        out = self._out
-        args = [failing, *details, str(varied), *(value.text for value in instruction.args[-2:])]
-        out.helper("void", "fail", "ptr %team", *(f"i64 {word}" for word in args), attributes="cold")
-        out.keep_lanes(out.get(f"xor i64 {out.mask}, {failing}"))

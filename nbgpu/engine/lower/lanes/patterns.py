@@ -8,13 +8,14 @@ from nbgpu.engine.ir import Value
 from nbgpu.engine.lower.lanes import addresses
 from nbgpu.engine.lower.lanes.addresses import ROWS, Address
 from nbgpu.engine.lower.lanes.flow import FlowGraph
+from nbgpu.engine.lower.lanes.lane_offsets import LaneOffsets
 from nbgpu.engine.lower.lanes.likely_strides import Guesses
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
 from nbgpu.engine.lower.lanes.uniformity import Shape, Uniformity
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.writer import Writer
 
-_TILES_AHEAD = 2
+_TILES_AHEAD = 3
 
 
 class Patterns:
@@ -24,7 +25,7 @@ class Patterns:
         self._graph, self._ranges, self._uniformity, self._values, self._out = graph, ranges, uniformity, values, writer
         self._warp, self._guesses = writer.warp, Guesses(graph, uniformity)
         self._order = {name: place for place, name in enumerate(graph.definitions)}
-        self._trails = 0
+        self._lane_offsets, self._trails = LaneOffsets(graph, ranges, uniformity, writer.warp.row), 0
 
     def of(self, pointer: Value) -> Address:
         return addresses.classify(self._ranges.sum(pointer), self._graph, self._uniformity)
@@ -54,6 +55,44 @@ class Patterns:
             conditions.append(holds)
         return (rows, conditions) if abs(rows.step) < 1 << 20 else None
 
+    def offsets(self, address: Address) -> tuple[int, ...] | None:
+        """The bytes from each row's first lane to its others, if they are constants."""
+        if address.form == ROWS:
+            return address.lane_offsets(self._warp.row)
+        total, has_subscript = [0] * self._warp.row, False
+        for term, count in address.whole.terms.items():
+            if (own := self._lane_offsets[term]) is None and not has_subscript and (index := self._widened(term)):
+                own, has_subscript = self._lane_offsets[index], True
+            if own is None:
+                return None
+            total = [before + count * offset for before, offset in zip(total, own, strict=True)]
+        return tuple(total) if max(map(abs, total)) < 1 << 31 else None
+
+    def _widened(self, term: Value) -> Value | None:
+        source = self._graph.definitions[term.text]
+        return source.args[0] if source.op in ("sext", "zext") and source.args[0].type == "i32" else None
+
+    def with_offsets(self, address: Address) -> Address:
+        """As rows, if it has `offsets`."""
+        if address.form == ROWS:
+            return address
+        rows = Address(ROWS, address.whole, address.fixed, by_row=address.by_row, offsets=self.offsets(address) or ())
+        for term, count in address.whole.terms.items():
+            if term in address.fixed.terms:
+                continue
+            value = term if self._lane_offsets[term] else self._widened(term) or term
+            firsts, stand_in = self._values.first_lanes(value), Value(value.type, ir.fresh())
+            by_row = len(set(firsts)) > 1
+            self._uniformity.assume(stand_in, Shape(0, by_row))
+            self._values.define(stand_in, firsts if by_row else firsts[:1])
+            rows = rows._replace(by_row=rows.by_row or by_row)
+            if value == term:
+                rows = rows._replace(fixed=rows.fixed.plus(Sum({stand_in: count})))
+                continue
+            own, signed = self._lane_offsets[value] or (0,), self._graph.definitions[term.text].op == "sext"
+            rows = rows._replace(subscript=stand_in, scale=count, signed=signed, reach=(min(own), max(own)))
+        return rows
+
     def _suppose(self, value: Value, stride: int) -> tuple[Value, str]:
         """A value that goes on from each row's first lane with this stride, and whether the running lanes agree."""
         out, warp, whole = self._out, self._warp, self._out.wide(value.type)
@@ -65,14 +104,15 @@ class Patterns:
         return stand_in, out.pure(f"icmp eq i64 {out.pure(f'and i64 {differing}, {out.mask}')}, 0")
 
     def prefetch(self, address: Address) -> None:
-        """A processor cannot follow the many short rows of a tile, so fetch a later tile's, going by the last step."""
+        """A processor follows neither a tile's many rows nor a walk into the next page. This goes by the last step."""
         out, loop = self._out, self._values.node.loop
         is_own = any(addresses.origin(address.whole, self._graph, op) for op in ("shared", "private"))
         is_inner = loop and not any(node.barrier for node in loop.nodes)
-        if is_own or is_inner or self._warp.block[0] == self._warp.threads or self._trails == TRAILS:
+        is_line = self._warp.block[0] == self._warp.threads
+        if is_own or (is_inner and not (is_line and loop and not loop.outer)) or self._trails == TRAILS:
             return
         starts = self.starts(address)
-        trail = out.get(f"getelementptr [{TRAILS} x i64], ptr %trails, i64 %warp, i64 {self._trails}")
+        trail = out.get(f"getelementptr [{TRAILS} x i64], ptr %trails, i64 {out.own('warp')}, i64 {self._trails}")
         self._trails += 1
         step = out.get(f"sub i64 {starts[0]}, {out.get(f'load i64, ptr {trail}')}")
         out.do(f"store i64 {starts[0]}, ptr {trail}")
@@ -112,10 +152,12 @@ class Patterns:
         if not address.subscript:
             return []
         span, lowest = address.step * (self._warp.row - 1), -(1 << 31) * address.signed
-        test, limit = ("le", lowest + (1 << 32) - 1 - span) if span > 0 else ("ge", lowest - span)
-        sign = "s" if address.signed else "u"
+        least, most = address.reach if address.offsets else sorted((0, span))
+        tests = [("le", lowest + (1 << 32) - 1 - most)] * (most > 0) + [("ge", lowest - least)] * (least < 0)
         return [
-            self._out.pure(f"icmp {sign}{test} i32 {base}, {limit}") for base in self._values.rows(address.subscript)
+            self._out.pure(f"icmp {'s' if address.signed else 'u'}{test} i32 {base}, {limit}")
+            for base in self._values.rows(address.subscript)
+            for test, limit in tests
         ]
 
     def spread(self, total: Sum) -> str:

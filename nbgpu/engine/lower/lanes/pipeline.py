@@ -9,8 +9,17 @@ from nbgpu.engine.ir import Module, printer, verifier
 from nbgpu.engine.ir.layout import Layout
 from nbgpu.engine.lower.entries import CheckedModule
 from nbgpu.engine.lower.hidden_arguments import ATTRIBUTES
-from nbgpu.engine.lower.lanes import addresses, cost_model, devirtualize, hazards, scalarize, simplify
-from nbgpu.engine.lower.lanes.atomic_privatization import PrivatizedAtomics
+from nbgpu.engine.lower.lanes import (
+    addresses,
+    cost_model,
+    counters,
+    devirtualize,
+    hazards,
+    joining,
+    scalarize,
+    simplify,
+    vector_units,
+)
 from nbgpu.engine.lower.lanes.control import VectorFunction
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph
 from nbgpu.engine.lower.lanes.ranges import Ranges
@@ -33,9 +42,11 @@ class Vectorization:
     uniformity: Uniformity
     text: str
     stack_bytes: int
+    takes_strips: bool
 
     def __init__(self, program: Program, request: LanesRequest, target: native.Target, unroll: bool) -> None:
         self.program, self.request, self.target, self.unroll = program, request, target, unroll
+        self.unit = vector_units.of(target)
         checked: CheckedModule = pickle.loads(program.ir)
         self.entry = program.entries[request.symbol]
         self.module, self.call = checked.module, checked.calls[self.entry.export]
@@ -44,6 +55,10 @@ class Vectorization:
         if hasattr(self, "text"):
             return self.text
         return str(self.graph) if hasattr(self, "graph") else printer.module_text(self.module)
+
+    def analyse(self) -> None:
+        self.ranges = Ranges(self.graph, self.warp, self.request.huge_grid)
+        self.uniformity = Uniformity(self.graph, self.ranges, self.warp)
 
     def verify(self) -> None:
         if not hasattr(self, "graph"):
@@ -64,32 +79,38 @@ def simplify_with_llvm(state: Vectorization) -> None:
 
 def scalarize_and_order(state: Vectorization) -> None:
     function, request = state.module.functions[simplify.KERNEL], state.request
-    cooperates = any(call.callee.removeprefix("@lanes.") in (*COLLECTIVE, "matrix") for call in function)
-    state.warp = arrange(request.block, request.warp_size, cooperates)
+    cooperates = any(call.callee.removeprefix("@lanes.") in (*COLLECTIVE, "matrix", "lane") for call in function)
+    widths = [request.warp_size] if cooperates else cost_model.widths(function, state.unit)
+    state.warp = arrange(request.block, request.warp_size, widths, not cooperates)
     state.graph = FlowGraph(scalarize.flatten(function, Layout(state.module.types), state.warp))
 
 
+def count_loops_uniformly(state: Vectorization) -> None:
+    state.analyse()
+    if counters.make_uniform(state.graph, state.ranges.known):
+        state.analyse()
+
+
 def interleave_private_arrays(state: Vectorization) -> None:
-    state.ranges = Ranges(state.graph, state.warp, state.request.huge_grid)
     if addresses.interleave(state.graph, state.ranges, state.warp.width):
-        state.ranges = Ranges(state.graph, state.warp, state.request.huge_grid)
+        state.analyse()
+
+
+def join_accesses(state: Vectorization) -> None:
+    if joining.join_accesses(state.graph, state.ranges, state.uniformity, state.warp.rows):
+        state.analyse()
 
 
 def refuse_hazards(state: Vectorization) -> None:
-    state.uniformity = Uniformity(state.graph, state.ranges, state.warp)
     hazards.refuse_hazards(state.graph, state.ranges, state.uniformity)
-
-
-def join_stores(state: Vectorization) -> None:
-    addresses.join_stores(state.graph, state.ranges, state.uniformity, state.warp.rows)
 
 
 def vectorize(state: Vectorization) -> None:
     graph, ranges, uniformity = state.graph, state.ranges, state.uniformity
     pointers = {place.offset for place in state.entry.places if place.array}
-    lowering = VectorFunction(graph, ranges, uniformity, state.warp, PrivatizedAtomics(graph, ranges, pointers))
+    lowering = VectorFunction(graph, ranges, uniformity, state.warp, pointers, state.unit)
     if not state.request.forced:
-        cost_model.refuse_if_slower(graph, uniformity, lowering.patterns)
+        cost_model.refuse_if_slower(graph, uniformity, lowering.memory)
     # Without the second attribute, LLVM splits each 512-bit vector in two.
     header = f'define {state.target.export} void @{EXPORT}(ptr %b) {ATTRIBUTES} "min-legal-vector-width"="512"'
     function = lowering.write(header)
@@ -97,7 +118,7 @@ def vectorize(state: Vectorization) -> None:
         raise Unsuitable("its threads have very large variables")
     maths = libc.declare({instruction.flags for _, instruction in graph if instruction.op == "maths"})
     state.text = "\n".join([printer.module_text(Module(state.module.types, state.module.globals)), *maths, function])
-    state.stack_bytes = lowering.stack_bytes + _HELPERS_STACK
+    state.stack_bytes, state.takes_strips = lowering.stack_bytes + _HELPERS_STACK, lowering.turns.takes_strips
 
 
 PASSES = (
@@ -105,9 +126,10 @@ PASSES = (
     isolate_thread,
     simplify_with_llvm,
     scalarize_and_order,
+    count_loops_uniformly,
     interleave_private_arrays,
+    join_accesses,
     refuse_hazards,
-    join_stores,
     vectorize,
 )
 
@@ -130,4 +152,4 @@ def compile_kernel(program: Program, request: LanesRequest, target: native.Targe
         raise Unsuitable("it is very large") from None
     code = native.compile_object(state.text, target, ["-O1", "-ffp-contract=on", "-fno-unroll-loops"])
     objects = [code, libraries.lanes_object(target), libraries.support_object(target)]
-    return LanesLibrary(native.link(objects, target, libraries.IMPORTS | libc.MATHS), state.stack_bytes)
+    return LanesLibrary(native.link(objects, target, libraries.IMPORTS | libc.MATHS), state.stack_bytes, state.takes_strips)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from nbgpu.engine.ir import Instruction, Value
+from nbgpu.engine.lower.lanes import counters
+from nbgpu.engine.lower.lanes.counters import Range
 from nbgpu.engine.lower.lanes.flow import FlowGraph
 from nbgpu.engine.lower.lanes.scalarize import number, width
 from nbgpu.engine.lower.lanes.target import LONGEST_AXIS, Warp
 
-Range = tuple[int, int]
 _MOST_TERMS = 8
 
 
@@ -42,7 +43,7 @@ class Sum(NamedTuple):
 class Ranges:
     def __init__(self, graph: FlowGraph, warp: Warp, huge_grid: bool) -> None:
         self._warp, self._huge_grid = warp, huge_grid
-        self._ranges: dict[str, Range] = {}
+        self._ranges = counters.ranges(graph)
         self._sums: dict[str, Sum] = {}
         for _, instruction in graph:
             if instruction.type[0] == "i" and instruction.type != "i1":
@@ -85,7 +86,9 @@ class Ranges:
         if op in ("thread", "field"):
             axis = int(instruction.args[0].text)
             if op == "field":
-                return (0, LONGEST_AXIS // warp.block[axis] - 1) if axis < 3 and not self._huge_grid else None
+                if axis >= 3 or self._huge_grid:
+                    return None
+                return 0, LONGEST_AXIS // (warp.block[axis] - warp.padding * (axis == 0)) - 1
             overhangs = axis == 3 or (warp.block[axis] == warp.threads and axis == 0)
             return 0, (warp.warps * warp.width if overhangs else warp.block[axis]) - 1
         if op == "lane":

@@ -151,8 +151,9 @@ class _Flattener:
         constant = number(args[-1]) if type == "i64" else None
         if op == "and" and constant == 0xFFFFFFFF:
             return self._add("zext", type, self._add("trunc", "i32", args[0]))
-        if op == "ashr" and constant is not None and constant <= 32 and (high := self._high_half(args[0])):
-            return self._add("shl", type, self._add("sext", type, high), ir.i64(32 - constant))
+        if op in ("ashr", "lshr") and constant is not None and constant <= 32 and (high := self._high_half(args[0])):
+            widened = self._add("sext" if op == "ashr" else "zext", type, high)
+            return self._add("shl", type, widened, ir.i64(32 - constant))
         if op == "xor" and number(args[-1]) == -1:
             return self._add("sub", type, args[1], args[0])
         return self._add(op, type, *args, flags=flags)

@@ -44,7 +44,7 @@ class Shape(NamedTuple):
 VARYING = Shape(None)
 
 
-def _zeros(constant: int) -> int:
+def trailing_zeros(constant: int) -> int:
     return (constant & -constant).bit_length() - 1 if constant else 64
 
 
@@ -66,7 +66,7 @@ class Uniformity:
         if value.text[0] == "%":
             return self._uniformity.get(value.text) or Shape(zeros=64)
         constant = number(value)
-        return Shape(zeros=0 if constant is None else _zeros(constant))
+        return Shape(zeros=0 if constant is None else trailing_zeros(constant))
 
     def assume(self, value: Value, shape: Shape) -> None:
         """For a value that the lowering makes up."""
@@ -137,7 +137,7 @@ class Uniformity:
         op, warp = instruction.op, self._warp
         args = [self[value] for value in instruction.args]
         if op in ("thread", "lane"):
-            axis, aligned = int(instruction.args[0].text) if instruction.args else 3, _zeros(warp.row)
+            axis, aligned = int(instruction.args[0].text) if instruction.args else 3, trailing_zeros(warp.row)
             if axis in (1, 2):
                 return Shape(0, (warp.block[0] * (warp.block[1] if axis == 2 else 1)) % warp.width != 0)
             return Shape(1, warp.rows > 1 and (axis == 3 or warp.block[0] != warp.row), aligned)
@@ -147,7 +147,7 @@ class Uniformity:
             operation = number(instruction.args[0])
             alike = args[3].uniform if operation == SHUFFLE else operation != MATCH
             return Shape() if alike and args[1].uniform else VARYING
-        if op in ("atomicrmw", "cmpxchg", "allocate", "release", "word") or VARYING in args:
+        if op in ("atomicrmw", "cmpxchg", "allocate", "release", "word", "member", "members") or VARYING in args:
             return VARYING
         by_row = any(shape.by_row for shape in args)
         if op == "select":
@@ -163,7 +163,7 @@ class Uniformity:
         if op in ("add", "sub"):
             return strides[0] + (strides[1] if op == "add" else -strides[1]), min(zeros)
         if (times := factor(instruction)) is not None:
-            return strides[0] * times, zeros[0] + _zeros(times)
+            return strides[0] * times, zeros[0] + trailing_zeros(times)
         if op == "mul" and not any(strides):
             return 0, sum(zeros)
         if op == "trunc" or (op in ("sext", "zext") and self.never_wraps(instruction.args[0], op == "sext")):
@@ -175,14 +175,14 @@ class Uniformity:
             return None, 0
         if op == "icmp":  # A row lies wholly on one side of a multiple of its length.
             at_or_below = instruction.flags[1:] in ("le", "gt")
-            edge = (0 if constant is None else _zeros(constant + 1)) if at_or_below else zeros[1]
+            edge = (0 if constant is None else trailing_zeros(constant + 1)) if at_or_below else zeros[1]
             return 0 if edge >= spread and instruction.flags not in ("eq", "ne") else None, 0
         if op == "and" and zeros[1] >= spread:
             return 0, max(zeros)
-        if op == "and" and constant is not None and _zeros(constant + 1) >= spread:
+        if op == "and" and constant is not None and trailing_zeros(constant + 1) >= spread:
             return strides[0], zeros[0]
         if op in ("or", "xor", "urem") and zeros[1] >= spread and (op != "urem" or constant):
             return strides[0], min(zeros)
-        if constant and (_zeros(constant) >= spread if op == "udiv" else op in ("lshr", "ashr") and constant >= spread):
+        if constant and (trailing_zeros(constant) >= spread if op == "udiv" else op in ("lshr", "ashr") and constant >= spread):
             return 0, 0
         return None, 0

@@ -9,17 +9,18 @@ from nbgpu.engine.ir import Value
 from nbgpu.engine.ir.layout import round_up
 from nbgpu.engine.lower.lanes.flow import FlowGraph, FlowNode
 from nbgpu.engine.lower.lanes.scalarize import width
-from nbgpu.engine.lower.lanes.target import Warp
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
+from nbgpu.engine.lower.lanes.writer import Writer
 
 
 @dataclass
 class Home:
     type: str
     size: int
-    places: list[str]
+    names: list[str]
     """One for each row that has a base of its own."""
     readers: set[FlowNode] = field(default_factory=set)
+    regions: dict[int, None] = field(default_factory=dict)
 
     @property
     def alignment(self) -> int:
@@ -27,40 +28,48 @@ class Home:
 
 
 class ValueStorage:
-    def __init__(self, graph: FlowGraph, uniformity: Uniformity, warp: Warp) -> None:
-        self._graph, self._uniformity, self._warp = graph, uniformity, warp
+    def __init__(self, graph: FlowGraph, uniformity: Uniformity, writer: Writer) -> None:
+        self._graph, self._uniformity, self._out = graph, uniformity, writer
         self._storage: dict[str, Home] = {}
+        self.turns: dict[int, list[str]] = defaultdict(list)
+        """What opens a warp's turn in each region."""
 
     def __contains__(self, name: str) -> bool:
         return name in self._storage
 
     def __getitem__(self, value: Value) -> Home:
         if value.text not in self._storage:
-            shape, warp = self._uniformity[value], self._warp
+            shape, warp = self._uniformity[value], self._out.warp
             type, size = value.type, 1 << (max(width(value.type), 8) - 1).bit_length() - 3
             if shape.varying:
                 type, size = ("i64", 8) if type == "i1" else (f"<{warp.width} x {type}>", size * warp.width)
-            places = [f"%home{len(self._storage)}.{row}" for row in range(warp.rows if shape.by_row else 1)]
-            self._storage[value.text] = Home(type, size, places)
+            names = [f"home{len(self._storage)}.{row}" for row in range(warp.rows if shape.by_row else 1)]
+            self._storage[value.text] = Home(type, size, names)
         return self._storage[value.text]
 
-    def place(self) -> tuple[list[str], list[str], int]:
-        """What opens the function, what opens each warp's turn, and the bytes in a warp's frame."""
-        opening, turn, offset = [], [], 0
-        kept: dict[int, list[str]] = defaultdict(list)
+    def places(self, value: Value) -> list[str]:
+        """As the region that is being written knows them."""
+        home = self[value]
+        home.regions[self._out.region] = None
+        return list(map(self._out.own, home.names))
+
+    def place(self) -> tuple[list[str], int]:
+        """What opens the function, and the bytes in a warp's frame. This fills `turns`."""
+        out, opening, offset = self._out, [], 0
         has_barrier = any(node.barrier for node in self._graph.nodes)
-        for name, home in self._storage.items():
-            if has_barrier and self._crosses_barrier(name, home):
-                kept[home.size] += home.places
-                continue
-            opening += [f"{place} = alloca {home.type}, align {home.alignment}" for place in home.places]
-            # Or LLVM would carry the last warp's value along every path that skips the assignment.
-            turn += [f"store {home.type} undef, ptr {place}, align {home.alignment}" for place in home.places]
-        for size in sorted(kept, reverse=True):
-            for place in kept[size]:
-                turn.append(f"{place} = getelementptr i8, ptr %frame, i64 {offset}")
-                offset += size
-        return opening, turn, round_up(offset, 64)
+        for name, home in sorted(self._storage.items(), key=lambda pair: -pair[1].size):
+            is_kept = has_barrier and self._crosses_barrier(name, home)
+            for row in home.names:
+                for out.region in home.regions:
+                    place, turn = out.own(row), self.turns[out.region]
+                    if is_kept:
+                        turn.append(f"{place} = getelementptr i8, ptr {out.own('frame')}, i64 {offset}")
+                        continue
+                    opening.append(f"{place} = alloca {home.type}, align {home.alignment}")
+                    # Or LLVM would carry the last warp's value along every path that skips the assignment.
+                    turn.append(f"store {home.type} undef, ptr {place}, align {home.alignment}")
+                offset += home.size * is_kept
+        return opening, round_up(offset, 64)
 
     def _crosses_barrier(self, name: str, home: Home) -> bool:
         loop = self._graph.results.get(name)

@@ -23,9 +23,23 @@ VECTOR_MATHS = frozenset(
 
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _CHEAPER_THAN_KEPT = ("thread", "lane", "field", "table", "shared", "private")
+_CHEAP, _MOST_STEPS = ("add", "sub", "mul", "shl", "lshr", "and", "or", "sext", "zext", "trunc"), 8
 _WITH_FLAG = ("llvm.abs", "llvm.ctlz", "llvm.cttz", "llvm.is.fpclass")
 _SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 _INVARIANT = ", !invariant.load !{}"
+
+
+def _cheaper_than_a_frame(graph: FlowGraph, uniformity: Uniformity) -> dict[str, int]:
+    """The scalars that follow in a few steps from the arguments and the indices, with those steps."""
+    steps: dict[str, int] = {}
+    for _, instruction in graph:
+        if instruction.op in _CHEAPER_THAN_KEPT or graph.reads_table(instruction):
+            steps[instruction.name] = 0
+        elif instruction.op in _CHEAP and not uniformity[instruction.value].varying:
+            count = 1 + sum(steps.get(text, _MOST_STEPS) for _, text in instruction.args if text[0] == "%")
+            if count <= _MOST_STEPS:
+                steps[instruction.name] = count
+    return steps
 
 
 class Values:
@@ -37,7 +51,10 @@ class Values:
         self.node = graph.nodes[0]
         self.thread = "0"
         """Its number in the block, while `each_lane` is at work."""
+        self.block_x = ""
+        """`blockIdx.x`, if that changes from turn to turn."""
         self._has_heap = any(instruction.op in ("allocate", "release") for _, instruction in graph)
+        self._remade = _cheaper_than_a_frame(graph, uniformity)
         self.private_bytes = 0
         self._private: dict[str, int] = {}
         for _, instruction in graph:
@@ -47,7 +64,7 @@ class Values:
                 self.private_bytes = start + size * self._warp.width * max([1, *copies])
 
     def enter(self, node: FlowNode) -> None:
-        self.node, self._out.known = node, {}
+        self.node, self._out.known, self._out.region = node, {}, node.region
 
     def define(self, value: Value, parts: list[str]) -> None:
         """`parts` is the vector of a varying value, and otherwise the bases."""
@@ -69,6 +86,18 @@ class Values:
         else:
             bases = self._remember("rows", value, lambda: " ".join(self._rows(value))).split()
         return bases * (self._warp.rows // len(bases)) if each else bases
+
+    def first_lanes(self, value: Value) -> list[str]:
+        """For each row. The value must have `LaneOffsets`."""
+        if not self._uniformity[value].varying:
+            return self.rows(value, each=True)
+        instruction = self._graph.definitions[value.text]
+
+        def make() -> str:
+            columns = map(self.first_lanes, instruction.args)
+            return " ".join(self._on_scalars(instruction, list(row)) for row in zip(*columns, strict=True))
+
+        return self._remember("first lanes", value, make).split()
 
     def vector(self, value: Value) -> str:
         return self._remember("vector", value, lambda: self._vector(value))
@@ -98,11 +127,19 @@ class Values:
                 if not scalars[index]:
                     place = out.get(f"getelementptr {argument_type}, ptr %buffer{index + 1}, i64 {lane}")
                     scalars[index] = out.get(f"load {argument_type}, ptr {place}")
-            self.thread = out.get(f"add i64 %thread.wide, {lane}")
+            self.thread = self._thread_in(lane)
             result, self.thread = action(scalars), "0"
             if type != "void":
                 out.do(f"store {type} {result}, ptr {out.get(f'getelementptr {type}, ptr %buffer0, i64 {lane}')}")
         return out.fetch(0, type) if type != "void" else ""
+
+    def _thread_in(self, lane: str) -> str:
+        out, warp = self._out, self._warp
+        place = out.get(f"add i64 {out.own('first')}, {lane}")
+        if not warp.padding:
+            return place
+        rows = out.get(f"udiv i64 {place}, {warp.block[0]}")
+        return out.get(f"sub i64 {place}, {out.get(f'mul i64 {rows}, {warp.padding}')}")
 
     def _remember(self, form: str, value: Value, make: Callable[[], str]) -> str:
         if (form, value) not in self._out.known:
@@ -116,16 +153,14 @@ class Values:
         if instruction.op == "phi":
             return None
         widened = instruction.op in ("sext", "zext") and self._uniformity[value].varying and instruction.type == "i64"
-        return (
-            instruction
-            if widened or instruction.op in _CHEAPER_THAN_KEPT or self._graph.places[value.text] is self.node
-            else None
-        )
+        place = self._graph.places[value.text]
+        is_remade = value.text in self._remade and place.region != self.node.region
+        return instruction if widened or is_remade or instruction.op in _CHEAPER_THAN_KEPT or place is self.node else None
 
     def _load(self, value: Value) -> list[str]:
         home = self._storage[value]
         home.readers.add(self.node)
-        return [self._out.get(f"load {home.type}, ptr {place}, align {home.alignment}") for place in home.places]
+        return [self._out.get(f"load {home.type}, ptr {place}, align {home.alignment}") for place in self._storage.places(value)]
 
     # One number for each row.
 
@@ -135,6 +170,9 @@ class Values:
             return self._load(value)
         if instruction.op in _CHEAPER_THAN_KEPT:
             return [self._built_in(instruction, row) for row in range(self._warp.rows if by_row else 1)]
+        if instruction.op == "load":
+            pointer = self._out.pure(f"inttoptr i64 {self.scalar(instruction.args[0])} to ptr")
+            return [self._out.pure(f"load {value.type}, ptr {pointer}, align 1{_INVARIANT}")]
         columns = [self.rows(argument, by_row) for argument in instruction.args]
         return [self._on_scalars(instruction, list(row)) for row in zip(*columns, strict=True)]
 
@@ -143,14 +181,16 @@ class Values:
         given = int(instruction.args[0].text) if instruction.args else 0
         if op == "private":
             start = self._private[instruction.name] + given * row * warp.row
-            return out.pure(f"add i64 %private, {start}")
+            return out.pure(f"add i64 {out.own('private')}, {start}")
+        if op == "field" and 4 * given == abi.Block.index.offset and self.block_x:
+            return self.block_x
         if op in ("field", "table", "shared"):
             offset = {"field": 4 * given, "table": given, "shared": abi.Block.shared.offset}[op]
             loaded = out.pure(
                 f"load {instruction.type}, ptr {out.pure(f'getelementptr i8, ptr %b, i64 {offset}')}{_INVARIANT}"
             )
             return out.pure(f"add i64 {loaded}, {given}") if op == "shared" else loaded
-        index = out.pure(f"add nuw nsw i32 %thread, {row * warp.row}")
+        index = out.pure(f"add nuw nsw i32 {out.own('thread')}, {row * warp.row}")
         if op == "lane":
             return out.pure(f"urem i32 {index}, {warp.size}")
         if given == 3 or (given == 0 and warp.block[0] == warp.threads):
@@ -216,6 +256,8 @@ class Values:
                 out.stash(index, type, vector)
             out.helper("void", instruction.flags, "ptr %buffer0", "ptr %buffer1", f"i64 {self._warp.width}")
             return out.fetch(0, type)
+        if op in ("member", "members"):
+            return self._regroup(instruction)
         if op == "region":
             out.stash(1, type, self.vector(instruction.args[0]))
             lanes = ("ptr %team", f"i64 {out.mask}", f"i64 {self._warp.width}")
@@ -231,6 +273,20 @@ class Values:
         elif op in ("llvm.fptosi.sat", "llvm.fptoui.sat") and instruction.args[0].type in ("float", "double"):
             return self._saturate(instruction, args[0])
         return self._spell(instruction, out.wide(type), args)
+
+    def _regroup(self, instruction: Instruction) -> str:
+        """One `member` of an integer that holds several, or the integer that holds these `members`."""
+        out, lanes, args = self._out, self._warp.width, instruction.args
+        whole, part = (args[0].type, instruction.type) if instruction.op == "member" else (instruction.type, args[0].type)
+        count, type = width(whole) // width(part), f"i{width(part)}"
+        if instruction.op == "member":
+            items = out.pure(f"bitcast {out.wide(whole)} {self.vector(args[0])} to <{count * lanes} x {type}>")
+            own = out.pick(type, count * lanes, items, "poison", range(int(args[1].text), count * lanes, count))
+            return out.pure(f"bitcast {out.wide(type)} {own} to {out.wide(part)}")
+        parts = [out.pure(f"bitcast {out.wide(each.type)} {self.vector(each)} to {out.wide(type)}") for each in args]
+        order = (member * lanes + lane for lane in range(lanes) for member in range(count))
+        items = out.pick(type, count * lanes, out.join(type, lanes, parts), "poison", order)
+        return out.pure(f"bitcast <{count * lanes} x {type}> {items} to {out.wide(whole)}")
 
     def _divide(self, instruction: Instruction) -> str:
         """No processor divides vectors of integers, but doubles give the quotient exactly."""

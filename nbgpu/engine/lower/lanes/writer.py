@@ -23,6 +23,8 @@ _FIELDS = (
     "resume",
     "trails",
     "passes",
+    "pitch",
+    "ahead",
 )
 TEAM = {
     **{
@@ -51,7 +53,20 @@ class Writer:
         """The running lanes, as the bits of an i64. Never zero."""
         self.known: dict[object, str] = {}
         """Results that are at hand in this place."""
+        self.region = 0
+        self.variables: list[str] = []
+        self.variable_bytes = 0
         self._serial = itertools.count()
+
+    def own(self, name: str) -> str:
+        """What each region's loop over the warps has under that name."""
+        return f"%{name}.{self.region}"
+
+    def variable(self, type: str, nbytes: int) -> str:
+        name = self.name()
+        self.variables.append(f"{name} = alloca {type}, align {min(nbytes, 64)}")
+        self.variable_bytes += nbytes
+        return name
 
     def name(self) -> str:
         return f"%t{next(self._serial)}"
@@ -171,7 +186,7 @@ class Writer:
         whole = f"<{count} x {type}>"
         return self.pure(f"shufflevector {whole} {one}, {whole} poison, <{count} x i32> zeroinitializer")
 
-    def pick(self, type: str, count: int, first: str, second: str, lanes: Iterable[int]) -> str:
+    def pick(self, type: str, count: int, first: str, second: str, lanes: Iterable[int | str]) -> str:
         """Lanes of two vectors of `count` each."""
         whole, chosen = f"<{count} x {type}>", list(lanes)
         return self.pure(
@@ -180,11 +195,34 @@ class Writer:
 
     def join_rows(self, type: str, rows: list[str]) -> str:
         """A single row stands for all of them."""
-        rows, count = rows * (self.warp.rows // len(rows)), self.warp.row
-        while len(rows) > 1:
-            pairs = zip(rows[::2], rows[1::2], strict=True)
-            rows, count = [self.pick(type, count, *pair, range(2 * count)) for pair in pairs], 2 * count
-        return rows[0]
+        return self.join(type, self.warp.row, rows * (self.warp.rows // len(rows)))
+
+    def join(self, type: str, count: int, parts: list[str]) -> str:
+        """Vectors of `count` each, end to end."""
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts, count = [self.pick(type, count, *pair, range(2 * count)) for pair in pairs], 2 * count
+        return parts[0]
+
+    def running(self, first: int, count: int) -> str:
+        """Which of those lanes are, as a vector."""
+        bits = self.pure(f"trunc i64 {self.pure(f'lshr i64 {self.mask}, {first}')} to i{count}") if count < 64 else self.mask
+        return self.pure(f"bitcast i{count} {bits} to <{count} x i1>")
+
+    def load_some(self, type: str, count: int, pointer: str, mask: str) -> str:
+        whole = f"<{count} x {type}>"
+        return self.get(f"call {whole} @llvm.masked.load({pointer}, <{count} x i1> {mask}, {whole} poison)")
+
+    def store_some(self, type: str, count: int, items: str, pointer: str, mask: str) -> None:
+        self.do(f"call void @llvm.masked.store(<{count} x {type}> {items}, {pointer}, <{count} x i1> {mask})")
+
+    def from_table(self, table: str, offset: int) -> str:
+        """A word of the arguments or the symbols."""
+        place = "%b"
+        for step, type in ((table, "ptr"), (offset, "i64")):
+            place = self.pure(f"getelementptr i8, ptr {place}, i64 {step}")
+            place = self.pure(f"load {type}, ptr {place}, !invariant.load !{{}}")
+        return place
 
     def to_bits(self, conditions: str) -> str:
         """Lanes that are not running may hold poison, which must not spread to the others."""

@@ -11,7 +11,6 @@ enum { CHECK, LOAD, STORE };
 /* One access in the kernel. A length of zero means no check. */
 typedef struct { i64 form, stride, scale, step, is_signed, keep, width, row, length, kind, where; } Site;
 
-typedef EIGHT(u32) Indices;
 typedef EIGHT(u64) Addresses;
 
 INLINE i64 widen(const Site *site, u32 index) { return site->is_signed ? (i64)(int)index : (i64)index; }
@@ -51,8 +50,8 @@ INLINE int indices_fit(Team *team, const Site *site, u64 lanes, u64 start, u64 b
     if (high > lowest + 0xffffffff) high = lowest + 0xffffffff;
     if (low > high) return 0;
     u64 outside = 0;
-    for (i64 lane = 0; lane < site->width; lane += 8)
-        outside |= (u64)BITS(*(Indices *)((u32 *)team->buffers[1] + lane) - (u32)low > (u32)(high - low)) << lane;
+    for (i64 lane = 0; lane < site->width; lane += GROUP)
+        outside |= (u64)GROUP_BITS(*(Places *)((u32 *)team->buffers[1] + lane) - (u32)low > (u32)(high - low)) << lane;
     return !(outside & lanes);
 }
 
@@ -83,11 +82,16 @@ INLINE int rows_fit(Team *team, const Site *site, u64 lanes, u64 base, u64 size,
     return 1;
 }
 
-/* Has idle lanes read what a running one does: a loop over the running ones would be mispredicted. */
-INLINE u64 fill_idle(u32 *indices, u64 running) {
-    Indices idle = (Indices)(((Indices){1, 2, 4, 8, 16, 32, 64, 128} & (u32)running) == 0);
-    *(Indices *)indices = (*(Indices *)indices & ~idle) | (indices[__builtin_ctzll(running)] & idle);
-    return 0xff;
+/* Turns addresses into indices from `start`, in the last buffer, if they are whole items away and not too far. */
+INLINE int as_indices(Team *team, const u64 *addresses, u64 lanes, u64 width, u64 start, u64 bytes) {
+    typedef GROUP_OF(u64) Offsets;
+    u64 beyond = 0;
+    for (u64 lane = 0; lane < width; lane += GROUP) {
+        Offsets offsets = *(Offsets *)(addresses + lane) - start;
+        beyond |= (u64)GROUP_BITS((offsets & ~((1ull << 31) - bytes)) != 0) << lane;
+        *(Places *)((u32 *)team->buffers[3] + lane) = __builtin_convertvector(offsets, Places) / (u32)bytes;
+    }
+    return !(beyond & lanes);
 }
 
 /* Moves eight lanes, of which `running` run. `AT(i)` is where the i-th goes, and `ADJACENT` says that they adjoin. */
@@ -105,12 +109,13 @@ INLINE u64 fill_idle(u32 *indices, u64 running) {
 #define EACH_EIGHT \
     for (u64 lane = 0, rest = lanes, running; running = rest & 0xff, values = buffer + lane, rest; lane += 8, rest >>= 8)
 #define IN_ROW(i) from + pitch * (i)
-#define BY_SIGNED(i) start + scale * ((volatile int *)indices)[lane + (i)]
-#define BY_UNSIGNED(i) start + scale * ((volatile u32 *)indices)[lane + (i)]
 #define BY_ADDRESS(i) ((volatile u64 *)addresses)[lane + (i)]
 
 /* A store's lanes go in order, so the highest wins an address, as the last thread would. */
 #define ACCESS(bytes, Type) \
+    INLINE void move##bytes(Team *team, void *indices, u64 start, i64 scale, u64 lanes, int action) { \
+        if (action != CHECK) (action == LOAD ? gather##bytes : scatter##bytes)((Type *)team->buffers[0], indices, start, scale, lanes); \
+    } \
     INLINE u64 access##bytes(Team *team, const Site *site, u64 lanes, u64 start, u64 base, u64 size, int action) { \
         typedef __attribute__((aligned(1), may_alias)) Type Item; \
         typedef EIGHT(Type) Items; \
@@ -118,14 +123,12 @@ INLINE u64 fill_idle(u32 *indices, u64 running) {
         u64 *addresses = team->buffers[1], starts[4], keep = site->keep; \
         i64 scale = site->scale; \
         if (site->form == INDEXED && (!site->length || indices_fit(team, site, lanes, start, base, size))) { \
-            u32 *indices = (u32 *)addresses; \
-            const Indices steps = {0, 1, 2, 3, 4, 5, 6, 7}; \
-            if (action != CHECK) EACH_EIGHT { \
-                if (action == LOAD && running != 0xff && running) running = fill_idle(indices + lane, running); \
-                int adjacent = scale == bytes && indices[lane + 7] - indices[lane] == 7 && (indices[lane] | 1u << 31) < -8u \
-                               && BITS(*(Indices *)(indices + lane) - steps == indices[lane]) == 0xff; \
-                if (site->is_signed) { MOVE_EIGHT(BY_SIGNED, adjacent) } else { MOVE_EIGHT(BY_UNSIGNED, adjacent) } \
+            if (!site->is_signed) { \
+                for (i64 lane = 0; lane < site->width; lane += GROUP) *(Places *)((u32 *)addresses + lane) ^= 1u << 31; \
+                start += scale << 31; \
             } \
+            if (scale == bytes) move##bytes(team, addresses, start, bytes, lanes, action); \
+            else move##bytes(team, addresses, start, scale, lanes, action); \
             return lanes; \
         } \
         if (site->form == ROWS && rows_fit(team, site, lanes, base, size, starts)) { \
@@ -146,9 +149,10 @@ INLINE u64 fill_idle(u32 *indices, u64 running) {
         } \
         if (action == LOAD && keep != ~0ull) { \
             EACH_LANE(lane, lanes) buffer[lane & keep] = *(Item *)addresses[lane]; \
-        } else if (action != CHECK) EACH_EIGHT { \
-            const Addresses steps = {0, 1, 2, 3, 4, 5, 6, 7}; \
-            MOVE_EIGHT(BY_ADDRESS, BITS(*(Addresses *)(addresses + lane) - steps * bytes == addresses[lane]) == 0xff) \
+        } else if (action != CHECK && lanes) { \
+            start = addresses[__builtin_ctzll(lanes)] - (1 << 30); \
+            if (as_indices(team, addresses, lanes, site->width, start, bytes)) move##bytes(team, team->buffers[3], start, bytes, lanes, action); \
+            else EACH_EIGHT { MOVE_EIGHT(BY_ADDRESS, 0) } \
         } \
         return lanes; \
     } \

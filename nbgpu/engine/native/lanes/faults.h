@@ -27,7 +27,7 @@ static void announce(Team *team, u64 thread) {
 }
 
 static __attribute__((cold, noinline)) void note_failure(Team *team, u64 lane, Failure failure) {
-    u64 thread = team->first + lane;
+    u64 thread = thread_in(team, team->first + lane);
     failure.round = team->ragged ? team->rounds[lane] : team->round;
     team->failures[thread] = failure;
     if (!team->failed++) {
@@ -72,7 +72,7 @@ void lanes_displace(Team *team, u64 warp) {
 
 /* Every warp has had its turn, and either a thread has failed or they are, or have been, at different barriers.
  * Says whether they may go on. */
-u64 lanes_settle(Team *team, const u64 *barriers, u64 width) {
+u64 lanes_settle(Team *team, const u64 *barriers, u64 width, u64 warps) {
     Block *block = team->block;
     u64 threads = block->end - block->threads;
     if (team->failed) {
@@ -83,16 +83,26 @@ u64 lanes_settle(Team *team, const u64 *barriers, u64 width) {
         }
         return 0;
     }
-    for (u64 warp = 0; warp * width < threads; ++warp)
+    for (u64 warp = 0; warp < warps; ++warp)
         if (team->parked[warp]) lanes_displace(team, warp);
     for (Parked *group = team->others; group < team->others + team->displaced; ++group)
         EACH_LANE(lane, group->lanes) {
-            block->threads[group->warp * width + lane].state = AT_BARRIER;
-            block->threads[group->warp * width + lane].key = barriers[group->barrier];
-            block->threads[group->warp * width + lane].operation = FOR_BLOCK;
+            Thread *thread = block->threads + thread_in(team, group->warp * width + lane);
+            thread->state = AT_BARRIER;
+            thread->key = barriers[group->barrier];
+            thread->operation = FOR_BLOCK;
         }
     u64 may_pass = may_pass_barrier(block);
     for (Thread *thread = block->threads; thread < block->end; ++thread) thread->state = RUNNING;
     team->displaced = 0;
     return may_pass;
+}
+
+/* One warp of the block at this place in a strip has failed. Each of a block's warps comes after its earlier ones. */
+void lanes_settle_in_strip(Team *team, u64 place) {
+    Block *block = team->block;
+    block->number += place, block->index[0] += place;
+    lanes_settle(team, 0, 0, 0);
+    block->number -= place, block->index[0] -= place;
+    team->failed = 0;
 }

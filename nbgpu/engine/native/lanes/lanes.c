@@ -12,7 +12,10 @@
 
 #include "faults.h"
 
+#include "gathers.h"
+
 #include "access.h"
+#include "ahead.h"
 #include "exchange.h"
 #include "maths.h"
 #include "services.h"

@@ -11,7 +11,7 @@ void lanes_regions(Team *team, u64 lanes, u64 width, u64 word) {
     u64 *results = team->buffers[0], *addresses = team->buffers[1];
     while (lanes) {
         u64 first = __builtin_ctzll(lanes), inside = 0;
-        Region region = find_region(team->block->threads + team->first + first, team->block, addresses[first]);
+        Region region = find_region(team->block->threads + thread_in(team, team->first + first), team->block, addresses[first]);
         u64 result = word == 0 ? region.base : word == 1 ? region.size : region.id;
         for (u64 lane = 0; lane < width; lane += 8)
             inside |= (u64)BITS(*(Addresses *)(addresses + lane) - region.base < region.size) << lane;

@@ -1,6 +1,6 @@
 /* What the vector code shares with its helpers while it runs one block. */
 
-enum { MOST_LANES = 64, MOST_WARPS = 64, BUFFERS = 4, TRAILS = 16 };
+enum { MOST_LANES = 64, MOST_WARPS = 64, BUFFERS = 4, TRAILS = 16, AHEAD_BYTES = 64 };
 
 typedef struct { u64 where, kind, offset, length, size, id, round; } Failure;
 typedef struct { u32 warp, barrier; u64 lanes; } Parked;
@@ -8,7 +8,7 @@ typedef struct { u32 warp, barrier; u64 lanes; } Parked;
 typedef struct {
     u64 buffers[BUFFERS][MOST_LANES];
     Block *block;
-    u64 first; /* the running warp's first thread */
+    u64 first; /* the running warp's first lane, counted through the block */
     u64 failed;
     u64 level; /* the lanes that have been through every warp operation together; zero once any has not */
     u64 round, ragged;
@@ -17,6 +17,8 @@ typedef struct {
     u64 parked[MOST_WARPS], resume[MOST_WARPS];
     u64 trails[MOST_WARPS][TRAILS]; /* where each access went last, most likely in the block before; only for prefetching */
     u64 passes;                 /* over the warps, so far */
+    u64 pitch;                  /* the lanes from one threadIdx.y to the next, which may be more than the threads */
+    u64 ahead;                  /* how many items of each lane's have just been read ahead */
 
     u64 lockstep_round, earliest_failure, rounds[MOST_LANES];
     u8 has_failed[MOST_THREADS];
@@ -25,6 +27,8 @@ typedef struct {
 } Team;
 
 #define INLINE static inline __attribute__((always_inline))
+
+INLINE u64 thread_in(Team *team, u64 place) { return place - (u32)place / (u32)team->pitch * (team->pitch - team->block->size[0]); }
 
 /* Eight lanes, at any address. The compiler makes of these whatever the processor has. */
 #define EIGHT(Type) __attribute__((ext_vector_type(8), aligned(1), may_alias)) Type

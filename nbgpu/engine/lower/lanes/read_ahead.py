@@ -1,0 +1,113 @@
+"""Finds the loads with which each lane walks along memory of its own, as when each thread has a row of a matrix.
+
+Such a load is served from vectors that native/lanes/ahead.h fills for many passes at once. The loop has nothing that
+orders threads, so only a thread's own stores could come between, and those go to other arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from nbgpu.engine.ir import Instruction, Value
+from nbgpu.engine.lower.lanes import addresses
+from nbgpu.engine.lower.lanes.counters import step_of
+from nbgpu.engine.lower.lanes.flow import COLLECTIVE, EFFECTS, SERVICES, FlowGraph, FlowNode, Loop
+from nbgpu.engine.lower.lanes.ranges import Ranges, Sum, factor
+from nbgpu.engine.lower.lanes.scalarize import number, width
+
+_ORDERS_THREADS = (*COLLECTIVE, *SERVICES, "fence", "copy", "cmpxchg", "votes")
+_WRITES = ("store", "record", "atomicrmw")
+_LONGEST_STEP = 1 << 16
+
+
+class Walk(NamedTuple):
+    loop: Loop
+    scope: Loop
+    """The outermost one throughout which what has been read stays true."""
+    counters: list[tuple[Value, bool, int]]
+    """The 32-bit indices that must not wrap around meanwhile: whether each is signed, and its step."""
+    rivals: list[tuple[int, int]]
+    """The pairs of pointer arguments that must not overlap."""
+
+
+class Walks:
+    def __init__(self, graph: FlowGraph, ranges: Ranges, pointers: Collection[int]) -> None:
+        """`pointers` has the offsets of the pointer arguments."""
+        self._graph, self._ranges, self._pointers = graph, ranges, pointers
+        self._steps: dict[tuple[str, Loop], int | None] = {}
+
+    def of(self, node: FlowNode, load: Instruction, check: Instruction | None) -> Walk | None:
+        loop, whole, size = node.loop, self._ranges.sum(load.args[0]), width(load.type) // 8
+        if not loop or size < 4 or not node.dominates(loop.latch) or addresses.origin(whole, self._graph, "private"):
+            return None
+        counters = self.counters(whole, loop, size)
+        if counters is None or any(self._step(value, loop) != 0 for value in (check.args[1:5] if check else ())):
+            return None
+        scope, rivals = None, []
+        for outer in node.loops():
+            if (found := self._rivals(whole, outer)) is None:
+                break
+            scope, rivals = outer, found
+        return scope and Walk(loop, scope, counters, rivals)
+
+    def _rivals(self, whole: Sum, loop: Loop) -> list[tuple[int, int]] | None:
+        """None if the loop may change what is read."""
+        body = [instruction for member in loop.nodes for instruction in member.body]
+        is_volatile = any(instruction.op in ("load", "store") and instruction.flags for instruction in body)
+        if is_volatile or any(instruction.op in _ORDERS_THREADS for instruction in body):
+            return None
+        own = self._root(whole)
+        written = {self._root(self._ranges.sum(each.args[0])) for each in body if each.op in _WRITES}
+        if written and (own is None or None in written or own in written):
+            return None
+        return sorted((own, other) for other in written if isinstance(own, int) and isinstance(other, int))
+
+    def counters(self, whole: Sum, loop: Loop, size: int) -> list[tuple[Value, bool, int]] | None:
+        """None unless the address goes on by `size` with each pass."""
+        found, advance = [], 0
+        for term, count in whole.terms.items():
+            source = self._graph.definitions.get(term.text)
+            is_widened = source and source.op in ("sext", "zext") and source.args[0].type == "i32"
+            step = self._step(source.args[0] if source and is_widened else term, loop)
+            if step is None or not 0 <= step < _LONGEST_STEP:
+                return None
+            if source and is_widened and step:
+                found.append((source.args[0], source.op == "sext", step))
+            advance += count * step
+        return found if advance == size else None
+
+    def _root(self, whole: Sum) -> int | str | None:
+        """An argument by its offset, or a variable by a name."""
+        if shared := addresses.origin(whole, self._graph, "shared"):
+            return self._graph.definitions[shared.text].args[0].text
+        if private := addresses.origin(whole, self._graph, "private"):
+            return private.text
+        tables = [base for term, count in whole.terms.items() if count == 1 and (base := addresses.in_table(term, self._graph, self._ranges))]
+        offsets = [offset for table, offset in tables if table == addresses.ARGUMENTS and offset in self._pointers]
+        return offsets[0] if len(offsets) == 1 else None
+
+    def _step(self, value: Value, loop: Loop) -> int | None:
+        """What each pass adds to a value, if that is a constant."""
+        if (value.text, loop) not in self._steps:
+            self._steps[value.text, loop] = self._work_out(value, loop)
+        return self._steps[value.text, loop]
+
+    def _work_out(self, value: Value, loop: Loop) -> int | None:
+        graph = self._graph
+        left = graph.results.get(value.text)
+        if (left.header if left else graph.places.get(value.text)) not in loop.nodes:
+            return 0
+        instruction = graph.definitions[value.text]
+        if instruction in loop.header.phis:
+            return step_of(value, loop, graph)
+        if instruction.op in (*EFFECTS, "phi", "region"):
+            return 0 if graph.reads_table(instruction) else None
+        steps = [step for argument in instruction.args if (step := self._step(argument, loop)) is not None]
+        if len(steps) < len(instruction.args):
+            return None
+        if instruction.op in ("add", "sub"):
+            return steps[0] + (steps[1] if instruction.op == "add" else -steps[1])
+        if instruction.op == "trunc" or factor(instruction) is not None:
+            return steps[0] * (1 if instruction.op == "trunc" else factor(instruction) or 0)
+        return None if any(steps) else 0
