@@ -15,8 +15,8 @@ import numpy as np
 import nbgpu
 from nbgpu.backends.cpu.planning import Planner
 
-BLOCKS = [(32,), (64,), (96,), (128,), (45,), (100,), (16, 4), (16, 3), (8, 8), (32, 3), (4, 8), (48, 2), (5, 7), (8, 4, 2), (3, 5, 4)]  # fmt: skip
-GRID, INPUTS, SLOTS = 3, 512, 5
+BLOCKS = [(32,), (64,), (96,), (128,), (45,), (100,), (16, 4), (16, 3), (8, 8), (32, 3), (4, 8), (48, 2), (5, 7), (8, 4, 2), (3, 5, 4), (10, 10), (12, 6), (20, 3), (16, 8), (64, 2), (128,), (7, 3, 3)]  # fmt: skip
+GRID, INPUTS, SLOTS = 3, 512, 16
 KERNELS_IN_A_MODULE = 4
 VARIABLES = ["a", "b", "c", "d"]
 
@@ -30,15 +30,17 @@ _OPENCL = dict(marker="__kernel", space="__global ", shared="__local", x="get_lo
 
 
 class Kernel:
-    def __init__(self, seed, language):
+    def __init__(self, seed, language, may_fail=True):
         self.seed, self.language, self.random = seed, language, random.Random(seed)
         self.block = self.random.choice(BLOCKS)
         self.threads = math.prod(self.block)
-        self.faulty = self.random.random() < 0.3
-        self.warps = language != "opencl" and self.random.random() < 0.6
+        self.faulty = self.random.random() < 0.3 and may_fail
+        self.is_flat = self.random.random() < 0.2
+        """With no loop and no barrier, so that its blocks run in a strip."""
+        self.warps = language != "opencl" and self.random.random() < 0.45 and not self.is_flat
         self.names = _OPENCL if language == "opencl" else _CUDA
         self.barrier = "barrier(CLK_LOCAL_MEM_FENCE);" if language == "opencl" else "__syncthreads();"
-        self.counters = 0
+        self.counters, self.taken = 0, set()
         body = self.statements(3, True, [], 5)
         ending = f"out[g] += a + 3 * b + 5 * c + 7 * d + own[{self.random.choice(['2', 'a % 6'])}];\n}}\n"
         self.source = _OPENING.format(seed=seed, threads=self.threads, **self.names) + body + ending
@@ -98,9 +100,9 @@ class Kernel:
         return "".join(self.statement(depth, together, loops) + "\n" for _ in range(self.random.randint(1, most)))
 
     def statement(self, depth, together, loops):
-        kinds = [self.assignment, self.memory]
+        kinds = [self.assignment, self.memory, self.pattern] + [self.walk] * (not self.is_flat)
         kinds += [self.nested] * (3 if depth else 0) + [self.leaving] * (depth < 3)
-        kinds += [self.exchange] * together + [self.warp] * self.warps + [self.fault] * self.faulty
+        kinds += [self.exchange, self.butterfly] * (together and not self.is_flat) + [self.warp] * self.warps + [self.fault] * self.faulty
         return self.random.choice(kinds)(depth, together, loops)
 
     def assignment(self, depth, together, loops):
@@ -123,9 +125,77 @@ class Kernel:
             f"{add}(&sums[{self.pick(variable, 'n', 't')} % 16], {self.value(loops, 1)});",
         )
 
+    def own(self, slot, items):
+        """The start of the block's part of `out`, for so many items a thread."""
+        return f"{GRID * self.threads * slot} + (g - t) * {items}"
+
+    def place(self):
+        """Lanes that are known distances apart, or adjacent a few at a time."""
+        base, size, constant = self.pick("t", "t", "x", "g", "(size_t)t"), self.pick(2, 4, 8, 16, 32), self.small(12)
+        return self.pick(
+            f"{base} / {size} * {self.pick(1, 3, 9, 'n', '(n - 28)')} + {base} % {size} + {constant}",
+            f"{base} % {size} * {self.pick(2, 3, 8)} + {self.pick(constant, 'n', 'y', f'{base} / {size}')}",
+            f"{base} / {size} * {self.pick(1, 8, '(n - 30)')} + {constant}",
+            f"({base} ^ {self.pick(1, 2, 5, 16, 33, '(n - 33)', '(n - 21)')}) + {constant}",
+            f"({base} / {size} ^ {base} % {size}) + {self.pick(0, 'n')}",
+            f"(({base} + {constant}) & {size - 1}) + ({base} >> 3 << 1)",
+            f"{self.small(300)} - {base} / {size} - {base} % 2",
+            f"{base} % (n - {self.pick(5, 21, 30)}) + {base} / (n - 21)",
+        )
+
+    def pattern(self, depth, together, loops):
+        variable, space, place = self.pick(*VARIABLES), self.names["space"], self.place()
+        type, count = self.pick(("unsigned", 1), ("unsigned", 1), ("unsigned char", 4), ("short", 2), ("unsigned long long", 0.5))
+        type = type.replace("long long", "long") if self.language == "opencl" else type
+        guard = "" if self.faulty and self.small(2) else f"if ((unsigned long)({place}) < {int(INPUTS * count)}) "
+        record, members = self.pick(("uint2", "xy"), ("uchar4", "xyzw"), ("ushort2", "xy"), ("uint4", "xyzw"))
+        chosen = self.pick("t", f"{variable} % 128", f"(unsigned)({place}) % 128")
+        filled = " ".join(f"v.{member} = {self.pick(*VARIABLES)};" for member in members)
+        scattered = self.pick("t", f"(t * 11 + 3) % {self.threads}", f"{self.threads - 1} - t")
+        size = self.pick(*(size for size in (1, 2, 4, 8, 16) if self.threads % size == 0))
+        permuted = self.pick(f"t ^ {size - 1}", f"t % {size} * {self.threads // size} + t / {size}")
+        return self.pick(
+            f"{guard}{variable} += (({space}const {type}*)in)[{place}];",
+            f"{guard}{variable} ^= (({space}const {type}*)in)[{place}];",
+            f"{variable} += in[(unsigned)({place}) & 511];",
+            f"{{ {record} v = (({space}const {record}*)in)[{chosen}]; {variable} += v.x + 3 * v.{members[-1]}; b ^= v.y; }}",
+            self.once("records", f"{{ {record} v; {filled} (({space}{record}*)(out + ({self.own(8, 4)})))[{scattered}] = v; }}"),
+            self.once("permuted", f"out[{self.own(5, 1)} + ({permuted})] += {variable};"),
+            self.once("pitched", f"out[{self.own(6, 2)} + t / {size} * {self.pick(2 * size, f'(n - 37 + {2 * size})')} + t % {size}] = {variable};"),
+        )
+
+    def once(self, slot, statement):
+        """Two such statements would race."""
+        return lambda: ";" if slot in self.taken else self.taken.add(slot) or statement
+
+    def walk(self, depth, together, loops):
+        """Each thread goes along memory of its own."""
+        variable, space = self.pick(*VARIABLES), self.names["space"]
+        start = self.pick("t * (n - 34)", "t * 3", f"{variable} % 440", "t * 37 % 440", "x * 17 % 400 + y", "(size_t)t * (n - 35)")
+        start += self.pick("", " + 110", " + 60") if self.faulty else ""
+        count, word = self.pick("n", "n - 30", f"{self.pick(*VARIABLES)} % 40"), "long" + " long" * (self.language != "opencl")
+        source = self.pick("in[first + j]", "(in + first)[j]", f"(({space}const unsigned {word}*)in)[first / 2 + j]")
+        more = self.pick("", "", "out[g] += sum;", "if (sum % 29 == 1) break;", "own[j % 6] += sum;", "sum += out[g];")
+        loop = f"for (int j = 0; j < count; ++j) {{ sum = sum * 3 + {source}; {more} }}"
+        around, rim = self.pick("x", "g", "y"), self.pick(1, 2)
+        return self.pick(
+            f"{{ int first = {start}, count = {count}; unsigned sum = 1; {loop} {variable} += sum; }}",
+            f"{{ int first = {start}, count = {count}; unsigned sum = 1; for (int r = 34; r < n; ++r) {loop} {variable} += sum; }}",
+            f"{{ unsigned sum = 0; for (int j = {self.own(12, 4)} + 4 * t, end = j + n - 34; j < end; ++j) out[j + 1] += sum += out[j] + {variable}; b += sum; }}",
+            f"for (int j = {around} - {rim}; j {self.pick('<', '<=')} {around} + {rim}; ++j) if (j >= 0 && j < n * 9) {variable} = {variable} * 3 + in[j];",
+            f"for (int j = {self.small(3)}; j {self.pick('<', '<=')} {self.pick(37, 70)}; j += {self.pick(1, 3)}) {variable} += own[j / {self.pick(12, 12, 7 if self.faulty else 13)}] * in[j];",
+        )
+
+    def butterfly(self, depth, together, loops):
+        variable, gap = self.pick(*VARIABLES), self.pick(1, 4, 32, "(n - 35)", "(n - 21)", "(n + 27)")
+        swap = f"{{ unsigned p = s[t], q = s[t ^ {gap}]; if (p > q) s[t] = q, s[t ^ {gap}] = p; }}"
+        steps = f"s[t] = {variable};", f"if ((t ^ {gap}) > t && (t ^ {gap}) < {self.threads}) {swap}", f"{variable} += s[t];"
+        return "".join(f"{step}\n{self.barrier}\n" for step in steps)
+
     def nested(self, depth, together, loops):
         uniform = self.random.random() < 0.35
         inner, kind = together and uniform, self.pick("if", "else", "else", "for", "for", "do", "switch")
+        kind = "else" if self.is_flat and kind in ("for", "do") else kind
         if kind in ("if", "else"):
             text = f"if {self.condition(loops, uniform)} {{\n{self.statements(depth - 1, inner, loops)}}}"
             return text + (f" else {{\n{self.statements(depth - 1, inner, loops)}}}" if kind == "else" else "")
@@ -188,7 +258,7 @@ class Kernel:
             f"{variable} += 1000 / (int)({self.value(loops, 1)} % 97);",
             f"{variable} += 1;" if self.language == "opencl" else f"assert(!({rare}));",
             f"if {self.condition(loops, False)} {{\n{self.barrier}\nd++; }} else {{\n{self.barrier}\n}}"
-            if together
+            if together and not self.is_flat
             else ";",
         )
 
@@ -219,8 +289,9 @@ def compare(seed):
     language, device = [("cuda", "cpu"), ("hip", "cpu:wave64"), ("cuda", "cpu"), ("opencl", "cpu"), ("hip", "cpu")][
         seed % 5
     ]
-    kernels = [Kernel(seed * KERNELS_IN_A_MODULE + number, language) for number in range(KERNELS_IN_A_MODULE)]
-    module = nbgpu.compile("".join(item.source for item in kernels), language, device=device, timeout=30)
+    bounds = seed % 7 != 3
+    kernels = [Kernel(seed * KERNELS_IN_A_MODULE + number, language, bounds) for number in range(KERNELS_IN_A_MODULE)]
+    module = nbgpu.compile("".join(item.source for item in kernels), language, device=device, timeout=30, bounds=bounds)
     for kernel in kernels:
         how, seen = outcome(module, kernel, "lanes")
         yield kernel, how, seen == outcome(module, kernel, "threads")[1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from nbgpu.engine import abi, ir
 from nbgpu.engine.ir import Instruction, Value
 from nbgpu.engine.lower.lanes import addresses
@@ -15,6 +17,7 @@ from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.writer import Writer
 from nbgpu.engine.program import SLOT_START
 
+_MOST_GATHERS = 10
 _FARTHEST = 1 << 30
 """With fewer items than this before and after the first address, a 32-bit sum cannot wrap back into the array."""
 
@@ -25,6 +28,7 @@ class Bounds:
     def __init__(self, graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, values: Values, patterns: Patterns, writer: Writer) -> None:
         self._graph, self._ranges, self._uniformity, self._values, self._out = graph, ranges, uniformity, values, writer
         self._warp, self._patterns = writer.warp, patterns
+        self._gathers = 0
         self._checked: list[tuple[Sum, int, str]] = []
         """The ranges checked in this block, each with the condition that it is inside for all lanes."""
 
@@ -58,8 +62,8 @@ class Bounds:
             rows = self._patterns.with_offsets(address)
             with out.unless(self._inside(check, rows)):
                 self.call("check", address, check)
-        elif address.form == INDEXED and address.scale & (address.scale - 1) == 0:
-            with out.unless(self._all_inside(check, address)):
+        elif self.has_indices(address):
+            with out.unless(self.all_inside(check, address)):
                 self.call("check", address, check)
         else:
             self.call("check", address, check)
@@ -138,6 +142,19 @@ class Bounds:
         unwrapped = self._patterns.unwrapped(address) if inside in ("", "true") else []
         return self._out.every([inside or "true", *unwrapped]), bool(inside)
 
+    def move(self, action: Literal["load", "store"], size: int, address: Address, check: Instruction | None, keep: int = -1) -> None:
+        """By a helper, with the values in the first buffer. The first few gathers have their checks inline."""
+        out, is_gather = self._out, address.form == INDEXED and address.scale == size and keep == -1
+        self._gathers += is_gather
+
+        def checked() -> None:
+            out.stash(1, "i32", self.indices(address))
+            given = "ptr %team", f"i64 {self._patterns.bases(address.fixed)[0]}", f"i64 {out.mask}"
+            out.helper("void", f"{'gather' if action == 'load' else 'scatter'}{size}", *given)
+
+        is_inside = self.all_inside(check, address) if is_gather and self._gathers <= _MOST_GATHERS else "false"
+        out.either(is_inside, checked, lambda: self.call(f"{action}{size}", address, check, keep))
+
     def call(self, action: str, address: Address, check: Instruction | None, keep: int = -1, start: str = "0", *more: str) -> None:
         """A load leaves each lane's value in the first buffer, at the lane's number masked by `keep`."""
         out, values = self._out, self._values
@@ -149,7 +166,7 @@ class Bounds:
                 out.do(f"store i64 {word}, ptr {out.pure(f'getelementptr i64, ptr %buffer1, i64 {place}')}")
         elif address.form == INDEXED:
             start = self._patterns.bases(address.fixed)[0]
-            out.stash(1, "i32", self._indices(address))
+            out.stash(1, "i32", self.indices(address))
         else:
             out.stash(1, "i64", self._patterns.spread(address.whole))
         _, base, length, size, array, kind, where = check.args if check else [ir.i64(0)] * 7
@@ -207,17 +224,27 @@ class Bounds:
         out.helper("void", "fail", "ptr %team", *(f"i64 {word}" for word in args), attributes="cold")
         out.keep_lanes(out.get(f"xor i64 {out.mask}, {failing}"))
 
-    def _indices(self, address: Address) -> str:
+    def indices(self, address: Address) -> str:
         """As a vector of 32 bits each."""
         out, index = self._out, address.subscript
         assert index is not None
-        vector = self._values.vector(index)
+        vector = out.pure(f"freeze {out.wide(index.type)} {self._values.vector(index)}")
         if index.type == "i32":
             return vector
         return out.pure(f"{'sext' if address.signed else 'zext'} {out.wide(index.type)} {vector} to {out.wide('i32')}")
 
-    def _all_inside(self, check: Instruction, address: Address) -> str:
-        """Of the running lanes, each with an index of its own. A no may be wrong."""
+    @staticmethod
+    def has_indices(address: Address) -> bool:
+        return address.form == INDEXED and address.scale & (address.scale - 1) == 0
+
+    def all_inside(self, check: Instruction | None, address: Address, lanes: str = "") -> str:
+        """Of those lanes, or the running ones, if it `has_indices`. These are then right as signed numbers. A no may be wrong."""
+        if check is None:
+            out, type = self._out, self._out.wide("i32")
+            sizes = self.indices(address)
+            sizes = out.pure(f"add {type} {sizes}, splat (i32 {_FARTHEST})") if address.signed else sizes
+            far = out.to_bits(out.pure(f"icmp slt {type} {sizes}, zeroinitializer"))
+            return out.pure(f"icmp eq i64 {out.pure(f'and i64 {far}, {out.mask}')}, 0")
         ahead = self._patterns.bases(address.fixed.plus(self._ranges.sum(check.args[1]), -1))[0]
         limit = self._limit(check, 0)
         out, shift, type = self._out, address.scale.bit_length() - 1, self._out.wide("i32")
@@ -228,10 +255,10 @@ class Bounds:
         is_near = out.pure(f"icmp ule i64 {out.pure(f'add i64 {first}, {_FARTHEST}')}, {2 * _FARTHEST}")
         count = out.pure(f"select i1 {is_near}, i64 {count}, i64 0")
         start, end = (out.splat("i32", out.pure(f"trunc i64 {value} to i32")) for value in (first, count))
-        indices = self._indices(address)
+        indices = self.indices(address)
         items = out.pure(f"add {type} {indices}, {start}")
         if not address.signed:
             items = out.pure(f"or {type} {items}, {out.pure(f'and {type} {indices}, splat (i32 {-(1 << 31)})')}")
         outside = out.to_bits(out.pure(f"icmp uge {type} {items}, {end}"))
-        return out.pure(f"icmp eq i64 {out.pure(f'and i64 {outside}, {out.mask}')}, 0")
+        return out.pure(f"icmp eq i64 {out.pure(f'and i64 {outside}, {lanes or out.mask}')}, 0")
 

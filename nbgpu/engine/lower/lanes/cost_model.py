@@ -1,32 +1,39 @@
-"""Tells when threads would be faster, from a rough count of the cycles that a warp takes either way."""
+"""Chooses a warp's width, and tells when threads would be faster from a rough count of the cycles either way."""
 
 from __future__ import annotations
 
-from nbgpu.engine.ir import Function
-from nbgpu.engine.lower.lanes.vector_units import VectorUnit
-from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph
+from nbgpu.engine.ir import Function, Instruction, Value
+from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.memory import VectorMemory, Way
+from nbgpu.engine.lower.lanes.read_ahead import Walks
 from nbgpu.engine.lower.lanes.target import Unsuitable
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import VECTOR_MATHS
+from nbgpu.engine.lower.lanes.vector_units import VectorUnit
 
 _LARGEST_WIDE = 2000
+"""Instructions, with registers of 64 bytes."""
 _PASSES = 16
 """What a loop is taken to repeat."""
 
-# As lanes, and as 32 threads.
+# As 32 lanes, and as 32 threads.
 _ARITHMETIC, _COSTLY, _MATHS = (2, 12), (20, 130), (60, 500)
 _ACCESSES: dict[Way, tuple[int, int]] = {
     "uniform": (2, 30),
     "broadcast": (4, 30),
     "rows": (6, 30),
+    "segments": (12, 30),
     "shuffled": (12, 30),
-    "ahead": (10, 30),
+    "ahead": (25, 30),
     "strided": (30, 30),
     "scattered": (55, 50),
 }
+_WALKING = (200, 30)
+"""Each lane has a line of the cache to keep, where a thread has one."""
+_CHASING, _BRANCH = (55, 400), (4, 100)
+"""A thread waits for a load before it knows the next address, and guesses some of its branches wrongly."""
 _THREAD_START = 150
-_IDLE_LANES = 1.5
+_IDLE_LANES = 1.8
 """The price of a loop that lanes leave at different times."""
 
 
@@ -41,24 +48,47 @@ def widths(function: Function, unit: VectorUnit) -> list[int]:
     return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile else [64, 32, 16]
 
 
-def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMemory) -> None:
+def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMemory, walks: Walks) -> None:
     """A thread that waits costs more than any gather, so only kernels in which none does are weighed."""
     if any(instruction.op == "allocate" for _, instruction in graph):
         raise Unsuitable("it calls malloc, and a whole warp at once could exhaust the heap")
     if any(node.barrier for node in graph.nodes) or any(instruction.op in COLLECTIVE for _, instruction in graph):
         return
     lanes, threads = 0.0, float(_THREAD_START)
-    for node, instruction in graph:
-        if instruction.op in ("load", "store"):
-            costs = _ACCESSES[memory.way(node, instruction)]
-        elif instruction.op == "maths":
-            costs = _MATHS if instruction.flags in VECTOR_MATHS else (_MATHS[1], _MATHS[1])
-        elif instruction.op in ("fdiv", "llvm.sqrt", "sdiv", "udiv", "srem", "urem"):
-            costs = _COSTLY
-        else:  # Most 64-bit integers are parts of addresses.
-            costs = (0, 0) if instruction.type in ("i64", "void") else _ARITHMETIC
+    for node in graph.nodes:
+        costs = [_cycles(instruction, node, graph, memory, walks) for instruction in node.body]
+        if node.loop and uniformity.splits(node) and all(edge.target in node.loop.nodes for edge in node.targets):
+            costs.append(_BRANCH)
         loops = list(node.loops())
-        lanes += costs[0] * _PASSES ** len(loops) * (_IDLE_LANES if uniformity.divergent.intersection(loops) else 1)
-        threads += costs[1] * _PASSES ** len(loops)
+        passes, idle = _PASSES ** len(loops), _IDLE_LANES if uniformity.divergent.intersection(loops) else 1
+        lanes += sum(own for own, _ in costs) * passes * idle
+        threads += sum(own for _, own in costs) * passes
     if lanes > threads:
         raise Unsuitable("its threads mostly reach for scattered addresses, which is slower in vectors")
+
+
+def _cycles(instruction: Instruction, node: FlowNode, graph: FlowGraph, memory: VectorMemory, walks: Walks) -> tuple[int, int]:
+    if instruction.op in ("load", "store"):
+        way = memory.way(node, instruction)
+        if way in ("strided", "scattered") and node.loop:
+            if walks.goes_on(instruction, node.loop):
+                return _WALKING
+            if _leads_to(instruction.value, instruction.args[0], node.loop, graph):
+                return _CHASING
+        return _ACCESSES[way]
+    if instruction.op == "maths":
+        return _MATHS if instruction.flags in VECTOR_MATHS else (_MATHS[1], _MATHS[1])
+    if instruction.op in ("fdiv", "llvm.sqrt", "sdiv", "udiv", "srem", "urem"):
+        return _COSTLY
+    return (0, 0) if instruction.type in ("i64", "void") else _ARITHMETIC  # Most 64-bit integers are parts of addresses.
+
+
+def _leads_to(source: Value, result: Value, loop: Loop, graph: FlowGraph) -> bool:
+    pending, seen = [result], {result}
+    while pending:
+        name = pending.pop().text
+        if (place := graph.places.get(name)) and place in loop.nodes:
+            given = {*graph.definitions[name].args, *(edge.writes[name] for edge in place.sources if name in edge.writes)}
+            pending += given - seen
+            seen |= given
+    return source in seen

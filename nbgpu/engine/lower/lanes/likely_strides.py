@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from nbgpu.engine.ir import Instruction, Value
 from nbgpu.engine.lower.lanes.flow import FlowGraph
 from nbgpu.engine.lower.lanes.ranges import factor
@@ -9,54 +11,72 @@ from nbgpu.engine.lower.lanes.scalarize import number
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 
 _EITHER = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "select")
-_SHORTEST_PERIOD = 32
+_DIVISIONS, _REMAINDERS = ("sdiv", "udiv", "lshr", "ashr"), ("srem", "urem", "and")
+_SHORTEST_PERIOD, _USUAL_PERIOD, _WHOLE_ROW = 4, 16, 64
+
+
+class Guess(NamedTuple):
+    stride: int = 0
+    period: int = _WHOLE_ROW
+    """It may jump after so many lanes, as `t % 8` does."""
 
 
 class Guesses:
     def __init__(self, graph: FlowGraph, uniformity: Uniformity) -> None:
         self._uniformity = uniformity
-        self._strides: dict[str, int | None] = {}
-        for node in graph.nodes:
+        self._guesses: dict[str, Guess | None] = {}
+        for node in graph.nodes * 2 if graph.loops else graph.nodes:
             for instruction in node.body:
                 if instruction.type[0] == "i" and uniformity[instruction.value].varying:
-                    self._strides[instruction.name] = self._of(instruction)
+                    self._guesses[instruction.name] = self._of(instruction)
             for edge in node.targets:
                 for name, value in edge.writes.items():
-                    self._strides[name] = _either([self._strides.get(name, 0), self[value]])
+                    self._guesses[name] = _either([self._guesses.get(name, Guess()), self[value]])
 
-    def __getitem__(self, value: Value) -> int | None:
+    def __getitem__(self, value: Value) -> Guess | None:
         stride = self._uniformity[value].stride
-        return self._strides.get(value.text) if stride is None else stride
+        return self._guesses.get(value.text) if stride is None else Guess(stride)
 
-    def _of(self, instruction: Instruction) -> int | None:
-        op, strides = instruction.op, [self[value] for value in instruction.args]
+    def _of(self, instruction: Instruction) -> Guess | None:
+        op, given = instruction.op, [self[value] for value in instruction.args]
         if op in _EITHER:
-            return _either(strides[-2:])
-        if op == "icmp":
-            return None if None in strides else 0
-        if None in strides or not strides:
+            return _either(given[-2:]) if given[0] or any(guess and guess.stride for guess in given) else None
+        guesses = [guess for guess in given if guess]
+        if len(guesses) < len(given) or not given:
             return None
-        first, second = strides[0] or 0, strides[-1] or 0
+        first, second, period = guesses[0].stride, guesses[-1].stride, min(guess.period for guess in guesses)
         if op in ("add", "sub"):
-            return first + (second if op == "add" else -second)
+            return Guess(first + (second if op == "add" else -second), period)
         if (times := factor(instruction)) is not None:
-            return first * times
+            return Guess(first * times, period)
         if op in ("sext", "zext", "trunc", "llvm.abs"):
-            return first
-        if not (first or second):
-            return 0
-        constant = number(instruction.args[-1])
-        if second or (op in ("lshr", "ashr") and (constant or 5) < 5):
+            return guesses[0]
+        if op == "icmp" or not (first or second):
+            return Guess(0, period)
+        if op == "xor" and not (first and second) and number(instruction.args[1]) is None:
+            return Guess(first + second, period)  # A butterfly's partners adjoin in its wide steps, and one half's in all.
+        if second or op not in (*_DIVISIONS, *_REMAINDERS):
             return None
-        if op == "xor" and constant is None:  # A butterfly's partners adjoin in its wide steps, and those of one half in all.
-            return first
-        is_long = constant is None or abs(constant) + 1 >= _SHORTEST_PERIOD
-        if op in ("srem", "urem") or (op == "and" and (constant is None or constant & 31 == 31)):
-            return first if is_long else None
-        return 0 if op in ("lshr", "ashr") or (op in ("sdiv", "udiv") and is_long) else None
+        period = min(period, _period(instruction, abs(first)))
+        return Guess(first * (op in _REMAINDERS), period) if period >= _SHORTEST_PERIOD else None
 
 
-def _either(strides: list[int | None]) -> int | None:
+def _period(instruction: Instruction, stride: int) -> int:
+    """Of a quotient or a remainder."""
+    divisor = number(instruction.args[1])
+    if divisor is None:
+        return _USUAL_PERIOD
+    divisor = 1 << divisor % 64 if instruction.op.endswith("shr") else abs(divisor + (instruction.op == "and"))
+    if divisor & (divisor - 1) and instruction.op == "and":
+        return 0
+    lanes = divisor // stride
+    return _WHOLE_ROW if lanes >= 4 * _WHOLE_ROW else lanes & -lanes
+
+
+def _either(guesses: list[Guess | None]) -> Guess | None:
     """Of a stride and a limit, the stride is the usual one."""
-    moving = set(strides) - {0}
-    return None if len(moving) > 1 else moving.pop() if moving else 0
+    known = [guess for guess in guesses if guess]
+    moving = {guess.stride for guess in known} - {0}
+    if len(known) < len(guesses) or len(moving) > 1:
+        return None
+    return Guess(sum(moving), min(guess.period for guess in known))

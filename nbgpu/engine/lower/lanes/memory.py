@@ -11,18 +11,22 @@ from nbgpu.engine.lower.lanes import addresses
 from nbgpu.engine.lower.lanes.addresses import ARGUMENTS, ROWS, SCATTERED, Address, accessed
 from nbgpu.engine.lower.lanes.bounds import Bounds
 from nbgpu.engine.lower.lanes.flow import FlowGraph, FlowNode
+from nbgpu.engine.lower.lanes.likely_strides import Guess
 from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.permutations import Permutations
 from nbgpu.engine.lower.lanes.ranges import Sum
 from nbgpu.engine.lower.lanes.read_ahead import Walk, Walks
 from nbgpu.engine.lower.lanes.scalarize import width
+from nbgpu.engine.lower.lanes.segments import Segments
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
 from nbgpu.engine.lower.lanes.writer import Writer
 from nbgpu.engine.program import BASE_OFFSET, SIZE_OFFSET
 
-Way = Literal["uniform", "broadcast", "rows", "shuffled", "ahead", "strided", "scattered"]
+_LONG_PERIOD = 16
+
+Way = Literal["uniform", "broadcast", "rows", "segments", "shuffled", "ahead", "strided", "scattered"]
 
 
 class VectorMemory:
@@ -50,11 +54,16 @@ class VectorMemory:
             return "uniform"
         if is_load and address.form == ROWS and not (address.stride or address.subscript):
             return "broadcast"
-        offsets = self._patterns.offsets(address)
-        if address.pitch == size if address.form == ROWS else not offsets and self._patterns.likely_pitch(address) == size:
+        offsets, likely = self._patterns.offsets(address), self._patterns.likely(address)
+        if address.pitch == size if address.form == ROWS else not offsets and likely == (size, self._warp.row):
             return "rows"
         if offsets and (self._permutations.is_close if is_load else self._permutations.stores_whole)(offsets, size):
             return "shuffled"
+        if likely and self._bounds.has_indices(address) and likely.stride in (size, size * (not is_load)):
+            if likely.stride % address.scale == 0:
+                return "segments"
+        if likely and likely.stride == size and not offsets and likely.period >= _LONG_PERIOD:
+            return "rows"
         if is_load and self._walks.of(node, instruction, check):
             return "ahead"
         return "strided" if offsets else "scattered"
@@ -72,6 +81,10 @@ class VectorMemory:
                 parts = [out.join_rows(type, [out.splat(type, value, self._warp.row) for value in parts])]
         elif way == "rows" and (found := self._patterns.as_rows(address, accessed(instruction))):
             parts = [self._load_rows(instruction, check, *found)]
+        elif way == "segments":
+            segments = self._segments(address)
+            ways = (lambda: segments.load(type)), (lambda: self._load_slowly(instruction, check))
+            parts = [out.either(segments.hold(check, True), *ways, out.wide(type))]
         elif way == "ahead" and (walk := self._walks.of(self._values.node, instruction, check)):
             parts = [self._load_ahead(instruction, check, walk)]
         elif way == "shuffled" or (way == "strided" and self._permutations.spells_out()):
@@ -80,8 +93,12 @@ class VectorMemory:
             parts = [self._load_slowly(instruction, check)]
         self._values.define(instruction.value, parts)
 
+    def _segments(self, address: Address) -> Segments:
+        pitch, period = self._patterns.likely(address) or Guess()
+        return Segments(address, Guess(pitch // address.scale, period), self._patterns, self._bounds, self._out)
+
     def _load_slowly(self, instruction: Instruction, check: Instruction | None) -> str:
-        self._bounds.call(f"load{accessed(instruction)}", self._patterns.of(instruction.args[0]), check)
+        self._bounds.move("load", accessed(instruction), self._patterns.of(instruction.args[0]), check)
         return self._out.fetch(0, instruction.type)
 
     def _may_read(self, rows: Address, size: int, check: Instruction | None) -> str:
@@ -120,7 +137,7 @@ class VectorMemory:
                 out.get(f"getelementptr {instruction.type}, ptr %buffer0, i64 {row * n}") for n in range(len(pointers))
             ]
             keep = -row if not rows.pitch else -1 if len(pointers) == self._warp.rows else row - 1
-            self._bounds.call(f"load{size}", self._patterns.of(instruction.args[0]), check, keep)
+            self._bounds.move("load", size, self._patterns.of(instruction.args[0]), check, keep)
             last = out.label
         pairs = zip(pointers, spare, strict=True)
         return ["ptr " + out.get(f"phi ptr [{real[4:]}, {before}], [{ours}, {last}]") for real, ours in pairs]
@@ -199,7 +216,7 @@ class VectorMemory:
 
         def indirect() -> None:
             out.stash(0, value.type, vector)
-            self._bounds.call(f"store{size}", address, check)
+            self._bounds.move("store", size, address, check)
 
         if way == "rows" and (found := self._patterns.as_rows(address, size)) and self._rows_differ(found[0]):
             rows, conditions = found
@@ -208,6 +225,9 @@ class VectorMemory:
             how = self._how_to_store(instruction, rows, is_there)
             direct = out.every([*conditions, direct, *[out.all_running()] * (how == "whole")])
             out.either(direct, lambda: self._store_rows(instruction, rows, vector, how), indirect)
+        elif way == "segments":
+            segments = self._segments(address)
+            out.either(segments.hold(check, False), lambda: segments.store(value.type, vector), indirect)
         elif way == "shuffled" or (way == "strided" and address.pitch and self._permutations.spells_out()):
             rows = self._patterns.with_offsets(address)
             is_whole = way == "shuffled" and self._rows_differ(rows)
@@ -224,7 +244,9 @@ class VectorMemory:
     def _how_to_store(self, instruction: Instruction, rows: Address, is_there: bool) -> str:
         """No other core writes between the items of a block's own memory, so the idle lanes' can be written back."""
         is_own = any(addresses.origin(rows.whole, self._graph, op) for op in ("shared", "private"))
-        if is_own and is_there and (self._may_be_partial() or self._bounds.is_private(rows)):
+        if self._bounds.is_private(rows):
+            return "blended" if self._others_wait() else "regardless"
+        if is_own and is_there and self._may_be_partial():
             return "blended"
         has_masks = accessed(instruction) in self._unit.masked_sizes and not instruction.flags
         return "masked" if has_masks and self._may_be_partial() else "whole"
@@ -245,6 +267,11 @@ class VectorMemory:
                 old = out.get(f"load volatile {whole}, {pointer}, align 1")
                 part = out.get(f"select <{row} x i1> {out.running(index * row, row)}, {whole} {part}, {whole} {old}")
             out.do(f"{store} {whole} {part}, {pointer}, align 1")
+
+    def _others_wait(self) -> bool:
+        """Whether there may be idle lanes that have not ended."""
+        nodes = self._values.node, *(node for node in self._graph.nodes if node.barrier)
+        return any(self._uniformity.waiting[node] for node in nodes)
 
     def _may_be_partial(self) -> bool:
         """Other than after a fault."""

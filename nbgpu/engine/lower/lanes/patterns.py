@@ -9,7 +9,7 @@ from nbgpu.engine.lower.lanes import addresses
 from nbgpu.engine.lower.lanes.addresses import ROWS, Address
 from nbgpu.engine.lower.lanes.flow import FlowGraph
 from nbgpu.engine.lower.lanes.lane_offsets import LaneOffsets
-from nbgpu.engine.lower.lanes.likely_strides import Guesses
+from nbgpu.engine.lower.lanes.likely_strides import Guess, Guesses
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
 from nbgpu.engine.lower.lanes.uniformity import Shape, Uniformity
 from nbgpu.engine.lower.lanes.values import Values
@@ -30,22 +30,26 @@ class Patterns:
     def of(self, pointer: Value) -> Address:
         return addresses.classify(self._ranges.sum(pointer), self._graph, self._uniformity)
 
-    def likely_pitch(self, address: Address) -> int | None:
-        strides = [(self._guesses[value], count) for value, count in address.whole.terms.items()]
-        return None if any(stride is None for stride, _ in strides) else sum((a or 0) * b for a, b in strides)
+    def likely(self, address: Address) -> Guess | None:
+        """With its stride in bytes."""
+        guesses = [(guess, count) for value, count in address.whole.terms.items() if (guess := self._guesses[value])]
+        if len(guesses) < len(address.whole.terms):
+            return None
+        period = min([self._warp.row, *(guess.period for guess, _ in guesses)])
+        return Guess(sum(guess.stride * count for guess, count in guesses), period)
 
     def as_rows(self, address: Address, size: int) -> tuple[Address, list[str]] | None:
         """The address as rows of adjacent items, and the conditions under which it is that."""
         if address.form == ROWS:
             return (address, []) if address.pitch == size else None
-        if self.likely_pitch(address) != size:
+        if (likely := self.likely(address)) is None or likely.stride != size:
             return None
         rows = Address(ROWS, address.whole, address.fixed, address.stride, self._warp.rows > 1)
         conditions = []
         for term, count in address.whole.terms.items():
             if term in address.fixed.terms:
                 continue
-            source, stride = self._graph.definitions[term.text], self._guesses[term] or 0
+            source, stride = self._graph.definitions[term.text], (self._guesses[term] or Guess()).stride
             if source.op in ("sext", "zext") and source.args[0].type == "i32" and not rows.subscript:
                 index, holds = self._suppose(source.args[0], stride)
                 rows = rows._replace(subscript=index, scale=count, signed=source.op == "sext", step=stride)

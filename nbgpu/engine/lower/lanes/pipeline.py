@@ -110,7 +110,7 @@ def vectorize(state: Vectorization) -> None:
     pointers = {place.offset for place in state.entry.places if place.array}
     lowering = VectorFunction(graph, ranges, uniformity, state.warp, pointers, state.unit)
     if not state.request.forced:
-        cost_model.refuse_if_slower(graph, uniformity, lowering.memory)
+        cost_model.refuse_if_slower(graph, uniformity, lowering.memory, lowering.walks)
     # Without the second attribute, LLVM splits each 512-bit vector in two.
     header = f'define {state.target.export} void @{EXPORT}(ptr %b) {ATTRIBUTES} "min-legal-vector-width"="512"'
     function = lowering.write(header)

@@ -14,7 +14,7 @@ from nbgpu.engine.lower.lanes import addresses
 from nbgpu.engine.lower.lanes.counters import step_of
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, EFFECTS, SERVICES, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum, factor
-from nbgpu.engine.lower.lanes.scalarize import number, width
+from nbgpu.engine.lower.lanes.scalarize import width
 
 _ORDERS_THREADS = (*COLLECTIVE, *SERVICES, "fence", "copy", "cmpxchg", "votes")
 _WRITES = ("store", "record", "atomicrmw")
@@ -41,7 +41,7 @@ class Walks:
         loop, whole, size = node.loop, self._ranges.sum(load.args[0]), width(load.type) // 8
         if not loop or size < 4 or not node.dominates(loop.latch) or addresses.origin(whole, self._graph, "private"):
             return None
-        counters = self.counters(whole, loop, size)
+        counters = self._counters(whole, loop, size)
         if counters is None or any(self._step(value, loop) != 0 for value in (check.args[1:5] if check else ())):
             return None
         scope, rivals = None, []
@@ -63,7 +63,11 @@ class Walks:
             return None
         return sorted((own, other) for other in written if isinstance(own, int) and isinstance(other, int))
 
-    def counters(self, whole: Sum, loop: Loop, size: int) -> list[tuple[Value, bool, int]] | None:
+    def goes_on(self, access: Instruction, loop: Loop) -> bool:
+        """Whether a load or a store comes to the next item with each pass."""
+        return self._counters(self._ranges.sum(access.args[0]), loop, addresses.accessed(access)) is not None
+
+    def _counters(self, whole: Sum, loop: Loop, size: int) -> list[tuple[Value, bool, int]] | None:
         """None unless the address goes on by `size` with each pass."""
         found, advance = [], 0
         for term, count in whole.terms.items():

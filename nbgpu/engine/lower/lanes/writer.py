@@ -119,8 +119,8 @@ class Writer:
         self, condition: str, usual: Callable[[], str | None], rare: Callable[[], str | None], type: str = ""
     ) -> str:
         """Gives the result of the one that runs. The rare one may take lanes out of the mask."""
-        if condition == "true":
-            return usual() or ""
+        if condition in ("true", "false"):
+            return (usual if condition == "true" else rare)() or ""
         labels, after, ends = (self.name(), self.name()), self.name(), []
         self.branch(condition, *labels, likely=True)
         for label, write in zip(labels, (usual, rare), strict=True):

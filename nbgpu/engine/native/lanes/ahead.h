@@ -13,11 +13,22 @@ INLINE int has_already(Ahead *ahead, const u64 *addresses, u64 lanes, u64 width)
     return !(others & lanes);
 }
 
+/* One half of each of two registers, with their items in turns. An item has so many words. */
+#define ZIPPED(i, words, half) (((i) / (words) % 2 * 2 + (half)) * VECTOR_BYTES / 8 + (i) / (words) / 2 * (words) + (i) % (words))
+#define FOUR(i, ...) ZIPPED(i, __VA_ARGS__), ZIPPED(i + 1, __VA_ARGS__), ZIPPED(i + 2, __VA_ARGS__), ZIPPED(i + 3, __VA_ARGS__)
+#if defined(__AVX512BW__)
+#define ZIP(a, b, ...) __builtin_shufflevector(a, b, FOUR(0, __VA_ARGS__), FOUR(4, __VA_ARGS__), FOUR(8, __VA_ARGS__), FOUR(12, __VA_ARGS__))
+#elif defined(__AVX2__)
+#define ZIP(a, b, ...) __builtin_shufflevector(a, b, FOUR(0, __VA_ARGS__), FOUR(4, __VA_ARGS__))
+#else
+#define ZIP(a, b, ...) __builtin_shufflevector(a, b, FOUR(0, __VA_ARGS__))
+#endif
+
 /* Gives the lanes that go on. The last `team->ahead` of the vectors are filled, and no more than `most`. */
 #define READ_AHEAD(bytes, Type) \
     u64 lanes_read_ahead##bytes(Team *team, const Site *site, u64 lanes, u64 most, u64 base, u64 size, Ahead *ahead) { \
         enum { DEPTH = AHEAD_BYTES / bytes, SIDE = VECTOR_BYTES / bytes }; \
-        typedef __attribute__((ext_vector_type(SIDE), aligned(1), may_alias)) Type Items; \
+        typedef __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias)) u32 Items; \
         typedef __attribute__((aligned(1), may_alias)) Type Item; \
         Type *vectors = (Type *)ahead->vectors; \
         u64 *addresses = team->buffers[1], width = site->width, count = bytes_left(team, site, lanes, base, size) / bytes; \
@@ -47,9 +58,10 @@ INLINE int has_already(Ahead *ahead, const u64 *addresses, u64 lanes, u64 width)
                     __builtin_prefetch((char *)from + later); \
                 } \
                 UNROLLED for (int round = 1; round < SIDE; round *= 2) { \
-                    UNROLLED for (int row = 0; row < SIDE; ++row) \
-                        UNROLLED for (int i = 0; i < SIDE; ++i) \
-                            zipped[row][i] = rows[row / 2 + i % 2 * SIDE / 2][row % 2 * SIDE / 2 + i / 2]; \
+                    UNROLLED for (int row = 0; row < SIDE / 2; ++row) { \
+                        zipped[2 * row] = ZIP(rows[row], rows[row + SIDE / 2], bytes / 4, 0); \
+                        zipped[2 * row + 1] = ZIP(rows[row], rows[row + SIDE / 2], bytes / 4, 1); \
+                    } \
                     UNROLLED for (int row = 0; row < SIDE; ++row) rows[row] = zipped[row]; \
                 } \
                 UNROLLED for (int row = 0; row < SIDE; ++row) *(Items *)(vectors + (item + row) * width + first) = rows[row]; \

@@ -12,6 +12,7 @@ enum { WHOLE_GROUP = (1 << GROUP) - 1, SMALLEST_PAGE = 4096 };
 #define GROUP_OF(Type) __attribute__((ext_vector_type(GROUP), aligned(1), may_alias)) Type
 #define UNROLLED _Pragma("clang loop unroll(full)")
 typedef GROUP_OF(u32) Places;
+typedef __attribute__((aligned(1), may_alias)) u32 Word;
 typedef GROUP_OF(int) SignedPlaces;
 typedef _Bool GroupFlags __attribute__((ext_vector_type(GROUP)));
 typedef unsigned _BitInt(GROUP) GroupBits;
@@ -80,6 +81,31 @@ enum { HAS_QUICK_GATHER = 0 };
 /* Volatile, or LLVM would take a vector of them apart again. */
 #define ITEM_OF(lane) *(Item *)(start + scale * ((volatile int *)indices)[lane])
 
+/* If many lanes are idle, as late in a loop, the running ones' indices are packed together first. */
+INLINE int gather_few(u32 *values, u32 *indices, u64 start, u64 lanes) {
+#ifdef __AVX512BW__
+    u32 count = __builtin_popcountll(lanes), groups = (79 - __builtin_clzll(lanes)) / GROUP, places[MOST_LANES + GROUP], items[MOST_LANES + GROUP];
+    if (count + GROUP > groups * GROUP) return 0;
+    SignedPlaces one = (int)indices[__builtin_ctzll(lanes)];
+    for (u32 group = 0, next = 0; group < groups; ++group) {
+        u32 running = lanes >> group * GROUP & WHOLE_GROUP;
+        *(SignedPlaces *)(places + next) = __builtin_ia32_compresssi512_mask(((SignedPlaces *)indices)[group], one, running);
+        next += __builtin_popcount(running);
+    }
+    *(SignedPlaces *)(places + count) = one;
+    for (u32 lane = 0; lane < count; lane += 8)
+        UNROLLED for (int i = 0; i < 8; ++i) ((volatile u32 *)items)[lane + i] = *(Word *)(start + 4 * (i64)((volatile int *)places)[lane + i]);
+    for (u32 group = 0, next = 0; group < groups; ++group) {
+        u32 running = lanes >> group * GROUP & WHOLE_GROUP;
+        ((SignedPlaces *)values)[group] = __builtin_ia32_expandsi512_mask(*(SignedPlaces *)(items + next), one, running);
+        next += __builtin_popcount(running);
+    }
+    return 1;
+#else
+    return 0;
+#endif
+}
+
 /* Idle lanes read what a running one does: a loop over the running ones would be mispredicted.
  * A store's lanes go in order, so the highest wins an address, as the last thread would. */
 #define GATHERS(bytes, Type) \
@@ -113,6 +139,14 @@ enum { HAS_QUICK_GATHER = 0 };
             else if (running != WHOLE_GROUP) EACH_LANE(lane, running) ITEM_OF(lane) = values[lane]; \
             else UNROLLED for (int lane = 0; lane < GROUP; ++lane) ITEM_OF(lane) = values[lane]; \
         } \
+    } \
+    /* The values are in the first buffer, and the indices in the second. */ \
+    void lanes_gather##bytes(Team *team, u64 start, u64 lanes) { \
+        if (bytes == 4 && gather_few((u32 *)team->buffers[0], (u32 *)team->buffers[1], start, lanes)) return; \
+        gather##bytes((Type *)team->buffers[0], (u32 *)team->buffers[1], start, bytes, lanes); \
+    } \
+    void lanes_scatter##bytes(Team *team, u64 start, u64 lanes) { \
+        scatter##bytes((Type *)team->buffers[0], (u32 *)team->buffers[1], start, bytes, lanes); \
     }
 
 GATHERS(1, u8)
