@@ -5,6 +5,7 @@ The passes are imported only after a miss: that takes longer than a cached progr
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import warnings
 
@@ -21,10 +22,12 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
     if not passes.is_dumping() and (cached := cache.load(key)) is not None:
         return cached, True
     from nbgpu.engine import targeting
+    from nbgpu.engine.lower import threads
 
-    program, files = targeting.compile_unit(unit, warp_size, native.host())
-    if program.entries and not put_off_threads:
-        program = program._replace(library=_compile_threads(program))
+    with contextlib.nullcontext() if put_off_threads else threads.library_maker(native.host()) as make:
+        program, files = targeting.compile_unit(unit, warp_size, native.host())
+        if program.entries and make:
+            program = program._replace(library=make(threads.lower(program, native.host())))
     if unit.can_be_cached:
         cache.store(key, program, files)
     return program, False

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import platform
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from nbgpu.toolchain import zig
 _ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 _SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 _TRIPLES = {"linux": "unknown-linux-gnu", "macos": "apple-macos11", "windows": "w64-windows-gnu"}
+_ELF_LINKER = ("ld.lld", "-shared", "--threads=1", "--gc-sections", "-Bsymbolic", "-z", "now")
 
 # Windows' C library exports these POSIX functions with an underscore.
 _UNDERSCORED_ON_WINDOWS = {"j0", "j1", "jn", "y0", "y1", "yn"}
@@ -70,7 +72,7 @@ def processor() -> str:
 
 def compile_object(source: str | Path, target: Target, flags: Sequence[str] = ()) -> bytes:
     """Compile a C file, or LLVM IR given as text."""
-    command = ["clang", *target.flags, "-O2", "-w", "-fno-stack-protector", *flags, "-c"]
+    command = _compiler(target, flags)
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as folder:
         output = Path(folder, "code.o")
         if isinstance(source, Path):
@@ -84,13 +86,9 @@ def link(objects: Sequence[bytes], target: Target, imports: Collection[str]) -> 
     """A shared library. `imports` names the C library's functions that it may call."""
     with tempfile.TemporaryDirectory(prefix="nbgpu-") as name:
         folder = Path(name)
-        inputs = [folder / f"{number}.o" for number in range(len(objects))]
-        for path, content in zip(inputs, objects, strict=True):
-            path.write_bytes(content)
-        output = folder / "library"
+        inputs, output = _saved(objects, folder), folder / "library"
         if target.system == "linux":
-            options = ["-shared", "--threads=1", "--gc-sections", "-Bsymbolic", "-z", "now"]
-            zig.check(["ld.lld", *options, *inputs, "-o", output])
+            zig.check([*_ELF_LINKER, *inputs, "-o", output])
         elif target.system == "macos":
             options = ["-dynamic", "-fallow-shlib-undefined", "-fno-compiler-rt", "-OReleaseFast"]
             triple = f"{target.architecture}-macos"
@@ -100,6 +98,45 @@ def link(objects: Sequence[bytes], target: Target, imports: Collection[str]) -> 
             options = ["-lldmingw", "-dll", "-noentry", "-nodefaultlib", f"-out:{output}"]
             zig.check(["lld-link", *options, *inputs, _import_library(folder, target, imports)])
         return output.read_bytes()
+
+
+@contextlib.contextmanager
+def library_maker(
+    target: Target, flags: Sequence[str], objects: Sequence[bytes], imports: Collection[str]
+) -> Iterator[Callable[[str], bytes]]:
+    """Gives what compiles IR and links it with `objects`, once.
+
+    Starting takes the tools a third of their time, so on Linux they start now, while the caller writes the IR.
+    """
+    if sys.platform != "linux" or target.system != "linux":
+        yield lambda text: link([compile_object(text, target, flags), *objects], target, imports)
+        return
+    with tempfile.TemporaryDirectory(prefix="nbgpu-") as name, contextlib.ExitStack() as cleanup:
+        output = Path(name, "library")
+        compiler, linker = (
+            cleanup.enter_context(contextlib.closing(zig.Started(command)))
+            for command in (
+                [*_compiler(target, flags), "-x", "ir", "-", "-o", "-"],
+                [*_ELF_LINKER, "/dev/stdin", *map(str, _saved(objects, Path(name))), "-o", str(output)],
+            )
+        )
+
+        def make(text: str) -> bytes:
+            zig.output_of(linker.finish(zig.output_of(compiler.finish(text.encode()))))
+            return output.read_bytes()
+
+        yield make
+
+
+def _compiler(target: Target, flags: Sequence[str]) -> list[str]:
+    return ["clang", *target.flags, "-O2", "-w", "-fno-stack-protector", *flags, "-c"]
+
+
+def _saved(objects: Sequence[bytes], folder: Path) -> list[Path]:
+    paths = [folder / f"{number}.o" for number in range(len(objects))]
+    for path, content in zip(paths, objects, strict=True):
+        path.write_bytes(content)
+    return paths
 
 
 def _import_library(folder: Path, target: Target, imports: Collection[str]) -> Path:

@@ -53,33 +53,43 @@ def time_limit() -> float:
     raise Error(f"NBGPU_COMPILE_TIMEOUT is {setting!r}", "set it to a number of seconds, such as 120", code="setting")
 
 
-def run(
-    arguments: Sequence[str | Path], stdin: bytes = b"", cwd: str | None = None, patience: int = 1
-) -> subprocess.CompletedProcess[bytes]:
-    """Run `zig` within the limits on time and memory. `patience` multiplies the time."""
-    seconds = time_limit() * patience
-    command = [str(program()), *map(str, arguments)]
-    environment = {name: value for name, value in os.environ.items() if name not in _HIDDEN_VARIABLES}
-    pipe = subprocess.PIPE
-    try:
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=environment)
-    except (OSError, ValueError) as error:
-        raise CompileError(Diagnostic(f"the compiler could not be started: {error}")) from None
-    with process:
+class Started:
+    """`zig`, within the limits on time and memory, waiting for its input. `patience` multiplies the time."""
+
+    def __init__(self, arguments: Sequence[str | Path], cwd: str | None = None, patience: int = 1) -> None:
+        self._seconds = time_limit() * patience
+        command = [str(program()), *map(str, arguments)]
+        environment = {name: value for name, value in os.environ.items() if name not in _HIDDEN_VARIABLES}
+        pipe = subprocess.PIPE
         try:
-            _confine(process.pid, seconds)
-            stdout, stderr = process.communicate(stdin, timeout=seconds)
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=environment)
+        except (OSError, ValueError) as error:
+            raise CompileError(Diagnostic(f"the compiler could not be started: {error}")) from None
+
+    def finish(self, stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+        try:
+            _confine(self._process.pid, self._seconds)
+            stdout, stderr = self._process.communicate(stdin, timeout=self._seconds)
         except subprocess.TimeoutExpired:
             raise CompileError(
                 Diagnostic(
-                    f"compiling took longer than the limit of {seconds:g} s",
+                    f"compiling took longer than the limit of {self._seconds:g} s",
                     help="look for a macro, template or unrolled loop that expands without end, "
                     "or raise the limit with the environment variable NBGPU_COMPILE_TIMEOUT",
                 )
             ) from None
-        finally:
-            process.kill()
-    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(self._process.args, self._process.returncode, stdout, stderr)
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
+
+
+def run(
+    arguments: Sequence[str | Path], stdin: bytes = b"", cwd: str | None = None, patience: int = 1
+) -> subprocess.CompletedProcess[bytes]:
+    with contextlib.closing(Started(arguments, cwd, patience)) as started:
+        return started.finish(stdin)
 
 
 def _confine(pid: int, seconds: float) -> None:
@@ -99,8 +109,11 @@ def _confine(pid: int, seconds: float) -> None:
 
 
 def check(arguments: Sequence[str | Path], stdin: bytes = b"", patience: int = 1) -> bytes:
-    """Run `zig` on input that nbgpu wrote, where a failure is not the user's doing."""
-    result = run(arguments, stdin, patience=patience)
+    return output_of(run(arguments, stdin, patience=patience))
+
+
+def output_of(result: subprocess.CompletedProcess[bytes]) -> bytes:
+    """For input that nbgpu wrote, where a failure is not the user's doing."""
     if result.returncode:
         log = result.stderr.decode(errors="replace").strip().splitlines()
         raise CompileError(

@@ -62,8 +62,8 @@ def edit_to_result():
         assert y[-1] == 2 + edit
 
     cuda, opencl, other = medians(11, timed(lambda n: ours(CUDA, n)), timed(lambda n: ours(OPENCL, n)), timed(theirs))
-    yield Row("edit to result, CUDA", cuda, "PyOpenCL", other, 1)
-    yield Row("edit to result, OpenCL C", opencl, "PyOpenCL", other, 1)
+    yield Row("edit to result, CUDA", cuda, "PyOpenCL", other, 0.5)
+    yield Row("edit to result, OpenCL C", opencl, "PyOpenCL", other, 0.5)
 
 
 def unchanged_cell():
@@ -91,7 +91,7 @@ def launch():
         burst(lambda _: ours[4, 256](*our_args)),
         burst(lambda _: theirs(queue, (N,), (256,), *their_args).wait()),
     )
-    yield Row("launch on device arrays", mine, "PyOpenCL", other, 3)
+    yield Row("launch on device arrays", mine, "PyOpenCL", other, 1.5)
 
 
 def importing():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbgpu.backends.cpu import machine, segments
+from nbgpu.backends.cpu import copying, machine, segments
 from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
 from nbgpu.backends.cpu.segments import GRANULARITY, Mapping, Segment, SegmentFile
 from nbgpu.backends.device import Buffer, HostArray, Memory
@@ -111,7 +111,7 @@ class Session(Memory):
                 self._resized[buffer.address] = None if is_hidden else buffer.nbytes
 
     def write(self, buffer: Buffer, source: HostArray) -> None:
-        np.copyto(self._view(buffer, source), source, casting="no")
+        copying.copy(self._view(buffer, source), source)
         if buffer.base in self.poisoned and source.nbytes == self._live[buffer.base][1]:
             self.poisoned.discard(buffer.address)
 
@@ -121,7 +121,7 @@ class Session(Memory):
             self.poisoned.add(buffer.address)
 
     def read(self, buffer: Buffer, target: HostArray) -> None:
-        np.copyto(target, self._view(buffer, target), casting="no")
+        copying.copy(target, self._view(buffer, target))
 
     def rest(self) -> None:
         with self.exclusively():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import pickle
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from nbgpu.engine import libc
 from nbgpu.engine.ir import Block, Builder, Function, Instruction, Value, printer
@@ -15,14 +17,23 @@ from nbgpu.toolchain import native, passes
 
 def compile_program(program: Program, target: native.Target) -> bytes:
     """A library with every kernel."""
+    with library_maker(target) as make:
+        return make(lower(program, target))
+
+
+def library_maker(target: native.Target) -> AbstractContextManager[Callable[[str], bytes]]:
+    objects = [libraries.support_object(target)]
+    return native.library_maker(target, ["-ffp-contract=on"], objects, libraries.IMPORTS | libc.MATHS)
+
+
+def lower(program: Program, target: native.Target) -> str:
     checked: CheckedModule = pickle.loads(program.ir)
     module = checked.module
     for export, call in checked.calls.items():
         module.functions[f"@{export}"] = _thread_loop(f"@{export}", call, target.export)
     text = "\n".join([preludes.for_threads(), *libc.declarations(module), printer.module_text(module)])
     passes.Dump(f"threads-{program.title}", ".ll").write("threads", lambda: text)
-    code = native.compile_object(text, target, ["-ffp-contract=on"])
-    return native.link([code, libraries.support_object(target)], target, libraries.IMPORTS | libc.MATHS)
+    return text
 
 
 def _thread_loop(name: str, call: list[Instruction], linkage: str) -> Function:

@@ -1,7 +1,8 @@
-"""Precompiles the headers of C++ and of CCCL that a source includes, which take far longer to read than the source."""
+"""Precompiles our prelude and the headers of C++ and CCCL, which take far longer to read than a source does."""
 
 from __future__ import annotations
 
+import collections
 import itertools
 import re
 import threading
@@ -19,6 +20,7 @@ _CCCL_SETTING = re.compile(r"\s*(_*(THRUST|CUB|CCCL|LIBCUDACXX)_|_?DEBUG\b)")
 # These need more than the wheel has, so a source that names them has them under an `#if`.
 _OTHER_SYSTEMS = ("thrust/system/omp/", "thrust/system/tbb/")
 
+_seen: collections.deque[int] = collections.deque(maxlen=16)
 _making: weakref.WeakValueDictionary[object, threading.Lock] = weakref.WeakValueDictionary()
 
 
@@ -33,18 +35,21 @@ def apply(unit: Unit, command: Sequence[str]) -> tuple[list[str], Path | None]:
         headers = [name for name in headers if name not in includes.of_pytorch()]
     # Standard headers that come first would miss a macro that is meant for them.
     is_configured = "-include" in unit.options.flags or unit.mentions(r"\b_LIBCPP_\w+")
-    if unit.language == "opencl" or is_configured or not (headers or is_extension or unit.mentions(r"\bstd\b")):
+    if unit.language == "opencl" or is_configured:
         return list(command), None
+    # Which of a source's other includes have stand-ins changes nothing in it.
+    recipe = re.sub(r"\0-Xclang\0-remap-file\0-Xclang\0[^\0]*", "", "\0".join(command))
+    # The prelude alone repays that only if more compiles follow, which a second one suggests.
+    is_worth_making = headers or is_extension or unit.mentions(r"\bstd\b") or hash(recipe) in _seen
+    _seen.append(hash(recipe))
 
     def make(output: Path) -> bool:
         source = "".join(f"#include <{name}>\n" for name in headers)
         flags = ["-S", "-fpch-instantiate-templates", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]
         return zig.run([*command, *flags, "-", "-o", output], source.encode(), patience=patience(unit)).returncode == 0
 
-    # Which of a source's other includes have stand-ins changes nothing in it.
-    recipe = re.sub(r"\0-Xclang\0-remap-file\0-Xclang\0[^\0]*", "", "\0".join(command))
     with _making.setdefault((*headers, recipe), threading.Lock()):  # A program's files are compiled side by side.
-        path = cache.file(make, "precompiled", headers, recipe)
+        path = cache.file(make if is_worth_making else lambda _: False, "precompiled", headers, recipe)
     if path is None:
         return list(command), None
     rest = [word for before, word in itertools.pairwise(["", *command]) if "-include" not in (before, word)]

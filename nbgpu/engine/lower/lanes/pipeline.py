@@ -29,6 +29,7 @@ from nbgpu.engine.native import libraries
 from nbgpu.engine.program import Program
 from nbgpu.toolchain import native, passes
 
+_FLAGS = ("-O1", "-ffp-contract=on", "-fno-unroll-loops")
 _LARGEST_STACK = 64 << 20
 _HELPERS_STACK = 64 << 10
 
@@ -143,13 +144,13 @@ def compile_kernel(program: Program, request: LanesRequest, target: native.Targe
         passes.run(PASSES, state, passes.Dump(f"lanes-{name}", ".ll"), str, Vectorization.verify)
         return state
 
-    try:
+    objects = [libraries.lanes_object(target), libraries.support_object(target)]
+    with native.library_maker(target, _FLAGS, objects, libraries.IMPORTS | libc.MATHS) as make:
         try:
-            state = lowered(unroll=True)
-        except hazards.OutOfOrder:
-            state = lowered(unroll=False)
-    except RecursionError:
-        raise Unsuitable("it is very large") from None
-    code = native.compile_object(state.text, target, ["-O1", "-ffp-contract=on", "-fno-unroll-loops"])
-    objects = [code, libraries.lanes_object(target), libraries.support_object(target)]
-    return LanesLibrary(native.link(objects, target, libraries.IMPORTS | libc.MATHS), state.stack_bytes, state.takes_strips)
+            try:
+                state = lowered(unroll=True)
+            except hazards.OutOfOrder:
+                state = lowered(unroll=False)
+        except RecursionError:
+            raise Unsuitable("it is very large") from None
+        return LanesLibrary(make(state.text), state.stack_bytes, state.takes_strips)

@@ -1,0 +1,27 @@
+"""Copies of large arrays, on several cores: one core cannot use all of the memory's bandwidth, nor fault in pages quickly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nbgpu.backends.cpu import machine
+from nbgpu.backends.device import HostArray
+
+_SMALLEST_PART, _MOST_PARTS = 4 << 20, 8
+
+
+def copy(target: HostArray, source: HostArray) -> None:
+    """They have one shape and one type. An interrupt is raised only once all threads have ended."""
+    parts = min(target.nbytes // _SMALLEST_PART, _MOST_PARTS)
+    if parts < 2 or (parts := min(parts, machine.cores())) < 2 or np.may_share_memory(target, source):
+        np.copyto(target, source, casting="no")
+        return
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+
+    axis = next((axis for axis, length in enumerate(target.shape) if length >= 4 * parts), 0)
+    first, *others = zip(*(np.array_split(array, parts, axis) for array in (target, source)), strict=True)
+    with ThreadPoolExecutor(len(others)) as pool:
+        jobs = [pool.submit(np.copyto, *pair, casting="no") for pair in others]
+        np.copyto(*first, casting="no")
+    for job in jobs:
+        job.result()
