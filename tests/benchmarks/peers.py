@@ -4,6 +4,7 @@ Intel's needs its own C++ library loaded first, so `make bench` gives this a pro
 """
 
 import functools
+import itertools
 import statistics
 import sys
 import time
@@ -120,9 +121,11 @@ def table(title, works):
 def main(words):
     report.describe_machine()
     if words:
-        table("Chosen kernels", (work for work in workloads.workloads() if work.file in words))
+        works = itertools.chain(workloads.workloads(), workloads.later())
+        table("Chosen kernels", (work for work in works if work.file.startswith(tuple(words))))
         return True
     results = table("Kernel time on device arrays, bounds checks on, against the faster peer", workloads.workloads())
+    table("Kernels written after the tuning", workloads.later())
     times = {each.name.split(", 512")[0]: each.ours for each in results}
     slowest = sorted(results, key=lambda each: each.speed_up)[1]
     means = [statistics.geometric_mean(seconds) for seconds in zip(*((r.ours, min(r.peers)) for r in results))]

@@ -131,3 +131,38 @@ def machine_learning():
 def workloads():
     yield from courses()
     yield from machine_learning()
+
+
+def later():
+    """These were written after the tuning, so they say more of a kernel that the engine has never seen."""
+    half, side = 1 << 19, (2048, 2048)
+    args = *(np.sort(integers(1 << 30, half)) for _ in "ab"), zeros(2 * half, dtype=i32), i32(half)
+    yield Workload("merge by search, 1M", "later/merge", (2 * half,), (128,), args)
+    yield Workload(
+        "Walsh transform, 1024 of 1024", "later/walsh", (1 << 18,), (256,), (floats(N // 4), zeros(N // 4), i32(1024))
+    )
+    yield Workload(
+        "particles in float4, 1M",
+        "later/particles",
+        (N // 4,),
+        (128,),
+        (floats(N), floats(N) - 0.5, zeros(N), f32(0.1)),
+    )
+    args = floats(512, 512), floats(512, 512), zeros(512, 512), i32(512)
+    yield Workload("matmul, 8 x 1 a thread, 512 x 512", "later/column_matmul", (4096, 8), (512, 1), args, 2 * 512**3)
+    args = floats(128, 56, 56), zeros(128, 9, 56, 56), i32(56), i32(128 * 9 * 56 * 56)
+    yield Workload("im2col, 128 of 56 x 56", "later/im2col", (1 << 20,), (512,), args)
+    yield Workload(
+        "RMS norm, a row a thread",
+        "later/row_norm",
+        (4096,),
+        (64,),
+        (floats(4096, 768), floats(768), zeros(4096, 768), i32(768)),
+    )
+    args = integers(256, 2040, 2040, dtype=np.uint8), zeros(2040, 2040, dtype=np.uint8), i32(2040)
+    yield Workload("Sobel on bytes, blocks of 12 x 12", "later/sobel", (2040, 2040), (12, 12), args)
+    args = floats(N), floats(N).astype(np.float16), floats(N), floats(N), zeros(N), i32(N)
+    yield Workload("Adam with half gradients, 4M", "later/adam", (N,), (512,), args)
+    args = rng.random(4 * 64) + 0.1, zeros(512, 512, dtype=float), i32(64), i32(512)
+    yield Workload("Coulomb map in doubles", "later/coulomb", (512, 512), (16, 8), args, 10 << 24)
+    yield Workload("bilinear rotation, 2048 x 2048", "later/rotate", side, (32, 8), (floats(N), zeros(N), i32(2048)))

@@ -102,7 +102,11 @@ class Kernel:
     def statement(self, depth, together, loops):
         kinds = [self.assignment, self.memory, self.pattern] + [self.walk] * (not self.is_flat)
         kinds += [self.nested] * (3 if depth else 0) + [self.leaving] * (depth < 3)
-        kinds += [self.exchange, self.butterfly] * (together and not self.is_flat) + [self.warp] * self.warps + [self.fault] * self.faulty
+        kinds += (
+            [self.exchange, self.butterfly] * (together and not self.is_flat)
+            + [self.warp] * self.warps
+            + [self.fault] * self.faulty
+        )
         return self.random.choice(kinds)(depth, together, loops)
 
     def assignment(self, depth, together, loops):
@@ -145,7 +149,9 @@ class Kernel:
 
     def pattern(self, depth, together, loops):
         variable, space, place = self.pick(*VARIABLES), self.names["space"], self.place()
-        type, count = self.pick(("unsigned", 1), ("unsigned", 1), ("unsigned char", 4), ("short", 2), ("unsigned long long", 0.5))
+        type, count = self.pick(
+            ("unsigned", 1), ("unsigned", 1), ("unsigned char", 4), ("short", 2), ("unsigned long long", 0.5)
+        )
         type = type.replace("long long", "long") if self.language == "opencl" else type
         guard = "" if self.faulty and self.small(2) else f"if ((unsigned long)({place}) < {int(INPUTS * count)}) "
         record, members = self.pick(("uint2", "xy"), ("uchar4", "xyzw"), ("ushort2", "xy"), ("uint4", "xyzw"))
@@ -159,9 +165,15 @@ class Kernel:
             f"{guard}{variable} ^= (({space}const {type}*)in)[{place}];",
             f"{variable} += in[(unsigned)({place}) & 511];",
             f"{{ {record} v = (({space}const {record}*)in)[{chosen}]; {variable} += v.x + 3 * v.{members[-1]}; b ^= v.y; }}",
-            self.once("records", f"{{ {record} v; {filled} (({space}{record}*)(out + ({self.own(8, 4)})))[{scattered}] = v; }}"),
+            self.once(
+                "records",
+                f"{{ {record} v; {filled} (({space}{record}*)(out + ({self.own(8, 4)})))[{scattered}] = v; }}",
+            ),
             self.once("permuted", f"out[{self.own(5, 1)} + ({permuted})] += {variable};"),
-            self.once("pitched", f"out[{self.own(6, 2)} + t / {size} * {self.pick(2 * size, f'(n - 37 + {2 * size})')} + t % {size}] = {variable};"),
+            self.once(
+                "pitched",
+                f"out[{self.own(6, 2)} + t / {size} * {self.pick(2 * size, f'(n - 37 + {2 * size})')} + t % {size}] = {variable};",
+            ),
         )
 
     def once(self, slot, statement):
@@ -171,9 +183,14 @@ class Kernel:
     def walk(self, depth, together, loops):
         """Each thread goes along memory of its own."""
         variable, space = self.pick(*VARIABLES), self.names["space"]
-        start = self.pick("t * (n - 34)", "t * 3", f"{variable} % 440", "t * 37 % 440", "x * 17 % 400 + y", "(size_t)t * (n - 35)")
+        start = self.pick(
+            "t * (n - 34)", "t * 3", f"{variable} % 440", "t * 37 % 440", "x * 17 % 400 + y", "(size_t)t * (n - 35)"
+        )
         start += self.pick("", " + 110", " + 60") if self.faulty else ""
-        count, word = self.pick("n", "n - 30", f"{self.pick(*VARIABLES)} % 40"), "long" + " long" * (self.language != "opencl")
+        count, word = (
+            self.pick("n", "n - 30", f"{self.pick(*VARIABLES)} % 40"),
+            "long" + " long" * (self.language != "opencl"),
+        )
         source = self.pick("in[first + j]", "(in + first)[j]", f"(({space}const unsigned {word}*)in)[first / 2 + j]")
         more = self.pick("", "", "out[g] += sum;", "if (sum % 29 == 1) break;", "own[j % 6] += sum;", "sum += out[g];")
         loop = f"for (int j = 0; j < count; ++j) {{ sum = sum * 3 + {source}; {more} }}"
@@ -189,7 +206,11 @@ class Kernel:
     def butterfly(self, depth, together, loops):
         variable, gap = self.pick(*VARIABLES), self.pick(1, 4, 32, "(n - 35)", "(n - 21)", "(n + 27)")
         swap = f"{{ unsigned p = s[t], q = s[t ^ {gap}]; if (p > q) s[t] = q, s[t ^ {gap}] = p; }}"
-        steps = f"s[t] = {variable};", f"if ((t ^ {gap}) > t && (t ^ {gap}) < {self.threads}) {swap}", f"{variable} += s[t];"
+        steps = (
+            f"s[t] = {variable};",
+            f"if ((t ^ {gap}) > t && (t ^ {gap}) < {self.threads}) {swap}",
+            f"{variable} += s[t];",
+        )
         return "".join(f"{step}\n{self.barrier}\n" for step in steps)
 
     def nested(self, depth, together, loops):

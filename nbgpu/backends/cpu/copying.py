@@ -10,10 +10,14 @@ from nbgpu.backends.device import HostArray
 _SMALLEST_PART, _MOST_PARTS = 4 << 20, 8
 
 
-def copy(target: HostArray, source: HostArray) -> None:
-    """They have one shape and one type. An interrupt is raised only once all threads have ended."""
-    parts = min(target.nbytes // _SMALLEST_PART, _MOST_PARTS)
-    if parts < 2 or (parts := min(parts, machine.cores())) < 2 or np.may_share_memory(target, source):
+def copy(target: HostArray, source: HostArray, is_untouched: bool = False) -> None:
+    """They have one shape and one type. An interrupt is raised only once all threads have ended.
+
+    Two cores gain only where the target `is_untouched`: otherwise starting a thread costs what it saves.
+    """
+    parts = target.nbytes // _SMALLEST_PART
+    parts = min(parts, _MOST_PARTS, machine.cores()) if parts > 1 else parts
+    if parts < (2 if is_untouched else 4) or np.may_share_memory(target, source):
         np.copyto(target, source, casting="no")
         return
     from concurrent.futures import ThreadPoolExecutor  # Slow to import.

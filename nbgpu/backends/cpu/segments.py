@@ -43,6 +43,8 @@ class Segment:
             start + owner.taken for start in (owner.offset, owner.address, owner.here)
         )
         self.bytes = np.frombuffer(memoryview((ctypes.c_char * size).from_address(self.here)), np.uint8)
+        self.is_untouched = True
+        """Nothing has been copied to it yet."""
         owner.taken += stride
         owner.segments += 1
 

@@ -111,7 +111,9 @@ class Session(Memory):
                 self._resized[buffer.address] = None if is_hidden else buffer.nbytes
 
     def write(self, buffer: Buffer, source: HostArray) -> None:
-        copying.copy(self._view(buffer, source), source)
+        segment = self.segment(buffer)
+        copying.copy(self._view(buffer, source), source, segment.is_untouched)
+        segment.is_untouched = False
         if buffer.base in self.poisoned and source.nbytes == self._live[buffer.base][1]:
             self.poisoned.discard(buffer.address)
 

@@ -25,7 +25,15 @@ _FARTHEST = 1 << 30
 class Bounds:
     """A check's arguments are the address, the base, the length, the size, the array, the kind and the place."""
 
-    def __init__(self, graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, values: Values, patterns: Patterns, writer: Writer) -> None:
+    def __init__(
+        self,
+        graph: FlowGraph,
+        ranges: Ranges,
+        uniformity: Uniformity,
+        values: Values,
+        patterns: Patterns,
+        writer: Writer,
+    ) -> None:
         self._graph, self._ranges, self._uniformity, self._values, self._out = graph, ranges, uniformity, values, writer
         self._warp, self._patterns = writer.warp, patterns
         self._gathers = 0
@@ -85,7 +93,9 @@ class Bounds:
 
     def _is_plain(self, check: Instruction) -> bool:
         """One array and one length for the whole warp."""
-        same = self._is_uniform(self._ranges.sum(check.args[1])) and self._is_uniform(Sum(dict.fromkeys(check.args[3:5], 1)))
+        same = self._is_uniform(self._ranges.sum(check.args[1])) and self._is_uniform(
+            Sum(dict.fromkeys(check.args[3:5], 1))
+        )
         return same and 0 < (number(check.args[2]) or 0) < 1 << 32
 
     def _is_exact(self, address: Address) -> bool:
@@ -142,7 +152,9 @@ class Bounds:
         unwrapped = self._patterns.unwrapped(address) if inside in ("", "true") else []
         return self._out.every([inside or "true", *unwrapped]), bool(inside)
 
-    def move(self, action: Literal["load", "store"], size: int, address: Address, check: Instruction | None, keep: int = -1) -> None:
+    def move(
+        self, action: Literal["load", "store"], size: int, address: Address, check: Instruction | None, keep: int = -1
+    ) -> None:
         """By a helper, with the values in the first buffer. The first few gathers have their checks inline."""
         out, is_gather = self._out, address.form == INDEXED and address.scale == size and keep == -1
         self._gathers += is_gather
@@ -155,7 +167,9 @@ class Bounds:
         is_inside = self.all_inside(check, address) if is_gather and self._gathers <= _MOST_GATHERS else "false"
         out.either(is_inside, checked, lambda: self.call(f"{action}{size}", address, check, keep))
 
-    def call(self, action: str, address: Address, check: Instruction | None, keep: int = -1, start: str = "0", *more: str) -> None:
+    def call(
+        self, action: str, address: Address, check: Instruction | None, keep: int = -1, start: str = "0", *more: str
+    ) -> None:
         """A load leaves each lane's value in the first buffer, at the lane's number masked by `keep`."""
         out, values = self._out, self._values
         if address.form == ROWS:
@@ -261,4 +275,3 @@ class Bounds:
             items = out.pure(f"or {type} {items}, {out.pure(f'and {type} {indices}, splat (i32 {-(1 << 31)})')}")
         outside = out.to_bits(out.pure(f"icmp uge {type} {items}, {end}"))
         return out.pure(f"icmp eq i64 {out.pure(f'and i64 {outside}, {lanes or out.mask}')}, 0")
-

@@ -29,7 +29,13 @@ from nbgpu.engine.lower.lanes.writer import Writer
 
 class VectorFunction:
     def __init__(
-        self, graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, warp: Warp, pointers: Collection[int], unit: VectorUnit
+        self,
+        graph: FlowGraph,
+        ranges: Ranges,
+        uniformity: Uniformity,
+        warp: Warp,
+        pointers: Collection[int],
+        unit: VectorUnit,
     ) -> None:
         """`pointers` has the offsets of the pointer arguments."""
         self._graph, self._uniformity, self._warp = graph, uniformity, warp
@@ -37,7 +43,10 @@ class VectorFunction:
         self._storage = ValueStorage(graph, uniformity, out)
         self._values = Values(graph, uniformity, self._storage, out)
         patterns = Patterns(graph, ranges, uniformity, self._values, out)
-        self._bounds, self.walks = Bounds(graph, ranges, uniformity, self._values, patterns, out), Walks(graph, ranges, pointers)
+        self._bounds, self.walks = (
+            Bounds(graph, ranges, uniformity, self._values, patterns, out),
+            Walks(graph, ranges, pointers),
+        )
         self.memory = VectorMemory(graph, uniformity, self._values, patterns, self._bounds, self.walks, out, unit)
         privatized = PrivatizedAtomics(graph, ranges, pointers)
         self._collectives = Collectives(graph, uniformity, self._values, patterns, out, privatized)

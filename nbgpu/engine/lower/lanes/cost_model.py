@@ -39,8 +39,6 @@ _IDLE_LANES = 1.8
 
 def widths(function: Function, unit: VectorUnit) -> list[int]:
     """For a kernel that cannot tell, the widest first. Wide warps share their scalar work, and hide more latency."""
-    import os
-    if "W" in os.environ: return [w for w in (64, 32, 16) if w <= int(os.environ["W"])]
     phis = ([each.type for each in block.instructions if each.op == "phi"] for block in function.blocks)
     carried = max(4 * types.count("float") + 8 * types.count("double") for types in phis)
     is_spilled_only_if_wide = 32 * carried <= unit.bytes * unit.registers < 64 * carried
@@ -67,7 +65,9 @@ def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMem
         raise Unsuitable("its threads mostly reach for scattered addresses, which is slower in vectors")
 
 
-def _cycles(instruction: Instruction, node: FlowNode, graph: FlowGraph, memory: VectorMemory, walks: Walks) -> tuple[int, int]:
+def _cycles(
+    instruction: Instruction, node: FlowNode, graph: FlowGraph, memory: VectorMemory, walks: Walks
+) -> tuple[int, int]:
     if instruction.op in ("load", "store"):
         way = memory.way(node, instruction)
         if way in ("strided", "scattered") and node.loop:
@@ -80,7 +80,9 @@ def _cycles(instruction: Instruction, node: FlowNode, graph: FlowGraph, memory: 
         return _MATHS if instruction.flags in VECTOR_MATHS else (_MATHS[1], _MATHS[1])
     if instruction.op in ("fdiv", "llvm.sqrt", "sdiv", "udiv", "srem", "urem"):
         return _COSTLY
-    return (0, 0) if instruction.type in ("i64", "void") else _ARITHMETIC  # Most 64-bit integers are parts of addresses.
+    return (
+        (0, 0) if instruction.type in ("i64", "void") else _ARITHMETIC
+    )  # Most 64-bit integers are parts of addresses.
 
 
 def _leads_to(source: Value, result: Value, loop: Loop, graph: FlowGraph) -> bool:
@@ -88,7 +90,10 @@ def _leads_to(source: Value, result: Value, loop: Loop, graph: FlowGraph) -> boo
     while pending:
         name = pending.pop().text
         if (place := graph.places.get(name)) and place in loop.nodes:
-            given = {*graph.definitions[name].args, *(edge.writes[name] for edge in place.sources if name in edge.writes)}
+            given = {
+                *graph.definitions[name].args,
+                *(edge.writes[name] for edge in place.sources if name in edge.writes),
+            }
             pending += given - seen
             seen |= given
     return source in seen

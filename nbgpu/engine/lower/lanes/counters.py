@@ -79,7 +79,11 @@ def make_uniform(graph: FlowGraph, known: Callable[[Value], Range | None]) -> bo
     changed = False
     for loop in graph.loops:
         for counter in list(of(loop, graph)):
-            (root, start), (other, limit), type = _split(counter.start, graph), _split(counter.limit, graph), counter.phi.type
+            (root, start), (other, limit), type = (
+                _split(counter.start, graph),
+                _split(counter.limit, graph),
+                counter.phi.type,
+            )
             if root != other or type not in ("i32", "i64") or counter.relation[0] == "u" or root.text[0] != "%":
                 continue
             farthest = max(map(abs, known(root) or [1 << 63]))

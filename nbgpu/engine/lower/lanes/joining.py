@@ -44,10 +44,12 @@ def _runs(node: FlowNode, ranges: Ranges) -> Iterator[list[Instruction]]:
     run: list[Instruction] = []
     for instruction in (*(each for each in node.body if each.op in EFFECTS), Instruction("fence", "void", [])):
         is_plain = instruction.op in ("load", "store") and not instruction.flags
-        if run and is_plain and (instruction.op, size := accessed(instruction)) == (run[-1].op, accessed(run[-1])):
-            if ranges.sum(run[-1].args[0]).plus(Sum({}, size)) == ranges.sum(instruction.args[0]):
-                run.append(instruction)
-                continue
+        is_alike = run and is_plain and (instruction.op, accessed(instruction)) == (run[-1].op, accessed(run[-1]))
+        if is_alike and ranges.sum(run[-1].args[0]).plus(Sum({}, accessed(instruction))) == ranges.sum(
+            instruction.args[0]
+        ):
+            run.append(instruction)
+            continue
         if len(run) > 1:
             yield run
         run = [instruction] * is_plain

@@ -56,13 +56,21 @@ class LaneOffsets:
         op = instruction.op
         if op not in ("add", "sub", "mul", "shl", "lshr", "ashr", "trunc", "sext", "zext", *_BITWISE):
             return None
-        first, second, bits = self._of(instruction.args[0]), self._of(instruction.args[-1]), width(instruction.args[0].type)
+        first, second, bits = (
+            self._of(instruction.args[0]),
+            self._of(instruction.args[-1]),
+            width(instruction.args[0].type),
+        )
         if first is None or second is None or bits < 8:
             return None
         if op in ("add", "sub"):
-            return Offsets(tuple(map(getattr(operator, op), first.of_lanes, second.of_lanes)), min(first.zeros, second.zeros))
+            return Offsets(
+                tuple(map(getattr(operator, op), first.of_lanes, second.of_lanes)), min(first.zeros, second.zeros)
+            )
         if (times := factor(instruction)) is not None:
-            return Offsets(tuple(offset * times for offset in first.of_lanes), min(first.zeros + trailing_zeros(times), 64))
+            return Offsets(
+                tuple(offset * times for offset in first.of_lanes), min(first.zeros + trailing_zeros(times), 64)
+            )
         if op == "trunc":
             return first
         zeros = min(first.zeros, second.zeros, bits - 1)

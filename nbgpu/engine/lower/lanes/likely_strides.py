@@ -54,7 +54,9 @@ class Guesses:
         if op == "icmp" or not (first or second):
             return Guess(0, period)
         if op == "xor" and not (first and second) and number(instruction.args[1]) is None:
-            return Guess(first + second, period)  # A butterfly's partners adjoin in its wide steps, and one half's in all.
+            return Guess(
+                first + second, period
+            )  # A butterfly's partners adjoin in its wide steps, and one half's in all.
         if second or op not in (*_DIVISIONS, *_REMAINDERS):
             return None
         period = min(period, _period(instruction, abs(first)))

@@ -59,9 +59,14 @@ class VectorMemory:
             return "rows"
         if offsets and (self._permutations.is_close if is_load else self._permutations.stores_whole)(offsets, size):
             return "shuffled"
-        if likely and self._bounds.has_indices(address) and likely.stride in (size, size * (not is_load)):
-            if likely.stride % address.scale == 0:
-                return "segments"
+        strides = (size, 0) if is_load else (size,)
+        if (
+            likely
+            and likely.stride in strides
+            and self._bounds.has_indices(address)
+            and address.scale <= (likely.stride or address.scale)
+        ):
+            return "segments"
         if likely and likely.stride == size and not offsets and likely.period >= _LONG_PERIOD:
             return "rows"
         if is_load and self._walks.of(node, instruction, check):
@@ -106,7 +111,9 @@ class VectorMemory:
         direct, is_there = self._bounds.is_direct(rows, size, check)
         return direct if is_there else self._out.every([direct, self._out.all_running()])
 
-    def _load_rows(self, instruction: Instruction, check: Instruction | None, rows: Address, conditions: list[str]) -> str:
+    def _load_rows(
+        self, instruction: Instruction, check: Instruction | None, rows: Address, conditions: list[str]
+    ) -> str:
         out, type, row, size = self._out, instruction.type, self._warp.row, accessed(instruction)
         direct, is_there = self._bounds.is_direct(rows, size, check)
         if is_there or instruction.flags or size not in self._unit.masked_sizes or not self._may_be_partial():
@@ -117,7 +124,9 @@ class VectorMemory:
         def masked() -> str:
             pointers = self._patterns.pointers(rows)
             places = enumerate(pointers * (self._warp.rows // len(pointers)))
-            return out.join_rows(type, [out.load_some(type, row, each, out.running(n * row, row)) for n, each in places])
+            return out.join_rows(
+                type, [out.load_some(type, row, each, out.running(n * row, row)) for n, each in places]
+            )
 
         self._patterns.prefetch(rows)
         direct = out.every([*conditions, direct])
@@ -155,7 +164,10 @@ class VectorMemory:
     def _load_ahead(self, instruction: Instruction, check: Instruction | None, walk: Walk) -> str:
         out, size, whole = self._out, accessed(instruction), self._out.wide(instruction.type)
         depth = abi.AHEAD_BYTES // size
-        record, count = out.variable(f"[{ctypes.sizeof(abi.Ahead)} x i8]", ctypes.sizeof(abi.Ahead)), out.variable("i64", 8)
+        record, count = (
+            out.variable(f"[{ctypes.sizeof(abi.Ahead)} x i8]", ctypes.sizeof(abi.Ahead)),
+            out.variable("i64", 8),
+        )
         vectors = out.get(f"getelementptr i8, ptr {record}, i64 {abi.Ahead.vectors.offset}")
         self.emptied.setdefault(walk.scope.header.dominator, []).append(record)
         self.emptied.setdefault(walk.loop.header.dominator, []).append(count)
@@ -201,9 +213,13 @@ class VectorMemory:
         def indirect() -> None:
             for index, vector in enumerate(vectors):
                 out.stash(0, type, vector)
-                self._bounds.call(f"store{size}", address._replace(fixed=address.fixed.plus(Sum({}, index * size))), None)
+                self._bounds.call(
+                    f"store{size}", address._replace(fixed=address.fixed.plus(Sum({}, index * size))), None
+                )
 
-        out.either(out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), direct, indirect)
+        out.either(
+            out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), direct, indirect
+        )
 
     def store(self, instruction: Instruction, check: Instruction | None) -> None:
         out, size, address = self._out, accessed(instruction), self._patterns.of(instruction.args[0])
@@ -255,7 +271,9 @@ class VectorMemory:
         out, row, type = self._out, self._warp.row, instruction.args[1].type
         whole, store = f"<{row} x {type}>", "store volatile" if instruction.flags else "store"
         if how == "masked" and self._unit.bytes < 64 and not self._warp.padding:  # AVX2's masked store is slow on AMD.
-            usual, rare = (lambda way=way: self._store_rows(instruction, rows, vector, way) for way in ("whole", "some"))
+            usual, rare = (
+                lambda way=way: self._store_rows(instruction, rows, vector, way) for way in ("whole", "some")
+            )
             out.either(out.all_running(), usual, rare)
             return
         for index, pointer in enumerate(self._patterns.pointers(rows)):
@@ -263,7 +281,9 @@ class VectorMemory:
             if how in ("masked", "some"):
                 out.store_some(type, row, part, pointer, out.running(index * row, row))
                 continue
-            if how == "blended":  # LLVM would make a masked store if the load were not volatile, and loads wait for those.
+            if (
+                how == "blended"
+            ):  # LLVM would make a masked store if the load were not volatile, and loads wait for those.
                 old = out.get(f"load volatile {whole}, {pointer}, align 1")
                 part = out.get(f"select <{row} x i1> {out.running(index * row, row)}, {whole} {part}, {whole} {old}")
             out.do(f"{store} {whole} {part}, {pointer}, align 1")

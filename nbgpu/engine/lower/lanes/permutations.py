@@ -27,7 +27,9 @@ class Permutations:
 
     def is_close(self, offsets: Sequence[int], size: int) -> bool:
         """Whether a load takes few instructions."""
-        return all(len(set(chunk)) <= _FEW or _pieces(chunk, size, _MOST_LOADS) for chunk in self._chunks(offsets, size))
+        return all(
+            len(set(chunk)) <= _FEW or _pieces(chunk, size, _MOST_LOADS) for chunk in self._chunks(offsets, size)
+        )
 
     def stores_whole(self, offsets: Sequence[int], size: int) -> bool:
         is_distinct = len(set(offsets)) == len(offsets) and size in self._unit.masked_sizes
@@ -80,7 +82,9 @@ class Permutations:
             length, writers = _piece_length(chunk, size), {at: number * len(chunk) + n for n, at in enumerate(chunk)}
             for start in _pieces(chunk, size, _MOST_STORES):
                 sources = [writers.pop(start + item * size, None) for item in range(length)]
-                items = out.pick(type, lanes, vector, "poison", ("poison" if lane is None else lane for lane in sources))
+                items = out.pick(
+                    type, lanes, vector, "poison", ("poison" if lane is None else lane for lane in sources)
+                )
                 mask = listed("i1", (int(lane is not None) for lane in sources))
                 out.store_some(type, length, items, self._at(pointer, start), mask)
 

@@ -87,7 +87,11 @@ class Walks:
             return self._graph.definitions[shared.text].args[0].text
         if private := addresses.origin(whole, self._graph, "private"):
             return private.text
-        tables = [base for term, count in whole.terms.items() if count == 1 and (base := addresses.in_table(term, self._graph, self._ranges))]
+        tables = [
+            base
+            for term, count in whole.terms.items()
+            if count == 1 and (base := addresses.in_table(term, self._graph, self._ranges))
+        ]
         offsets = [offset for table, offset in tables if table == addresses.ARGUMENTS and offset in self._pointers]
         return offsets[0] if len(offsets) == 1 else None
 

@@ -32,11 +32,15 @@ class Segments:
         out, address = self._out, self._address
         start = out.pure(f"inttoptr i64 {self._patterns.bases(address.fixed)[0]} to ptr")
         indices = (out.pure(f"extractelement {out.wide('i32')} {self._indices}, i32 {lane}") for lane in self._firsts)
-        return ["ptr " + out.pure(f"getelementptr [{address.scale} x i8], ptr {start}, i32 {index}") for index in indices]
+        return [
+            "ptr " + out.pure(f"getelementptr [{address.scale} x i8], ptr {start}, i32 {index}") for index in indices
+        ]
 
     def load(self, type: str) -> str:
         out, (stride, period) = self._out, self._guess
-        parts = [out.get(f"load {f'<{period} x {type}>' if stride else type}, {each}, align 1") for each in self._pointers()]
+        parts = [
+            out.get(f"load {f'<{period} x {type}>' if stride else type}, {each}, align 1") for each in self._pointers()
+        ]
         return out.join(type, period, parts if stride else [out.splat(type, part, period) for part in parts])
 
     def store(self, type: str, vector: str) -> None:

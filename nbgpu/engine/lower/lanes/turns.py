@@ -138,7 +138,9 @@ class Turns:
     def _first_mask(self) -> str:
         out, (*others, last), warp = self._out, self._warp.masks, self._out.own("warp")
         if len(set(others)) > 1:
-            return out.get(f"load i64, ptr {out.get(f'getelementptr i64, ptr {out.constant(self._warp.masks)}, i64 {warp}')}")
+            return out.get(
+                f"load i64, ptr {out.get(f'getelementptr i64, ptr {out.constant(self._warp.masks)}, i64 {warp}')}"
+            )
         is_last = out.get(f"icmp eq i64 {warp}, {len(others)}")
         return out.get(f"select i1 {is_last}, i64 {last}, i64 {(*others, last)[0]}")
 

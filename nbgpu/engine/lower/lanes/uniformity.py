@@ -183,6 +183,8 @@ class Uniformity:
             return strides[0], zeros[0]
         if op in ("or", "xor", "urem") and zeros[1] >= spread and (op != "urem" or constant):
             return strides[0], min(zeros)
-        if constant and (trailing_zeros(constant) >= spread if op == "udiv" else op in ("lshr", "ashr") and constant >= spread):
+        if constant and (
+            trailing_zeros(constant) >= spread if op == "udiv" else op in ("lshr", "ashr") and constant >= spread
+        ):
             return 0, 0
         return None, 0

@@ -155,12 +155,17 @@ class Values:
         widened = instruction.op in ("sext", "zext") and self._uniformity[value].varying and instruction.type == "i64"
         place = self._graph.places[value.text]
         is_remade = value.text in self._remade and place.region != self.node.region
-        return instruction if widened or is_remade or instruction.op in _CHEAPER_THAN_KEPT or place is self.node else None
+        return (
+            instruction if widened or is_remade or instruction.op in _CHEAPER_THAN_KEPT or place is self.node else None
+        )
 
     def _load(self, value: Value) -> list[str]:
         home = self._storage[value]
         home.readers.add(self.node)
-        return [self._out.get(f"load {home.type}, ptr {place}, align {home.alignment}") for place in self._storage.places(value)]
+        return [
+            self._out.get(f"load {home.type}, ptr {place}, align {home.alignment}")
+            for place in self._storage.places(value)
+        ]
 
     # One number for each row.
 
@@ -277,8 +282,12 @@ class Values:
     def _regroup(self, instruction: Instruction) -> str:
         """One `member` of an integer that holds several, or the integer that holds these `members`."""
         out, lanes, args = self._out, self._warp.width, instruction.args
-        whole, part = (args[0].type, instruction.type) if instruction.op == "member" else (instruction.type, args[0].type)
+        whole, part = (
+            (args[0].type, instruction.type) if instruction.op == "member" else (instruction.type, args[0].type)
+        )
         count, type = width(whole) // width(part), f"i{width(part)}"
+        if width(whole) <= 32:
+            return self._regroup_by_shifts(instruction, out.wide(whole), whole, part)
         if instruction.op == "member":
             items = out.pure(f"bitcast {out.wide(whole)} {self.vector(args[0])} to <{count * lanes} x {type}>")
             own = out.pick(type, count * lanes, items, "poison", range(int(args[1].text), count * lanes, count))
@@ -287,6 +296,22 @@ class Values:
         order = (member * lanes + lane for lane in range(lanes) for member in range(count))
         items = out.pick(type, count * lanes, out.join(type, lanes, parts), "poison", order)
         return out.pure(f"bitcast <{count * lanes} x {type}> {items} to {out.wide(whole)}")
+
+    def _regroup_by_shifts(self, instruction: Instruction, wide: str, whole: str, part: str) -> str:
+        """Small members are mostly worked on in 32 bits, and LLVM then never packs them."""
+        out, bits, narrow = self._out, width(part), self._out.wide(f"i{width(part)}")
+        if instruction.op == "member":
+            vector, place = self.vector(instruction.args[0]), int(instruction.args[1].text)
+            own = out.pure(
+                f"trunc {wide} {out.pure(f'lshr {wide} {vector}, splat ({whole} {bits * place})')} to {narrow}"
+            )
+            return out.pure(f"bitcast {narrow} {own} to {out.wide(part)}")
+        result = "zeroinitializer"
+        for place, member in enumerate(instruction.args):
+            own = out.pure(f"bitcast {out.wide(member.type)} {self.vector(member)} to {narrow}")
+            own = out.pure(f"shl {wide} {out.pure(f'zext {narrow} {own} to {wide}')}, splat ({whole} {bits * place})")
+            result = out.pure(f"or {wide} {result}, {own}")
+        return result
 
     def _divide(self, instruction: Instruction) -> str:
         """No processor divides vectors of integers, but doubles give the quotient exactly."""
@@ -304,6 +329,14 @@ class Values:
         """LLVM would convert one lane at a time."""
         out, signed, type = self._out, "si" in instruction.op, self._out.wide(instruction.type)
         end = 1 << width(instruction.type) - signed
+        if width(instruction.type) < 32:  # The limits are exact as floats.
+            for test, limit in (("ord", 0), ("ogt", -end * signed), ("olt", end - 1))[not signed :]:
+                other = f"splat ({instruction.args[0].type} {limit}.0)"
+                keeps = out.pure(f"fcmp {test} {source}, {other}")
+                source = source._replace(
+                    text=out.pure(f"select {out.wide('i1')} {keeps}, {source}, {source.type} {other}")
+                )
+            return out.pure(f"trunc {out.wide('i32')} {out.pure(f'fptosi {source} to ' + out.wide('i32'))} to {type}")
         result = out.pure(f"{instruction.op.split('.')[1]} {source} to {type}")
         for test, limit, answer in (("oge", end, end - 1), ("ole", -end * signed, -end * signed), ("uno", 0, 0)):
             beyond = out.pure(f"fcmp {test} {source}, splat ({instruction.args[0].type} {limit}.0)")

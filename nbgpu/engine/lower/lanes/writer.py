@@ -206,7 +206,11 @@ class Writer:
 
     def running(self, first: int, count: int) -> str:
         """Which of those lanes are, as a vector."""
-        bits = self.pure(f"trunc i64 {self.pure(f'lshr i64 {self.mask}, {first}')} to i{count}") if count < 64 else self.mask
+        bits = (
+            self.pure(f"trunc i64 {self.pure(f'lshr i64 {self.mask}, {first}')} to i{count}")
+            if count < 64
+            else self.mask
+        )
         return self.pure(f"bitcast i{count} {bits} to <{count} x i1>")
 
     def load_some(self, type: str, count: int, pointer: str, mask: str) -> str:

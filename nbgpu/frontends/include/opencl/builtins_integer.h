@@ -1,7 +1,12 @@
 // The integer functions, conversions and shuffles.
 
 template <class To, class From> To saturated(From x) {
-    if constexpr (real<From>) {
+    if constexpr (real<From> && sizeof(To) < 4) { // A float holds these limits, and no branch is needed.
+        decltype(x + 0.0f) own = x, least = lowest<To>, most = highest<To>;
+        own = own == own ? own : 0;
+        own = own > least ? own : least;
+        return (int)(own < most ? own : most);
+    } else if constexpr (real<From>) {
         double wide = x;
         return wide != wide ? 0 : wide <= (double)lowest<To> ? lowest<To> : wide >= (double)highest<To> ? highest<To> : (To)wide;
     } else {
