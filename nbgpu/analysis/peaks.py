@@ -20,7 +20,8 @@ from nbgpu.runtime.geometry import Threads
 from nbgpu.runtime.launch import LaunchRequest
 
 _KERNELS = Path(__file__).with_name("peaks.c")
-_CHAINS = 64
+_CHAINS, _CHAINS_OF_LANES = 64, 3
+"""In the engine each takes several registers, and more would be spilled."""
 _RUNS = 3
 _LONG_ENOUGH = 0.01
 _LARGEST_ARRAY = 256 << 20
@@ -43,10 +44,11 @@ def find(gpu: str | Peaks) -> Peaks:
 @functools.lru_cache(maxsize=16)
 def _measure(device: Device) -> Peaks:
     """What two small kernels reach, which a GPU's best code may exceed a little."""
-    language, options = device.spec.languages[0], Options().changed(defines={"CHAINS": _CHAINS}, bounds=False)
+    language, on_cpu = device.spec.languages[0], device.kind == "cpu"
+    chains = _CHAINS_OF_LANES if device.spec.backend == "cpu" else _CHAINS
+    options = Options().changed(defines={"CHAINS": chains}, bounds=False)
     build = device.build(Unit(Source.from_text(_KERNELS.read_text()), {}, language, options))
     kernels = {kernel.name: kernel for kernel in build.kernels}
-    on_cpu = device.kind == "cpu"
     count = min(_LARGEST_ARRAY // (4 if on_cpu else 1), device.total_memory // 16) >> 20 << 18
     source, target = np.zeros(count, np.float32), np.zeros(count, np.float32)
 
@@ -60,4 +62,4 @@ def _measure(device: Device) -> Peaks:
     while (seconds := best("multiply_add", threads, target[:threads], rounds)) < _LONG_ENOUGH and rounds < 1 << 20:
         rounds *= 4
     origin = "measured on the CPU" if on_cpu else "measured"
-    return Peaks(f"{device.id} ({device.name})", 2 * _CHAINS * threads * rounds / seconds, bandwidth, None, origin)
+    return Peaks(f"{device.id} ({device.name})", 2 * chains * threads * rounds / seconds, bandwidth, None, origin)

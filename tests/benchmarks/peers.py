@@ -128,7 +128,7 @@ def main(words):
     table("Kernels written after the tuning", workloads.later())
     times = {each.name.split(", 512")[0]: each.ours for each in results}
     slowest = sorted(results, key=lambda each: each.speed_up)[1]
-    means = [statistics.geometric_mean(seconds) for seconds in zip(*((r.ours, min(r.peers)) for r in results))]
+    means = np.exp(np.log([(each.ours, min(each.peers)) for each in results]).mean(axis=0))
     targets = [
         report.Row("geometric mean", means[0], "the faster peer", means[1], 0.5),
         report.Row("worst but one", slowest.ours, "the faster peer", min(slowest.peers), 1.25),

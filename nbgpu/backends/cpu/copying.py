@@ -1,4 +1,4 @@
-"""Copies of large arrays, on several cores: one core cannot use all of the memory's bandwidth, nor fault in pages quickly."""
+"""Copies of large arrays on several cores, as one can neither use all of the bandwidth nor fault in pages quickly."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def copy(target: HostArray, source: HostArray, is_untouched: bool = False) -> No
     axis = next((axis for axis, length in enumerate(target.shape) if length >= 4 * parts), 0)
     first, *others = zip(*(np.array_split(array, parts, axis) for array in (target, source)), strict=True)
     with ThreadPoolExecutor(len(others)) as pool:
-        jobs = [pool.submit(np.copyto, *pair, casting="no") for pair in others]
-        np.copyto(*first, casting="no")
+        jobs = [pool.submit(np.copyto, to, part, "no") for to, part in others]
+        np.copyto(first[0], first[1], "no")
     for job in jobs:
         job.result()

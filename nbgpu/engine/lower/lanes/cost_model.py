@@ -6,6 +6,7 @@ from nbgpu.engine.ir import Function, Instruction, Value
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.memory import VectorMemory, Way
 from nbgpu.engine.lower.lanes.read_ahead import Walks
+from nbgpu.engine.lower.lanes.scalarize import number
 from nbgpu.engine.lower.lanes.target import Unsuitable
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import VECTOR_MATHS
@@ -13,6 +14,8 @@ from nbgpu.engine.lower.lanes.vector_units import VectorUnit
 
 _LARGEST_WIDE = 2000
 """Instructions, with registers of 64 bytes."""
+_LARGE_ITEM = 16
+"""Bytes. A `float4` takes four times the registers."""
 _PASSES = 16
 """What a loop is taken to repeat."""
 
@@ -43,7 +46,9 @@ def widths(function: Function, unit: VectorUnit) -> list[int]:
     carried = max(4 * types.count("float") + 8 * types.count("double") for types in phis)
     is_spilled_only_if_wide = 32 * carried <= unit.bytes * unit.registers < 64 * carried
     is_slow_to_compile = sum(1 for _ in function) * (64 // unit.bytes) > _LARGEST_WIDE
-    return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile else [64, 32, 16]
+    lengths = (number(call.args[3]) or 0 for call in function if call.callee == "@lanes.check")
+    has_large_items = max(lengths, default=0) >= _LARGE_ITEM
+    return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile or has_large_items else [64, 32, 16]
 
 
 def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMemory, walks: Walks) -> None:

@@ -80,7 +80,7 @@ class LaneOffsets:
             is_exact = known and (op == "sext" or known[0] >= 0) and known[1] - known[0] + _FARTHEST < 1 << bits
             if low is None and is_exact and self[instruction.args[0]]:
                 return first._replace(zeros=zeros)
-            return low and Offsets(low, zeros)
+            return Offsets(low, zeros) if low else None
         if low is None or other is None:
             return None
         if op in _BITWISE:

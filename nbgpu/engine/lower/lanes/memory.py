@@ -44,7 +44,7 @@ class VectorMemory:
         self._graph, self._uniformity, self._values, self._out = graph, uniformity, values, writer
         self._warp, self._patterns, self._bounds, self._walks, self._unit = writer.warp, patterns, bounds, walks, unit
         self._permutations = Permutations(writer, unit)
-        self.emptied: dict[FlowNode | None, list[str]] = {}
+        self.emptied: dict[FlowNode, list[str]] = {}
         """What each block sets to zero, as it leads to a loop that reads ahead."""
 
     def way(self, node: FlowNode, instruction: Instruction, check: Instruction | None = None) -> Way:
@@ -169,8 +169,9 @@ class VectorMemory:
             out.variable("i64", 8),
         )
         vectors = out.get(f"getelementptr i8, ptr {record}, i64 {abi.Ahead.vectors.offset}")
-        self.emptied.setdefault(walk.scope.header.dominator, []).append(record)
-        self.emptied.setdefault(walk.loop.header.dominator, []).append(count)
+        for loop, variable in ((walk.scope, record), (walk.loop, count)):
+            for edge in (edge for edge in loop.header.sources if edge.source is not loop.latch):
+                self.emptied.setdefault(edge.source, []).append(variable)
         with out.unless(out.get(f"icmp ne i64 {out.get(f'load i64, ptr {count}')}, 0")):
             most = out.get(f"select i1 {self._stays_true(walk, depth)}, i64 {depth}, i64 1")
             address = self._patterns.of(instruction.args[0])._replace(form=SCATTERED)

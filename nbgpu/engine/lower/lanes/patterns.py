@@ -24,6 +24,7 @@ class Patterns:
     ) -> None:
         self._graph, self._ranges, self._uniformity, self._values, self._out = graph, ranges, uniformity, values, writer
         self._warp, self._guesses = writer.warp, Guesses(graph, uniformity)
+        self._prefetched: set[object] = set()
         self._order = {name: place for place, name in enumerate(graph.definitions)}
         self._lane_offsets, self._trails = LaneOffsets(graph, ranges, uniformity, writer.warp.row), 0
 
@@ -115,6 +116,10 @@ class Patterns:
         is_line = self._warp.block[0] == self._warp.threads
         if is_own or (is_inner and not (is_line and loop and not loop.outer)) or self._trails == TRAILS:
             return
+        record = (self._values.node, frozenset(address.whole.terms.items()), address.whole.constant // 64)
+        if record in self._prefetched:
+            return
+        self._prefetched.add(record)
         starts = self.starts(address)
         trail = out.get(f"getelementptr [{TRAILS} x i64], ptr %trails, i64 {out.own('warp')}, i64 {self._trails}")
         self._trails += 1

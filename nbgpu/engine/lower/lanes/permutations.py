@@ -16,7 +16,7 @@ _FEW = 4
 
 
 class Permutations:
-    """`offsets` are a row's, in bytes from its first lane. Nothing before the lowest or after the highest is touched."""
+    """`offsets` are a row's, in bytes from its first lane. Nothing outside their range is touched."""
 
     def __init__(self, writer: Writer, unit: VectorUnit) -> None:
         self._out, self._unit, self._spelled_out = writer, unit, 0

@@ -49,7 +49,7 @@ class Walks:
             if (found := self._rivals(whole, outer)) is None:
                 break
             scope, rivals = outer, found
-        return scope and Walk(loop, scope, counters, rivals)
+        return Walk(loop, scope, counters, rivals) if scope else None
 
     def _rivals(self, whole: Sum, loop: Loop) -> list[tuple[int, int]] | None:
         """None if the loop may change what is read."""

@@ -26,6 +26,8 @@ _PRIMITIVES = EFFECTS | {"thread", "lane", "field", "table", "shared", "region",
 _SUFFIXES = re.compile(r"(\.(v\d+)?(i|f|bf|p)\d+)+$")
 _FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 _WORDS = {"true": "1", "false": "0", "null": "0"}
+_PROMISES = ("nsw", "nuw", "nneg", "samesign", "disjoint", "exact")
+"""Idle lanes need not keep these."""
 _MOST_PARTS = 64
 _LONGEST_INLINE = {"memcpy": 64, "memmove": 64, "memset": 256}
 
@@ -139,7 +141,7 @@ class _Flattener:
         return self._rearrange(instruction, args, len(types))
 
     def _each(self, op: str, types: list[str], args: list[list[Value]], flags: str = "") -> list[Value]:
-        kept = " ".join(word for word in flags.split() if word not in ("nsw", "nuw", "nneg", "samesign", "disjoint"))
+        kept = " ".join(word for word in flags.split() if word not in _PROMISES)
         op = "add" if "disjoint" in flags else op
         return [
             self._arithmetic(op, type, [parts[index % len(parts)] for parts in args], kept)

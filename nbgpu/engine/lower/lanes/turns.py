@@ -98,7 +98,7 @@ class Turns:
         out.do(f"switch i64 {out.get(f'call i64 @llvm.cttz(i64 {left}, i1 true)')}, label %turns.{first} [{cases}]")
 
     def _open_loops(self) -> None:
-        """In a strip of tiles, a warp goes through all the blocks before the next does: memory is then used in order."""
+        """In a strip of tiles, one warp goes through all blocks before the next does, and so uses memory in order."""
         out, own = self._out, self._out.own
         out.start(own("turns"))
         for name, _ in self._loops():
