@@ -11,7 +11,7 @@ MOST_FAULTS = 8
 SITE_BITS = 20
 BUFFERS = 4
 TRAILS = 16
-AHEAD_BYTES = 64
+BATCH_BYTES = 64
 ALIGNMENT_SHIFT = 28
 ORIGIN_SHIFT = 24
 MOST_ORIGINS = 15
@@ -357,7 +357,6 @@ class Team(Structure):
         ("trails", c_uint64 * 16 * 64),
         ("passes", c_uint64),
         ("pitch", c_uint64),
-        ("ahead", c_uint64),
         ("lockstep_round", c_uint64),
         ("earliest_failure", c_uint64),
         ("rounds", c_uint64 * 64),
@@ -383,10 +382,11 @@ class AccessSite(Structure):
     )
 
 
-class Ahead(Structure):
+class Batch(Structure):
     _fields_ = (
         ("lanes", c_uint64),
-        ("unused", c_uint64 * 7),
+        ("count", c_uint64),
+        ("unused", c_uint64 * 6),
         ("addresses", c_uint64 * 64),
         ("vectors", c_uint64 * 512),
     )

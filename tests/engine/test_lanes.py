@@ -226,6 +226,9 @@ ULPS = {
     "powf": (np.power, 1),
     "exp": (np.exp, 1.5),
     "log": (np.log, 1.5),
+    "sin": (np.sin, 1.5),
+    "cos": (np.cos, 1.5),
+    "pow": (np.power, 2),
 }
 
 
@@ -242,7 +245,7 @@ def test_vector_maths(name):
             dtype
         )
         y, out = np.resize(np.concatenate([special, rng.normal(0, 5, 1002)]), x.size).astype(dtype), np.zeros_like(x)
-        arguments = [x, y][: 1 + (name == "powf")]
+        arguments = [x, y][: 1 + name.startswith("pow")]
         source = f"""__global__ void k(const {type}* x, const {type}* y, {type}* out, int n) {{
             int i = blockIdx.x * blockDim.x + threadIdx.x;
             if (i < n) out[i] = {name}({", ".join(["x[i]", "y[i]"][: len(arguments)])});

@@ -16,7 +16,7 @@ EXPORTS = {
         dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET"),
         ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS"],
     ),
-    "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site", Ahead="Ahead"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS", "AHEAD_BYTES"]),
+    "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site", Batch="Batch"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS", "BATCH_BYTES"]),
     "observers/checker.c": (
         dict(ObserverHeader="Header", CheckerRecord="Finding", Mark="Mark", Marks="Marks"),
         dict(AccessFlag="READ", NoteKind="NOTE_MARK", Trait="READ_ONLY", CheckerProblem="RACE", Hint="HINT_BARRIER_FLAG"),

@@ -32,6 +32,8 @@ class Address(NamedTuple):
     """With no one pitch, the bytes from a row's first lane to each."""
     reach: tuple[int, int] = (0, 0)
     """And the least and the most that the subscript is ahead of that lane's."""
+    running: tuple[str, str] | None = None
+    """If only the running lanes are to be checked: the first and the last of them."""
 
     def lane_offsets(self, row: int) -> tuple[int, ...]:
         return self.offsets or tuple(lane * self.pitch for lane in range(row))

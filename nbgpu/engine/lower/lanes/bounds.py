@@ -113,6 +113,10 @@ class Bounds:
         """Whether every lane's access is where its row says, and inside the array."""
         out, length = self._out, int(check.args[2].text)
         offset = address._replace(fixed=address.fixed.plus(self._ranges.sum(check.args[1]), -1))
+        if address.running:
+            start, limit = self._patterns.starts(offset)[0], self._limit(check, 0)
+            ends = (out.pure(f"add i64 {start}, {out.pure(f'mul i64 {lane}, {address.pitch}')}") for lane in address.running)
+            return out.every([*(out.pure(f"icmp ult i64 {end}, {limit}") for end in ends), *self._patterns.unwrapped(address)])
         least, most = min(lanes := address.lane_offsets(self._warp.row)), max(lanes)
         limit = self._limit(check, most - least)
         lows = [out.pure(f"add i64 {start}, {least}") if least else start for start in self._patterns.starts(offset)]
@@ -135,7 +139,7 @@ class Bounds:
         return out.pure(f"call i64 @llvm.umin(i64 {limit}, i64 {out.pure(f'call i64 @llvm.smax(i64 {end}, i64 0)')})")
 
     def is_direct(self, address: Address, size: int, check: Instruction | None) -> tuple[str, bool]:
-        """When the running lanes may go straight to their rows, and whether the idle lanes' memory is then there too."""
+        """When the running lanes may go straight to their rows, and whether idle ones may then read theirs."""
         inside = self._inside(check, address) if check else ""
         for checked, length, condition in () if check else self._checked:
             if checked.terms == address.whole.terms and 0 <= address.whole.constant - checked.constant <= length - size:
@@ -252,7 +256,7 @@ class Bounds:
         return address.form == INDEXED and address.scale & (address.scale - 1) == 0
 
     def all_inside(self, check: Instruction | None, address: Address, lanes: str = "") -> str:
-        """Of those lanes, or the running ones, if it `has_indices`. These are then right as signed numbers. A no may be wrong."""
+        """Of those lanes, or the running ones. Their indices are then right as signed numbers. A no may be wrong."""
         if check is None:
             out, type = self._out, self._out.wide("i32")
             sizes = self.indices(address)

@@ -17,13 +17,13 @@ from nbgpu.engine.lower.lanes.flow import ACCESSES, COLLECTIVE, EFFECTS, SERVICE
 from nbgpu.engine.lower.lanes.memory import VectorMemory
 from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.ranges import Ranges
-from nbgpu.engine.lower.lanes.read_ahead import Walks
 from nbgpu.engine.lower.lanes.target import Warp
 from nbgpu.engine.lower.lanes.turns import Turns
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.value_storage import ValueStorage
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
+from nbgpu.engine.lower.lanes.walks import Walks
 from nbgpu.engine.lower.lanes.writer import Writer
 
 
@@ -45,7 +45,7 @@ class VectorFunction:
         patterns = Patterns(graph, ranges, uniformity, self._values, out)
         self._bounds, self.walks = (
             Bounds(graph, ranges, uniformity, self._values, patterns, out),
-            Walks(graph, ranges, pointers),
+            Walks(graph, ranges, uniformity, pointers),
         )
         self.memory = VectorMemory(graph, uniformity, self._values, patterns, self._bounds, self.walks, out, unit)
         privatized = PrivatizedAtomics(graph, ranges, pointers)
@@ -64,7 +64,7 @@ class VectorFunction:
             self._block(node)
             bodies.append(out.rows)
         out.rows, out.known = [], {}
-        self.stack_bytes = self.turns.open()
+        self.stack_bytes = self.turns.open(self.memory.has_scattered)
         for rows in reversed(bodies):
             out.rows += rows
         self.turns.close()
@@ -98,8 +98,7 @@ class VectorFunction:
             out.start(label)
         for value in self._unset.get(node, ()):
             self._put(value, ["undef"] * len(self._storage.places(value)))
-        for count in self.memory.emptied.get(node, ()):
-            out.do(f"store i64 0, ptr {count}")
+        self.memory.enter(node)
         self._tell_progress(node)
         needed, check = self._needed(node), None
         for instruction in node.body:
@@ -197,6 +196,7 @@ class VectorFunction:
     def _take(self, edge: Edge, mask: str) -> None:
         """All values are read before any is set, since one phi may feed another."""
         out, updates = self._out, []
+        self.memory.leave(edge)
         for name, value in edge.writes.items():
             variable = Value(value.type, name)
             parts, home = self._values.at_home(value, variable), self._storage[variable]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from nbgpu.engine.ir import Function, Instruction, Value
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.memory import VectorMemory, Way
-from nbgpu.engine.lower.lanes.read_ahead import Walks
 from nbgpu.engine.lower.lanes.scalarize import number
 from nbgpu.engine.lower.lanes.target import Unsuitable
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import VECTOR_MATHS
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
+from nbgpu.engine.lower.lanes.walks import Walks
 
 _LARGEST_WIDE = 2000
 """Instructions, with registers of 64 bytes."""
@@ -27,7 +27,7 @@ _ACCESSES: dict[Way, tuple[int, int]] = {
     "rows": (6, 30),
     "segments": (12, 30),
     "shuffled": (12, 30),
-    "ahead": (25, 30),
+    "walk": (25, 30),
     "strided": (30, 30),
     "scattered": (55, 50),
 }
@@ -47,7 +47,7 @@ def widths(function: Function, unit: VectorUnit) -> list[int]:
     is_spilled_only_if_wide = 32 * carried <= unit.bytes * unit.registers < 64 * carried
     is_slow_to_compile = sum(1 for _ in function) * (64 // unit.bytes) > _LARGEST_WIDE
     lengths = (number(call.args[3]) or 0 for call in function if call.callee == "@lanes.check")
-    has_large_items = max(lengths, default=0) >= _LARGE_ITEM
+    has_large_items = max(lengths, default=0) >= _LARGE_ITEM and all(call.callee != "@lanes.barrier" for call in function)
     return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile or has_large_items else [64, 32, 16]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from nbgpu.engine.ir import Builder, Instruction, Value
@@ -10,7 +11,7 @@ from nbgpu.engine.lower.lanes.flow import EFFECTS, FlowGraph, FlowNode
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 
-_WIDEST = 8
+_WIDEST, _MOST_MEMBERS = 8, 8
 
 
 def join_accesses(graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, rows: int) -> bool:
@@ -24,12 +25,13 @@ def join_accesses(graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, rows
             if origin(address.whole, graph, "private") or (is_rows and abs(address.pitch) <= size):
                 continue
             fills = is_rows and address.pitch == size * len(run) and (address.by_row or rows == 1)
-            if fills and run[0].op == "store" and len(run) <= 4 and (address.pitch > _WIDEST or len(run) == 3):
+            if fills and run[0].op == "store" and len(run) <= _MOST_MEMBERS and _WIDEST % address.pitch:
                 record = Instruction("record", "void", [run[0].args[0], *(store.args[1] for store in run)])
                 if len({value.type for value in record.args[1:]}) == 1:
                     replacements |= {store: [] for store in run} | {run[-1]: [record]}
                     continue
-            while (count := 1 << max(min(len(run), _WIDEST // size).bit_length() - 1, 0)) > 1:
+            widest = math.gcd(address.pitch, _WIDEST) if is_rows else _WIDEST
+            while (count := 1 << max(min(len(run), widest // size).bit_length() - 1, 0)) > 1:
                 group, run = run[:count], run[count:]
                 replacements |= {access: [] for access in group}
                 replacements |= {group[0]: _load(group)} if group[0].op == "load" else {group[-1]: _store(group)}

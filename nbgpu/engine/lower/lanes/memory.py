@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Literal
 
-from nbgpu.engine import abi
-from nbgpu.engine.ir import Instruction
+from nbgpu.engine.ir import Instruction, Value
 from nbgpu.engine.lower.lanes import addresses
-from nbgpu.engine.lower.lanes.addresses import ARGUMENTS, ROWS, SCATTERED, Address, accessed
+from nbgpu.engine.lower.lanes.addresses import ROWS, Address, accessed
+from nbgpu.engine.lower.lanes.batches import Batches
 from nbgpu.engine.lower.lanes.bounds import Bounds
-from nbgpu.engine.lower.lanes.flow import FlowGraph, FlowNode
+from nbgpu.engine.lower.lanes.flow import Edge, FlowGraph, FlowNode
 from nbgpu.engine.lower.lanes.likely_strides import Guess
 from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.permutations import Permutations
 from nbgpu.engine.lower.lanes.ranges import Sum
-from nbgpu.engine.lower.lanes.read_ahead import Walk, Walks
 from nbgpu.engine.lower.lanes.scalarize import width
 from nbgpu.engine.lower.lanes.segments import Segments
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
+from nbgpu.engine.lower.lanes.walks import Walks
 from nbgpu.engine.lower.lanes.writer import Writer
-from nbgpu.engine.program import BASE_OFFSET, SIZE_OFFSET
+from nbgpu.engine.program import SLOT_START
 
 _LONG_PERIOD = 16
 
-Way = Literal["uniform", "broadcast", "rows", "segments", "shuffled", "ahead", "strided", "scattered"]
+Way = Literal["uniform", "broadcast", "rows", "segments", "shuffled", "walk", "strided", "scattered"]
 
 
 class VectorMemory:
@@ -44,8 +43,14 @@ class VectorMemory:
         self._graph, self._uniformity, self._values, self._out = graph, uniformity, values, writer
         self._warp, self._patterns, self._bounds, self._walks, self._unit = writer.warp, patterns, bounds, walks, unit
         self._permutations = Permutations(writer, unit)
-        self.emptied: dict[FlowNode, list[str]] = {}
-        """What each block sets to zero, as it leads to a loop that reads ahead."""
+        self._batches = Batches(values, patterns, bounds, writer)
+        self._own_items: dict[tuple[str, object], tuple[Value, list[str]]] = {}
+        """What this block has loaded from threads' own arrays, each with its array."""
+        self.has_scattered = False
+
+    def enter(self, node: FlowNode) -> None:
+        self._own_items = {}
+        self._batches.enter(node)
 
     def way(self, node: FlowNode, instruction: Instruction, check: Instruction | None = None) -> Way:
         """How it is expected to go."""
@@ -69,14 +74,18 @@ class VectorMemory:
             return "segments"
         if likely and likely.stride == size and not offsets and likely.period >= _LONG_PERIOD:
             return "rows"
-        if is_load and self._walks.of(node, instruction, check):
-            return "ahead"
+        if self._walks.of(node, instruction, check):
+            return "walk"
         return "strided" if offsets else "scattered"
 
     def load(self, instruction: Instruction, check: Instruction | None) -> None:
         out, type, address = self._out, instruction.type, self._patterns.of(instruction.args[0])
         load, way = "load volatile" if instruction.flags else "load", self.way(self._values.node, instruction, check)
-        if way == "uniform":
+        self._note(way)
+        key = type, (frozenset(address.whole.terms.items()), address.whole.constant)
+        if key in self._own_items and not instruction.flags:
+            parts = self._own_items[key][1]
+        elif way == "uniform":
             constant = ", !invariant.load !{}" * bool(addresses.origin(address.whole, self._graph, "table"))
             parts = [out.get(f"{load} {type}, {self._patterns.pointers(address)[0]}, align 1{constant}")]
         elif way == "broadcast":
@@ -85,18 +94,29 @@ class VectorMemory:
             if self._uniformity[instruction.value].varying:
                 parts = [out.join_rows(type, [out.splat(type, value, self._warp.row) for value in parts])]
         elif way == "rows" and (found := self._patterns.as_rows(address, accessed(instruction))):
-            parts = [self._load_rows(instruction, check, *found)]
+            parts = [self._load_rows(instruction, check, self._from_first_running(found[0], check), found[1])]
         elif way == "segments":
             segments = self._segments(address)
             ways = (lambda: segments.load(type)), (lambda: self._load_slowly(instruction, check))
             parts = [out.either(segments.hold(check, True), *ways, out.wide(type))]
-        elif way == "ahead" and (walk := self._walks.of(self._values.node, instruction, check)):
-            parts = [self._load_ahead(instruction, check, walk)]
+        elif way == "walk" and (walk := self._walks.of(self._values.node, instruction, check)):
+            parts = [self._batches.load(instruction, check, walk)]
         elif way == "shuffled" or (way == "strided" and self._permutations.spells_out()):
-            parts = [self._load_shuffled(instruction, check, self._patterns.with_offsets(address))]
+            rows = self._from_first_running(self._patterns.with_offsets(address), check)
+            parts = [self._load_shuffled(instruction, check, rows)]
         else:
             parts = [self._load_slowly(instruction, check)]
+        if array := self._interleaved(address):
+            self._own_items[key] = array, parts
         self._values.define(instruction.value, parts)
+
+    def _note(self, way: Way) -> None:
+        self.has_scattered |= way in ("strided", "scattered")
+
+    def _interleaved(self, address: Address) -> Value | None:
+        """Its array, if that is a thread's own and is reached in no other way."""
+        array = addresses.origin(address.whole, self._graph, "private")
+        return array if array and self._graph.definitions[array.text].args[2:] else None
 
     def _segments(self, address: Address) -> Segments:
         pitch, period = self._patterns.likely(address) or Guess()
@@ -105,6 +125,13 @@ class VectorMemory:
     def _load_slowly(self, instruction: Instruction, check: Instruction | None) -> str:
         self._bounds.move("load", accessed(instruction), self._patterns.of(instruction.args[0]), check)
         return self._out.fetch(0, instruction.type)
+
+    def _from_first_running(self, rows: Address, check: Instruction | None) -> Address:
+        """In `if (t >= step) s[t - step]`, idle lanes are outside in the usual case. Shared arrays have room for that."""
+        is_row = self._warp.rows == 1 and 0 < rows.pitch * self._warp.row < SLOT_START and not rows.offsets
+        if not (check and is_row and addresses.origin(rows.whole, self._graph, "shared") and self._may_be_partial()):
+            return rows
+        return self._patterns.rebased(rows)
 
     def _may_read(self, rows: Address, size: int, check: Instruction | None) -> str:
         """For all lanes."""
@@ -161,40 +188,13 @@ class VectorMemory:
             out.wide(type),
         )
 
-    def _load_ahead(self, instruction: Instruction, check: Instruction | None, walk: Walk) -> str:
-        out, size, whole = self._out, accessed(instruction), self._out.wide(instruction.type)
-        depth = abi.AHEAD_BYTES // size
-        record, count = (
-            out.variable(f"[{ctypes.sizeof(abi.Ahead)} x i8]", ctypes.sizeof(abi.Ahead)),
-            out.variable("i64", 8),
-        )
-        vectors = out.get(f"getelementptr i8, ptr {record}, i64 {abi.Ahead.vectors.offset}")
-        for loop, variable in ((walk.scope, record), (walk.loop, count)):
-            for edge in (edge for edge in loop.header.sources if edge.source is not loop.latch):
-                self.emptied.setdefault(edge.source, []).append(variable)
-        with out.unless(out.get(f"icmp ne i64 {out.get(f'load i64, ptr {count}')}, 0")):
-            most = out.get(f"select i1 {self._stays_true(walk, depth)}, i64 {depth}, i64 1")
-            address = self._patterns.of(instruction.args[0])._replace(form=SCATTERED)
-            self._bounds.call(f"read_ahead{size}", address, check, -1, most, f"ptr {record}")
-            out.do(f"store i64 {out.get('load i64, ptr %ahead')}, ptr {count}")
-        left = out.get(f"load i64, ptr {count}")
-        out.do(f"store i64 {out.get(f'add i64 {left}, -1')}, ptr {count}")
-        place = out.get(f"getelementptr {whole}, ptr {vectors}, i64 {out.get(f'sub i64 {depth}, {left}')}")
-        return out.get(f"load {whole}, ptr {place}, align 64")
-
-    def _stays_true(self, walk: Walk, depth: int) -> str:
-        """Whether what is read now is what the next passes would read."""
-        out, conditions = self._out, []
-        for index, signed, step in walk.counters:
-            last = f"splat (i32 {(1 << 32 - signed) - 1 - step * depth})"
-            wraps = out.pure(f"icmp {'s' if signed else 'u'}gt {out.wide('i32')} {self._values.vector(index)}, {last}")
-            conditions.append(out.pure(f"icmp eq i64 {out.pure(f'and i64 {out.to_bits(wraps)}, {out.mask}')}, 0"))
-        for pair in walk.rivals:
-            bases = [out.from_table(ARGUMENTS, offset + BASE_OFFSET) for offset in pair]
-            for offset, base, other in zip(pair, bases, bases[::-1], strict=True):
-                size = out.from_table(ARGUMENTS, offset + SIZE_OFFSET)
-                conditions.append(out.pure(f"icmp uge i64 {out.pure(f'sub i64 {other}, {base}')}, {size}"))
-        return out.every(conditions)
+    def leave(self, edge: Edge) -> None:
+        """Ends the stores that the loops which it leaves have put off."""
+        for loop in (loop for loop in edge.source.loops() if edge.target not in loop.nodes):
+            for node in (node for node in self._graph.nodes if node.loop is loop):
+                for store in (each for each in node.body if each.op == "store" and self.way(node, each) == "walk"):
+                    if walk := self._walks.of(node, store):
+                        self._batches.flush(store, walk)
 
     def store_record(self, instruction: Instruction) -> None:
         """Each lane writes all the members of one element."""
@@ -203,12 +203,11 @@ class VectorMemory:
         vectors, size = [self._values.vector(value) for value in members], width(type) // 8
 
         def direct() -> None:
-            lanes, (first, second, *rest) = self._warp.width, vectors
-            third, fourth = [*rest, "poison", "poison"][:2]
-            pairs = [out.pick(type, lanes, *pair, range(2 * lanes)) for pair in ((first, second), (third, fourth))]
+            lanes, padded = self._warp.width, 1 << (count - 1).bit_length()
+            joined = out.join(type, lanes, [*vectors, *["poison"] * (padded - count)])
             for index, place in enumerate(self._patterns.pointers(address)):
                 order = (member * lanes + index * row + lane for lane in range(row) for member in range(count))
-                items = out.pick(type, 2 * lanes, pairs[0], pairs[1], order)
+                items = out.pick(type, padded * lanes, joined, "poison", order)
                 out.do(f"store <{row * count} x {type}> {items}, {place}, align 1")
 
         def indirect() -> None:
@@ -224,7 +223,10 @@ class VectorMemory:
 
     def store(self, instruction: Instruction, check: Instruction | None) -> None:
         out, size, address = self._out, accessed(instruction), self._patterns.of(instruction.args[0])
-        value, way = instruction.args[1], self.way(self._values.node, instruction)
+        value, way = instruction.args[1], self.way(self._values.node, instruction, check)
+        self._note(way)
+        array = self._interleaved(address)
+        self._own_items = {key: known for key, known in self._own_items.items() if known[0] != array}
         if way == "uniform" and self._uniformity[value].uniform:
             store, pointer = "store volatile" if instruction.flags else "store", self._patterns.pointers(address)[0]
             out.do(f"{store} {value.type} {self._values.scalar(value)}, {pointer}, align 1")
@@ -236,22 +238,29 @@ class VectorMemory:
             self._bounds.move("store", size, address, check)
 
         if way == "rows" and (found := self._patterns.as_rows(address, size)) and self._rows_differ(found[0]):
-            rows, conditions = found
+            rows, conditions = self._from_first_running(found[0], check), found[1]
             self._patterns.prefetch(rows)
             direct, is_there = self._bounds.is_direct(rows, size, check)
             how = self._how_to_store(instruction, rows, is_there)
             direct = out.every([*conditions, direct, *[out.all_running()] * (how == "whole")])
             out.either(direct, lambda: self._store_rows(instruction, rows, vector, how), indirect)
+        elif way == "walk" and (walk := self._walks.of(self._values.node, instruction, check)):
+            self._batches.store(instruction, check, walk, indirect)
         elif way == "segments":
             segments = self._segments(address)
             out.either(segments.hold(check, False), lambda: segments.store(value.type, vector), indirect)
         elif way == "shuffled" or (way == "strided" and address.pitch and self._permutations.spells_out()):
-            rows = self._patterns.with_offsets(address)
-            is_whole = way == "shuffled" and self._rows_differ(rows)
-            write = self._permutations.store if is_whole else self._permutations.store_each
-            direct = out.every([self._bounds.is_direct(rows, size, check)[0], out.all_running()])
-            offsets = rows.lane_offsets(self._warp.row)
-            out.either(direct, lambda: write(self._patterns.pointers(rows), offsets, value.type, vector), indirect)
+            rows = self._from_first_running(self._patterns.with_offsets(address), check)
+            direct, offsets = self._bounds.is_direct(rows, size, check)[0], rows.lane_offsets(self._warp.row)
+            is_masked = way == "shuffled" and self._rows_differ(rows) and self._may_be_partial()
+
+            def write() -> None:
+                if way == "shuffled" and self._rows_differ(rows):
+                    self._permutations.store(self._patterns.pointers(rows), offsets, value.type, vector, is_masked)
+                else:
+                    self._permutations.store_each(self._patterns.pointers(rows), offsets, value.type, vector)
+
+            out.either(direct if is_masked else out.every([direct, out.all_running()]), write, indirect)
         else:
             indirect()
 

@@ -98,6 +98,20 @@ class Patterns:
             rows = rows._replace(subscript=stand_in, scale=count, signed=signed, reach=(min(own), max(own)))
         return rows
 
+    def rebased(self, rows: Address) -> Address:
+        """One row, from the subscript of its first running lane: an idle one's may have wrapped around."""
+        out = self._out
+        first, zeros = (out.pure(f"call i64 @llvm.{name}(i64 {out.mask}, i1 true)") for name in ("cttz", "ctlz"))
+        rows = rows._replace(running=(first, out.pure(f"xor i64 {zeros}, 63")))
+        if not rows.subscript:
+            return rows
+        steps = out.pure(f"mul i32 {out.pure(f'trunc i64 {first} to i32')}, {rows.step}")
+        index, back = Value("i32", ir.fresh()), Value("i64", ir.fresh())
+        for stand_in, scalar in ((index, out.pure(f"add i32 {self._values.scalar(rows.subscript)}, {steps}")), (back, first)):
+            self._uniformity.assume(stand_in, Shape())
+            self._values.define(stand_in, [scalar])
+        return rows._replace(subscript=index, fixed=rows.fixed.plus(Sum({back: -rows.scale * rows.step})))
+
     def _suppose(self, value: Value, stride: int) -> tuple[Value, str]:
         """A value that goes on from each row's first lane with this stride, and whether the running lanes agree."""
         out, warp, whole = self._out, self._warp, self._out.wide(value.type)

@@ -74,8 +74,8 @@ class Permutations:
             result = out.pick(type, count, result, part, blend) if result else part
         return result
 
-    def store(self, pointers: Sequence[str], offsets: Sequence[int], type: str, vector: str) -> None:
-        """If it `stores_whole`. All lanes must be running."""
+    def store(self, pointers: Sequence[str], offsets: Sequence[int], type: str, vector: str, some_idle: bool) -> None:
+        """If it `stores_whole`."""
         out, size, lanes = self._out, width(type) // 8, self._out.warp.width
         chunks = [(pointer, chunk) for pointer in pointers for chunk in self._chunks(offsets, size)]
         for number, (pointer, chunk) in enumerate(chunks):
@@ -86,6 +86,11 @@ class Permutations:
                     type, lanes, vector, "poison", ("poison" if lane is None else lane for lane in sources)
                 )
                 mask = listed("i1", (int(lane is not None) for lane in sources))
+                if some_idle:
+                    places = (lanes if lane is None else lane for lane in sources)
+                    running = out.pure(f"sext {out.wide('i1')} {out.from_bits(out.mask)} to {out.wide(f'i{8 * size}')}")
+                    running = out.pick(f"i{8 * size}", lanes, running, "zeroinitializer", places)
+                    mask = out.pure(f"icmp slt <{length} x i{8 * size}> {running}, zeroinitializer")
                 out.store_some(type, length, items, self._at(pointer, start), mask)
 
     def store_each(self, pointers: Sequence[str], offsets: Sequence[int], type: str, vector: str) -> None:

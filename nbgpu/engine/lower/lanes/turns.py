@@ -40,13 +40,15 @@ class Turns:
         self._counts_votes = any(instruction.op == "votes" and instruction.name in used for _, instruction in graph)
         self._regions = sorted({node.region for node in graph.nodes})
         self.takes_strips = _may_interleave_blocks(graph)
+        self._keeps_tiles = False
         values.block_x = "%block.x" * self.takes_strips
 
     def label(self, node: FlowNode | None) -> str:
         return f"%block{node.index}" if node else self._out.own("next")
 
-    def open(self) -> int:
-        """Gives the bytes that it takes on the stack."""
+    def open(self, keeps_tiles: bool) -> int:
+        """Gives the bytes that it takes on the stack. Accesses that are not by rows gain by a tile's nearness."""
+        self._keeps_tiles = keeps_tiles or self._warp.block[0] == self._warp.threads
         out, warp = self._out, self._warp
         variables, frame = self._storage.place()
         private, frames = round_up(self._values.private_bytes, 64), warp.warps if self._barriers else 1
@@ -112,10 +114,10 @@ class Turns:
 
     def _loops(self) -> list[tuple[str, str]]:
         """Outermost first, each with its count."""
-        warps, warp = ("warp", str(self._warp.warps)), self._warp
+        warps = "warp", str(self._warp.warps)
         if not self.takes_strips:
             return [warps]
-        return [("place", "%strip"), warps] if warp.block[0] == warp.threads else [warps, ("place", "%strip")]
+        return [("place", "%strip"), warps] if self._keeps_tiles else [warps, ("place", "%strip")]
 
     def _open_turn(self, frame: int, private: int) -> None:
         out, warp, own = self._out, self._warp, self._out.own

@@ -17,7 +17,7 @@ from nbgpu.engine.lower.lanes.value_storage import ValueStorage
 from nbgpu.engine.lower.lanes.writer import Writer, listed
 
 VECTOR_MATHS = frozenset(
-    "expf exp2f logf log2f log10f sinf cosf tanhf erff erfcf powf exp log".split()  # noqa: SIM905
+    "expf exp2f logf log2f log10f sinf cosf tanhf erff erfcf powf exp log sin cos pow".split()  # noqa: SIM905
 )
 """Those in native/lanes/maths.c. The others go to the C library, one lane at a time."""
 
@@ -252,7 +252,9 @@ class Values:
         out, op, type = self._out, instruction.op, instruction.type
         by_variable = op in _DIVISIONS and number(instruction.args[1]) in (None, 0, -1)
         if by_variable and 1 < width(type) <= 32:
-            return self._divide(instruction)
+            return self._divide(instruction, type, *map(self.vector, instruction.args))
+        if by_variable and type == "i64":
+            return self._divide_longs(instruction)
         if by_variable and width(type) > 64:  # The library's division does not trap, but LLVM must not see a zero.
             whole, (dividend, divisor) = out.wide(type), map(self.vector, instruction.args)
             return out.pure(f"{op} {whole} {dividend}, {out.fill_idle(type, divisor, '1')}")
@@ -313,17 +315,37 @@ class Values:
             result = out.pure(f"or {wide} {result}, {own}")
         return result
 
-    def _divide(self, instruction: Instruction) -> str:
+    def _divide(self, instruction: Instruction, item: str, dividend: str, divisor: str) -> str:
         """No processor divides vectors of integers, but doubles give the quotient exactly."""
-        out, sign = self._out, instruction.op[0]
-        type, real = out.wide(instruction.type), out.wide("double")
-        dividend, divisor = map(self.vector, instruction.args)
-        top, bottom = (out.pure(f"{sign}itofp {type} {value} to {real}") for value in (dividend, divisor))
-        quotient = out.pure(f"fpto{sign}i {real} {out.pure(f'fdiv {real} {top}, {bottom}')} to {type}")
-        quotient = out.pure(f"freeze {type} {quotient}")
+        out, sign = self._out, "s" if item != instruction.type else instruction.op[0]
+        type, real, by = out.wide(item), out.wide("double"), instruction.args[1]
+        top = out.pure(f"{sign}itofp {type} {dividend} to {real}")
+        if self._uniformity[by].uniform:  # With a half added, no error in the reciprocal reaches a whole number.
+            half = out.pure(f"call {real} @llvm.copysign({real} splat (double 0.5), {real} {top})")
+            inverse = out.pure(f"fdiv double 1.0, {out.pure(f'{instruction.op[0]}itofp {by.type} {self.scalar(by)} to double')}")
+            exact = out.pure(f"fmul {real} {out.pure(f'fadd {real} {top}, {half}')}, {out.splat('double', inverse)}")
+        else:
+            exact = out.pure(f"fdiv {real} {top}, {out.pure(f'{sign}itofp {type} {divisor} to {real}')}")
+        quotient = out.pure(f"freeze {type} {out.pure(f'fpto{sign}i {real} {exact} to {type}')}")
         if instruction.op.endswith("div"):
             return quotient
         return out.pure(f"sub {type} {dividend}, {out.pure(f'mul {type} {quotient}, {divisor}')}")
+
+    def _divide_longs(self, instruction: Instruction) -> str:
+        """Most are indices, which 31 bits would hold."""
+        out, (dividend, divisor) = self._out, map(self.vector, instruction.args)
+        long, short = out.wide("i64"), out.wide("i32")
+        large = out.pure(f"icmp ugt {long} {out.pure(f'or {long} {dividend}, {divisor}')}, splat (i64 {2**31 - 1})")
+
+        def as_short() -> str:
+            operands = (out.pure(f"trunc {long} {vector} to {short}") for vector in (dividend, divisor))
+            return out.pure(f"zext {short} {self._divide(instruction, 'i32', *operands)} to {long}")
+
+        def one_by_one() -> str:
+            return self.each_lane(instruction.args, "i64", lambda scalars: self._on_scalars(instruction, scalars))
+
+        all_small = out.pure(f"icmp eq i64 {out.pure(f'and i64 {out.to_bits(large)}, {out.mask}')}, 0")
+        return out.either(all_small, as_short, one_by_one, long)
 
     def _saturate(self, instruction: Instruction, source: Value) -> str:
         """LLVM would convert one lane at a time."""

@@ -24,7 +24,6 @@ _FIELDS = (
     "trails",
     "passes",
     "pitch",
-    "ahead",
 )
 TEAM = {
     **{

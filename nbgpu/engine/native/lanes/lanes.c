@@ -15,7 +15,7 @@
 #include "gathers.h"
 
 #include "access.h"
-#include "ahead.h"
+#include "walks.h"
 #include "exchange.h"
 #include "maths.h"
 #include "services.h"

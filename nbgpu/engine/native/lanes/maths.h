@@ -20,6 +20,7 @@ typedef SIXTEEN(u64) LongWords;
 #define PICK_WIDE(condition, yes, no) CHOOSE(Doubles, Longs, AS(Longs, condition), yes, no)
 
 float sinf(float), cosf(float), powf(float, float);
+double sin(double), cos(double), pow(double, double);
 
 static const double LN2 = 0.693147180559945309417, LOG2E = 1.44269504088896340736, LOG10E = 0.434294481903251827651;
 /* Adding one of these rounds to a whole number, and leaves that number in the sum's low bits. */
@@ -154,6 +155,32 @@ INLINE Doubles wide_log(Doubles x, int terms) {
 INLINE Doubles wide_exp_of(Doubles x) { return wide_exp(x, 13); }
 INLINE Doubles wide_log_of(Doubles x) { return wide_log(x, 10); }
 
+/* Pi / 2 is in parts of 33 bits, whose products are exact for angles up to about a million. */
+INLINE Doubles wide_sine(Doubles x, int quarters, double (*one)(double)) {
+    Doubles rounded = x * 0.636619772367581343076 + WIDE_ROUNDER, turns = rounded - WIDE_ROUNDER;
+    Doubles coarse = x - turns * 0x1.921fb544p0, fine = turns * 0x1.0b4611a6p-34, rough = coarse - fine;
+    Doubles small = coarse - rough - fine - turns * 0x1.3198a2e037073p-69, r = rough + small, rest = rough - r + small;
+    Doubles z = r * r, odd = 0, even = 0;
+    double factorial = 355687428096000; /* 17! */
+#pragma unroll
+    for (int term = 17; term >= 3; factorial /= term * (term - 1), term -= 2) {
+        odd = 1 / factorial - odd * z;
+        even = 1 / (factorial * (term + 1)) - even * z;
+    }
+    LongWords quarter = AS(LongWords, rounded) + quarters;
+    Doubles sine = r + (rest - r * z * odd), cosine = 1 - (0.5 * z + (r * rest - z * z * even));
+    Doubles result = AS(Doubles, AS(LongWords, PICK_WIDE((quarter & 1) != 0, cosine, sine)) ^ (quarter & 2) << 62);
+    Longs special = AS(Longs, ~(ABS(x) < 1e6)) | (AS(Longs, ABS(r) < 0x1p-30) & AS(Longs, turns != 0));
+    if (!quarters) result = PICK_WIDE(x == 0, x, result);
+    if (ANY(special))
+        for (int i = 0; i < 16; ++i)
+            if (special[i]) result[i] = one(x[i]);
+    return result;
+}
+
+INLINE Doubles wide_sin_of(Doubles x) { return wide_sine(x, 0, sin); }
+INLINE Doubles wide_cos_of(Doubles x) { return wide_sine(x, 1, cos); }
+
 #define FUNCTION(name, Vector, body) \
     void lanes_##name(Vector *x, Vector *y, u64 lanes) { \
         for (u64 i = 0; i < lanes / 16; ++i) x[i] = body(x[i]); \
@@ -172,6 +199,8 @@ FUNCTION(sinf, Floats, sin_of)
 FUNCTION(cosf, Floats, cos_of)
 FUNCTION(exp, StoredDoubles, wide_exp_of)
 FUNCTION(log, StoredDoubles, wide_log_of)
+FUNCTION(sin, StoredDoubles, wide_sin_of)
+FUNCTION(cos, StoredDoubles, wide_cos_of)
 
 /* Bases that are not above zero, and infinities, have many rules, which the C library knows. */
 void lanes_powf(Floats *x, Floats *y, u64 lanes) {
@@ -182,5 +211,32 @@ void lanes_powf(Floats *x, Floats *y, u64 lanes) {
         if (ANY(special))
             for (int lane = 0; lane < 16; ++lane)
                 if (special[lane]) x[i][lane] = powf(base[lane], power[lane]);
+    }
+}
+
+/* The upper 21 bits, whose products with two or so of their like are exact. */
+INLINE Doubles head(Doubles x) { return AS(Doubles, AS(LongWords, x) >> 32 << 32); }
+
+/* The logarithm is carried in two parts, which are good for results between about e^-32 and e^32. */
+void lanes_pow(StoredDoubles *x, StoredDoubles *y, u64 lanes) {
+    for (u64 i = 0; i < lanes / 16; ++i) {
+        Doubles base = x[i], power = y[i], tail = 0;
+        LongWords biased = (AS(LongWords, base) + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd)) >> 52;
+        Doubles f = AS(Doubles, AS(LongWords, base) - ((biased - 1023) << 52)) - 1, inverse = 1 / (2 + f), s = f * inverse;
+        Doubles twos = AS(Doubles, biased | AS(u64, WIDE_ROUNDER)) - (WIDE_ROUNDER + 1023), s_head = head(s);
+        Doubles s_rest = (f - 2 * s_head - head(f) * s_head - (f - head(f)) * s_head) * inverse;
+        s = s_head + s_rest;
+        Doubles z = s * s;
+#pragma unroll
+        for (int term = 11; term >= 1; --term) tail = (tail + 2.0 / (2 * term + 1)) * z;
+        Doubles whole = twos * 0x1.62e42feep-1, small = 2 * s_rest + s * tail + twos * 0x1.a39ef35793c76p-33;
+        Doubles log_head = head(whole + 2 * s_head + small), log_rest = whole - log_head + 2 * s_head + small;
+        Doubles high = head(power) * log_head, low = (power - head(power)) * log_head + power * log_rest;
+        Doubles sum = high + low, result = wide_exp(sum, 13);
+        x[i] = result + result * (high - sum + low);
+        Longs special = ~(AS(Longs, base >= 0x1p-1022) & AS(Longs, base < __builtin_inf()) & AS(Longs, ABS(sum) < 32));
+        if (ANY(special))
+            for (int lane = 0; lane < 16; ++lane)
+                if (special[lane]) x[i][lane] = pow(base[lane], power[lane]);
     }
 }

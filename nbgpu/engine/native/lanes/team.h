@@ -1,6 +1,6 @@
 /* What the vector code shares with its helpers while it runs one block. */
 
-enum { MOST_LANES = 64, MOST_WARPS = 64, BUFFERS = 4, TRAILS = 16, AHEAD_BYTES = 64 };
+enum { MOST_LANES = 64, MOST_WARPS = 64, BUFFERS = 4, TRAILS = 16, BATCH_BYTES = 64 };
 
 typedef struct { u64 where, kind, offset, length, size, id, round; } Failure;
 typedef struct { u32 warp, barrier; u64 lanes; } Parked;
@@ -18,7 +18,6 @@ typedef struct {
     u64 trails[MOST_WARPS][TRAILS]; /* where each access went last, most likely in the block before; only for prefetching */
     u64 passes;                 /* over the warps, so far */
     u64 pitch;                  /* the lanes from one threadIdx.y to the next, which may be more than the threads */
-    u64 ahead;                  /* how many items of each lane's have just been read ahead */
 
     u64 lockstep_round, earliest_failure, rounds[MOST_LANES];
     u8 has_failed[MOST_THREADS];

@@ -1,7 +1,7 @@
-"""Finds the loads with which each lane walks along memory of its own, as when each thread has a row of a matrix.
+"""Finds the accesses with which each lane walks along memory of its own, as when each thread has a row of a matrix.
 
-Such a load is served from vectors that native/lanes/ahead.h fills for many passes at once. The loop has nothing that
-orders threads, so only a thread's own stores could come between, and those go to other arrays.
+These are made for many passes at once: a load ahead of time, and a store afterwards. The loop has nothing that orders
+threads, so only a thread's own accesses could tell, and those go to other arrays.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from nbgpu.engine.lower.lanes import addresses
 from nbgpu.engine.lower.lanes.counters import step_of
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, EFFECTS, SERVICES, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.ranges import Ranges, Sum, factor
-from nbgpu.engine.lower.lanes.scalarize import width
+from nbgpu.engine.lower.lanes.uniformity import Uniformity
 
 _ORDERS_THREADS = (*COLLECTIVE, *SERVICES, "fence", "copy", "cmpxchg", "votes")
 _WRITES = ("store", "record", "atomicrmw")
@@ -32,36 +32,46 @@ class Walk(NamedTuple):
 
 
 class Walks:
-    def __init__(self, graph: FlowGraph, ranges: Ranges, pointers: Collection[int]) -> None:
+    def __init__(self, graph: FlowGraph, ranges: Ranges, uniformity: Uniformity, pointers: Collection[int]) -> None:
         """`pointers` has the offsets of the pointer arguments."""
-        self._graph, self._ranges, self._pointers = graph, ranges, pointers
+        self._graph, self._ranges, self._uniformity, self._pointers = graph, ranges, uniformity, pointers
         self._steps: dict[tuple[str, Loop], int | None] = {}
 
-    def of(self, node: FlowNode, load: Instruction, check: Instruction | None) -> Walk | None:
-        loop, whole, size = node.loop, self._ranges.sum(load.args[0]), width(load.type) // 8
+    def of(self, node: FlowNode, access: Instruction, check: Instruction | None = None) -> Walk | None:
+        loop, whole, size = node.loop, self._ranges.sum(access.args[0]), addresses.accessed(access)
         if not loop or size < 4 or not node.dominates(loop.latch) or addresses.origin(whole, self._graph, "private"):
             return None
         counters = self._counters(whole, loop, size)
         if counters is None or any(self._step(value, loop) != 0 for value in (check.args[1:5] if check else ())):
             return None
+        exits = (member for member in loop.nodes if any(edge.target not in loop.nodes for edge in member.targets))
+        if access.op == "store" and any(map(self._uniformity.splits, exits)):
+            return None
         scope, rivals = None, []
-        for outer in node.loops():
-            if (found := self._rivals(whole, outer)) is None:
+        for outer in node.loops() if access.op == "load" else [loop]:
+            if (found := self._rivals(access, outer, outer is loop)) is None:
                 break
             scope, rivals = outer, found
         return Walk(loop, scope, counters, rivals) if scope else None
 
-    def _rivals(self, whole: Sum, loop: Loop) -> list[tuple[int, int]] | None:
-        """None if the loop may change what is read."""
-        body = [instruction for member in loop.nodes for instruction in member.body]
-        is_volatile = any(instruction.op in ("load", "store") and instruction.flags for instruction in body)
-        if is_volatile or any(instruction.op in _ORDERS_THREADS for instruction in body):
+    def _rivals(self, access: Instruction, loop: Loop, is_its_own: bool) -> list[tuple[int, int]] | None:
+        """None if the loop may use the same items. It may read one, and then write it in the same pass."""
+        body = [each for member in self._graph.nodes[loop.header.index : loop.latch.index + 1] for each in member.body]
+        if any(each.op in _ORDERS_THREADS or (each.op in ("load", "store") and each.flags) for each in body):
             return None
+        whole, roots = self._ranges.sum(access.args[0]), set()
+        for other in body:
+            is_rival = other.op in _WRITES or (other.op == "load" and access.op == "store")
+            if other is access or not is_rival or addresses.origin(self._ranges.sum(other.args[0]), self._graph, "table"):
+                continue
+            first, second = sorted((access, other), key=body.index)
+            is_update = (first.op, second.op) == ("load", "store") and addresses.accessed(first) == addresses.accessed(second)
+            if not (is_its_own and is_update and self._ranges.sum(other.args[0]) == whole):
+                roots.add(self._root(self._ranges.sum(other.args[0])))
         own = self._root(whole)
-        written = {self._root(self._ranges.sum(each.args[0])) for each in body if each.op in _WRITES}
-        if written and (own is None or None in written or own in written):
+        if roots and (own is None or None in roots or own in roots):
             return None
-        return sorted((own, other) for other in written if isinstance(own, int) and isinstance(other, int))
+        return sorted((own, other) for other in roots if isinstance(own, int) and isinstance(other, int))
 
     def goes_on(self, access: Instruction, loop: Loop) -> bool:
         """Whether a load or a store comes to the next item with each pass."""
