@@ -180,10 +180,11 @@ class VectorMemory:
 
     def _load_shuffled(self, instruction: Instruction, check: Instruction | None, rows: Address) -> str:
         out, type, offsets = self._out, instruction.type, rows.lane_offsets(self._warp.row)
+        skew = rows.whole.constant if addresses.origin(rows.whole, self._graph, "shared") else None
         self._patterns.prefetch(rows)
         return out.either(
             self._may_read(rows, accessed(instruction), check),
-            lambda: self._permutations.load(self._patterns.pointers(rows), offsets, type),
+            lambda: self._permutations.load(self._patterns.pointers(rows), offsets, type, skew),
             lambda: self._load_slowly(instruction, check),
             out.wide(type),
         )

@@ -42,17 +42,18 @@ class Permutations:
     def _at(self, pointer: str, offset: int) -> str:
         return "ptr " + self._out.pure(f"getelementptr i8, {pointer}, i64 {offset}")
 
-    def load(self, pointers: Sequence[str], offsets: Sequence[int], type: str) -> str:
+    def load(self, pointers: Sequence[str], offsets: Sequence[int], type: str, skew: int | None) -> str:
+        """With a `skew`, the memory around is there too, and the rows are likely to start so far into a vector."""
         out, chunks = self._out, self._chunks(offsets, width(type) // 8)
         loaded = {
-            (pointer, chunk): self._load_chunk(pointer, chunk, type)
+            (pointer, chunk): self._load_chunk(pointer, chunk, type, skew)
             for pointer in dict.fromkeys(pointers)
             for chunk in dict.fromkeys(chunks)
         }
         rows = [out.join(type, len(chunks[0]), [loaded[pointer, chunk] for chunk in chunks]) for pointer in pointers]
         return out.join_rows(type, rows)
 
-    def _load_chunk(self, pointer: str, chunk: tuple[int, ...], type: str) -> str:
+    def _load_chunk(self, pointer: str, chunk: tuple[int, ...], type: str, skew: int | None) -> str:
         out, size, count = self._out, width(type) // 8, len(chunk)
         if not (starts := _pieces(chunk, size, _MOST_LOADS)):
             vector, distinct = "poison", list(dict.fromkeys(chunk))
@@ -61,6 +62,9 @@ class Permutations:
                 vector = out.get(f"insertelement <{count} x {type}> {vector}, {type} {value}, i32 {place}")
             return out.pick(type, count, vector, "poison", map(distinct.index, chunk))
         length = _piece_length(chunk, size)
+        if skew is not None and skew % size == 0:  # Neighbouring accesses then share whole lines of the cache.
+            aligned = sorted({offset - (offset + skew) % (length * size) for offset in chunk})
+            starts = aligned if len(aligned) <= len(starts) else starts
         vectors = [out.get(f"load <{length} x {type}>, {self._at(pointer, start)}, align 1") for start in starts]
         owners = [next(n for n, start in enumerate(starts) if offset < start + length * size) for offset in chunk]
         result = ""
