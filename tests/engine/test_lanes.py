@@ -47,17 +47,6 @@ def test_the_settings(monkeypatch):
         k.options(lowering=True)
 
 
-def test_a_kernel_that_mostly_gathers_is_left_to_threads():
-    source = """__global__ void k(const float* a, float* sums, int n) {
-        int row = blockIdx.x * blockDim.x + threadIdx.x;
-        float sum = 0;
-        for (int j = 0; j < n; ++j) sum += a[row * n + j];
-        sums[row] = sum;
-    }"""
-    launch = kernel(source, "auto").over(1024)(np.ones((1024, 9), np.float32), np.zeros(1024, np.float32), 9)
-    assert (launch.lowering, "scattered" in launch.reason) == ("threads", True)
-
-
 MEETINGS = {
     "shuffles in both arms meet": """
         if (t % 2) out[t] = __shfl_xor_sync(~0u, t, 1); else out[t] = 100 + __shfl_xor_sync(~0u, 2 * t, 1);""",

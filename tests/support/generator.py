@@ -16,7 +16,7 @@ import nbgpu
 from nbgpu.backends.cpu.planning import Planner
 
 BLOCKS = [(32,), (64,), (96,), (128,), (45,), (100,), (16, 4), (16, 3), (8, 8), (32, 3), (4, 8), (48, 2), (5, 7), (8, 4, 2), (3, 5, 4), (10, 10), (12, 6), (20, 3), (16, 8), (64, 2), (128,), (7, 3, 3)]  # fmt: skip
-GRID, INPUTS, SLOTS = 3, 512, 16
+GRID, INPUTS, SLOTS = 3, 512, 63
 KERNELS_IN_A_MODULE = 4
 VARIABLES = ["a", "b", "c", "d"]
 
@@ -78,6 +78,8 @@ class Kernel:
             f"({left} {self.pick('/', '%')} ({right} % 13 + 1))",
             f"(unsigned)((int){left} {self.pick('/', '%')} ((int){right} | 1))",
             f"(unsigned)(int)((float)({left} & 1023) * 0.5f - 100)",
+            f"(unsigned)(({self.pick('size_t', 'long')}){left} {self.pick('', '% 999', '* 77777')} {self.pick('/', '%')} (n + {self.pick('0', 't')}))",
+            f"(unsigned)((int){left} {self.pick('/', '%')} (n - {self.pick(30, 44)}))",
             f"min({left}, {right})",
             f"in[{left} % {INPUTS}]",
             f"own[{self.pick(left, 'n', *loops)} % 6]",
@@ -194,11 +196,20 @@ class Kernel:
         source = self.pick("in[first + j]", "(in + first)[j]", f"(({space}const unsigned {word}*)in)[first / 2 + j]")
         more = self.pick("", "", "out[g] += sum;", "if (sum % 29 == 1) break;", "own[j % 6] += sum;", "sum += out[g];")
         loop = f"for (int j = 0; j < count; ++j) {{ sum = sum * 3 + {source}; {more} }}"
+        own, length = f"{self.own(16, 40)} + 40 * t", self.pick("n", "n - 30", "n - 21", "n + 3")
+        update = self.pick(
+            "out[own + j] = sum += in[j] + t;", "out[own + j] += sum += j;", "sum += out[own + j] = in[t + j] * sum;"
+        )
+        fields = self.pick(3, 5, 7)
         around, rim = self.pick("x", "g", "y"), self.pick(1, 2)
         return self.pick(
             f"{{ int first = {start}, count = {count}; unsigned sum = 1; {loop} {variable} += sum; }}",
             f"{{ int first = {start}, count = {count}; unsigned sum = 1; for (int r = 34; r < n; ++r) {loop} {variable} += sum; }}",
             f"{{ unsigned sum = 0; for (int j = {self.own(12, 4)} + 4 * t, end = j + n - 34; j < end; ++j) out[j + 1] += sum += out[j] + {variable}; b += sum; }}",
+            f"{{ int own = {own}; unsigned sum = {variable}; for (int j = 0; j < {length}; ++j) {{ {update} {self.pick('', 'if (j == n - 12) break;')} }} b += sum; }}",
+            f"{{ struct P {{ unsigned m[{fields}]; }} p = (({space}const struct P*)in)[t % 70]; p.m[1] += {variable}; (({space}struct P*)(out + ({self.own(56, 7)})))[t] = p; }}"
+            if self.once("structs", "yes")() != ";"
+            else ";",
             f"for (int j = {around} - {rim}; j {self.pick('<', '<=')} {around} + {rim}; ++j) if (j >= 0 && j < n * 9) {variable} = {variable} * 3 + in[j];",
             f"for (int j = {self.small(3)}; j {self.pick('<', '<=')} {self.pick(37, 70)}; j += {self.pick(1, 3)}) {variable} += own[j / {self.pick(12, 12, 7 if self.faulty else 13)}] * in[j];",
         )

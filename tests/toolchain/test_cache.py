@@ -158,3 +158,17 @@ def test_a_header_that_changes_or_appears_is_noticed(start, flags, file, tmp_pat
     assert value() == 1
     (tmp_path / file).write_text("#define V 2")
     assert value() == 2
+
+
+def test_the_prelude_is_precompiled_from_the_second_compile_on(monkeypatch, tmp_path):
+    commands, run, x = [], zig.run, np.zeros(1, np.int32)
+    monkeypatch.setattr(
+        zig, "run", lambda command, *rest, **named: commands.append(command) or run(command, *rest, **named)
+    )
+    used = []
+    for edit in (1, 2, 3):
+        commands.clear()
+        nbgpu.compile(f"__global__ void k(int* x) {{ *x = {edit}; }}", include_dirs=[tmp_path])["k"][1, 1](x)
+        assert x[0] == edit
+        used.append([any(flag in command for command in commands) for flag in ("-emit-pch", "-include-pch")])
+    assert used == [[False, False], [True, True], [False, True]]

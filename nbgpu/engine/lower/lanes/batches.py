@@ -33,7 +33,9 @@ class Batches:
     def _of(self, access: Instruction, walk: Walk) -> _Variables:
         if access not in self._variables:
             size = ctypes.sizeof(abi.Batch)
-            own = self._variables[access] = _Variables(self._out.variable(f"[{size} x i8]", size), self._out.variable("i64", 8))
+            own = self._variables[access] = _Variables(
+                self._out.variable(f"[{size} x i8]", size), self._out.variable("i64", 8)
+            )
             for loop, variable in zip((walk.scope, walk.loop), own, strict=True):
                 for edge in (edge for edge in loop.header.sources if edge.source is not loop.latch):
                     self._emptied.setdefault(edge.source, []).append(variable)

@@ -115,8 +115,12 @@ class Bounds:
         offset = address._replace(fixed=address.fixed.plus(self._ranges.sum(check.args[1]), -1))
         if address.running:
             start, limit = self._patterns.starts(offset)[0], self._limit(check, 0)
-            ends = (out.pure(f"add i64 {start}, {out.pure(f'mul i64 {lane}, {address.pitch}')}") for lane in address.running)
-            return out.every([*(out.pure(f"icmp ult i64 {end}, {limit}") for end in ends), *self._patterns.unwrapped(address)])
+            ends = (
+                out.pure(f"add i64 {start}, {out.pure(f'mul i64 {lane}, {address.pitch}')}") for lane in address.running
+            )
+            return out.every(
+                [*(out.pure(f"icmp ult i64 {end}, {limit}") for end in ends), *self._patterns.unwrapped(address)]
+            )
         least, most = min(lanes := address.lane_offsets(self._warp.row)), max(lanes)
         limit = self._limit(check, most - least)
         lows = [out.pure(f"add i64 {start}, {least}") if least else start for start in self._patterns.starts(offset)]

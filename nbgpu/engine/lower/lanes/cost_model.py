@@ -47,7 +47,9 @@ def widths(function: Function, unit: VectorUnit) -> list[int]:
     is_spilled_only_if_wide = 32 * carried <= unit.bytes * unit.registers < 64 * carried
     is_slow_to_compile = sum(1 for _ in function) * (64 // unit.bytes) > _LARGEST_WIDE
     lengths = (number(call.args[3]) or 0 for call in function if call.callee == "@lanes.check")
-    has_large_items = max(lengths, default=0) >= _LARGE_ITEM and all(call.callee != "@lanes.barrier" for call in function)
+    has_large_items = max(lengths, default=0) >= _LARGE_ITEM and all(
+        call.callee != "@lanes.barrier" for call in function
+    )
     return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile or has_large_items else [64, 32, 16]
 
 

@@ -127,7 +127,7 @@ class VectorMemory:
         return self._out.fetch(0, instruction.type)
 
     def _from_first_running(self, rows: Address, check: Instruction | None) -> Address:
-        """In `if (t >= step) s[t - step]`, idle lanes are outside in the usual case. Shared arrays have room for that."""
+        """In `if (t >= step) s[t - step]`, idle lanes are outside in the usual case. A slot has room for that."""
         is_row = self._warp.rows == 1 and 0 < rows.pitch * self._warp.row < SLOT_START and not rows.offsets
         if not (check and is_row and addresses.origin(rows.whole, self._graph, "shared") and self._may_be_partial()):
             return rows

@@ -107,7 +107,10 @@ class Patterns:
             return rows
         steps = out.pure(f"mul i32 {out.pure(f'trunc i64 {first} to i32')}, {rows.step}")
         index, back = Value("i32", ir.fresh()), Value("i64", ir.fresh())
-        for stand_in, scalar in ((index, out.pure(f"add i32 {self._values.scalar(rows.subscript)}, {steps}")), (back, first)):
+        for stand_in, scalar in (
+            (index, out.pure(f"add i32 {self._values.scalar(rows.subscript)}, {steps}")),
+            (back, first),
+        ):
             self._uniformity.assume(stand_in, Shape())
             self._values.define(stand_in, [scalar])
         return rows._replace(subscript=index, fixed=rows.fixed.plus(Sum({back: -rows.scale * rows.step})))

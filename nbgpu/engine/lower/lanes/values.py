@@ -322,7 +322,9 @@ class Values:
         top = out.pure(f"{sign}itofp {type} {dividend} to {real}")
         if self._uniformity[by].uniform:  # With a half added, no error in the reciprocal reaches a whole number.
             half = out.pure(f"call {real} @llvm.copysign({real} splat (double 0.5), {real} {top})")
-            inverse = out.pure(f"fdiv double 1.0, {out.pure(f'{instruction.op[0]}itofp {by.type} {self.scalar(by)} to double')}")
+            inverse = out.pure(
+                f"fdiv double 1.0, {out.pure(f'{instruction.op[0]}itofp {by.type} {self.scalar(by)} to double')}"
+            )
             exact = out.pure(f"fmul {real} {out.pure(f'fadd {real} {top}, {half}')}, {out.splat('double', inverse)}")
         else:
             exact = out.pure(f"fdiv {real} {top}, {out.pure(f'{sign}itofp {type} {divisor} to {real}')}")

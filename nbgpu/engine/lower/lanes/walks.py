@@ -62,10 +62,16 @@ class Walks:
         whole, roots = self._ranges.sum(access.args[0]), set()
         for other in body:
             is_rival = other.op in _WRITES or (other.op == "load" and access.op == "store")
-            if other is access or not is_rival or addresses.origin(self._ranges.sum(other.args[0]), self._graph, "table"):
+            if (
+                other is access
+                or not is_rival
+                or addresses.origin(self._ranges.sum(other.args[0]), self._graph, "table")
+            ):
                 continue
             first, second = sorted((access, other), key=body.index)
-            is_update = (first.op, second.op) == ("load", "store") and addresses.accessed(first) == addresses.accessed(second)
+            is_update = (first.op, second.op) == ("load", "store") and addresses.accessed(first) == addresses.accessed(
+                second
+            )
             if not (is_its_own and is_update and self._ranges.sum(other.args[0]) == whole):
                 roots.add(self._root(self._ranges.sum(other.args[0])))
         own = self._root(whole)
