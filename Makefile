@@ -51,9 +51,11 @@ bench: $(VENV)/.has-dev .pocl .nvcc .vendors-torch
 	$(BIN)/python -m compileall -q nbgpu
 	$(MAKE) bench-kernels; status=$$?; $(BIN)/python -m tests.benchmarks && exit $$status
 
-# `KERNELS="fft search"` chooses some. Intel's runtime needs a newer C++ library than Debian 12 has.
+# `KERNELS="fft search"` chooses some, and `AVX2=1` keeps all three to that. Intel's runtime needs a newer C++ library
+# than Debian 12 has.
 bench-kernels: $(VENV)/.has-test .vendors-intel
-	LD_PRELOAD="$(CURDIR)/.vendors-intel/lib/libstdc++.so.6" OCL_ICD_VENDORS="$(CURDIR)/.vendors-intel/etc/OpenCL/vendors" \
+	PYOPENCL_NO_CACHE=1 LD_PRELOAD="$(CURDIR)/.vendors-intel/lib/libstdc++.so.6" OCL_ICD_VENDORS="$(CURDIR)/.vendors-intel/etc/OpenCL/vendors" \
+		$(if $(AVX2),NBGPU_CPU=x86-64-v3 POCL_LLVM_CPU_NAME=haswell POCL_KERNELLIB_NAME=avx2 CL_CONFIG_CPU_TARGET_ARCH=core-avx2) \
 		$(BIN)/python -m tests.benchmarks.peers $(KERNELS)
 
 report: $(VENV)/.has-test gpu-extra

@@ -120,6 +120,7 @@ def table(title, works):
 
 def main(words):
     report.describe_machine()
+    print(f"And against {contexts()[1].devices[0].driver_version} of Intel's runtime.")
     if words:
         works = itertools.chain(workloads.workloads(), workloads.later())
         table("Chosen kernels", (work for work in works if work.file.startswith(tuple(words))))

@@ -142,12 +142,25 @@ class Bounds:
         end = out.pure(f"add i64 {self._patterns.bases(offset.fixed)[0]}, {indices * offset.scale}")
         return out.pure(f"call i64 @llvm.umin(i64 {limit}, i64 {out.pure(f'call i64 @llvm.smax(i64 {end}, i64 0)')})")
 
+    def skew(self, address: Address, size: int, check: Instruction | None) -> int | None:
+        """How far into its record an access is, if whole vectors may be read from the row's first record on."""
+        if addresses.origin(address.whole, self._graph, "shared"):
+            return address.whole.constant
+        found = None if check or address.offsets else self._covering(address, size)
+        return address.whole.constant - found[0].constant if found and found[1] == address.pitch else None
+
+    def _covering(self, address: Address, size: int) -> tuple[Sum, int, str] | None:
+        """The latest check in this block that has the access in its range."""
+        for checked, length, condition in reversed(self._checked):
+            if checked.terms == address.whole.terms and 0 <= address.whole.constant - checked.constant <= length - size:
+                return checked, length, condition
+        return None
+
     def is_direct(self, address: Address, size: int, check: Instruction | None) -> tuple[str, bool]:
         """When the running lanes may go straight to their rows, and whether idle ones may then read theirs."""
         inside = self._inside(check, address) if check else ""
-        for checked, length, condition in () if check else self._checked:
-            if checked.terms == address.whole.terms and 0 <= address.whole.constant - checked.constant <= length - size:
-                inside = condition
+        if not check and (found := self._covering(address, size)):
+            inside = found[2]
         if (
             not check
             and self._is_exact(address)

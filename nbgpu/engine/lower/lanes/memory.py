@@ -180,7 +180,7 @@ class VectorMemory:
 
     def _load_shuffled(self, instruction: Instruction, check: Instruction | None, rows: Address) -> str:
         out, type, offsets = self._out, instruction.type, rows.lane_offsets(self._warp.row)
-        skew = rows.whole.constant if addresses.origin(rows.whole, self._graph, "shared") else None
+        skew = self._bounds.skew(rows, accessed(instruction), check)
         self._patterns.prefetch(rows)
         return out.either(
             self._may_read(rows, accessed(instruction), check),
