@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from nbgpu.engine import abi, ir
@@ -84,6 +85,17 @@ def in_table(term: Value, graph: FlowGraph, ranges: Ranges) -> tuple[str, int] |
     place = ranges.sum(source.args[0]) if source and source.op == "load" else Sum({})
     table = origin(place, graph, "table") if len(place.terms) == 1 else None
     return (graph.definitions[table.text].args[0].text, place.constant) if table else None
+
+
+def root(whole: Sum, graph: FlowGraph, ranges: Ranges, pointers: Collection[int]) -> int | str | None:
+    """The array that an address is in: an argument by its offset, or a variable by a name."""
+    if shared := origin(whole, graph, "shared"):
+        return graph.definitions[shared.text].args[0].text
+    if private := origin(whole, graph, "private"):
+        return private.text
+    places = filter(None, (in_table(term, graph, ranges) for term, count in whole.terms.items() if count == 1))
+    offsets = [offset for table, offset in places if table == ARGUMENTS and offset in pointers]
+    return offsets[0] if len(offsets) == 1 else None
 
 
 def interleave(graph: FlowGraph, ranges: Ranges, lanes: int) -> bool:

@@ -17,6 +17,7 @@ from nbgpu.engine.lower.lanes.flow import ACCESSES, COLLECTIVE, EFFECTS, SERVICE
 from nbgpu.engine.lower.lanes.memory import VectorMemory
 from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.ranges import Ranges
+from nbgpu.engine.lower.lanes.streaming import Streaming
 from nbgpu.engine.lower.lanes.target import Warp
 from nbgpu.engine.lower.lanes.turns import Turns
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
@@ -47,7 +48,7 @@ class VectorFunction:
             Bounds(graph, ranges, uniformity, self._values, patterns, out),
             Walks(graph, ranges, uniformity, pointers),
         )
-        self.memory = VectorMemory(graph, uniformity, self._values, patterns, self._bounds, self.walks, out, unit)
+        self.memory = VectorMemory(graph, uniformity, self._values, patterns, self._bounds, self.walks, Streaming(graph, ranges, pointers, out), out, unit)
         privatized = PrivatizedAtomics(graph, ranges, pointers)
         self._collectives = Collectives(graph, uniformity, self._values, patterns, out, privatized)
         self.turns = Turns(graph, uniformity, self._storage, self._values, out)

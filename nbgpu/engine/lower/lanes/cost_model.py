@@ -75,7 +75,7 @@ def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMem
 def _cycles(
     instruction: Instruction, node: FlowNode, graph: FlowGraph, memory: VectorMemory, walks: Walks
 ) -> tuple[int, int]:
-    if instruction.op in ("load", "store"):
+    if instruction.op in ("load", "store") and not graph.reads_table(instruction):
         way = memory.way(node, instruction)
         if way in ("strided", "scattered") and node.loop:
             if walks.goes_on(instruction, node.loop):

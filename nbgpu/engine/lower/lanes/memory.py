@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Literal
 
 from nbgpu.engine.ir import Instruction, Value
@@ -16,6 +18,7 @@ from nbgpu.engine.lower.lanes.permutations import Permutations
 from nbgpu.engine.lower.lanes.ranges import Sum
 from nbgpu.engine.lower.lanes.scalarize import width
 from nbgpu.engine.lower.lanes.segments import Segments
+from nbgpu.engine.lower.lanes.streaming import LINE, Streaming
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
@@ -24,6 +27,7 @@ from nbgpu.engine.lower.lanes.writer import Writer
 from nbgpu.engine.program import SLOT_START
 
 _LONG_PERIOD = 16
+_ALIGNED = {"streamed": f"align {LINE}, !nontemporal !{{i32 1}}"}
 
 Way = Literal["uniform", "broadcast", "rows", "segments", "shuffled", "walk", "strided", "scattered"]
 
@@ -37,12 +41,14 @@ class VectorMemory:
         patterns: Patterns,
         bounds: Bounds,
         walks: Walks,
+        streaming: Streaming,
         writer: Writer,
         unit: VectorUnit,
     ) -> None:
         self._graph, self._uniformity, self._values, self._out = graph, uniformity, values, writer
         self._warp, self._patterns, self._bounds, self._walks, self._unit = writer.warp, patterns, bounds, walks, unit
         self._permutations = Permutations(writer, unit)
+        self._streaming = streaming
         self._batches = Batches(values, patterns, bounds, writer)
         self._own_items: dict[tuple[str, object], tuple[Value, list[str]]] = {}
         """What this block has loaded from threads' own arrays, each with its array."""
@@ -203,13 +209,13 @@ class VectorMemory:
         address, type, count = self._patterns.of(pointer), members[0].type, len(members)
         vectors, size = [self._values.vector(value) for value in members], width(type) // 8
 
-        def direct() -> None:
+        def direct(how: str) -> None:
             lanes, padded = self._warp.width, 1 << (count - 1).bit_length()
             joined = out.join(type, lanes, [*vectors, *["poison"] * (padded - count)])
             for index, place in enumerate(self._patterns.pointers(address)):
                 order = (member * lanes + index * row + lane for lane in range(row) for member in range(count))
                 items = out.pick(type, padded * lanes, joined, "poison", order)
-                out.do(f"store <{row * count} x {type}> {items}, {place}, align 1")
+                out.do(f"store <{row * count} x {type}> {items}, {place}, {_ALIGNED.get(how, 'align 1')}")
 
         def indirect() -> None:
             for index, vector in enumerate(vectors):
@@ -219,7 +225,7 @@ class VectorMemory:
                 )
 
         out.either(
-            out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), direct, indirect
+            out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), lambda: self._stream_or(instruction, address, "whole", direct), indirect
         )
 
     def store(self, instruction: Instruction, check: Instruction | None) -> None:
@@ -244,7 +250,7 @@ class VectorMemory:
             direct, is_there = self._bounds.is_direct(rows, size, check)
             how = self._how_to_store(instruction, rows, is_there)
             direct = out.every([*conditions, direct, *[out.all_running()] * (how == "whole")])
-            out.either(direct, lambda: self._store_rows(instruction, rows, vector, how), indirect)
+            out.either(direct, lambda: self._stream_or(instruction, rows, how, functools.partial(self._store_rows, instruction, rows, vector)), indirect)
         elif way == "walk" and (walk := self._walks.of(self._values.node, instruction, check)):
             self._batches.store(instruction, check, walk, indirect)
         elif way == "segments":
@@ -264,6 +270,12 @@ class VectorMemory:
             out.either(direct if is_masked else out.every([direct, out.all_running()]), write, indirect)
         else:
             indirect()
+
+    def _stream_or(self, store: Instruction, rows: Address, how: str, write: Callable[[str], None]) -> None:
+        out, streams = self._out, "false"
+        if self._unit.masked_sizes and not store.flags:  # x86 alone is known to gain.
+            streams = self._streaming.condition(store, self._patterns.pointers(rows), rows.pitch * self._warp.row)
+        out.either("true" if streams == "false" else out.pure(f"xor i1 {streams}, true"), lambda: write(how), lambda: write("streamed"))
 
     def _rows_differ(self, rows: Address) -> bool:
         return rows.by_row or self._warp.rows == 1
@@ -297,7 +309,7 @@ class VectorMemory:
             ):  # LLVM would make a masked store if the load were not volatile, and loads wait for those.
                 old = out.get(f"load volatile {whole}, {pointer}, align 1")
                 part = out.get(f"select <{row} x i1> {out.running(index * row, row)}, {whole} {part}, {whole} {old}")
-            out.do(f"{store} {whole} {part}, {pointer}, align 1")
+            out.do(f"{store} {whole} {part}, {pointer}, {_ALIGNED.get(how, 'align 1')}")
 
     def _others_wait(self) -> bool:
         """Whether there may be idle lanes that have not ended."""

@@ -98,18 +98,7 @@ class Walks:
         return found if advance == size else None
 
     def _root(self, whole: Sum) -> int | str | None:
-        """An argument by its offset, or a variable by a name."""
-        if shared := addresses.origin(whole, self._graph, "shared"):
-            return self._graph.definitions[shared.text].args[0].text
-        if private := addresses.origin(whole, self._graph, "private"):
-            return private.text
-        tables = [
-            base
-            for term, count in whole.terms.items()
-            if count == 1 and (base := addresses.in_table(term, self._graph, self._ranges))
-        ]
-        offsets = [offset for table, offset in tables if table == addresses.ARGUMENTS and offset in self._pointers]
-        return offsets[0] if len(offsets) == 1 else None
+        return addresses.root(whole, self._graph, self._ranges, self._pointers)
 
     def _step(self, value: Value, loop: Loop) -> int | None:
         """What each pass adds to a value, if that is a constant."""
