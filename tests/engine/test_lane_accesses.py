@@ -175,3 +175,38 @@ def test_narrower_vector_units_do_the_same(model, vector_bytes):
     command = [sys.executable, "-m", "tests.support.generator", "10", "14"]
     result = subprocess.run(command, cwd=ROOT, env={**os.environ, "NBGPU_CPU": model}, capture_output=True, text=True)
     assert (result.returncode, "'lanes'" in result.stdout) == (0, True), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("skipped", [0, 1])
+def test_results_that_pass_the_cache_by_arrive(skipped):
+    """The arrays are large enough for that, and only one launch writes whole lines."""
+    count = (1 << 21) - 7
+    k = kernel(
+        "if (i < n) out[i] = make_float2(in[i].y, in[i].x), more[i] = i;",
+        "const float2* in, float2* out, int* more, int n",
+    )
+    given = np.random.default_rng(0).random((count, 2), np.float32)
+    out, more = nbgpu.zeros((count + 1, 2)), nbgpu.zeros(count + 1, np.int32)
+    k.over(count)(given, out[skipped:], more[skipped:], count)
+    np.testing.assert_array_equal(out.get()[skipped:][:count], given[:, ::-1])
+    np.testing.assert_array_equal(more.get()[skipped:][:count], np.arange(count))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu:wave64"])
+def test_a_tile_of_sums_in_each_thread(device):
+    body = """__shared__ float left[64][8], right[8][64];
+        float sums[8][8] = {}, p[8], q[8];
+        for (int tile = 0; tile < n; tile += 8) {
+            for (int e = 0; e < 8; ++e) left[t][e] = a[t * n + tile + e], right[e][t] = b[(tile + e) * 64 + t];
+            __syncthreads();
+            for (int e = 0; e < 8; ++e) {
+                for (int r = 0; r < 8; ++r) p[r] = left[t / 8 * 8 + r][e], q[r] = right[e][t % 8 * 8 + r];
+                for (int r = 0; r < 8; ++r) for (int s = 0; s < 8; ++s) sums[r][s] += p[r] * q[s];
+            }
+            __syncthreads();
+        }
+        for (int r = 0; r < 8; ++r) for (int s = 0; s < 8; ++s) c[(t / 8 * 8 + r) * 64 + t % 8 * 8 + s] = sums[r][s];"""
+    rng, c = np.random.default_rng(0), np.zeros((64, 64), np.float32)
+    a, b = (rng.integers(-9, 9, shape).astype(np.float32) for shape in ((64, 40), (40, 64)))
+    kernel(body, "const float* a, const float* b, float* c, int n", device=device)[1, 64](a, b, c, 40)
+    np.testing.assert_array_equal(c, a @ b)

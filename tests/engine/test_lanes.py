@@ -1,5 +1,6 @@
 """The lanes lowering, held against threads and NumPy, and the choice between the two."""
 
+import itertools
 import math
 import time
 
@@ -8,6 +9,7 @@ import pytest
 
 import nbgpu
 from nbgpu.engine import build
+from nbgpu.engine.ir import model
 from tests.support import generator
 from tests.support.helpers import needs_programs
 
@@ -262,3 +264,19 @@ def test_a_program_s_events_leave_out_the_compile_for_lanes(monkeypatch):
         }}""")
     assert run.launches[0].lowering == "lanes"
     assert 0 < float(run.stdout) < 2000
+
+
+def test_names_that_another_process_gave_do_not_clash(monkeypatch):
+    """A cached program's temporaries are numbered by the process that made it."""
+    source = """__global__ void k(const int* x, int* out) {
+        int own[64], sum = 0;
+        for (int i = 0; i < 64; ++i) own[i] = x[i] + threadIdx.x;
+        for (int i = 0; i < 64; ++i) sum += own[i] * x[63 - i];
+        out[threadIdx.x] = sum;
+    }"""
+    x, out = np.arange(64, dtype=np.int32), np.zeros(32, np.int32)
+    monkeypatch.setattr(model, "_serial", itertools.count())
+    k = kernel(source)
+    monkeypatch.setattr(model, "_serial", itertools.count())
+    k[1, 32](x, out)
+    np.testing.assert_array_equal(out, np.add.outer(np.arange(32), x) @ x[::-1])

@@ -102,7 +102,9 @@ class Kernel:
         return "".join(self.statement(depth, together, loops) + "\n" for _ in range(self.random.randint(1, most)))
 
     def statement(self, depth, together, loops):
-        kinds = [self.assignment, self.memory, self.pattern] + [self.walk] * (not self.is_flat)
+        kinds = [self.assignment, self.memory, self.pattern] + [self.walk, self.tile][: 1 + (self.seed % 5 == 0)] * (
+            not self.is_flat
+        )
         kinds += [self.nested] * (3 if depth else 0) + [self.leaving] * (depth < 3)
         kinds += (
             [self.exchange, self.butterfly] * (together and not self.is_flat)
@@ -213,6 +215,24 @@ class Kernel:
             f"for (int j = {around} - {rim}; j {self.pick('<', '<=')} {around} + {rim}; ++j) if (j >= 0 && j < n * 9) {variable} = {variable} * 3 + in[j];",
             f"for (int j = {self.small(3)}; j {self.pick('<', '<=')} {self.pick(37, 70)}; j += {self.pick(1, 3)}) {variable} += own[j / {self.pick(12, 12, 7 if self.faulty else 13)}] * in[j];",
         )
+
+    def tile(self, depth, together, loops):
+        """More sums than there are registers."""
+        rows, columns, passes = self.pick((4, 6, 9), (5, 5, 11), (4, 8, 8))
+        each = f"for (int i = 0; i < {rows}; ++i) for (int j = 0; j < {columns}; ++j)"
+        rising = self.pick("", " * 70" * self.faulty)
+        operands = f"""float p[{rows}], q[{columns}];
+            for (int i = 0; i < {rows}; ++i) p[i] = in[t / 4 + 5 * i + 31 * e + r] & 63;
+            for (int j = 0; j < {columns}; ++j) q[j] = in[t % 8 * 3 + j + e{rising}] & 63;"""
+        barrier = self.barrier * (together and self.small(2))
+        return self.once(
+            "tile",
+            f"""{{ float sums[{rows}][{columns}]; {each} sums[i][j] = a % 99 + i;
+            for (int r = 0; r < {self.pick("n - 35", "1", "n - 35" if barrier else "t % 3")}; ++r) {{ {barrier}
+                for (int e = 0; e < {passes}; ++e) {{ {operands} {each} sums[i][j] += p[i] * q[j]; }}
+                {barrier} }}
+            {each} b = b * 3 + (unsigned)sums[i][j]; }}""",
+        )()
 
     def butterfly(self, depth, together, loops):
         variable, gap = self.pick(*VARIABLES), self.pick(1, 4, 32, "(n - 35)", "(n - 21)", "(n + 27)")

@@ -19,6 +19,7 @@ from nbgpu.engine.lower.lanes.patterns import Patterns
 from nbgpu.engine.lower.lanes.ranges import Ranges
 from nbgpu.engine.lower.lanes.streaming import Streaming
 from nbgpu.engine.lower.lanes.target import Warp
+from nbgpu.engine.lower.lanes.tiles import Tiles
 from nbgpu.engine.lower.lanes.turns import Turns
 from nbgpu.engine.lower.lanes.uniformity import Uniformity
 from nbgpu.engine.lower.lanes.value_storage import ValueStorage
@@ -48,18 +49,30 @@ class VectorFunction:
             Bounds(graph, ranges, uniformity, self._values, patterns, out),
             Walks(graph, ranges, uniformity, pointers),
         )
-        self.memory = VectorMemory(graph, uniformity, self._values, patterns, self._bounds, self.walks, Streaming(graph, ranges, pointers, out), out, unit)
+        self.memory = VectorMemory(
+            graph,
+            uniformity,
+            self._values,
+            patterns,
+            self._bounds,
+            self.walks,
+            Streaming(graph, ranges, pointers, out),
+            out,
+            unit,
+        )
         privatized = PrivatizedAtomics(graph, ranges, pointers)
         self._collectives = Collectives(graph, uniformity, self._values, patterns, out, privatized)
         self.turns = Turns(graph, uniformity, self._storage, self._values, out)
         self._label = self.turns.label
         self._awaited = {edge.target for edges in uniformity.waiting.values() for edge in edges}
         self._may_be_empty = self._awaited.union(*(node.successors for node in graph.nodes if uniformity.splits(node)))
+        self._tiles = Tiles(graph, uniformity, self._storage, self._values, out, unit)
         self._unset = self._plan_unsetting()
         self.stack_bytes = 0
 
     def write(self, header: str) -> str:
         out, bodies = self._out, []
+        self._tiles.take_out()
         for node in reversed(self._graph.nodes):
             out.rows = []
             self._block(node)
@@ -97,7 +110,7 @@ class VectorFunction:
             out.do(f"store i64 0, ptr %mask{node.index}")
             out.branch(out.get(f"icmp ne i64 {out.mask}, 0"), label := out.name(), out.skip)
             out.start(label)
-        for value in self._unset.get(node, ()):
+        for value in (value for value in self._unset.get(node, ()) if value not in self._storage.guests):
             self._put(value, ["undef"] * len(self._storage.places(value)))
         self.memory.enter(node)
         self._tell_progress(node)
@@ -117,6 +130,7 @@ class VectorFunction:
                 self._put(instruction.value, values.at_home(instruction.value, instruction.value))
         if check:
             self._bounds.check(check)
+        self._tiles.keep_operands(node)
         self._leave(node)
 
     def _tell_progress(self, node: FlowNode) -> None:
@@ -200,6 +214,9 @@ class VectorFunction:
         self.memory.leave(edge)
         for name, value in edge.writes.items():
             variable = Value(value.type, name)
+            if self._storage.guests.get(value) == variable:
+                self._storage[variable].readers.add(edge.source)
+                continue
             parts, home = self._values.at_home(value, variable), self._storage[variable]
             if self._uniformity.blends(edge, name):
                 old = out.get(f"load {home.type}, ptr {self._storage.places(variable)[0]}, align {home.alignment}")
@@ -210,6 +227,7 @@ class VectorFunction:
                     lanes = f"{out.wide('i1')} {out.from_bits(mask)}"
                     parts = [out.get(f"select {lanes}, {home.type} {parts[0]}, {home.type} {old}")]
             updates.append((variable, parts))
+        self._tiles.leave(edge, self._put)
         for update in updates:
             self._put(*update)
         if edge.target:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nbgpu.engine.ir import Function, Instruction, Value
+from nbgpu.engine.ir import Block, Function, Instruction, Value
 from nbgpu.engine.lower.lanes.flow import COLLECTIVE, FlowGraph, FlowNode, Loop
 from nbgpu.engine.lower.lanes.memory import VectorMemory, Way
 from nbgpu.engine.lower.lanes.scalarize import number
@@ -42,15 +42,23 @@ _IDLE_LANES = 1.8
 
 def widths(function: Function, unit: VectorUnit) -> list[int]:
     """For a kernel that cannot tell, the widest first. Wide warps share their scalar work, and hide more latency."""
-    phis = ([each.type for each in block.instructions if each.op == "phi"] for block in function.blocks)
-    carried = max(4 * types.count("float") + 8 * types.count("double") for types in phis)
-    is_spilled_only_if_wide = 32 * carried <= unit.bytes * unit.registers < 64 * carried
+    block = max(function.blocks, key=lambda block: (_carried_bytes(block), len(block.instructions)))
+    room, ops = unit.bytes * unit.registers * 3 // 4, [instruction.op for instruction in block.instructions]
+    # If none fits, many sums of few operands are a tile, whose operands have to stay in the cache.
+    fitting = (lanes for lanes in (64, 32, 16) if lanes * _carried_bytes(block) <= room)
+    widest = next(fitting, 32 if ops.count("load") < ops.count("phi") else 64)
     is_slow_to_compile = sum(1 for _ in function) * (64 // unit.bytes) > _LARGEST_WIDE
     lengths = (number(call.args[3]) or 0 for call in function if call.callee == "@lanes.check")
     has_large_items = max(lengths, default=0) >= _LARGE_ITEM and all(
         call.callee != "@lanes.barrier" for call in function
     )
-    return [32, 16] if is_spilled_only_if_wide or is_slow_to_compile or has_large_items else [64, 32, 16]
+    widest = min(widest, 32) if is_slow_to_compile or has_large_items else widest
+    return [lanes for lanes in (64, 32, 16) if lanes <= widest]
+
+
+def _carried_bytes(block: Block) -> int:
+    """In floats, from pass to pass of a loop."""
+    return sum({"float": 4, "double": 8}.get(each.type, 0) for each in block.instructions if each.op == "phi")
 
 
 def refuse_if_slower(graph: FlowGraph, uniformity: Uniformity, memory: VectorMemory, walks: Walks) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -122,13 +123,16 @@ class FlowGraph:
             source = self.definitions.get(source.args[0].text)
         return source is not None and source.op == "table" and not instruction.flags
 
-    def used(self) -> set[str]:
-        """The names of the values that something reads."""
-        found = {text for _, instruction in self for _, text in instruction.args}
+    def uses(self) -> collections.Counter[Value]:
+        """How often each value is read."""
+        found = collections.Counter(value for _, instruction in self for value in instruction.args)
         for node in self.nodes:
-            found.update(value.text for edge in node.targets for value in edge.writes.values())
-            found.update(value.text for value in (node.condition, node.barrier and node.barrier.args[0]) if value)
+            found.update(value for edge in node.targets for value in edge.writes.values())
+            found.update(value for value in (node.condition, node.barrier and node.barrier.args[0]) if value)
         return found
+
+    def used(self) -> set[str]:
+        return {value.text for value in self.uses()}
 
     def _find_loops(self) -> None:
         places = {node: place for place, node in enumerate(self.nodes)}

@@ -225,7 +225,9 @@ class VectorMemory:
                 )
 
         out.either(
-            out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]), lambda: self._stream_or(instruction, address, "whole", direct), indirect
+            out.every([self._bounds.is_direct(address, address.pitch, None)[0], out.all_running()]),
+            lambda: self._stream_or(instruction, address, "whole", direct),
+            indirect,
         )
 
     def store(self, instruction: Instruction, check: Instruction | None) -> None:
@@ -250,7 +252,13 @@ class VectorMemory:
             direct, is_there = self._bounds.is_direct(rows, size, check)
             how = self._how_to_store(instruction, rows, is_there)
             direct = out.every([*conditions, direct, *[out.all_running()] * (how == "whole")])
-            out.either(direct, lambda: self._stream_or(instruction, rows, how, functools.partial(self._store_rows, instruction, rows, vector)), indirect)
+            out.either(
+                direct,
+                lambda: self._stream_or(
+                    instruction, rows, how, functools.partial(self._store_rows, instruction, rows, vector)
+                ),
+                indirect,
+            )
         elif way == "walk" and (walk := self._walks.of(self._values.node, instruction, check)):
             self._batches.store(instruction, check, walk, indirect)
         elif way == "segments":
@@ -275,7 +283,11 @@ class VectorMemory:
         out, streams = self._out, "false"
         if self._unit.masked_sizes and not store.flags:  # x86 alone is known to gain.
             streams = self._streaming.condition(store, self._patterns.pointers(rows), rows.pitch * self._warp.row)
-        out.either("true" if streams == "false" else out.pure(f"xor i1 {streams}, true"), lambda: write(how), lambda: write("streamed"))
+        out.either(
+            "true" if streams == "false" else out.pure(f"xor i1 {streams}, true"),
+            lambda: write(how),
+            lambda: write("streamed"),
+        )
 
     def _rows_differ(self, rows: Address) -> bool:
         return rows.by_row or self._warp.rows == 1

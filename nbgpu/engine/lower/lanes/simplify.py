@@ -21,6 +21,8 @@ _ATTRIBUTES = f'{ATTRIBUTES} convergent "no-jump-tables"="true"'
 _LARGEST = 6000
 _FIXED_CHECK = re.compile(rb"@lanes\.check\(ptr (?:nonnull )?(?:inttoptr|null)")
 """Of a thread's own array at a constant index, which leaves no code."""
+_FRESH_NAME = re.compile(r'(?m)("[^"]*")|(?:(?<=%)|^)n\.(?=\d)')
+"""The reader makes more, and these may have been numbered by another process."""
 # Wider counters and closed forms only hide the pattern of an index.
 _OPTIONS = (
     *("-indvars-widen-indvars=false", "-replexitval=never", "-disable-lftr", "-disable-loop-idiom-all"),
@@ -32,7 +34,7 @@ _OPTIONS = (
     ),
 )
 # An array that is indexed only by unrolled loops ends up in registers, which is worth more code.
-_UNROLLED, _UNROLLED_WITH_ARRAYS = 300, 1500
+_UNROLLED, _UNROLLED_WITH_ARRAYS = 300, 3000
 
 
 def isolate_thread(module: Module, call: list[Instruction], arrays: list[Array], request: LanesRequest) -> None:
@@ -55,7 +57,8 @@ def simplify(module: Module, has_heap: bool, target: native.Target, unroll: bool
     result = zig.check(["clang", *flags, "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-"], text.encode())
     if result.count(b"\n") - len(_FIXED_CHECK.findall(result)) > _LARGEST:
         raise Unsuitable("it is very large")
-    reader = Reader(result.decode().replace("\r\n", "\n"), "", DebugInfo("", lambda *_: None))
+    simplified = _FRESH_NAME.sub(lambda found: found[1] or "m.", result.decode().replace("\r\n", "\n"))
+    reader = Reader(simplified, "", DebugInfo("", lambda *_: None))
     try:
         reader.load([KERNEL, CONSTANTS])
     except CompileError:

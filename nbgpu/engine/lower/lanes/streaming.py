@@ -26,10 +26,15 @@ class Streaming:
         roots = {
             each: addresses.root(whole, graph, ranges, pointers)
             for _, each in graph
-            if each.op in ("load", "store", "record") and not addresses.origin(whole := ranges.sum(each.args[0]), graph, "table")
+            if each.op in ("load", "store", "record")
+            and not addresses.origin(whole := ranges.sum(each.args[0]), graph, "table")
         }
         read = {root for access, root in roots.items() if access.op == "load"}
-        stores = [access for access, root in roots.items() if access.op != "load" and isinstance(root, int) and root not in read]
+        stores = [
+            access
+            for access, root in roots.items()
+            if access.op != "load" and isinstance(root, int) and root not in read
+        ]
         signals = any(each.op in ("fence", "atomicrmw", "cmpxchg", "step", "copy") for _, each in graph)
         self._stores = [] if signals or None in read or len(stores) > _MOST_STORES else stores
 

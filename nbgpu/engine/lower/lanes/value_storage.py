@@ -31,13 +31,19 @@ class ValueStorage:
     def __init__(self, graph: FlowGraph, uniformity: Uniformity, writer: Writer) -> None:
         self._graph, self._uniformity, self._out = graph, uniformity, writer
         self._storage: dict[str, Home] = {}
+        self.guests: dict[Value, Value] = {}
         self.turns: dict[int, list[str]] = defaultdict(list)
         """What opens a warp's turn in each region."""
 
     def __contains__(self, name: str) -> bool:
         return name in self._storage
 
+    def share(self, value: Value, owner: Value) -> None:
+        """The two are never needed at once."""
+        self.guests[value] = owner
+
     def __getitem__(self, value: Value) -> Home:
+        value = self.guests.get(value, value)
         if value.text not in self._storage:
             shape, warp = self._uniformity[value], self._out.warp
             type, size = value.type, 1 << (max(width(value.type), 8) - 1).bit_length() - 3

@@ -217,11 +217,11 @@ class Values:
                 overflows = out.every([lowest, out.pure(f"icmp eq {type} {args[1]}, -1")])
                 unsafe = out.pure(f"or i1 {unsafe}, {overflows}")
             args = [args[0], out.pure(f"select i1 {unsafe}, {type} 1, {type} {args[1]}")]
-        return self._spell(
+        return self.spell(
             instruction, type, [Value(old.type, new) for old, new in zip(instruction.args, args, strict=True)]
         )
 
-    def _spell(self, instruction: Instruction, type: str, args: list[Value]) -> str:
+    def spell(self, instruction: Instruction, type: str, args: list[Value]) -> str:
         if instruction.op in BINARY or instruction.op in CASTS or instruction.op in ("select", "fneg"):
             return self._out.pure(
                 instruction_text(Instruction(instruction.op, type, args, flags=instruction.flags)).strip()
@@ -279,7 +279,7 @@ class Values:
             args[0] = Value("i1", self.scalar(instruction.args[0]))
         elif op in ("llvm.fptosi.sat", "llvm.fptoui.sat") and instruction.args[0].type in ("float", "double"):
             return self._saturate(instruction, args[0])
-        return self._spell(instruction, out.wide(type), args)
+        return self.spell(instruction, out.wide(type), args)
 
     def _regroup(self, instruction: Instruction) -> str:
         """One `member` of an integer that holds several, or the integer that holds these `members`."""
