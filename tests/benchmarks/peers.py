@@ -20,7 +20,7 @@ from nbgpu.display.units import duration
 from tests.benchmarks import report, workloads
 
 PLATFORMS = {"PoCL": "Portable Computing Language", "Intel": "Intel(R) OpenCL"}
-TURNS, RUNS = 3, 5
+TURNS, RUNS = 6, 5
 REST = 0.03
 """Each runtime keeps its threads awake for a while, which would slow the next."""
 

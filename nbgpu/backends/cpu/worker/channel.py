@@ -20,9 +20,9 @@ many seconds, an end stays awake for that long."""
 
 
 class Channel:
-    def __init__(self, connection: socket) -> None:
+    def __init__(self, connection: socket, soon: float = _SOON) -> None:
         connection.setblocking(True)
-        self._connection = connection
+        self._connection, self._soon = connection, soon
         self._is_brisk = False
         if sys.platform != "win32":
             self._poller = select.poll()
@@ -40,7 +40,7 @@ class Channel:
 
     def receive(self, within: float | None = None) -> Any:
         """Raises EOFError when the other end has gone. After a TimeoutError it can be called again."""
-        deadline, has_come = perf_counter() + _SOON, False
+        deadline, has_come = perf_counter() + self._soon, False
         if sys.platform != "win32" and self._is_brisk:
             while not (has_come := bool(self._poller.poll(0))) and perf_counter() < deadline:
                 os.sched_yield()

@@ -17,6 +17,8 @@ from .channel import Channel
 from .runners import RunnerPool
 
 _REGION_WORDS = ctypes.sizeof(Region) // 8
+_NEXT_REQUEST = 600e-6
+"""Seconds. After a kernel has emptied the caches, the notebook takes this long to ask again."""
 _FIRST_SCRATCH = 16 << 20
 """An observer keeps its own state there, before it asks for any memory."""
 
@@ -127,7 +129,7 @@ def _connect(descriptor: int) -> _socket.socket:
 
 
 def serve(descriptor: int, file: int) -> None:
-    channel, worker = Channel(_connect(descriptor)), Worker(file)
+    channel, worker = Channel(_connect(descriptor), _NEXT_REQUEST), Worker(file)
     _thread.start_new_thread(_follow_parent, ())
     try:
         while True:

@@ -108,8 +108,8 @@ class VectorMemory:
         elif way == "walk" and (walk := self._walks.of(self._values.node, instruction, check)):
             parts = [self._batches.load(instruction, check, walk)]
         elif way == "shuffled" or (way == "strided" and self._permutations.spells_out()):
-            rows = self._from_first_running(self._patterns.with_offsets(address), check)
-            parts = [self._load_shuffled(instruction, check, rows)]
+            apart = self._from_first_running(self._patterns.with_offsets(address), check)
+            parts = [self._load_shuffled(instruction, check, apart)]
         else:
             parts = [self._load_slowly(instruction, check)]
         if array := self._interleaved(address):

@@ -15,7 +15,7 @@ from nbgpu.engine.lower.lanes.uniformity import Shape, Uniformity
 from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.writer import Writer
 
-_TILES_AHEAD = 3
+_TILES_AHEAD, _PAGE = 3, 4096
 
 
 class Patterns:
@@ -142,7 +142,9 @@ class Patterns:
         self._trails += 1
         step = out.get(f"sub i64 {starts[0]}, {out.get(f'load i64, ptr {trail}')}")
         out.do(f"store i64 {starts[0]}, ptr {trail}")
-        step = out.get(f"mul i64 {step}, {_TILES_AHEAD}")
+        is_near, step = out.get(f"icmp ult i64 {step}, {_PAGE}"), out.get(f"mul i64 {step}, {_TILES_AHEAD}")
+        if is_inner:  # A loop that leaps leaves the next warp to go on where it was.
+            step = out.get(f"select i1 {is_near}, i64 {step}, i64 {2 * address.pitch * self._warp.row}")
         for start in starts:
             for line in range(0, max(address.pitch * self._warp.row, 1), 64):
                 ahead = out.get(f"inttoptr i64 {out.get(f'add i64 {start}, {step}')} to ptr")

@@ -135,9 +135,8 @@ class Tiles:
             )
             for value, place in tile.kept.items():
                 whole, vector = out.wide(value.type), self._values.vector(value)
-                out.do(
-                    f"store {whole} {vector}, ptr {out.get(f'getelementptr {whole}, ptr {place}, {phi.type} {done}')}, align 64"
-                )
+                own = out.get(f"getelementptr {whole}, ptr {place}, {phi.type} {done}")
+                out.do(f"store {whole} {vector}, ptr {own}, align 64")
 
     def leave(self, edge: Edge, put: Callable[[Value, list[str]], None]) -> None:
         if (tile := self._tiles.get(edge.source)) and edge is tile.exit:
