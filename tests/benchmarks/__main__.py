@@ -38,7 +38,7 @@ def main():
         met &= report.table("A Numba kernel, compile time apart (best of 3)", python.measure())
         met &= report.table("The checker (best of 3)", checking.against_oclgrind())
         met &= report.table("The checker on ten times the threads (best of 3)", checking.scaling())
-        met &= report.table("The order of streams (medians of 15)", streams.measure())
+        met &= report.table("The order of streams (medians of 25)", streams.measure())
         met &= report.table("Ten times the queued work (medians of 3)", streams.scaling())
         met &= report.table("A launch through another library's stand-in (medians)", adapters.measure())
         met &= report.table("A device of an engine on this machine (medians)", remote.measure())

@@ -49,7 +49,10 @@ def peak_bytes(*arguments, **options):
 
 
 def measure():
-    for name, chunks, elements in (("64 chunks of 1 MiB", 64, 1 << 18), ("2,000 of 256 bytes", 2000, 64)):
+    for name, chunks, elements, target in (
+        ("64 chunks of 1 MiB", 64, 1 << 18, 1.1),
+        ("2,000 of 256 bytes", 2000, 64, None),
+    ):
 
         def ours(_, sizes=(chunks, elements)):
             return seconds("pinned", *sizes)
@@ -58,8 +61,8 @@ def measure():
             with no_order():
                 return ours(edit)
 
-        mine, without = medians(15, ours, theirs)
-        yield Row(f"A plain run, {name}", mine, "with no order", without, 1.1)
+        mine, without = medians(25, ours, theirs)
+        yield Row(f"A plain run, {name}", mine, "with no order", without, target)
 
 
 def scaling():

@@ -48,7 +48,7 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_walk_through_the_engine_shows_the_real_code(tmp_path, monkeypatch):
     def unnumbered(text):
-        return [re.sub(r"(%n\.|%t|!dbg !)\d+", r"\1", row) for row in text.splitlines()]
+        return [re.sub(r"(%[mn]\.|%t|!dbg !)\d+", r"\1", row) for row in text.splitlines()]
 
     page = (ROOT / "docs/engine.md").read_text("utf-8")
     monkeypatch.setenv("NBGPU_DUMP", str(tmp_path))
