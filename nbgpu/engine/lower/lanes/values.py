@@ -8,6 +8,7 @@ from nbgpu.engine import abi
 from nbgpu.engine.ir import BINARY, CASTS, Instruction, Value
 from nbgpu.engine.ir.layout import round_up
 from nbgpu.engine.ir.printer import instruction_text
+from nbgpu.engine.lower.lanes import operations
 from nbgpu.engine.lower.lanes.flow import FlowGraph, FlowNode
 from nbgpu.engine.lower.lanes.ranges import wrapped
 from nbgpu.engine.lower.lanes.scalarize import number, width
@@ -251,10 +252,8 @@ class Values:
     def _on_vectors(self, instruction: Instruction) -> str:
         out, op, type = self._out, instruction.op, instruction.type
         by_variable = op in _DIVISIONS and number(instruction.args[1]) in (None, 0, -1)
-        if by_variable and 1 < width(type) <= 32:
-            return self._divide(instruction, type, *map(self.vector, instruction.args))
-        if by_variable and type == "i64":
-            return self._divide_longs(instruction)
+        if by_variable and (1 < width(type) <= 32 or type == "i64"):
+            return self._divide(instruction)
         if by_variable and width(type) > 64:  # The library's division does not trap, but LLVM must not see a zero.
             whole, (dividend, divisor) = out.wide(type), map(self.vector, instruction.args)
             return out.pure(f"{op} {whole} {dividend}, {out.fill_idle(type, divisor, '1')}")
@@ -264,110 +263,36 @@ class Values:
             out.helper("void", instruction.flags, "ptr %buffer0", "ptr %buffer1", f"i64 {self._warp.width}")
             return out.fetch(0, type)
         if op in ("member", "members"):
-            return self._regroup(instruction)
+            regroup = operations.member if op == "member" else operations.members
+            return regroup(out, instruction, [self.vector(value) for value in instruction.args])
         if op == "region":
             out.stash(1, type, self.vector(instruction.args[0]))
             lanes = ("ptr %team", f"i64 {out.mask}", f"i64 {self._warp.width}")
             out.helper("void", "regions", *lanes, f"i64 {instruction.args[1].text}")
             return out.fetch(0, type)
         if by_variable or op in ("maths", "frem", "llvm.ldexp", "llvm.powi"):
-            return self.each_lane(instruction.args, type, lambda scalars: self._on_scalars(instruction, scalars))
+            return self._one_by_one(instruction)
         args = [Value(out.wide(value.type), self.vector(value)) for value in instruction.args]
         if op in _WITH_FLAG:
             args[1] = instruction.args[1]
         elif op == "select" and self._uniformity[instruction.args[0]].uniform:
             args[0] = Value("i1", self.scalar(instruction.args[0]))
         elif op in ("llvm.fptosi.sat", "llvm.fptoui.sat") and instruction.args[0].type in ("float", "double"):
-            return self._saturate(instruction, args[0])
+            return operations.saturate(out, instruction, [args[0].text])
         return self.spell(instruction, out.wide(type), args)
 
-    def _regroup(self, instruction: Instruction) -> str:
-        """One `member` of an integer that holds several, or the integer that holds these `members`."""
-        out, lanes, args = self._out, self._warp.width, instruction.args
-        whole, part = (
-            (args[0].type, instruction.type) if instruction.op == "member" else (instruction.type, args[0].type)
+    def _divide(self, instruction: Instruction) -> str:
+        op, type, divisor = instruction.op, instruction.type, instruction.args[1]
+        given = [self.vector(value) for value in instruction.args]
+        shared = self.scalar(divisor) if self._uniformity[divisor].uniform else ""
+        if type == "i64":
+            return operations.divide_longs(self._out, op, given, shared, lambda: self._one_by_one(instruction))
+        return operations.divide(self._out, op, type, given, shared)
+
+    def _one_by_one(self, instruction: Instruction) -> str:
+        return self.each_lane(
+            instruction.args, instruction.type, lambda scalars: self._on_scalars(instruction, scalars)
         )
-        count, type = width(whole) // width(part), f"i{width(part)}"
-        if width(whole) <= 32:
-            return self._regroup_by_shifts(instruction, out.wide(whole), whole, part)
-        if instruction.op == "member":
-            items = out.pure(f"bitcast {out.wide(whole)} {self.vector(args[0])} to <{count * lanes} x {type}>")
-            own = out.pick(type, count * lanes, items, "poison", range(int(args[1].text), count * lanes, count))
-            return out.pure(f"bitcast {out.wide(type)} {own} to {out.wide(part)}")
-        parts = [out.pure(f"bitcast {out.wide(each.type)} {self.vector(each)} to {out.wide(type)}") for each in args]
-        order = (member * lanes + lane for lane in range(lanes) for member in range(count))
-        items = out.pick(type, count * lanes, out.join(type, lanes, parts), "poison", order)
-        return out.pure(f"bitcast <{count * lanes} x {type}> {items} to {out.wide(whole)}")
-
-    def _regroup_by_shifts(self, instruction: Instruction, wide: str, whole: str, part: str) -> str:
-        """Small members are mostly worked on in 32 bits, and LLVM then never packs them."""
-        out, bits, narrow = self._out, width(part), self._out.wide(f"i{width(part)}")
-        if instruction.op == "member":
-            vector, place = self.vector(instruction.args[0]), int(instruction.args[1].text)
-            own = out.pure(
-                f"trunc {wide} {out.pure(f'lshr {wide} {vector}, splat ({whole} {bits * place})')} to {narrow}"
-            )
-            return out.pure(f"bitcast {narrow} {own} to {out.wide(part)}")
-        result = "zeroinitializer"
-        for place, member in enumerate(instruction.args):
-            own = out.pure(f"bitcast {out.wide(member.type)} {self.vector(member)} to {narrow}")
-            own = out.pure(f"shl {wide} {out.pure(f'zext {narrow} {own} to {wide}')}, splat ({whole} {bits * place})")
-            result = out.pure(f"or {wide} {result}, {own}")
-        return result
-
-    def _divide(self, instruction: Instruction, item: str, dividend: str, divisor: str) -> str:
-        """No processor divides vectors of integers, but doubles give the quotient exactly."""
-        out, sign = self._out, "s" if item != instruction.type else instruction.op[0]
-        type, real, by = out.wide(item), out.wide("double"), instruction.args[1]
-        top = out.pure(f"{sign}itofp {type} {dividend} to {real}")
-        if self._uniformity[by].uniform:  # With a half added, no error in the reciprocal reaches a whole number.
-            half = out.pure(f"call {real} @llvm.copysign({real} splat (double 0.5), {real} {top})")
-            inverse = out.pure(
-                f"fdiv double 1.0, {out.pure(f'{instruction.op[0]}itofp {by.type} {self.scalar(by)} to double')}"
-            )
-            exact = out.pure(f"fmul {real} {out.pure(f'fadd {real} {top}, {half}')}, {out.splat('double', inverse)}")
-        else:
-            exact = out.pure(f"fdiv {real} {top}, {out.pure(f'{sign}itofp {type} {divisor} to {real}')}")
-        quotient = out.pure(f"freeze {type} {out.pure(f'fpto{sign}i {real} {exact} to {type}')}")
-        if instruction.op.endswith("div"):
-            return quotient
-        return out.pure(f"sub {type} {dividend}, {out.pure(f'mul {type} {quotient}, {divisor}')}")
-
-    def _divide_longs(self, instruction: Instruction) -> str:
-        """Most are indices, which 31 bits would hold."""
-        out, (dividend, divisor) = self._out, map(self.vector, instruction.args)
-        long, short = out.wide("i64"), out.wide("i32")
-        large = out.pure(f"icmp ugt {long} {out.pure(f'or {long} {dividend}, {divisor}')}, splat (i64 {2**31 - 1})")
-
-        def as_short() -> str:
-            operands = (out.pure(f"trunc {long} {vector} to {short}") for vector in (dividend, divisor))
-            return out.pure(f"zext {short} {self._divide(instruction, 'i32', *operands)} to {long}")
-
-        def one_by_one() -> str:
-            return self.each_lane(instruction.args, "i64", lambda scalars: self._on_scalars(instruction, scalars))
-
-        all_small = out.pure(f"icmp eq i64 {out.pure(f'and i64 {out.to_bits(large)}, {out.mask}')}, 0")
-        return out.either(all_small, as_short, one_by_one, long)
-
-    def _saturate(self, instruction: Instruction, source: Value) -> str:
-        """LLVM would convert one lane at a time."""
-        out, signed, type = self._out, "si" in instruction.op, self._out.wide(instruction.type)
-        end = 1 << width(instruction.type) - signed
-        if width(instruction.type) < 32:  # The limits are exact as floats.
-            for test, limit in (("ord", 0), ("ogt", -end * signed), ("olt", end - 1))[not signed :]:
-                other = f"splat ({instruction.args[0].type} {limit}.0)"
-                keeps = out.pure(f"fcmp {test} {source}, {other}")
-                source = source._replace(
-                    text=out.pure(f"select {out.wide('i1')} {keeps}, {source}, {source.type} {other}")
-                )
-            return out.pure(f"trunc {out.wide('i32')} {out.pure(f'fptosi {source} to ' + out.wide('i32'))} to {type}")
-        result = out.pure(f"{instruction.op.split('.')[1]} {source} to {type}")
-        for test, limit, answer in (("oge", end, end - 1), ("ole", -end * signed, -end * signed), ("uno", 0, 0)):
-            beyond = out.pure(f"fcmp {test} {source}, splat ({instruction.args[0].type} {limit}.0)")
-            result = out.pure(
-                f"select {out.wide('i1')} {beyond}, {type} splat ({instruction.type} {answer}), {type} {result}"
-            )
-        return result
 
     # A bit for each lane.
 
