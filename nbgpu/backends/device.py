@@ -6,7 +6,7 @@ import abc
 import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from nbgpu.backends.buffers import Buffer as Buffer
 from nbgpu.backends.buffers import HostArray as HostArray
@@ -160,6 +160,10 @@ class Build(abc.ABC):
         return None
 
 
+class FreeListener(Protocol):
+    def forget(self, address: int, nbytes: int) -> None: ...
+
+
 class Memory(abc.ABC):
     """Devices that have the same memory can use each other's buffers."""
 
@@ -196,8 +200,8 @@ class Memory(abc.ABC):
         """Whether it has gone with the process that held it."""
         return False
 
-    def tell_of_frees(self, listener: Callable[[int, int], None]) -> bool:
-        """Has a method called with the address and the size of each allocation that is freed, while its object lives.
+    def tell_of_frees(self, listener: FreeListener) -> bool:
+        """Has it `forget` each allocation that is freed, for as long as it lives.
 
         False if it does not, and then no missing wait is looked for in this memory.
         """

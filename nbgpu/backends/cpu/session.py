@@ -17,7 +17,7 @@ import numpy as np
 from nbgpu.backends.cpu import copying, machine, segments
 from nbgpu.backends.cpu.process import WorkerDied, WorkerProcess, WorkerRefused
 from nbgpu.backends.cpu.segments import GRANULARITY, Mapping, Segment, SegmentFile
-from nbgpu.backends.device import Buffer, HostArray, Memory
+from nbgpu.backends.device import Buffer, FreeListener, HostArray, Memory
 from nbgpu.diagnostics import format_bytes
 from nbgpu.errors import DeviceError
 
@@ -38,7 +38,8 @@ _POISON = 0x7FFAFEA5
 class Session(Memory):
     def __init__(self) -> None:
         self._forgotten: list[object] = []
-        self._listeners: list[weakref.WeakMethod[Callable[[int, int], None]]] = []
+        self._listeners: list[weakref.ref[FreeListener]] = []
+        """With no callback, which could swallow an interrupt."""
         self._reset()
         atexit.register(self._close)
         if hasattr(os, "register_at_fork"):
@@ -98,9 +99,9 @@ class Session(Memory):
             finally:
                 self.lock.release()
 
-    def tell_of_frees(self, listener: Callable[[int, int], None]) -> bool:
+    def tell_of_frees(self, listener: FreeListener) -> bool:
         others = [known for known in self._listeners if known() not in (None, listener)]
-        self._listeners = [*others, weakref.WeakMethod(listener)]
+        self._listeners = [*others, weakref.ref(listener)]
         return True
 
     def hide(self, buffers: Iterable[Buffer], is_hidden: bool) -> None:
@@ -243,7 +244,7 @@ class Session(Memory):
             self._resized[buffer.address] = None
             for known in self._listeners:
                 if listener := known():
-                    listener(buffer.address, buffer.nbytes)
+                    listener.forget(buffer.address, buffer.nbytes)
             self._trim(min(_MOST_SPARE_BYTES, machine.total_memory() // 16))
 
     # The worker.

@@ -110,7 +110,7 @@ class Order:
     def watches(self, memory: Memory) -> bool:
         """Whether work in this memory is given its bytes."""
         if memory not in self._watched:
-            self._watched[memory] = memory.tell_of_frees(self.forget)
+            self._watched[memory] = memory.tell_of_frees(self)
         return self._watched[memory]
 
     # Work.

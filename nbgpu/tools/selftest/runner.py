@@ -26,6 +26,7 @@ from nbgpu.tools.selftest.report import DeviceResults, Result, SelfTest, Status
 
 CASE_TIMEOUT = 90.0
 """For what a launch's own timeout does not cover, such as a driver's compiler."""
+_PRESSES_APART = 15.0
 _MOST_HANGS = 3
 _MOST_LINES = 24
 
@@ -100,22 +101,24 @@ def _attempt(case: Case, device: Device) -> tuple[Status, str, bool]:
 @contextlib.contextmanager
 def _deadline(seconds: float) -> Iterator[None]:
     """Presses the stop button after so long, which every wait for a device heeds. Only the main thread has one."""
-    has_passed = threading.Event()
+    has_passed, has_ended = threading.Event(), threading.Event()
 
     def stop() -> None:
-        has_passed.set()
-        _thread.interrupt_main()
+        """Again and again, as one that arrives in a finalizer is lost."""
+        while not has_ended.wait(_PRESSES_APART if has_passed.is_set() else seconds):
+            has_passed.set()
+            _thread.interrupt_main()
 
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    timer = threading.Timer(seconds, stop)
+    timer = threading.Thread(target=stop)
     try:
         timer.start()
         try:
             yield
         finally:
-            timer.cancel()
+            has_ended.set()
             timer.join()
     except KeyboardInterrupt:
         if not has_passed.is_set():
