@@ -116,6 +116,12 @@ class FlowGraph:
         self.definitions.update((instruction.name, instruction) for instruction in body if instruction.name)
         self.places.update((instruction.name, node) for instruction in body if instruction.name)
 
+    def widened(self, term: Value) -> tuple[Value, bool] | None:
+        """The 32-bit index that a value extends, and whether with its sign."""
+        source = self.definitions.get(term.text)
+        is_index = source and source.op in ("sext", "zext") and source.args[0].type == "i32"
+        return (source.args[0], source.op == "sext") if source and is_index else None
+
     def reads_table(self, instruction: Instruction) -> bool:
         """Whether it loads an argument, or something else that stays the same throughout the launch."""
         source = self.definitions.get(instruction.args[0].text) if instruction.op == "load" else None

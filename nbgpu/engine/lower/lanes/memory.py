@@ -267,10 +267,11 @@ class VectorMemory:
         elif way == "shuffled" or (way == "strided" and address.pitch and self._permutations.spells_out()):
             rows = self._from_first_running(self._patterns.with_offsets(address), check)
             direct, offsets = self._bounds.is_direct(rows, size, check)[0], rows.lane_offsets(self._warp.row)
-            is_masked = way == "shuffled" and self._rows_differ(rows) and self._may_be_partial()
+            is_whole = way == "shuffled" and self._rows_differ(rows)
+            is_masked = is_whole and self._may_be_partial()
 
             def write() -> None:
-                if way == "shuffled" and self._rows_differ(rows):
+                if is_whole:
                     self._permutations.store(self._patterns.pointers(rows), offsets, value.type, vector, is_masked)
                 else:
                     self._permutations.store_each(self._patterns.pointers(rows), offsets, value.type, vector)
@@ -316,9 +317,8 @@ class VectorMemory:
             if how in ("masked", "some"):
                 out.store_some(type, row, part, pointer, out.running(index * row, row))
                 continue
-            if (
-                how == "blended"
-            ):  # LLVM would make a masked store if the load were not volatile, and loads wait for those.
+            if how == "blended":
+                # LLVM would make a masked store if the load were not volatile, and loads wait for those.
                 old = out.get(f"load volatile {whole}, {pointer}, align 1")
                 part = out.get(f"select <{row} x i1> {out.running(index * row, row)}, {whole} {part}, {whole} {old}")
             out.do(f"{store} {whole} {part}, {pointer}, {_ALIGNED.get(how, 'align 1')}")

@@ -50,10 +50,10 @@ class Patterns:
         for term, count in address.whole.terms.items():
             if term in address.fixed.terms:
                 continue
-            source, stride = self._graph.definitions[term.text], (self._guesses[term] or Guess()).stride
-            if source.op in ("sext", "zext") and source.args[0].type == "i32" and not rows.subscript:
-                index, holds = self._suppose(source.args[0], stride)
-                rows = rows._replace(subscript=index, scale=count, signed=source.op == "sext", step=stride)
+            widened, stride = self._graph.widened(term), (self._guesses[term] or Guess()).stride
+            if widened and not rows.subscript:
+                index, holds = self._suppose(widened[0], stride)
+                rows = rows._replace(subscript=index, scale=count, signed=widened[1], step=stride)
             else:
                 index, holds = self._suppose(term, stride)
                 rows = rows._replace(fixed=rows.fixed.plus(Sum({index: count})), stride=rows.stride + count * stride)
@@ -66,16 +66,16 @@ class Patterns:
             return address.lane_offsets(self._warp.row)
         total, has_subscript = [0] * self._warp.row, False
         for term, count in address.whole.terms.items():
-            if (own := self._lane_offsets[term]) is None and not has_subscript and (index := self._widened(term)):
-                own, has_subscript = self._lane_offsets[index], True
+            if (
+                (own := self._lane_offsets[term]) is None
+                and not has_subscript
+                and (widened := self._graph.widened(term))
+            ):
+                own, has_subscript = self._lane_offsets[widened[0]], True
             if own is None:
                 return None
             total = [before + count * offset for before, offset in zip(total, own, strict=True)]
         return tuple(total) if max(map(abs, total)) < 1 << 31 else None
-
-    def _widened(self, term: Value) -> Value | None:
-        source = self._graph.definitions[term.text]
-        return source.args[0] if source.op in ("sext", "zext") and source.args[0].type == "i32" else None
 
     def with_offsets(self, address: Address) -> Address:
         """As rows, if it has `offsets`."""
@@ -85,7 +85,7 @@ class Patterns:
         for term, count in address.whole.terms.items():
             if term in address.fixed.terms:
                 continue
-            value = term if self._lane_offsets[term] else self._widened(term) or term
+            value, signed = (not self._lane_offsets[term] and self._graph.widened(term)) or (term, False)
             firsts, stand_in = self._values.first_lanes(value), Value(value.type, ir.fresh())
             by_row = len(set(firsts)) > 1
             self._uniformity.assume(stand_in, Shape(0, by_row))
@@ -94,7 +94,7 @@ class Patterns:
             if value == term:
                 rows = rows._replace(fixed=rows.fixed.plus(Sum({stand_in: count})))
                 continue
-            own, signed = self._lane_offsets[value] or (0,), self._graph.definitions[term.text].op == "sext"
+            own = self._lane_offsets[value] or (0,)
             rows = rows._replace(subscript=stand_in, scale=count, signed=signed, reach=(min(own), max(own)))
         return rows
 

@@ -21,7 +21,7 @@ from nbgpu.engine.lower.lanes.values import Values
 from nbgpu.engine.lower.lanes.vector_units import VectorUnit
 from nbgpu.engine.lower.lanes.writer import Writer
 
-FEWEST_SUMS = 24
+_FEWEST_SUMS = 24
 _FEWEST_PASSES, _MOST_PASSES = 4, 64
 _ADDITIONS, _PRODUCTS = ("llvm.fmuladd", "llvm.fma", "fadd", "fsub", "add"), ("fmul", "mul")
 
@@ -84,7 +84,7 @@ class Tiles:
         if (
             len(loop.nodes) > 2
             or len(header.sources) > 2
-            or len(header.phis) < FEWEST_SUMS
+            or len(header.phis) < _FEWEST_SUMS
             or self._uniformity.splits(header)
         ):
             return None
@@ -101,7 +101,7 @@ class Tiles:
             dict.fromkeys(value for each in sums for value in each.operands),
             (known[1] - first) // counter.step + 1,
         )
-        if len(sums) < max(FEWEST_SUMS, 2 * len(operands)) or not _FEWEST_PASSES <= passes <= _MOST_PASSES:
+        if len(sums) < max(_FEWEST_SUMS, 2 * len(operands)) or not _FEWEST_PASSES <= passes <= _MOST_PASSES:
             return None
         sizes = {value: width(value.type) // 8 * self._out.warp.width * passes for value in operands}
         kept = {value: self._out.variable(f"[{size} x i8]", max(size, 64)) for value, size in sizes.items()}

@@ -87,13 +87,12 @@ class Walks:
         """None unless the address goes on by `size` with each pass."""
         found, advance = [], 0
         for term, count in whole.terms.items():
-            source = self._graph.definitions.get(term.text)
-            is_widened = source and source.op in ("sext", "zext") and source.args[0].type == "i32"
-            step = self._step(source.args[0] if source and is_widened else term, loop)
+            widened = self._graph.widened(term)
+            step = self._step(widened[0] if widened else term, loop)
             if step is None or not 0 <= step < _LONGEST_STEP:
                 return None
-            if source and is_widened and step:
-                found.append((source.args[0], source.op == "sext", step))
+            if widened and step:
+                found.append((*widened, step))
             advance += count * step
         return found if advance == size else None
 

@@ -139,14 +139,27 @@ INLINE Doubles wide_exp(Doubles x, int terms) {
     return (1 + (r + r * r * tail)) * AS(Doubles, half << 52) * AS(Doubles, (power - half) << 52);
 }
 
-INLINE Doubles wide_log(Doubles x, int terms) {
-    Longs tiny = AS(Longs, x < 0x1p-1022);
-    LongWords bits = AS(LongWords, PICK_WIDE(tiny, x * 0x1p52, x));
-    LongWords biased = (bits + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd)) >> 52;
-    Doubles f = AS(Doubles, bits - ((biased - 1023) << 52)) - 1, s = f / (2 + f), z = s * s, half = 0.5 * f * f, tail = 0;
-    Doubles power = AS(Doubles, biased | AS(u64, WIDE_ROUNDER)) - (WIDE_ROUNDER + 1023) - PICK_WIDE(tiny, 52, 0);
+/* Splits a normal number into 2^power (1 + f), as split_log does. */
+typedef struct { Doubles power, f; } WideSplit;
+
+INLINE WideSplit wide_split(Doubles x) {
+    LongWords bits = AS(LongWords, x), biased = (bits + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd)) >> 52;
+    return (WideSplit){AS(Doubles, biased | AS(u64, WIDE_ROUNDER)) - (WIDE_ROUNDER + 1023), AS(Doubles, bits - ((biased - 1023) << 52)) - 1};
+}
+
+/* log(1 + f) is s (2 + this), where s is f / (2 + f) and z its square. */
+INLINE Doubles log_tail(Doubles z, int terms) {
+    Doubles tail = 0;
 #pragma unroll
     for (int term = terms; term >= 1; --term) tail = (tail + 2.0 / (2 * term + 1)) * z;
+    return tail;
+}
+
+INLINE Doubles wide_log(Doubles x, int terms) {
+    Longs tiny = AS(Longs, x < 0x1p-1022);
+    WideSplit split = wide_split(PICK_WIDE(tiny, x * 0x1p52, x));
+    Doubles f = split.f, s = f / (2 + f), half = 0.5 * f * f, tail = log_tail(s * s, terms);
+    Doubles power = split.power - PICK_WIDE(tiny, 52, 0);
     Doubles result = power * 0x1.62e42feep-1 + (f - (half - (s * (half + tail) + power * 0x1.a39ef35793c76p-33)));
     Doubles limit = PICK_WIDE(x == 0, -__builtin_inf(), __builtin_nan(""));
     return PICK_WIDE(x > 0, PICK_WIDE(x == __builtin_inf(), x, result), limit);
@@ -220,15 +233,11 @@ INLINE Doubles head(Doubles x) { return AS(Doubles, AS(LongWords, x) >> 32 << 32
 /* The logarithm is carried in two parts, which are good for results between about e^-32 and e^32. */
 void lanes_pow(StoredDoubles *x, StoredDoubles *y, u64 lanes) {
     for (u64 i = 0; i < lanes / 16; ++i) {
-        Doubles base = x[i], power = y[i], tail = 0;
-        LongWords biased = (AS(LongWords, base) + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd)) >> 52;
-        Doubles f = AS(Doubles, AS(LongWords, base) - ((biased - 1023) << 52)) - 1, inverse = 1 / (2 + f), s = f * inverse;
-        Doubles twos = AS(Doubles, biased | AS(u64, WIDE_ROUNDER)) - (WIDE_ROUNDER + 1023), s_head = head(s);
+        Doubles base = x[i], power = y[i];
+        WideSplit split = wide_split(base);
+        Doubles f = split.f, twos = split.power, inverse = 1 / (2 + f), s_head = head(f * inverse);
         Doubles s_rest = (f - 2 * s_head - head(f) * s_head - (f - head(f)) * s_head) * inverse;
-        s = s_head + s_rest;
-        Doubles z = s * s;
-#pragma unroll
-        for (int term = 11; term >= 1; --term) tail = (tail + 2.0 / (2 * term + 1)) * z;
+        Doubles s = s_head + s_rest, tail = log_tail(s * s, 11);
         Doubles whole = twos * 0x1.62e42feep-1, small = 2 * s_rest + s * tail + twos * 0x1.a39ef35793c76p-33;
         Doubles log_head = head(whole + 2 * s_head + small), log_rest = whole - log_head + 2 * s_head + small;
         Doubles high = head(power) * log_head, low = (power - head(power)) * log_head + power * log_rest;
