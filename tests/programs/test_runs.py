@@ -38,6 +38,11 @@ int main(int argc, char **argv) {
     CASE(count) count<<<dim3(1, 1), 1, 16>>>(), cudaDeviceSynchronize();
     CASE(flood) for (;;) printf("%01000d\n", 0);
     CASE(answer) { puts("asking"); while (access("answer", F_OK)) usleep(1000); }
+    CASE(announce) {
+        for (int call = 0; call < 100; ++call) cudaFree(0);
+        printf("%d\n", getpid());
+        spin<<<1, 1>>>();
+    }
     CASE(leave) { if (int child = fork()) return printf("%d\n", child), 0; pause(); }
     CASE(hang) {
         int child = fork();
@@ -152,6 +157,15 @@ def test_an_interrupt_ends_the_program_and_its_children_but_not_the_notebooks_ar
     assert len(listener.text.split()) == 2
     assert_gone(listener.text.split())
     assert kept.get().tolist() == [1, 2, 3]
+
+
+def test_what_is_printed_just_before_an_endless_kernel_is_shown_while_it_runs(monkeypatch):
+    was_alive = []
+    listener = Listener(lambda: was_alive.append(psutil.pid_exists(int(listener.text))))
+    monkeypatch.setattr(sys, "stdout", listener)
+    with pytest.raises(nbgpu.KernelTimeout):
+        nbgpu.run(TOOL, ["announce"], timeout=1)
+    assert was_alive == [True]
 
 
 def test_a_child_that_is_left_behind_is_ended():

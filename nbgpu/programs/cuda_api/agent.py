@@ -6,7 +6,6 @@ import collections
 import enum
 import socket
 import struct
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from nbgpu.programs.process import TICK
 
 QUEUED = "QueuedLaunch"
 
-_SHORTEST_TICK = 0.002
-"""Looking for output costs as much as a small call."""
 _LARGEST_READ = 1 << 14
 _MOST_ARGUMENTS = 32
 _REQUEST = struct.Struct(f"56sq{_MOST_ARGUMENTS}q64qq")
@@ -69,7 +66,7 @@ class Agent:
         self._connection, self._tick = connection, tick
         self._unsent = bytearray()
         """Orders wait here until one needs an answer, since each message costs a switch of processes."""
-        self._unread, self._next_tick = bytearray(), 0.0
+        self._unread = bytearray()
         self._requests: collections.deque[ApiCall] = collections.deque()
 
     def next_request(self) -> ApiCall:
@@ -79,9 +76,7 @@ class Agent:
                 request = ApiCall.unpack(self._receive(_REQUEST.size), self._receive)
                 assert request
                 self._requests.append(request)
-            if (now := time.monotonic()) > self._next_tick:
-                self._next_tick = now + _SHORTEST_TICK
-                self._tick()
+            self._tick()  # Before every call, since any may be a launch that never ends.
         return self._requests.popleft()
 
     def finish(self, result: int, sticky_error: int) -> None:
