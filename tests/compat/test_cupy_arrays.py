@@ -147,13 +147,15 @@ def test_a_pool_counts_as_cupys_does(cp):
             cp.zeros(200)
 
 
+@pytest.mark.filterwarnings("error::nbgpu.KernelWarning")
 def test_every_time_says_that_it_is_a_cpus(cp, load, capsys):
     with cp.cuda.Stream(non_blocking=True) as stream:
         assert cp.cuda.get_current_stream() is stream
         (start := cp.cuda.Event()).record()
         with pytest.raises(nbgpu.Error, match="until it is recorded"):
             cp.cuda.get_elapsed_time(start, cp.cuda.Event())
-        assert cp.cuda.get_elapsed_time(start, stream.record(cp.cuda.Event())) >= 0
+        (end := stream.record(cp.cuda.Event())).synchronize()
+        assert cp.cuda.get_elapsed_time(start, end) >= 0
     assert cp.cuda.get_current_stream() == cp.cuda.Stream.null
     assert "a CPU's" in capsys.readouterr().err
     result = load("cupyx.profiler").benchmark(cp.sum, (cp.ones(3),), n_repeat=4, n_warmup=1)

@@ -116,6 +116,7 @@ def test_the_host_and_a_kernel_share_mapped_memory(cuda, mark, maker):
     array = getattr(cuda, maker)(TABLE.shape)
     array[:] = TABLE
     mark(array, array)
+    cuda.synchronize()
     assert_array_equal(array, marked(TABLE))
     assert [row["bytes_in"] for row in nbgpu.history().rows if row["kind"] == "launch"] == [0]
     assert (cuda.is_cuda_array(array), cuda.is_cuda_array(array + 1), type(array.sum())) == (True, False, np.float64)
@@ -159,6 +160,7 @@ def test_streams_and_events(cuda, capsys):
         stream.add_callback(lambda *given: calls.append(given), "done")
     end.record()
     end.wait(stream)
+    end.synchronize()
     assert calls == [(stream, 0, "done")]
     assert array.__cuda_array_interface__["stream"] == int(stream) != int(cuda.stream())
     assert cuda.event_elapsed_time(start, end) == start.elapsed_time(end) > 0

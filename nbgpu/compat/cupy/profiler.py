@@ -59,6 +59,7 @@ def benchmark(
         func(*args, **kwargs)
         host.append(time.perf_counter() - began)
         end.record()
+        end.synchronize()
         device.append(cuda.get_elapsed_time(start, end) / 1e3)
         spent += host[-1]
     where = context.current_device()
