@@ -80,8 +80,7 @@ class OutputStream:
         return self._size > MOST_OUTPUT
 
     def drain(self, is_last: bool = False) -> None:
-        data = b"" if self.is_full else self._file.read(1)  # One system call, where reading all takes three.
-        data += self._file.read() if data else b""
+        data = b"" if self.is_full else self._file.read()
         if data or is_last:
             self.add(self._decoder.decode(data[: MOST_OUTPUT + 1], is_last))
 
