@@ -160,9 +160,9 @@ def test_streams_and_events(cuda, capsys):
         stream.add_callback(lambda *given: calls.append(given), "done")
     end.record()
     end.wait(stream)
-    end.synchronize()
     assert calls == [(stream, 0, "done")]
     assert array.__cuda_array_interface__["stream"] == int(stream) != int(cuda.stream())
+    end.synchronize()
     assert cuda.event_elapsed_time(start, end) == start.elapsed_time(end) > 0
     assert "a CPU's" in capsys.readouterr().err
 
