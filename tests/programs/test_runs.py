@@ -3,6 +3,7 @@
 import _thread
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -245,7 +246,8 @@ def test_a_changed_header_is_seen_and_a_needless_library_is_named(tmp_path):
 
 
 def test_only_a_program_that_needs_the_cxx_library_waits_for_it(cxx_library, monkeypatch):
-    assert cxx_library.count("\rBuilding the C++ library") > 5
+    first, *_, last = re.findall(r"\rBuilding the C\+\+ library.*?(\d+) of (\d+) pieces", cxx_library)
+    assert (first[0], last[0]) == ("0", last[1])
     monkeypatch.setattr(linking.cxx_library, "objects", lambda *_: pytest.fail("it waited"))
     source = """struct Owner { int *p = new int[3]{1, 2, 3}; ~Owner() { delete[] p; } };
         int main() { static Owner once; Owner owner; printf("%g", std::sqrt(std::max(owner.p[2] + 1.0, 0.0))); }"""
