@@ -16,6 +16,12 @@ ALIGNMENT_SHIFT = 28
 ORIGIN_SHIFT = 24
 MOST_ORIGINS = 15
 PAGE_BYTES = 1024
+NUMBER_SHIFT = 3
+COMBINES = 4
+STRATA = 2
+CACHES = 4
+SMALLEST_CACHE = 64
+CACHE_STEP_SHIFT = 2
 
 
 class RegionId(IntEnum):
@@ -66,6 +72,21 @@ class MatrixOperation(IntEnum):
     TO_COLUMNS = 4
     TRANSPOSE = 5
     PRODUCT = 6
+
+
+class MatrixFormat(IntEnum):
+    F16 = 0
+    BF16 = 1
+    TF32 = 2
+    E4M3 = 3
+    E5M2 = 4
+    S8 = 5
+    U8 = 6
+    S4 = 7
+    U4 = 8
+    B1_AND = 9
+    B1_XOR = 10
+    F64 = 11
 
 
 class Region(Structure):
@@ -434,7 +455,8 @@ class NoteKind(IntEnum):
     EVENT = 10
     EVENT_COUNT = 11
     AWAIT = 12
-    TOLD = 13
+    PIECE = 13
+    TOLD = 14
 
 
 class Trait(IntEnum):
@@ -576,6 +598,23 @@ class Touch(Structure):
     )
 
 
+class Sectors(Structure):
+    _fields_ = (
+        ("first", c_uint64),
+        ("count", c_uint64),
+        ("records", c_uint64),
+    )
+
+
+class Reach(Structure):
+    _fields_ = (
+        ("distinct", c_uint64),
+        ("common", c_uint64),
+        ("first", c_uint64),
+        ("end", c_uint64),
+    )
+
+
 class ProfilerResults(Structure):
     _fields_ = (
         ("header", ObserverHeader),
@@ -587,5 +626,68 @@ class ProfilerResults(Structure):
         ("events", c_uint64),
         ("next", c_uint64),
         ("dropped_touches", c_uint64),
+        ("threads", c_uint64),
+        ("idle_threads", c_uint64),
+        ("steps", c_uint64),
+        ("most_steps", c_uint64),
+        ("arrays", Sectors * 64),
+        ("reaches", Reach * 2 * 64),
         ("sites", SiteCounts * 0),
+    )
+
+
+class PieceCounts(Structure):
+    _fields_ = (
+        ("runs", c_uint64 * 2),
+        ("lanes", c_uint64 * 2),
+        ("of_longest", c_uint64 * 2),
+        ("of_very_longest", c_uint64),
+    )
+
+
+class AccessCounts(Structure):
+    _fields_ = (
+        ("requests", c_uint64),
+        ("sectors", c_uint64),
+        ("lines", c_uint64),
+        ("bytes", c_uint64),
+        ("passes", c_uint64),
+        ("misses", c_uint64 * 5),
+        ("shared_requests", c_uint64),
+        ("shared_passes", c_uint64),
+        ("constant_requests", c_uint64),
+        ("constant_passes", c_uint64),
+    )
+
+
+class SectorUse(Structure):
+    _fields_ = (
+        ("distinct", c_uint64),
+        ("by_blocks", c_uint64 * 2),
+        ("bytes", c_uint64 * 2),
+        ("by_neighbour", c_uint64 * 4),
+        ("in_common", c_uint64 * 4),
+    )
+
+
+class MeterResults(Structure):
+    _fields_ = (
+        ("header", ObserverHeader),
+        ("piece_count", c_uint64),
+        ("access_count", c_uint64),
+        ("stride", c_uint64),
+        ("budget", c_uint64),
+        ("most_blocks", c_uint64),
+        ("may_spin", c_uint64),
+        ("neighbours", c_uint64 * 4),
+        ("next", c_uint64),
+        ("begun", c_uint64),
+        ("spent", c_uint64),
+        ("longest", c_uint64),
+        ("blocks", c_uint64 * 2),
+        ("misses", c_uint64 * 4),
+        ("hottest", c_uint64 * 2),
+        ("arrays", Sectors * 64),
+        ("uses", SectorUse * 2 * 64),
+        ("pieces", PieceCounts * 0),
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import pickle
 
 from nbgpu.engine.analysis.call_graph import CallGraph
+from nbgpu.engine.costs import Code
 from nbgpu.engine.ir import Module, printer, verifier
 from nbgpu.engine.ir.layout import Layout
 from nbgpu.engine.ir.reader import Reader
@@ -51,6 +53,7 @@ class Compilation:
         self.kernels, self.symbols = translation.kernels, translation.symbols
         self.has_bounds = unit.options.bounds or unit.options.observer is not None
         self.tables = Tables()
+        self.code: Code | None = None
 
 
 def read(state: Compilation) -> None:
@@ -76,6 +79,14 @@ def initialize_variables(state: Compilation) -> None:
     variables.localize_address_tables(state.module, state.symbols, state.layout)
 
 
+def optimise_for_the_meter(state: Compilation) -> None:
+    if meter := state.unit.options._meter:
+        from nbgpu.engine.passes import metering
+
+        lower_printf(state)
+        state.hooks, state.code = metering.plan(state.unit, state.module, state.kernels, state.symbols, meter[0])
+
+
 def define_behaviour(state: Compilation) -> None:
     for function in state.module.functions.values():
         undefined_behaviour.define_behaviour(function, state.layout, state.unit.rules)
@@ -95,9 +106,10 @@ def place_variables(state: Compilation) -> None:
 
 
 def plan_instrumentation(state: Compilation) -> None:
-    state.hooks = instrumentation.plan(
-        state.unit, state.module, state.calls, state.layout, state.symbols, state.kernels
-    )
+    if not state.code:
+        state.hooks = instrumentation.plan(
+            state.unit, state.module, state.calls, state.layout, state.symbols, state.kernels
+        )
 
 
 def add_yield_points(state: Compilation) -> None:
@@ -133,6 +145,7 @@ PASSES = (
     clean_up_numba,
     refuse_unsupported,
     initialize_variables,
+    optimise_for_the_meter,
     define_behaviour,
     lower_printf,
     number_function_pointers,
@@ -170,6 +183,9 @@ def compile_translation(unit: Unit, translation: Translation, target: native.Tar
 
 
 def _compile(unit: Unit, translation: Translation, target: native.Target) -> Program:
+    if meter := unit.options._meter:
+        wanted = [kernel for kernel in translation.kernels if kernel.name == meter[1]]
+        translation = dataclasses.replace(translation, kernels=wanted or translation.kernels)
     state = Compilation(unit, translation, target)
     dump = passes.Dump("-".join(["engine", *(kernel.name for kernel in state.kernels[:3])]), ".ll")
     dump.write("frontend", lambda: translation.ir)
@@ -203,4 +219,5 @@ def _program(state: Compilation) -> Program:
         spins=state.hooks.spins or any(entry.syncs_grid or entry.launches for entry in entries.values()),
         children={function_pointers.number_of(child.signature.symbol): child for child in state.children},
         texts=texts_of(state.unit),
+        code=state.code,
     )

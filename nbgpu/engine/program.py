@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.engine.abi import RegionId
+from nbgpu.engine.costs import Code
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.options import Observer
 from nbgpu.frontends.protocol import ChildKernel
@@ -143,7 +144,7 @@ class Program(NamedTuple):
     language: str
     bounds: bool
     observer: Observer | None
-    """The checker or the profiler, if the code reports to one."""
+    """What the code reports to."""
     spins: bool
     """Observed code has a loop that may be waiting for another block, or needs all its blocks for another reason."""
     children: dict[int, ChildKernel]
@@ -158,6 +159,8 @@ class Program(NamedTuple):
     shelf: bytes = b""
     """What those that were put off are compiled from."""
     texts: tuple[Text, ...] = ()
+    code: Code | None = None
+    """What the meter counts, if the code reports to that."""
 
     @property
     def launchable(self) -> list[Signature]:

@@ -81,6 +81,11 @@ class DebugInfo:
         inside = self._texts.get(reference or "", "")[2:-1]
         return inside.split(", ") if inside else []
 
+    def unrolling(self, loop: str) -> str:
+        """The text of the node in which a pragma says how to unroll a loop, if there is one."""
+        texts = (self._texts.get(item, "") for item in re.findall(r"!\d+", self._texts.get(loop, "")))
+        return next((text for text in texts if text.startswith('!{!"llvm.loop.unroll.')), "")
+
     def span(self, reference: str | None) -> Span | None:
         """Where a location, a function or a variable stands in the user's source."""
         node = scope = self.node(reference)

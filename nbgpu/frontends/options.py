@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import argparse
 
 Lowering = Literal["auto", "lanes", "threads"]
-Observer = Literal["checker", "profiler"]
+Observer = Literal["checker", "profiler", "meter"]
+Maker = Literal["NVIDIA", "AMD"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 MOST_GPUS = 16
@@ -129,6 +130,8 @@ class Options:
     )
     gpus: int = _option(1, _gpus, "--gpus", type=int, metavar="N", help="how many devices a program on cpu sees")
     _profile: bool = field(default=False, repr=False)
+    _meter: tuple[Maker, str] | None = field(default=None, repr=False)
+    """For a forecast: whose compiler to act as, and the name of the one kernel that is wanted."""
 
     def changed(self, **changes: Any) -> Options:
         for name in changes.keys() - _TABLE.keys():
@@ -166,7 +169,7 @@ class Options:
     @property
     def observer(self) -> Observer | None:
         """What the cpu engine's code reports to."""
-        return "profiler" if self._profile else "checker" if self.check else None
+        return "meter" if self._meter else "profiler" if self._profile else "checker" if self.check else None
 
     @functools.cached_property
     def build_key(self) -> tuple[object, ...]:
@@ -180,7 +183,7 @@ class Options:
             self.bounds,
             self.fast_math,
             self.fma,
-            self.observer,
+            self._meter or self.observer,
             self.lowering,
         )
 

@@ -13,7 +13,8 @@ EXPORTS = {
         dict(Region="Region", Local="Local", FiberContext="Context", Thread="Thread", FaultRecord="Fault", Progress="Progress", Control="Control",
              PrintHeader="PrintHeader", LaunchDescriptor="Launch", Tally="Tally", Services="Services", Block="Block",
              ChildRequest="ChildRequest", ChildRecord="Child", Children="Children"),
-        dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET"),
+        dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET",
+             MatrixFormat="__NBGPU_F16"),
         ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS"],
     ),
     "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site", Batch="Batch"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS", "BATCH_BYTES"]),
@@ -23,7 +24,12 @@ EXPORTS = {
         ["ALIGNMENT_SHIFT", "ORIGIN_SHIFT", "MOST_ORIGINS", "PAGE_BYTES"],
     ),
     "observers/profiler.c": (
-        dict(ObserverHeader="Header", RequestSample="Sample", SiteCounts="Counts", Touch="Touch", ProfilerResults="Results"), {}, []
+        dict(ObserverHeader="Header", RequestSample="Sample", SiteCounts="Counts", Touch="Touch", Sectors="Sectors", Reach="Reach",
+             ProfilerResults="Results"), {}, []
+    ),
+    "observers/meter.c": (
+        dict(ObserverHeader="Header", Sectors="Sectors", PieceCounts="PieceCounts", AccessCounts="AccessCounts", SectorUse="Use", MeterResults="Results"),
+        {}, ["NUMBER_SHIFT", "COMBINES", "STRATA", "CACHES", "SMALLEST_CACHE", "CACHE_STEP_SHIFT"],
     ),
 }  # fmt: skip
 SCALARS = {

@@ -31,6 +31,7 @@ PROGRESS_AFTER = 2.0
 _HEADER_SIZE = ctypes.sizeof(abi.ObserverHeader)
 
 _EXPORT = "nbgpu_observer"
+_ACTIVITIES = {"checker": "Checking", "profiler": "Profiling", "meter": "Sampling"}
 _MOST_SCRATCH = 16 << 30
 _SCRATCH_PER_BYTE, _SCRATCH_PER_THREAD, _SCRATCH_BASE = 160, 4096, 1 << 30
 _SCRATCH_PER_RESIDENT = 1 << 20
@@ -133,7 +134,7 @@ class Observation:
 
     def show_progress(self) -> None:
         if self._bar is None and not self._call.blocks and time.monotonic() - self._started >= PROGRESS_AFTER:
-            title = f"{'Checking' if self._name == 'checker' else 'Profiling'} `{self._call.kernel.name}`"
+            title = f"{_ACTIVITIES[self._name]} `{self._call.kernel.name}`"
             self._bar = progress.bar(title, self._blocks, "blocks", "interrupt to stop")
         if self._bar is not None:
             self._bar.update(self.blocks_done - self._bar.n)

@@ -13,6 +13,7 @@ from nbgpu.backends.cpu.observation import RESULTS_SIZE
 from nbgpu.backends.device import Call, HostArray
 from nbgpu.diagnostics import Span
 from nbgpu.engine import abi
+from nbgpu.engine.program import Program
 from nbgpu.errors import DeviceError
 
 BUDGET = 30_000_000
@@ -42,13 +43,12 @@ def count(build: CpuBuild, call: Call, every_block: bool) -> Counted:
         if middle > RESULTS_SIZE:
             raise DeviceError("the source is too large to profile", "put the kernel in a source of its own")
         blocks, waits = math.prod(call.geometry.grid), program.entries[call.kernel.symbol].polls
-        # A block that waits for another needs all of them, in order.
-        stride, budget = (1, 2**63) if every_block or (waits and program.spins) else (_stride(blocks), BUDGET)
+        step, budget = (1, 2**63) if every_block or needs_every_block(program, call) else (stride(blocks), BUDGET)
         capacity = (RESULTS_SIZE - middle) // _TOUCH.itemsize
         memory[:middle] = 0
         results = abi.ProfilerResults.from_buffer(memory.data)
         results.site_count, results.touch_capacity = len(program.sites), capacity
-        results.stride, results.budget, results.may_spin = stride, budget, waits
+        results.stride, results.budget, results.may_spin = step, budget, waits
         build.run(call, build.plan(call), lambda text: None, observation)
         observation.require_room()
         return Counted(
@@ -61,8 +61,14 @@ def count(build: CpuBuild, call: Call, every_block: bool) -> Counted:
         )
 
 
-def _stride(blocks: int) -> int:
-    stride = max(round(blocks * _GOLDEN_SECTION), 1)
-    while math.gcd(stride, blocks) != 1:
-        stride += 1
-    return stride
+def needs_every_block(program: Program, call: Call) -> bool:
+    """A block that waits for another needs all of them, in order."""
+    return program.entries[call.kernel.symbol].polls and program.spins
+
+
+def stride(blocks: int) -> int:
+    """From one block of a sample to the next."""
+    step = max(round(blocks * _GOLDEN_SECTION), 1)
+    while math.gcd(step, blocks) != 1:
+        step += 1
+    return step

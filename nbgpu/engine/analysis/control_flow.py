@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from nbgpu.engine.ir import Block, Function
+import math
+from collections import defaultdict
+
+from nbgpu.engine.ir import Block, Builder, Function, fresh, graphs
 
 
 def loops(function: Function) -> list[list[Block]]:
@@ -19,3 +22,46 @@ def loops(function: Function) -> list[list[Block]]:
         if numbers[label] <= number
     }
     return [function.blocks[start : end + 1] for start, end in ends.items()]
+
+
+def lay_out(function: Function) -> None:
+    """Puts optimised code back in such an order, with one way back to each loop's header.
+
+    The lanes of a warp that are earliest in the code go first, so then they meet again where their paths join.
+    """
+    by_label = {block.label: block for block in function.blocks}
+    order = graphs.reverse_postorder(function.blocks[0], lambda b: map(by_label.__getitem__, b.instructions[-1].labels))
+    numbers: dict[Block, float] = {block: number for number, block in enumerate(order)}
+    sources: dict[str, list[Block]] = defaultdict(list)
+    for block in order:
+        for label in dict.fromkeys(block.instructions[-1].labels):
+            sources[label].append(block)
+    nests: dict[Block, list[float]] = defaultdict(list)
+    for header in list(order):
+        latches = [block for block in sources[header.label] if numbers[block] >= numbers[header]]
+        body, pending = {header} if latches else set(), list(latches)
+        while pending:
+            if (block := pending.pop()) not in body and numbers[block] > numbers[header]:
+                body.add(block)
+                pending += sources[block.label]
+        if len(latches) > 1:
+            order.append(latch := _one_latch(header, latches))
+            numbers[latch], nests[latch] = math.inf, list(nests[header])
+            body.add(latch)
+        for block in body:
+            nests[block].append(numbers[header])
+    function.blocks = sorted(order, key=lambda block: [*nests[block], numbers[block]])
+
+
+def _one_latch(header: Block, latches: list[Block]) -> Block:
+    builder, label, labels = Builder(), fresh(), {block.label for block in latches}
+    for phi in (instruction for instruction in header.instructions if instruction.op == "phi"):
+        pairs = list(zip(phi.args, phi.labels, strict=True))
+        back = [pair for pair in pairs if pair[1] in labels]
+        merged = builder.add("phi", phi.type, *(value for value, _ in back), labels=[source for _, source in back])
+        pairs = [*(pair for pair in pairs if pair[1] not in labels), (merged, label)]
+        phi.args, phi.labels = [value for value, _ in pairs], [source for _, source in pairs]
+    builder.branch(header.label)
+    for branch in (block.instructions[-1] for block in latches):
+        branch.labels = [label if target == header.label else target for target in branch.labels]
+    return Block(label, builder.instructions)

@@ -75,6 +75,8 @@ class Instruction:
     """What the source's types claim for each address. For the checker, and never written out."""
     scope: str = ""
     """A fence's, likewise."""
+    unroll: str = ""
+    """On a loop's branch back, what a pragma asks for, as LLVM's metadata. For the forecast."""
 
     @property
     def value(self) -> Value:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from nbgpu.engine.ir.model import BINARY, CASTS, Function, Global, Instruction, Module
 
 
@@ -20,7 +22,7 @@ def global_text(variable: Global) -> str:
     return f"{variable.name} = {definition}, align {variable.alignment}"
 
 
-def function_text(function: Function) -> str:
+def function_text(function: Function, row: Callable[[Instruction], str] | None = None) -> str:
     signature = f"{function.type} {function.name}({', '.join(map(str, function.parameters))})"
     rows = [
         " ".join(filter(None, ["define", function.linkage, signature, function.attributes, function.inlining, "{"]))
@@ -29,7 +31,7 @@ def function_text(function: Function) -> str:
         body = block.instructions
         if block is function.blocks[0]:  # LLVM gives a fixed place in the frame only to the allocas that open it.
             body = sorted(body, key=lambda instruction: instruction.op != "alloca")
-        rows += [f"{block.label[1:]}:", *map(instruction_text, body)]
+        rows += [f"{block.label[1:]}:", *map(row or instruction_text, body)]
     return "\n".join([*rows, "}"])
 
 

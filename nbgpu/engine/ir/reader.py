@@ -138,6 +138,8 @@ class Reader:
         except (ValueError, IndexError) as error:
             raise _unsupported(f"this construct ({error})", span or function.span) from None
         instruction.name, instruction.span = match[1] or "", span
+        if has_debug and instruction.op == "br" and (loop := re.search(r"!llvm\.loop (!\d+)", match[3])):
+            instruction.unroll = self._debug.unrolling(loop[1])
         function.blocks[-1].instructions.append(instruction)
 
 

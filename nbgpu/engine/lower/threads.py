@@ -12,18 +12,20 @@ from nbgpu.engine.lower.entries import CheckedModule
 from nbgpu.engine.lower.hidden_arguments import ATTRIBUTES, BLOCK, THREAD
 from nbgpu.engine.native import libraries, preludes
 from nbgpu.engine.program import Program
+from nbgpu.frontends.options import Observer
 from nbgpu.toolchain import native, passes
 
 
 def compile_program(program: Program, target: native.Target) -> bytes:
     """A library with every kernel."""
-    with library_maker(target) as make:
+    with library_maker(target, program.observer) as make:
         return make(lower(program, target))
 
 
-def library_maker(target: native.Target) -> AbstractContextManager[Callable[[str], bytes]]:
-    objects = [libraries.support_object(target)]
-    return native.library_maker(target, ["-ffp-contract=on"], objects, libraries.IMPORTS | libc.MATHS)
+def library_maker(target: native.Target, observer: Observer | None) -> AbstractContextManager[Callable[[str], bytes]]:
+    """The meter's code has been optimised already, and is so far unrolled that doing it again would take seconds."""
+    objects, flags = [libraries.support_object(target)], ["-ffp-contract=on", *["-O0"] * (observer == "meter")]
+    return native.library_maker(target, flags, objects, libraries.IMPORTS | libc.MATHS)
 
 
 def lower(program: Program, target: native.Target) -> str:

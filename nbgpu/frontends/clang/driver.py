@@ -36,6 +36,7 @@ _COMMON_FLAGS = (
 IR_FLAGS = (
     *("-S", "-emit-llvm", "-g", "-fdebug-compilation-dir=.", "-Xclang", "-debug-info-kind=standalone"),
     *("-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-fno-strict-aliasing"),
+    "-funroll-loops",  # Or every loop is marked as if it had `#pragma nounroll`.
 )
 _BAD_HEADER = re.compile(rb"PCH|AST file|precompiled|\.entry\b|PLEASE submit")
 _FAST_MATH_FLAGS = ("-freciprocal-math", "-fapprox-func")

@@ -1,4 +1,4 @@
-/* What the checker and the profiler share. Each is a library of its own, which the scheduler and an observed
+/* What the checker, the profiler and the meter share. Each is a library of its own, which the scheduler and an observed
  * kernel call through an Observer. Only one block runs at a time under them, so nothing here is locked. */
 #pragma once
 
@@ -42,6 +42,7 @@ enum {
     NOTE_OVERFLOW,   /* the result that an `int` cannot hold */
     NOTE_COPY, NOTE_EVENT,       /* an asynchronous copy starts, and then gives its event */
     NOTE_EVENT_COUNT, NOTE_AWAIT, /* a wait has so many events, at this address */
+    NOTE_PIECE,                   /* the thread starts a piece of optimised code */
     NOTE_TOLD                     /* and all after it: what a header gives to __nbgpu_tell */
 };
 

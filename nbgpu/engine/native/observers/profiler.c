@@ -1,9 +1,9 @@
 /* The profiler. Its kernels take a step before each access and branch, so a warp's lanes come in lockstep:
  * those at one place in one round make a request. */
 
-#include "observer.h"
+#include "requests.h"
 
-enum { SECTOR_SHIFT = 5, WORD_SHIFT = 2, BANKS = 32, TOUCHES_PER_SITE = 1 << 16 };
+enum { TOUCHES_PER_SITE = 1 << 16 };
 enum { GLOBAL, SHARED, SPACES, BRANCH = SPACES };
 
 /* A site's costliest request. Offsets are from the start of the first lane's array. */
@@ -18,11 +18,18 @@ typedef struct {
 
 typedef struct { u64 id, offset; u32 block; unsigned short thread; u8 kind, length; } Touch;
 
+/* Of the sectors of one array that are read, or of those that are written: how many there are, how many of them
+ * several blocks use, and where they start and end. */
+typedef struct { u64 distinct, common, first, end; } Reach;
+
 /* The notebook's process fills in the plan. Touches follow the sites. */
 typedef struct {
     Header header;
     u64 site_count, touch_capacity, stride, budget, may_spin;
     u64 events, next, dropped_touches;
+    u64 threads, idle_threads, steps, most_steps; /* a step is an access, a branch or a floating-point operation */
+    Sectors arrays[MOST_ARRAYS];
+    Reach reaches[MOST_ARRAYS][2];
     Counts sites[];
 } Results;
 
@@ -32,24 +39,9 @@ typedef struct {
     u64 lanes[SPACES + 1], values[64];
     Region region;
     u64 is_constant, is_of_rows;
-    u8 muted[MOST_THREADS], in_rows[MOST_THREADS];
+    u64 steps[MOST_THREADS];
+    u8 muted[MOST_THREADS], in_rows[MOST_THREADS], has_worked[MOST_THREADS];
 } Request;
-
-/* The different units of 1 << shift bytes that a request touches, in rising order, given its sorted addresses. */
-#define EACH_UNIT(unit, addresses, count, length, shift) \
-    for (u64 i_ = 0, unit = 0; i_ < (count); ++i_) \
-        for (unit = unit > (addresses)[i_] >> (shift) ? unit : (addresses)[i_] >> (shift); \
-             unit <= ((addresses)[i_] + (length) - 1) >> (shift); ++unit)
-
-static u64 sorted_addresses(const Request *request, u64 lanes, u64 *addresses) {
-    u64 count = 0;
-    EACH_LANE(lane, lanes) {
-        u64 i = count++;
-        for (; i && addresses[i - 1] > request->values[lane]; --i) addresses[i] = addresses[i - 1];
-        addresses[i] = request->values[lane];
-    }
-    return count;
-}
 
 static Region region_of(Block *block, u64 address) {
     if (!is_shared(block, address)) return global_region(block->launch, address);
@@ -64,24 +56,33 @@ static void keep_sample(Block *block, const Request *request, Sample *sample, u6
     EACH_LANE(lane, lanes) sample->offsets[lane] = request->values[lane] - region.base;
 }
 
-/* The most words that any one bank has to give. */
-static u64 passes_of(const u64 *addresses, u64 count, u64 length) {
-    u32 depths[BANKS] = {0}, passes = 0;
-    EACH_UNIT(word, addresses, count, length, WORD_SHIFT)
-        if (++depths[word % BANKS] > passes) passes++;
-    return passes;
+/* A sector's record has the first block to read it and the first to write it, each plus one, or all ones after two. */
+static void note_reach(Block *block, u64 sector, int writes) {
+    Results *results = block->launch->results;
+    u64 place = array_of(block->launch, results->arrays, sector, 2 * sizeof(u32));
+    if (place == MOST_ARRAYS) return;
+    u32 *user = (u32 *)record_of(block->launch, results->arrays + place, sector, 2 * sizeof(u32)) + writes;
+    Reach *reach = results->reaches[place] + writes;
+    if (!*user) {
+        if (!reach->distinct++ || sector < reach->first) reach->first = sector;
+        if (sector >= reach->end) reach->end = sector + 1;
+        *user = block->number + 1;
+    } else if (*user != ~0u && *user != block->number + 1) {
+        reach->common++;
+        *user = ~0u;
+    }
 }
 
 static void count_request(Block *block, const Request *request, Counts *counts, u32 space) {
     u64 addresses[64], lanes = request->lanes[space], length = request->length, bytes = length, cost = 0, fewest;
-    u64 count = sorted_addresses(request, lanes, addresses);
+    u64 count = sorted_addresses(request->values, lanes, addresses);
     for (u64 i = 1; i < count; ++i) {
         u64 gap = addresses[i] - addresses[i - 1];
         bytes += gap < length ? gap : length;
         counts->collisions += request->kind == UPDATE && !gap;
     }
     if (space == GLOBAL) {
-        EACH_UNIT(sector, addresses, count, length, SECTOR_SHIFT) ++cost;
+        EACH_UNIT(sector, addresses, count, length, SECTOR_SHIFT) ++cost, note_reach(block, sector, request->kind != READ);
         fewest = ((bytes - 1) >> SECTOR_SHIFT) + 1;
         ++*(request->kind == READ ? &counts->loads : &counts->stores);
         counts->sectors += cost;
@@ -90,7 +91,7 @@ static void count_request(Block *block, const Request *request, Counts *counts, 
     } else {
         if (!request->is_of_rows) cost = passes_of(addresses, count, length);
         for (u64 first = 0; request->is_of_rows && first < 32; first += 8)
-            cost += passes_of(addresses, sorted_addresses(request, lanes & 255ull << first, addresses), length);
+            cost += passes_of(addresses, sorted_addresses(request->values, lanes & 255ull << first, addresses), length);
         fewest = (count * (((length - 1) >> WORD_SHIFT) + 1) - 1) / BANKS + 1;
         counts->shared_requests++;
         counts->passes += cost;
@@ -127,6 +128,8 @@ static inline Request *join_request(Thread *thread, Block *block, u64 where, u64
         if (!results->may_spin) block->held[warp] = 0;
     }
     results->events++;
+    request->steps[thread - block->threads]++;
+    request->has_worked[thread - block->threads] |= class != BRANCH;
     request->lanes[class] |= 1ull << thread->lane;
     request->values[thread->lane] = value;
     return request;
@@ -173,27 +176,33 @@ static void note(Thread *thread, Block *block, u64 where, u64 order, u32 what, u
         results->sites[SITE(where)].double_flops += value >> 32;
         results->sites[SITE(where)].tensor_flops += what == NOTE_FLOPS ? 0 : (u32)value;
         results->events++;
+        ((Request *)block->observed)->steps[thread - block->threads] += (u32)value;
     } else if (what == NOTE_MARK || what == NOTE_UNMARK) {
         *muted = what == NOTE_MARK;
     }
 }
 
-/* Blocks come in strides that spread over the grid and in the end reach each, so any first few are a fair sample. */
 static u64 begin(Block *block, u64 number) {
     Launch *launch = block->launch;
     Results *results = launch->results;
     if (results->events > results->budget) return NO_BLOCK;
     if (!block->observed && !(block->observed = take_memory(launch, sizeof(Request)))) return NO_BLOCK;
     ((Request *)block->observed)->round = ~0ull;
-    if (results->stride == 1) return number;
-    number = results->next;
-    results->next = (number + results->stride) % (launch->grid[0] * launch->grid[1] * launch->grid[2]);
-    return number;
+    return results->stride == 1 ? number : next_of_sample(launch, &results->next, results->stride);
 }
 
 static void end(Block *block) {
+    Request *request = block->observed;
+    Results *results = block->launch->results;
     finish_request(block);
-    ((Header *)block->launch->results)->blocks++;
+    for (u64 thread = 0; thread < block->end - block->threads; ++thread) {
+        results->threads++;
+        results->idle_threads += !request->has_worked[thread];
+        results->steps += request->steps[thread];
+        if (request->steps[thread] > results->most_steps) results->most_steps = request->steps[thread];
+        request->steps[thread] = request->has_worked[thread] = 0;
+    }
+    results->header.blocks++;
 }
 
 static void at_barrier(Block *block) {}
