@@ -34,9 +34,11 @@ from nbgpu.toolchain.version import VERSION as __version__  # noqa: F401
 
 if _TYPE_CHECKING:
     from nbgpu.analysis.check_report import Report
+    from nbgpu.analysis.forecast.result import Forecast
     from nbgpu.analysis.history import history
     from nbgpu.analysis.memory import memory
     from nbgpu.analysis.profile.result import Profile
+    from nbgpu.analysis.side_by_side import SideBySide
     from nbgpu.analysis.timing_result import Timing
     from nbgpu.api.machines import connect, disconnect
     from nbgpu.api.port import Port
@@ -52,6 +54,8 @@ if _TYPE_CHECKING:
     from nbgpu.tools.replay.proof import Proof
     from nbgpu.tools.selftest.report import SelfTest
     from nbgpu.tools.selftest.runner import selftest
+    from nbgpu.tools.tuning.entry import tune
+    from nbgpu.tools.tuning.result import Tuning
 
 # The package `panel` takes that name here when it is first imported. The function is to have it.
 _importlib.import_module("nbgpu.panel")
@@ -59,6 +63,7 @@ globals().pop("panel", None)
 # These are imported on first use, to keep `import nbgpu` quick.
 _LATER = {
     "Comparison": "tools.comparison_report",
+    "Forecast": "analysis.forecast.result",
     "Port": "api.port",
     "Profile": "analysis.profile.result",
     "Proof": "tools.replay.proof",
@@ -66,8 +71,10 @@ _LATER = {
     "Report": "analysis.check_report",
     "Run": "programs.result",
     "SelfTest": "tools.selftest.report",
+    "SideBySide": "analysis.side_by_side",
     "Timeline": "runtime.ordering.timeline",
     "Timing": "analysis.timing_result",
+    "Tuning": "tools.tuning.result",
     "compare": "tools.comparison",
     "connect": "api.machines",
     "disconnect": "api.machines",
@@ -78,6 +85,7 @@ _LATER = {
     "replay": "tools.replay.entry",
     "run": "programs.entry",
     "selftest": "tools.selftest.runner",
+    "tune": "tools.tuning.entry",
 }
 
 __all__ = [
@@ -92,6 +100,7 @@ __all__ = [
     "Error",
     "Event",
     "Finding",
+    "Forecast",
     "Kernel",
     "KernelFault",
     "KernelTimeout",
@@ -111,9 +120,11 @@ __all__ = [
     "Report",
     "Run",
     "SelfTest",
+    "SideBySide",
     "Stream",
     "Timeline",
     "Timing",
+    "Tuning",
     "compare",
     "compile",
     "connect",
@@ -133,6 +144,7 @@ __all__ = [
     "sampler",
     "selftest",
     "to_device",
+    "tune",
     "unregister_device",
     "use",
     "zeros",

@@ -82,6 +82,8 @@ _CARDS = (
     _amd("RX 9070 XT", "Radeon", families.RDNA_4, 32, 2970, 48.7, 0.76, 0, 640, 64),
 )
 CARDS = {card.name: card for card in _CARDS}
+USUAL = {32: CARDS["A100"], 64: CARDS["MI250X"]}
+"""For each warp size, where no card is named."""
 
 
 def named(gpu: object) -> Card | None:

@@ -47,8 +47,19 @@ class Family(NamedTuple):
     """Seconds, for one of many launches in a row."""
 
 
-TURING = Family("Turing", "NVIDIA", TABLE["sm_75"], "V100", float_lanes=64, l1_bytes=96 << 10, l1_width=64,
-                shared_width=64, l2_width=21, l2_latency=212, memory_latency=430)  # fmt: skip
+TURING = Family(
+    "Turing",
+    "NVIDIA",
+    TABLE["sm_75"],
+    "V100",
+    float_lanes=64,
+    l1_bytes=96 << 10,
+    l1_width=64,
+    shared_width=64,
+    l2_width=21,
+    l2_latency=212,
+    memory_latency=430,
+)
 VOLTA = TURING._replace(
     name="Volta",
     architecture=Architecture("sm_70", 70, 96 << 10, 96 << 10, 2048, 32),
@@ -57,18 +68,54 @@ VOLTA = TURING._replace(
     l1_width=128,
     shared_width=128,
 )
-AMPERE_100 = Family("Ampere", "NVIDIA", TABLE["sm_80"], "A100", float_lanes=64, memory_lanes=32, l1_bytes=192 << 10,
-                    l2_width=36, l2_latency=205)  # fmt: skip
+AMPERE_100 = Family(
+    "Ampere",
+    "NVIDIA",
+    TABLE["sm_80"],
+    "A100",
+    float_lanes=64,
+    memory_lanes=32,
+    l1_bytes=192 << 10,
+    l2_width=36,
+    l2_latency=205,
+)
 AMPERE = Family("Ampere", "NVIDIA", TABLE["sm_86"], "A40")
 ADA = Family("Ada", "NVIDIA", TABLE["sm_89"], "L40", l2_latency=274, memory_latency=625)
-HOPPER = Family("Hopper", "NVIDIA", TABLE["sm_90"], "H200", memory_lanes=32, l1_bytes=256 << 10, l2_width=38,
-                l2_latency=280, memory_latency=680)  # fmt: skip
+HOPPER = Family(
+    "Hopper",
+    "NVIDIA",
+    TABLE["sm_90"],
+    "H200",
+    memory_lanes=32,
+    l1_bytes=256 << 10,
+    l2_width=38,
+    l2_latency=280,
+    memory_latency=680,
+)
 BLACKWELL_100 = HOPPER._replace(name="Blackwell", architecture=TABLE["sm_90"]._replace(name="sm_100", level=100))
 BLACKWELL = ADA._replace(name="Blackwell", architecture=TABLE["sm_89"]._replace(name="sm_120", level=120))
 
-CDNA_2 = Family("CDNA", "AMD", CDNA, "MI210", warp_size=64, registers=131072, float_lanes=64, memory_lanes=32,
-                l1_bytes=16 << 10, l1_width=64, l2_width=26, line_cycles=1, memory_share=0.8, shared_latency=64,
-                l1_latency=128, l2_latency=250, memory_latency=590, turnover=0.35e-6, start_interval=250e-9)  # fmt: skip
+CDNA_2 = Family(
+    "CDNA",
+    "AMD",
+    CDNA,
+    "MI210",
+    warp_size=64,
+    registers=131072,
+    float_lanes=64,
+    memory_lanes=32,
+    l1_bytes=16 << 10,
+    l1_width=64,
+    l2_width=26,
+    line_cycles=1,
+    memory_share=0.8,
+    shared_latency=64,
+    l1_latency=128,
+    l2_latency=250,
+    memory_latency=590,
+    turnover=0.35e-6,
+    start_interval=250e-9,
+)
 CDNA_1 = CDNA_2._replace(
     architecture=CDNA._replace(name="gfx908"), measured_on="MI100", registers=65536, l2_width=15, memory_share=0.7
 )
@@ -80,9 +127,28 @@ CDNA_3 = CDNA_2._replace(
     memory_latency=835,
 )
 _PAIR = RDNA._replace(resident_shared=128 << 10)
-RDNA_2 = Family("RDNA", "AMD", _PAIR._replace(name="gfx1030"), "RX 6900 XT", registers=131072, integer_lanes=128,
-                special_lanes=32, memory_lanes=64, l1_bytes=64 << 10, l1_width=256, shared_width=256, l2_width=32,
-                line_cycles=0.5, arithmetic_latency=5, shared_latency=50, l1_latency=73, l2_latency=340,
-                memory_latency=680, turnover=0.14e-6, start_interval=25e-9, launch=3.2e-6)  # fmt: skip
+RDNA_2 = Family(
+    "RDNA",
+    "AMD",
+    _PAIR._replace(name="gfx1030"),
+    "RX 6900 XT",
+    registers=131072,
+    integer_lanes=128,
+    special_lanes=32,
+    memory_lanes=64,
+    l1_bytes=64 << 10,
+    l1_width=256,
+    shared_width=256,
+    l2_width=32,
+    line_cycles=0.5,
+    arithmetic_latency=5,
+    shared_latency=50,
+    l1_latency=73,
+    l2_latency=340,
+    memory_latency=680,
+    turnover=0.14e-6,
+    start_interval=25e-9,
+    launch=3.2e-6,
+)
 RDNA_3 = RDNA_2._replace(architecture=_PAIR, registers=196608, l1_bytes=128 << 10)
 RDNA_4 = RDNA_3._replace(architecture=_PAIR._replace(name="gfx1201"), l1_bytes=64 << 10)

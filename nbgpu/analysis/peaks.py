@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import re
 from pathlib import Path
 
 import numpy as np
 
-from nbgpu.analysis import timing
+from nbgpu.analysis import cards, timing
 from nbgpu.backends.device import Device
-from nbgpu.backends.specs import PUBLISHED, Peaks
+from nbgpu.backends.specs import Peaks
 from nbgpu.errors import ArgumentError
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -33,11 +32,9 @@ def find(gpu: str | Peaks) -> Peaks:
         return gpu
     if context.current().registry.knows(str(gpu)):
         return _measure(context.find_device(gpu))
-    wanted = re.sub(r"nvidia|tesla|geforce|amd|instinct|radeon|\W", "", str(gpu).lower())
-    for name, peaks in PUBLISHED.items():
-        if wanted == name.lower().replace(" ", ""):
-            return peaks
-    help = f"choose one of {', '.join(PUBLISHED)}; or pass `nbgpu.Peaks(name, flops, bandwidth)`"
+    if card := cards.named(gpu):
+        return card.peaks
+    help = f"choose one of {', '.join(cards.CARDS)}; or pass `nbgpu.Peaks(name, flops, bandwidth)`"
     raise ArgumentError(f"there are no published peaks for {gpu!r}", help)
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from nbgpu.api import deduction
 from nbgpu.api.builds import BuildSet
-from nbgpu.backends.device import Build, Device
+from nbgpu.backends.device import Build, Call, Device
 from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, CompileError, LaunchError, stopped
 from nbgpu.frontends import gaps
@@ -23,7 +24,9 @@ from nbgpu.runtime import arguments, context, geometry, interrupts, launch, plac
 from nbgpu.runtime.streams import Stream
 
 if TYPE_CHECKING:
+    from nbgpu.analysis.cards import Card
     from nbgpu.analysis.check_report import Report
+    from nbgpu.analysis.forecast.result import Forecast
     from nbgpu.analysis.instrumented import InstrumentedLaunch
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.timing_result import Timing
@@ -145,7 +148,7 @@ class Kernel:
             if self._options.check and not device.is_engine:
                 from nbgpu.analysis import check
 
-                check.require_clean(self._instrumented(device, shape, args, named, profile=False))
+                check.require_clean(self.options(check=True)._instrumented(device, shape, args, named))
             if request.kernel.symbol in request.build.unproved and self._options.spot_check:
                 from nbgpu.api import port_proof
 
@@ -194,16 +197,26 @@ class Kernel:
         shape: geometry.Blocks | geometry.Threads,
         args: Sequence[Any],
         named: Mapping[str, Any],
-        profile: bool,
     ) -> InstrumentedLaunch:
-        """The launch as the cpu engine runs it for the checker or the profiler, in place of `device`."""
+        """The launch as the cpu engine runs it for this kernel's observer, in place of `device`."""
         from nbgpu.analysis.instrumented import InstrumentedLaunch, stand_in
 
-        kernel, engine = copy.copy(self), stand_in(device)
-        kernel._options = dataclasses.replace(self._options, check=not profile, _profile=profile)
-        request = kernel._request(engine, shape, args, named)
+        engine = stand_in(device)
+        request = self._request(engine, shape, args, named)
         self.module.symbols._move_to(engine, request.build)
         return InstrumentedLaunch(request._replace(device=device), self.module._unit)
+
+    def _observed(self, **changes: Any) -> Kernel:
+        """`changes` may be to the options that users do not have."""
+        kernel = copy.copy(self)
+        kernel._options = dataclasses.replace(self._options, **changes)
+        return kernel
+
+    def _metered(self, card: Card) -> Kernel:
+        from nbgpu.analysis.forecast import forecaster
+
+        engine, arch = forecaster.engine_for(card), forecaster.architecture_for(card, self.module.lang)
+        return self._observed(check=False, _meter=(card.family.maker, self.name), arch=arch, device=engine.id)
 
     def _choose(
         self, device: Device, args: Sequence[Any], named: Mapping[str, Any]
@@ -302,7 +315,7 @@ class Launcher:
         """Looks for races, reads of unwritten memory and more, on the cpu engine. The arguments stay as they are."""
         from nbgpu.analysis import check
 
-        with self._instrumenting(args, named, profile=False) as instrumented:
+        with self._instrumenting(self.kernel._observed(check=True), args, named) as instrumented:
             return check.check(instrumented)
 
     def profile(self, /, *args: Any, every_block: bool = False, **named: Any) -> Profile:
@@ -312,18 +325,40 @@ class Launcher:
         """
         from nbgpu.analysis.profile import profiler
 
-        with self._instrumenting(args, named, profile=True) as instrumented:
+        with self._instrumenting(self.kernel._observed(check=False, _profile=True), args, named) as instrumented:
             return profiler.profile(instrumented, every_block)
+
+    def forecast(self, /, *args: Any, gpu: str = "A100", **named: Any) -> Forecast:
+        """Estimates the time on a GPU such as "T4" or "MI300X", and says what sets it. The arguments stay as they are.
+
+        It runs a few of the blocks on the cpu engine, and needs no GPU.
+        """
+        from nbgpu.analysis.forecast import forecaster
+
+        card = forecaster.card_named(gpu)
+        with self._instrumenting(self.kernel._metered(card), args, named) as instrumented:
+            return forecaster.forecast(instrumented, card)
+
+    def _prepare(self, args: Sequence[Any], card: Card | None) -> None:
+        """Compiles what a launch needs, and a forecast for the card, and runs nothing."""
+        from nbgpu.analysis.forecast import forecaster
+
+        device = context.find_device(self.kernel._options.device)
+        request = self.kernel._request(device, self._shape, args, {})
+        if device.is_engine and math.prod((resolved := request.resolve(device.limits)).block) <= device.limits.threads:
+            request.build.plan(Call(request.kernel, resolved, (), (), None))
+        if card:
+            build, signature, _ = self.kernel._metered(card)._choose(forecaster.engine_for(card), args, {})
+            forecaster.count_registers(build, signature, card)
 
     @contextlib.contextmanager
     def _instrumenting(
-        self, args: Sequence[Any], named: Mapping[str, Any], profile: bool
+        self, kernel: Kernel, args: Sequence[Any], named: Mapping[str, Any]
     ) -> Iterator[InstrumentedLaunch]:
-        kernel = self.kernel
         kernel._warn_if_outdated()
         try:
             device = placement.device_for(kernel._options.device, kernel._options.arch)
-            yield kernel._instrumented(device, self._shape, args, named, profile)
+            yield kernel._instrumented(device, self._shape, args, named)
         except KeyboardInterrupt as interrupt:
             raise stopped(f"`{kernel.name}`", interrupt) from None
 

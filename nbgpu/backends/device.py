@@ -102,6 +102,11 @@ class Call(NamedTuple):
     touched: Callable[[Sequence[Footprint]], None] | None = None
     """Is given the bytes that the kernel has used, by a build that checks it. Only for this machine's engine."""
 
+    def shared_bytes(self, static: int) -> int:
+        """All that a block has, given the size of the kernel's own arrays."""
+        passed = sum(argument.nbytes for argument in self.arguments if isinstance(argument, Local))
+        return static + self.geometry.shared_bytes + passed
+
 
 class Plan(NamedTuple):
     """How a launch will run, where a device has a choice."""

@@ -1,4 +1,4 @@
-"""What devices are and can do, as data: their limits, and the published peaks of well-known GPUs."""
+"""What devices are and can do, as data: their limits and their peaks."""
 
 from __future__ import annotations
 
@@ -50,24 +50,3 @@ class Peaks(NamedTuple):
     """Bytes a second."""
     double_flops: float | None = None
     origin: str = "given"
-
-
-def _published(name: str, teraflops: float, gigabytes: float, double_teraflops: float) -> Peaks:
-    return Peaks(name, teraflops * 1e12, gigabytes * 1e9, double_teraflops * 1e12, "published")
-
-
-PUBLISHED = {
-    "T4": _published("NVIDIA T4", 8.1, 320, 0.25),
-    "L4": _published("NVIDIA L4", 30.3, 300, 0.47),
-    "V100": _published("NVIDIA V100 SXM2", 15.7, 900, 7.8),
-    "A100": _published("NVIDIA A100 40 GB", 19.5, 1555, 9.7),
-    "H100": _published("NVIDIA H100 SXM", 67, 3350, 34),
-    "H200": _published("NVIDIA H200 SXM", 67, 4800, 34),
-    "RTX 3090": _published("NVIDIA GeForce RTX 3090", 35.6, 936, 0.56),
-    "RTX 4090": _published("NVIDIA GeForce RTX 4090", 82.6, 1008, 1.29),
-    "MI100": _published("AMD Instinct MI100", 23.1, 1229, 11.5),
-    "MI210": _published("AMD Instinct MI210", 22.6, 1638, 22.6),
-    "MI250X": _published("AMD Instinct MI250X, both dies", 47.9, 3277, 47.9),
-    "MI300X": _published("AMD Instinct MI300X", 163.4, 5300, 81.7),
-    "RX 7900 XTX": _published("AMD Radeon RX 7900 XTX", 61.4, 960, 1.92),
-}

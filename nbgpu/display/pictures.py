@@ -106,6 +106,17 @@ def name_rows(axes: Any, names: Sequence[str]) -> None:
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
 
 
+def plain_log_scale(axes: Any) -> None:
+    """For the x axis, with numbers such as 0.5 and 20."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
 def legend(figure: Figure, drawn: Mapping[str, Any]) -> None:
     """In one line above the axes, of what has been drawn under each name."""
     if drawn:

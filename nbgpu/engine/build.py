@@ -24,7 +24,11 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
     from nbgpu.engine import targeting
     from nbgpu.engine.lower import threads
 
-    with contextlib.nullcontext() if put_off_threads else threads.library_maker(native.host(), unit.options.observer) as make:
+    with (
+        contextlib.nullcontext()
+        if put_off_threads
+        else threads.library_maker(native.host(), unit.options.observer) as make
+    ):
         program, files = targeting.compile_unit(unit, warp_size, native.host())
         if program.entries and make:
             program = program._replace(library=make(threads.lower(program, native.host())))

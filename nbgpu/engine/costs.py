@@ -1,4 +1,4 @@
-"""A kernel as a GPU's compiler would leave it, reduced to what takes time. The meter counts how often each part runs."""
+"""A kernel as a GPU's compiler would leave it, reduced to what takes time. The meter counts each part's runs."""
 
 from __future__ import annotations
 

@@ -183,3 +183,11 @@ layer = Exercise(
     atol=1e-4,
     rule=_uses_tensor_cores,
 )
+
+total = Exercise(
+    lambda rng, n: {"x": rng.integers(-99, 100, n).astype(np.float32), "sum": np.zeros(1, np.float32), "n": n},
+    lambda x, sum, n: {"sum": x.sum(dtype=np.float64)},
+    launch=lambda kernel, n: kernel[min(-(-n // 256), 512), 256],
+    time_limit=40e-6,
+    timed_size=1 << 22,
+)

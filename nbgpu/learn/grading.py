@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from nbgpu.analysis import copies
+from nbgpu.analysis import cards, copies
 from nbgpu.api.kernel import Kernel, Launcher
+from nbgpu.display.units import duration
 from nbgpu.errors import ArgumentError, Error
 from nbgpu.frontends.languages import TITLES
 from nbgpu.learn import answers, slips, trial
@@ -61,6 +62,12 @@ class Exercise:
     """Their names, if the answer has several."""
     host: Callable[..., object] | None = None
     """In place of `launch`: it gets the kernels in order and the inputs by name, and makes all the launches."""
+    time_limit: float | None = None
+    """The most seconds that the answer's launches may be forecast to take, at `timed_size`. It counts as a rule."""
+    timed_size: Any = None
+    """A size at which a slow answer is plainly slower than a good one."""
+    gpu: str = "A100"
+    """The card that `time_limit` is for."""
 
     def __post_init__(self) -> None:
         if mistake := self._mistake():
@@ -78,12 +85,16 @@ class Exercise:
             return ("an exercise needs at least one size, and warp sizes from among 32 and 64",)
         if self.language is not None and self.language not in TITLES:
             return f"there is no language {self.language!r}", f"the languages are {', '.join(TITLES)}"
-        for name in ("points", "rule_points", "timeout", "rtol", "atol"):
+        for name in ("points", "rule_points", "timeout", "rtol", "atol", "time_limit"):
             value = getattr(self, name)
             if not (isinstance(value, numbers.Real) and float(value) >= 0) and (value is not None or name == "points"):
                 return (f"`{name}` must be a number that is not negative, but is {value!r}",)
-        if self.rule_points is not None and (self.rule is None or self.rule_points > self.points):
-            return ("`rule_points` needs a `rule`, and is a part of `points`",)
+        if self.rule_points is not None and (not (self.rule or self.time_limit) or self.rule_points > self.points):
+            return ("`rule_points` needs a `rule` or a `time_limit`, and is a part of `points`",)
+        if (self.time_limit is None) != (self.timed_size is None):
+            return "`time_limit` and `timed_size` go together", "give the size at which the limit holds"
+        if not cards.named(self.gpu):
+            return f"there is no model of {self.gpu!r} to forecast with", f"choose one of {', '.join(cards.CARDS)}"
         if not all(isinstance(name, str) for name in self.kernels):
             return ("`kernels` must have the kernels' names, as text",)
         if self.host is None and len(self.kernels) > 1:
@@ -116,10 +127,15 @@ class Exercise:
         # To nbgrader, anything on the standard error is a failure, and that includes a progress bar.
         with launching.unprinted(), contextlib.redirect_stderr(io.StringIO()):
             for number, (lanes, size, given, wanted) in enumerate(cases):
-                problem, launch = self._try(kernels, _ENGINES[lanes], size, given, wanted)
+                problem, launch = self._try(trial.Trial(), kernels, _ENGINES[lanes], size, given, wanted)
                 if problem:
                     return verdict(number, problem, ", ".join([f"size {size}", *launch, f"warps of {lanes}"]))
-            problem = self._broken_rule([each.on("cpu") for each in kernels])
+            timed = trial.Trial(self.gpu)
+            if self.time_limit is not None:
+                size, lanes = self.timed_size, self.warp_sizes[0]
+                if problem := self._try(timed, kernels, _ENGINES[lanes], size, *self._case(generator, size))[0]:
+                    return verdict(count - 1, problem, f"size {size}, warps of {lanes}")
+            problem = self._broken_rule([each.on("cpu") for each in kernels]) or self._too_slow(timed)
         lost = self.points if self.rule_points is None else self.rule_points
         return verdict(count, problem, score=self.points - lost * bool(problem))
 
@@ -131,10 +147,16 @@ class Exercise:
         return trial.difference(before, after, wanted, self.rtol, self.atol)
 
     def _try(
-        self, kernels: list[Kernel], device: str, size: Any, given: Mapping[str, Any], wanted: Mapping[str, Any]
+        self,
+        run: trial.Trial,
+        kernels: list[Kernel],
+        device: str,
+        size: Any,
+        given: Mapping[str, Any],
+        wanted: Mapping[str, Any],
     ) -> tuple[str, list[str]]:
         """The problem, and the geometry of the launch that has it, if that is known."""
-        run, args = trial.Trial(), copies.of(given)
+        args = copies.of(given)
         watched = [run.watched(kernel.on(device)) for kernel in kernels]
 
         def launch(kernel: Kernel, size: Any) -> None:
@@ -157,6 +179,16 @@ class Exercise:
         if not run.launches:
             raise slip("`host` launched no kernel", "call each launch, as in `kernel[grid, block](x, n)`")
         return self._difference(given, args, wanted), run.launches * (len(run.launches) == 1)
+
+    def _too_slow(self, timed: trial.Trial) -> str:
+        seconds = sum(forecast.seconds for forecast in timed.forecasts)
+        if self.time_limit is None or seconds <= self.time_limit:
+            return ""
+        slowest = max(timed.forecasts, key=lambda forecast: forecast.seconds)
+        return (
+            f"The results are right, but at size {self.timed_size} the estimate for the {slowest.gpu} is "
+            f"{duration(seconds)}, and the limit is {duration(self.time_limit)}. {slowest.advice[0]}"
+        )
 
     def _broken_rule(self, kernels: list[Kernel]) -> str:
         try:

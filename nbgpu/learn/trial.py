@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +16,19 @@ from nbgpu.learn.slips import WrongAnswer, described
 from nbgpu.runtime import geometry
 from nbgpu.runtime.launch import Launch
 
-_KERNELS_OWN_LIMIT = re.compile(r"__launch_bounds__|reqd_work_group_size|shared memory|local memory|syncs its grid")
+if TYPE_CHECKING:
+    from nbgpu.analysis.forecast.result import Forecast
+
+_KERNELS_OWN_LIMIT = re.compile(
+    r"__launch_bounds__|reqd_work_group_size|(shared|local) memory|syncs its grid|registers|tensor cores|launches k"
+)
 
 
 class Trial:
-    def __init__(self) -> None:
+    def __init__(self, gpu: str | None = None) -> None:
+        """With `gpu`, each launch is forecast for that card, and not checked."""
+        self.gpu = gpu
+        self.forecasts: list[Forecast] = []
         self.launches: list[str] = []
         """The geometry of each so far; empty for one that could not start."""
 
@@ -45,6 +53,9 @@ class _Watched(Launcher):
     def __call__(self, /, *args: Any, **named: Any) -> Launch:
         self._trial.launches.append("")
         try:
+            if self._trial.gpu:
+                self._trial.forecasts.append(self.forecast(*args, gpu=self._trial.gpu, **named))
+                return super().__call__(*args, **named)
             report = self.check(*args, **named)
             self._trial.launches[-1] = f"grid {_sizes(report.grid)}, block {_sizes(report.block)}"
             for finding in report.findings:

@@ -6,7 +6,7 @@ import itertools
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -25,21 +25,46 @@ from nbgpu.tools import launch_causes, rounds, run_comparison
 from nbgpu.tools.comparison_report import DETAILS, Comparison, Row
 from nbgpu.tools.judge import Arrays, Judge, Outcome, checked_tolerance
 
+if TYPE_CHECKING:
+    from nbgpu.analysis.forecast.result import Forecast
+    from nbgpu.analysis.profile.result import Profile
+    from nbgpu.analysis.side_by_side import SideBySide
 
+
+@overload
 def compare(
     launches: Iterable[Launcher] | Iterable[Run],
     *args: Any,
     expected: Mapping[str, Any] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
-) -> Comparison:
+) -> Comparison: ...
+@overload
+def compare(
+    launches: Iterable[Forecast] | Iterable[Profile] | Mapping[str, Forecast] | Mapping[str, Profile],
+) -> SideBySide: ...
+def compare(
+    launches: Iterable[Any],
+    *args: Any,
+    expected: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Comparison | SideBySide:
     """Runs each launch on its own copy of `args`, and holds its arrays against `expected`, or else the first's.
 
     Write a launch without its arguments: `compare([a[grid, block], b.on("opencl:0")[grid, block]], x, y)`.
     Runs of programs are compared by their status, their output and their recorded memory: `compare([run, other])`.
+    Forecasts, or profiles, are shown side by side. Give a list of them, or a dict by their labels.
     """
     checked_tolerance(rtol, atol)
     given: list[Any] = list(launches) if np.iterable(launches) else [launches]
+    results = list(launches.values()) if isinstance(launches, Mapping) else given
+    if results and not isinstance(results[0], Launcher | Run):
+        from nbgpu.analysis import side_by_side
+
+        if side_by_side.can_show(results) and not args and not expected:
+            labels = list(map(str, given)) if isinstance(launches, Mapping) else side_by_side.labels(results)
+            return side_by_side.SideBySide(dict(zip(labels, results, strict=True)))
     if given and all(isinstance(each, Run) for each in given):
         if args or expected or len(given) < 2:
             raise ArgumentError("runs of programs are compared with each other alone", "write `compare([run, other])`")
@@ -60,7 +85,7 @@ def _compare(
         raise outcomes[0].failure
     written = [place for place in outcomes[0].arrays if any(place in outcome.written for outcome in outcomes)]
     _refuse_overlaps(args, written, outcomes[0].names)
-    wanted = _by_place(expected, outcomes) if expected else {place: outcomes[0].arrays[place] for place in written}
+    wanted = by_place(expected, outcomes) if expected else {place: outcomes[0].arrays[place] for place in written}
     labels, notes = _labels(outcomes)
     notes += _uncompared(labels, outcomes)
     notes += [f"launches ran at once on the CPU of {host}, so their times may be too long" for host in shared_hosts]
@@ -85,13 +110,17 @@ def _checked(launchers: list[Any], expected: Any) -> list[Launcher]:
             raise ArgumentError(
                 f"`compare` wants launches that have not run yet, but got a {type(launcher).__name__}", form
             )
+    check_expected(expected)
+    if len(launchers) < (1 if expected else 2):
+        raise ArgumentError("there is nothing to compare with", f'{form}, or give `expected={{"y": array}}`')
+    return launchers
+
+
+def check_expected(expected: Any) -> None:
     if expected is not None and not isinstance(expected, Mapping):
         raise ArgumentError(
             "`expected` wants a dict from a parameter's name to its array", 'write expected={"y": array}'
         )
-    if len(launchers) < (1 if expected else 2):
-        raise ArgumentError("there is nothing to compare with", f'{form}, or give `expected={{"y": array}}`')
-    return launchers
 
 
 def _uncompared(labels: list[str], outcomes: list[Outcome]) -> list[str]:
@@ -116,7 +145,7 @@ def _refuse_overlaps(args: Sequence[Any], written: list[Place], names: Mapping[P
             )
 
 
-def _by_place(expected: Mapping[str, Any], outcomes: list[Outcome]) -> dict[Place, HostArray]:
+def by_place(expected: Mapping[str, Any], outcomes: list[Outcome]) -> dict[Place, HostArray]:
     places = {outcome.names[place]: place for outcome in reversed(outcomes) for place in outcome.arrays}
     arrays = {place: array for outcome in reversed(outcomes) for place, array in outcome.arrays.items()}
     wanted = {}

@@ -35,7 +35,7 @@ def run_all(judge: Judge, launchers: Sequence[Launcher]) -> tuple[list[Outcome],
     with contextlib.ExitStack() as restoring:
         for each in symbols:
             restoring.enter_context(each._preserved())
-        apart = list(map(_with_own_symbols, launchers))
+        apart = list(map(with_own_symbols, launchers))
         own, *others = (functools.partial(run, numbers) for numbers in queues.values())
         outcomes = {number: outcome for part in parallel.at_once(own, others) for number, outcome in part.items()}
     hosts = collections.Counter(
@@ -46,7 +46,7 @@ def run_all(judge: Judge, launchers: Sequence[Launcher]) -> tuple[list[Outcome],
     return [outcomes[number] for number in range(len(launchers))], [host for host in hosts if hosts[host] > 1]
 
 
-def _with_own_symbols(launcher: Launcher) -> Launcher:
+def with_own_symbols(launcher: Launcher) -> Launcher:
     """It shares the module's builds. Those of two machines are never the same."""
     kernel = copy.copy(launcher.kernel)
     kernel.module = copy.copy(kernel.module)

@@ -55,7 +55,9 @@ def test_cross_link(system, architecture):
         if str(case) in AS_LANES:
             request = LanesRequest(program.kernels[0].symbol, (16, 4, 1), 32, huge_grid=False, forced=True)
             libraries.append((b"nbgpu_lanes", lanes.compile_kernel(program, request, target).library))
-    libraries += [(b"nbgpu_observer", support.observer_library(name, target)) for name in ("checker", "profiler", "meter")]
+    libraries += [
+        (b"nbgpu_observer", support.observer_library(name, target)) for name in ("checker", "profiler", "meter")
+    ]
     assert len(libraries) == len(CHOSEN) + len(AS_LANES) + 3
     for export, library in libraries:
         assert shared_library_s_machine(system, library) == MACHINES[system, architecture]

@@ -5,10 +5,10 @@ import os
 import pickle
 import re
 import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from nbgpu.frontends.vendor import rtc
 from tests.support.helpers import ROOT, python, require
 
 FOLDER = Path(os.environ.get("NBGPU_TEST_VENDORS") or ROOT / ".vendors")
@@ -53,8 +53,7 @@ def run_compiler(language, source, options, names=(), headers=None, cuda=CUDA):
         libraries, calls = list(HIP.glob("lib/libhiprtc.so.6")), ("hiprtc", "Code")
     require(libraries, f"{calls[0]} (run `make .vendors`)")
     request = pickle.dumps((list(map(str, libraries)), *calls, source, list(options), list(names), headers or {}))
-    command = [sys.executable, "-I", "-S", Path(__file__).with_name("rtc.py")]
-    result = subprocess.run(command, input=request, capture_output=True, timeout=300)
+    result = subprocess.run(rtc.COMMAND, input=request, capture_output=True, timeout=300)
     assert result.returncode == 0, result.stderr.decode(errors="replace")
     return Compiled(*pickle.loads(result.stdout))
 

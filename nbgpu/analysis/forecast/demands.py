@@ -10,9 +10,9 @@ import numpy as np
 
 from nbgpu.analysis.cards import Card
 from nbgpu.analysis.forecast import traffic
-from nbgpu.analysis.forecast.registers import Registers
 from nbgpu.analysis.occupancy import Residence
 from nbgpu.analysis.profile.counts import BANK_BYTES, BANKS, SECTOR_BYTES
+from nbgpu.analysis.registers import Registers
 from nbgpu.backends.cpu.metering import Metered
 from nbgpu.backends.device import HostArray
 from nbgpu.diagnostics import Index3, Span

@@ -1,4 +1,4 @@
-"""From what a launch demands to the time that it takes: the parts work side by side, and blocks hide each other's waits."""
+"""From what a launch demands to its time: the parts work side by side, and blocks hide each other's waits."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from nbgpu.analysis.cards import Card
 from nbgpu.analysis.forecast.demands import SCHEDULERS, ByLine, Demands, Sample
-from nbgpu.analysis.forecast.registers import Registers
 from nbgpu.analysis.forecast.traffic import Traffic
 from nbgpu.analysis.occupancy import Residence
+from nbgpu.analysis.registers import Registers
 from nbgpu.backends.device import HostArray
 from nbgpu.engine.abi import AccessFlag
 from nbgpu.engine.costs import Piece, Pipe
@@ -54,11 +54,15 @@ def estimate(sample: Sample, card: Card, registers: Registers, residence: Reside
     of_block["starting blocks"] = family.start_interval * hertz
     near = [of_block.get(part, 0) for part in _NEAR]
     # On NVIDIA's cards, L1 and shared memory are one unit.
-    inside = _overlap(max(of_block[part] for part in _ISSUE if part in of_block), *([sum(near)] if family.maker == "NVIDIA" else near))
+    inside = _overlap(
+        max(of_block[part] for part in _ISSUE if part in of_block), *([sum(near)] if family.maker == "NVIDIA" else near)
+    )
     outside = max(of_block.get("memory", 0), of_block.get("L2 cache", 0) + of_block["local memory"])
     busy = _overlap(inside, outside)
     in_phases = any(sample.code.pieces[number].ends_in_barrier for number in sample.pieces if metered.runs[number])
-    usual, longest = (_path(sample, card, demands, runs, in_phases) for runs in (metered.of_longest, metered.of_very_longest))
+    usual, longest = (
+        _path(sample, card, demands, runs, in_phases) for runs in (metered.of_longest, metered.of_very_longest)
+    )
 
     # A block with barriers fetches and computes in turns, and only another block can fill the gaps.
     alone = _overlap(usual.waiting + usual.working, busy)
@@ -123,11 +127,17 @@ def _path(sample: Sample, card: Card, demands: Demands, runs: HostArray, in_phas
         for work in piece.work.values():
             total.update(work)
         chain = piece.chain
-        dependent = chain.arithmetic * family.arithmetic_latency + chain.doubles * a_double + chain.near * family.shared_latency
-        work_cycles = max(dependent, SCHEDULERS * max(demands.pipes(total).values())) + _BARRIER_CYCLES * piece.ends_in_barrier
+        dependent = (
+            chain.arithmetic * family.arithmetic_latency + chain.doubles * a_double + chain.near * family.shared_latency
+        )
+        work_cycles = (
+            max(dependent, SCHEDULERS * max(demands.pipes(total).values())) + _BARRIER_CYCLES * piece.ends_in_barrier
+        )
         # Behind a barrier, every warp waits for what any of them has missed.
         warps = -(-sample.threads // family.warp_size) if in_phases else 1
-        wait_cycles = chain.far and chain.far * _latency(sample, card, demands, piece, warps / sample.metered.runs[number])
+        wait_cycles = chain.far and chain.far * _latency(
+            sample, card, demands, piece, warps / sample.metered.runs[number]
+        )
         waiting, working = waiting + runs[number] * wait_cycles, working + runs[number] * work_cycles
         lines[piece.span] += runs[number] * (wait_cycles + work_cycles)
     return _Path(waiting, working, lines)

@@ -25,7 +25,9 @@ class Traffic(NamedTuple):
     """The different ones in the whole launch."""
 
 
-def to_memory(uses: Sequence[Use], grid: Index3, blocks_run: int, wave: int, read_again: float, cache: float) -> Traffic:
+def to_memory(
+    uses: Sequence[Use], grid: Index3, blocks_run: int, wave: int, read_again: float, cache: float
+) -> Traffic:
     """For a launch that follows one just like it.
 
     `wave` blocks run at once, and keep in step. Blocks come back to `read_again` sectors after a long time.

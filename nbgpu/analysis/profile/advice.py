@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 
+from nbgpu.analysis import cards, occupancy
 from nbgpu.analysis.profile.counts import BANK_BYTES, BANKS, Counts, LaunchCounts, Line, MemoryRequest
+from nbgpu.diagnostics import plural
 
 _MOST_POINTS = 4
 _WIDEST = 16
+_LOW_OCCUPANCY, _UNEVEN, _LONG_THREAD, _FEW_THREADS = 0.25, 4, 256, 1024
 _WORTH_SAYING = 0.1
 """The share of its kind of work that something must waste."""
 _SECTOR_WEIGHT = 2
@@ -23,7 +27,8 @@ _Point = tuple[float, str]
 def advise(total: LaunchCounts) -> list[str]:
     lines, requests, warp_size = [*total.lines.values(), *total.header_lines], total.requests, total.warp_size
     points = [*_scattered(total, requests), *_conflicts(total, requests), *_by_line(total, lines, warp_size)]
-    advice = list(dict.fromkeys(text for _, text in sorted(points, key=lambda point: -point[0])))[:_MOST_POINTS]
+    worst_first = (text for _, text in sorted(points, key=lambda point: -point[0]))
+    advice = list(dict.fromkeys([*_fit(total), *_balance(total), *worst_first]))[:_MOST_POINTS]
     if not advice:
         advice.append("Little is wasted: memory requests are compact, and a warp's lanes mostly work together.")
     if total.global_sectors and total.intensity < _MEMORY_BOUND_BELOW:
@@ -38,6 +43,36 @@ def advise(total: LaunchCounts) -> list[str]:
             f"{_place(busiest)} moves the most: {busiest.global_sectors / total.global_sectors:.0%} of the sectors."
         )
     return advice
+
+
+def _fit(total: LaunchCounts) -> Iterator[str]:
+    card, threads = cards.USUAL[total.warp_size], math.prod(total.block)
+    if total.occupancy == 0 and total.occupancy_limit == "registers":
+        yield (
+            f"A thread needs about {total.registers} registers, and a GPU has "
+            f"{occupancy.most_registers(card.family, threads)} for each of {threads} threads, so it may refuse the "
+            f"launch. Use smaller blocks, or have the compiler keep within that with `__launch_bounds__({threads})`."
+        )
+    elif total.occupancy and total.occupancy <= _LOW_OCCUPANCY:
+        yield (
+            f"For want of {total.occupancy_limit}, an {card.name} runs only {total.occupancy:.0%} of the warps that it "
+            "could, which may be too few to hide waits. `.forecast()` says whether they are."
+        )
+
+
+def _balance(total: LaunchCounts) -> Iterator[str]:
+    """Short threads cost less than the launch does, however they share the work."""
+    if total.longest_thread < _LONG_THREAD:
+        return
+    idle = f"{total.idle_threads:,} of the {total.threads:,} threads are idle, and the" if total.idle_threads else "The"
+    longest = f"{idle} longest thread takes {total.longest_thread:,} steps"
+    if (times := total.longest_thread * total.threads / total.steps) > _UNEVEN:
+        yield f"{longest}, {times:,.0f} times the average. The launch waits for it: share its work among all threads."
+    elif total.threads < min(_FEW_THREADS, total.longest_thread):
+        yield (
+            f"{longest}, and the launch has only {plural(total.threads, 'thread')}, where a GPU runs tens of thousands "
+            "at once. Share the work among more."
+        )
 
 
 def _place(line: Line) -> str:

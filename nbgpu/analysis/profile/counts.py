@@ -120,6 +120,24 @@ class LaunchCounts(Counts):
     """The most wasteful first."""
     touches: list[Touches]
     has_all_touches: bool
+    idle_threads: int = 0
+    """Those that touch no memory that others can see."""
+    steps: int = 0
+    """The accesses, branches and floating-point operations of all threads."""
+    longest_thread: int = 0
+    """The most of those in one thread."""
+    least_bytes: int = 0
+    """The different sectors that are read and those that are written, in bytes: what no cache can save."""
+    registers: int | None = None
+    """An estimate for each thread. It is None, as `occupancy` is, for a kernel of a program or an extension."""
+    occupancy: float | None = None
+    """The share of a multiprocessor's warps that the blocks can fill, on an A100 or, with 64 lanes, an MI250X."""
+    occupancy_limit: str = ""
+    """What leaves no room for another block."""
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.grid) * math.prod(self.block)
 
     @property
     def sampled(self) -> bool:

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from nbgpu.analysis import cards
 from nbgpu.analysis.profile.counts import Counts, LaunchCounts, Line
 from nbgpu.diagnostics import paragraphs, plural
 from nbgpu.display.markup import MUTED, Html, bold, headline, join, prose, source_line, tag
@@ -49,6 +50,16 @@ def _facts(profile: LaunchCounts) -> str:
     threads = plural(math.prod(profile.block), "thread")
     facts = f"{blocks:,} block{'s' * (blocks > 1)} of {threads}, {profile.warp_size}-lane warps"
     return facts + (f"; sampled, and scaled up from {profile.blocks_run:,} of the blocks" if profile.sampled else "")
+
+
+def _threads(profile: LaunchCounts) -> str:
+    usual = profile.steps / profile.threads
+    longest = f"the longest takes {profile.longest_thread:,} steps, and the average {usual:,.0f}"
+    text = f"{profile.idle_threads:,} of {profile.threads:,} threads idle; {longest}"
+    if profile.occupancy is None:
+        return text
+    card = cards.USUAL[profile.warp_size].name
+    return f"{text}\nabout {profile.registers} registers, and an occupancy of {profile.occupancy:.0%} on an {card}"
 
 
 def _definitions(profile: LaunchCounts) -> list[list[Line]]:
@@ -105,13 +116,23 @@ def text(profile: LaunchCounts, advice: list[str]) -> str:
         for figures, number, source in table
     ]
     points = "\n".join(textwrap.fill(f"- {point}", 110, subsequent_indent="  ") for point in advice)
-    return paragraphs(f"{profile.kernel}: {_facts(profile)}", "\n".join(rows), points, textwrap.fill(_MODEL, 110))
+    return paragraphs(
+        f"{profile.kernel}: {_facts(profile)}\n{_threads(profile)}", "\n".join(rows), points, textwrap.fill(_MODEL, 110)
+    )
 
 
 def html(profile: LaunchCounts, advice: list[str]) -> Html:
     points = tag("ul", *(tag("li", prose(point)) for point in advice), style="margin:6px 0;max-width:60em")
     model = tag("div", _MODEL, style=f"{MUTED};margin:4px 0 8px")
-    return join([headline(profile.kernel, _facts(profile)), points, _table(profile), model])
+    return join(
+        [
+            headline(profile.kernel, _facts(profile)),
+            tag("div", _threads(profile).replace("\n", "; "), style=MUTED),
+            points,
+            _table(profile),
+            model,
+        ]
+    )
 
 
 def _table(profile: LaunchCounts) -> Html:

@@ -6,17 +6,22 @@ import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from nbgpu.analysis import cards, occupancy, registers
 from nbgpu.analysis.instrumented import InstrumentedLaunch, stand_in
-from nbgpu.analysis.profile.counts import Line, MemoryRequest, Touches
+from nbgpu.analysis.profile.counts import SECTOR_BYTES, Line, MemoryRequest, Touches
 from nbgpu.analysis.profile.result import Profile
 from nbgpu.backends.cpu import profiling
+from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.fault_messages import unravel
 from nbgpu.backends.device import Call, HostArray
 from nbgpu.diagnostics import Span
+from nbgpu.engine import build as engine
 from nbgpu.engine.program import Array
+from nbgpu.errors import CompileError
 
 _FIELDS = {
     "global_loads": "loads",
@@ -39,10 +44,11 @@ _SHARED_SPACES = ("shared", "dynamic", "local")
 
 
 def profile(launch: InstrumentedLaunch, every_block: bool) -> Profile:
-    call, counted = launch.observe(lambda build, call: profiling.count(build, call, every_block))
+    call, (build, counted) = launch.observe(lambda build, call: (build, profiling.count(build, call, every_block)))
+    warp_size = stand_in(launch.request.device).warp_size
     scale, source = math.prod(call.geometry.grid) / counted.blocks, launch.source
 
-    def counts(sites: HostArray) -> dict[str, int]:
+    def counts(sites: HostArray) -> dict[str, Any]:
         return {name: round(int(sites[theirs].sum()) * scale) for name, theirs in _FIELDS.items()}
 
     by_line: dict[Span, list[int]] = defaultdict(list)
@@ -60,7 +66,7 @@ def profile(launch: InstrumentedLaunch, every_block: bool) -> Profile:
     return Profile(
         kernel=call.kernel.name,
         device=launch.request.device.id,
-        warp_size=stand_in(launch.request.device).warp_size,
+        warp_size=warp_size,
         grid=call.geometry.grid,
         block=call.geometry.block,
         blocks_run=counted.blocks,
@@ -69,8 +75,30 @@ def profile(launch: InstrumentedLaunch, every_block: bool) -> Profile:
         requests=sorted(_requests(counted, call, scale), key=lambda request: -request.total_waste),
         touches=list(_touches(counted, call)),
         has_all_touches=counted.has_all_touches,
+        idle_threads=round(counted.idle_threads * scale),
+        steps=round(counted.steps * scale),
+        longest_thread=counted.most_steps,
+        least_bytes=round(counted.distinct_sectors * SECTOR_BYTES),
+        **_fit(build, call, warp_size),
         **counts(counted.sites),
     )
+
+
+def _fit(build: CpuBuild, call: Call, warp_size: int) -> dict[str, Any]:
+    """How the blocks fit on a usual card. That takes the code as a forecast has it, which need not run."""
+    if build.unit is None or build.unit.keeps_instances:
+        return {}
+    family = cards.USUAL[warp_size].family
+    options = dataclasses.replace(build.unit.options, _profile=False, _meter=(family.maker, call.kernel.name))
+    try:
+        program, _ = engine.build(build.unit._replace(options=options), warp_size, put_off_threads=True)
+    except CompileError:  # As when a pragma unrolls too much. The counts are good without it.
+        return {}
+    assert program.code
+    count = registers.estimate(program.code, call.kernel, family, build.unit.language).each
+    shared_bytes = call.shared_bytes(program.entries[call.kernel.symbol].static_shared)
+    residence = occupancy.residence(family, math.prod(call.geometry.block), shared_bytes, count)
+    return {"registers": count, "occupancy": residence.occupancy, "occupancy_limit": residence.cause}
 
 
 def _requests(counted: profiling.Counted, call: Call, scale: float) -> Iterator[MemoryRequest]:

@@ -1,4 +1,4 @@
-"""A kernel's arithmetic intensity under a device's two ceilings."""
+"""A kernel's arithmetic intensity under a device's two ceilings. It counts each byte once, so it is a bound."""
 
 from __future__ import annotations
 
@@ -24,8 +24,9 @@ def draw(profile: LaunchCounts, found: Peaks) -> pictures.Picture:
     ridge = top / slope
     # A kernel with no arithmetic, or no global access, lies beyond an edge of any logarithmic scale.
     on_scale = 0 < profile.intensity < np.inf
-    place = profile.intensity if on_scale else ridge * 20 if profile.flops else ridge / 200
-    x = np.array([min(place, ridge / 16) / 4, ridge, max(place, ridge * 4) * 4])
+    place = profile.flops / max(profile.least_bytes, 1) if on_scale else ridge * 20 if profile.flops else ridge / 200
+    uncached = profile.intensity if on_scale else place
+    x = np.array([min(place, uncached, ridge / 16) / 4, ridge, max(place, ridge * 4) * 4])
 
     figure = pictures.figure(3.3, 6.6)
     axes = figure.add_subplot(xscale="log", yscale="log", xlim=(x[0], x[-1]), ylim=(x[0] * slope, top * 4))
@@ -41,9 +42,15 @@ def draw(profile: LaunchCounts, found: Peaks) -> pictures.Picture:
     if on_scale:
         axes.plot([place, place], [x[0] * slope, ceiling], ":", color=pictures.BAD)
         axes.plot(place, ceiling, "o", color=pictures.BAD, markersize=7)
+        if uncached < place / 1.5:
+            point = uncached, min(uncached * slope, top)
+            axes.plot(*point, "o", color=pictures.BAD, markerfacecolor="white", markersize=7)
+            axes.annotate("with no cache", point, (7, -11), **small)
         verdict = (
             f"{profile.kernel}: {_figure(place)} FLOP a byte, so {limit}\nallows at most {_figure(ceiling)} GFLOP/s"
         )
+        if limit == "memory":
+            verdict += ",\nunless a cache holds the data"
         if profile.tensor_flops and place * slope > top:
             verdict = (
                 f"{profile.kernel}: {_figure(place)} FLOP a byte. It uses tensor\ncores, whose roof is higher than this"
@@ -57,5 +64,5 @@ def draw(profile: LaunchCounts, found: Peaks) -> pictures.Picture:
         axis.set_major_formatter(FuncFormatter(_figure))
         axis.set_minor_formatter(NullFormatter())
     title = f"Roofline of {found.name}, {found.origin}"
-    pictures.tidy(axes, title, "FLOP for each byte of the sectors moved, with no cache", "GFLOP/s")
+    pictures.tidy(axes, title, "FLOP for each byte that must be moved", "GFLOP/s")
     return pictures.Picture(figure, f"{title}. {' '.join(verdict.split())}")

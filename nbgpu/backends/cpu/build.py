@@ -25,6 +25,7 @@ from nbgpu.errors import KernelFault, KernelTimeout, note_running
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.languages import LANGUAGES
+from nbgpu.frontends.unit import Unit
 
 if TYPE_CHECKING:
     from nbgpu.backends.cpu.children import ChildQueue
@@ -66,6 +67,8 @@ class _Kept(NamedTuple):
 class CpuBuild(Build):
     checked_twin: Callable[[], CpuBuild] | None = None
     """Gives the same source, built for the checker."""
+    unit: Unit | None = None
+    """What an observed one was compiled from."""
 
     def __init__(
         self,

@@ -30,7 +30,9 @@ class CpuDevice(Device):
         options = unit.options
         put_off = self._habit.takes_lanes and not options.observer and options.lowering != "threads"
         built = self._load(*build.build(unit, self.warp_size, put_off), options.lowering)
-        if options.spot_check and not options.observer:
+        if options.observer:
+            built.unit = unit
+        elif options.spot_check:
             built.checked_twin = functools.cache(lambda: self.build(unit._replace(options=options.changed(check=True))))
         return built
 

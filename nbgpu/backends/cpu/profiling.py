@@ -33,6 +33,12 @@ class Counted(NamedTuple):
     blocks: int
     """How many ran."""
     explainer: FaultExplainer
+    idle_threads: int
+    steps: int
+    most_steps: int
+    """Of one thread."""
+    distinct_sectors: float
+    """Those that the whole launch reads, and those that it writes. From a sample, it errs on the low side."""
 
 
 def count(build: CpuBuild, call: Call, every_block: bool) -> Counted:
@@ -58,7 +64,18 @@ def count(build: CpuBuild, call: Call, every_block: bool) -> Counted:
             not results.dropped_touches,
             observation.blocks_done,
             build.explainer(call, True),
+            results.idle_threads,
+            results.steps,
+            results.most_steps,
+            sum(
+                _distinct(reach, blocks / max(observation.blocks_done, 1)) for both in results.reaches for reach in both
+            ),
         )
+
+
+def _distinct(reach: abi.Reach, scale: float) -> float:
+    """Other blocks have as many sectors to themselves, as far as there is room between the first and the last."""
+    return float(min(reach.common + (reach.distinct - reach.common) * scale, reach.end - reach.first))
 
 
 def needs_every_block(program: Program, call: Call) -> bool:

@@ -57,7 +57,9 @@ def is_one_operation(name: str, calls: CallGraph) -> bool:
     body = [instruction for function in functions for instruction in function]
     if any(text in primitives.TABLE or text in primitives.REGISTERS for item in body for _, text in item.args):
         return False
-    is_maths = any(item.callee[1:] in libc.MATHS or re.match(r"@llvm\.(sqrt|pow|exp|log|sin|cos)", item.callee) for item in body)
+    is_maths = any(
+        item.callee[1:] in libc.MATHS or re.match(r"@llvm\.(sqrt|pow|exp|log|sin|cos)", item.callee) for item in body
+    )
     is_real = any(scalar(value.type) in _REALS for value in own.parameters)
     title = _title(name)
     return (is_maths and is_real and not _SINGLE.fullmatch(title.removesuffix("f"))) or bool(

@@ -54,7 +54,7 @@ class LinearAddresses:
 
     def origins(self, pointer: Value) -> set[str]:
         """The variables and parameters that it may point into; and any load or call that gave it."""
-        found, seen, pending = set(), set(), [pointer.text]
+        found, seen, pending = set(), {pointer.text}, [pointer.text]
         while pending:
             source = self._definitions.get(name := pending.pop())
             if source and source.op in ("getelementptr", "bitcast", "phi", "select", "freeze"):

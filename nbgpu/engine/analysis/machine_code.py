@@ -24,7 +24,7 @@ class MachineCode:
             for _, text in instruction.args:
                 self._users[text].append(instruction)
         self.folded: set[Instruction] = set()
-        """Those that become part of another: a constant offset, a product that is added, an operand in constant memory."""
+        """Those that become part of another, as a constant offset or a product that is added does."""
         self._held: dict[str, frozenset[str]] = {}
         """For each value that has no register of its own, the values that do and that it is made of."""
         self._fold(self._only_addresses())
@@ -103,7 +103,9 @@ class MachineCode:
     def _by_address(self, body: Sequence[Instruction]) -> list[Instruction]:
         """Loads go through memory in order, each as late as it can, and all else comes as soon as it can."""
         places = {instruction: place for place, instruction in enumerate(body)}
-        missing = Counter(user for item in body for user in self._users[item.name] if user in places and user.op != "phi")
+        missing = Counter(
+            user for item in body for user in self._users[item.name] if user in places and user.op != "phi"
+        )
 
         def key(instruction: Instruction) -> tuple[bool, int, int]:
             is_load = instruction.op == "load" and instruction not in self.folded

@@ -1,4 +1,4 @@
-"""Does for optimised code what a GPU's back end does: addresses become a base and an offset, and a load is done once."""
+"""Does what a GPU's back end does: addresses become a base and an offset, and a load is done once."""
 
 from __future__ import annotations
 
@@ -57,4 +57,6 @@ def _share_in_block(block: Block, addresses: LinearAddresses, bases: _Bases, sam
 def _may_write(instruction: Instruction) -> bool:
     if instruction.op == "call":
         return not instruction.callee.startswith("@llvm.") or instruction.callee.startswith("@llvm.mem")
-    return instruction.op in ("store", "atomicrmw", "cmpxchg", "fence") or (instruction.op == "load" and bool(instruction.flags))
+    return instruction.op in ("store", "atomicrmw", "cmpxchg", "fence") or (
+        instruction.op == "load" and bool(instruction.flags)
+    )

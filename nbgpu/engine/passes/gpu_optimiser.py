@@ -21,7 +21,15 @@ from nbgpu.frontends.debuginfo import DebugInfo
 from nbgpu.frontends.options import Maker
 from nbgpu.toolchain import zig
 
-_COMMAND = ("clang", "--target=nvptx64-nvidia-cuda", "-march=sm_80", "-O3", "-w", "-fno-vectorize", "-fno-slp-vectorize")
+_COMMAND = (
+    "clang",
+    "--target=nvptx64-nvidia-cuda",
+    "-march=sm_80",
+    "-O3",
+    "-w",
+    "-fno-vectorize",
+    "-fno-slp-vectorize",
+)
 _HABITS: dict[Maker, tuple[str, ...]] = {
     # nvcc obeys `#pragma unroll` at any size, and does not move arithmetic away from the loads that feed it.
     "NVIDIA": ("-pragma-unroll-threshold=65536", "-instcombine-code-sinking=false"),
@@ -42,10 +50,14 @@ def optimise(
     closed = {name for name in module.functions if instruction_costs.is_one_operation(name, calls)}
     writer = _Writer(module, kernels, {symbol.symbol for symbol in symbols}, closed)
     has_arrays = any(
-        variable.type.kind in ("array", "struct") for item in module.functions.values() for variable in item.variables.values()
+        variable.type.kind in ("array", "struct")
+        for item in module.functions.values()
+        for variable in item.variables.values()
     )
     threshold = f"-unroll-threshold={_UNROLLED_WITH_ARRAYS if has_arrays else _UNROLLED}"
-    options = [word for option in (*_HABITS[maker], threshold, "-disable-loop-idiom-all") for word in ("-mllvm", option)]
+    options = [
+        word for option in (*_HABITS[maker], threshold, "-disable-loop-idiom-all") for word in ("-mllvm", option)
+    ]
     result = zig.check([*_COMMAND, *options, "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-"], writer.text().encode())
     text = _OUR_NAME.sub(lambda found: found[1] or "o.", result.decode().replace("\r\n", "\n"))
     reader = Reader(text, "", DebugInfo(text, lambda _, line, __: writer.spans[line - 1]))
@@ -53,7 +65,11 @@ def optimise(
     reader.load([*(kernel.symbol for kernel in kernels), *writer.pointed_to, *tables])
     optimised = reader.module
     called = {text for function in optimised.functions.values() for item in function for _, text in item.args}
-    kept = [function for name in (closed & called) | {INITIALIZER} & module.functions.keys() for function in calls.reachable(name)]
+    kept = [
+        function
+        for name in (closed & called) | {INITIALIZER} & module.functions.keys()
+        for function in calls.reachable(name)
+    ]
     for name, function in optimised.functions.items():
         function.span = module.functions[name].span if name in module.functions else None
     module.functions = {function.name: function for function in kept} | optimised.functions
@@ -79,7 +95,7 @@ class _Writer:
         """The identities of the spans at which one of our functions is called with no double."""
         self._lines: dict[tuple[Span, bool], int] = {}
         self._nodes = [
-            'distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: LineTablesOnly)',
+            "distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: LineTablesOnly)",
             '!DIFile(filename: "spans", directory: "")',
             '!{i32 2, !"Debug Info Version", i32 3}',
             "!DISubroutineType(types: !{})",

@@ -15,15 +15,15 @@ from nbgpu.engine.analysis.call_graph import CallGraph
 from nbgpu.engine.analysis.joined_accesses import Joined
 from nbgpu.engine.analysis.linear_addresses import LinearAddresses
 from nbgpu.engine.analysis.machine_code import MachineCode
-from nbgpu.engine.costs import Chain, Code, Pipe, Piece, Space, Work
+from nbgpu.engine.analysis.value_uses import ValueUses
+from nbgpu.engine.costs import Chain, Code, Piece, Pipe, Space, Work
 from nbgpu.engine.ir import Builder, Function, Instruction, Module
 from nbgpu.engine.ir.layout import Layout
-from nbgpu.engine.analysis.value_uses import ValueUses
 from nbgpu.engine.passes import common_addresses, gpu_optimiser
 from nbgpu.engine.passes.hooks import Hooks
 from nbgpu.frontends.ctype import Signature, Symbol
-from nbgpu.frontends.unit import Unit
 from nbgpu.frontends.options import Maker
+from nbgpu.frontends.unit import Unit
 
 _USUAL_CYCLES = Chain(arithmetic=4, doubles=10, near=30, far=400)
 """Only to tell which of two chains is the longer."""
@@ -81,7 +81,9 @@ class _Meter:
             singles = [each for item in left for each in joined_accesses.accesses(item, addresses, self._layout)]
             accessing = {access.instruction for access in singles}
             work = {
-                item: instruction_costs.cost(item, item in narrow, self._is_fast) for item in left if item not in accessing
+                item: instruction_costs.cost(item, item in narrow, self._is_fast)
+                for item in left
+                if item not in accessing
             }
             chain, place = _longest_chain(body, work, singles, addresses, apart, used)
             first = len(self._code.accesses)

@@ -1,0 +1,1 @@
+"""`nbgpu.tune`: the best values for the macros of a kernel."""
