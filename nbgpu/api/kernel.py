@@ -215,7 +215,7 @@ class Kernel:
     def _metered(self, card: Card) -> Kernel:
         from nbgpu.analysis.forecast import forecaster
 
-        engine, arch = forecaster.engine_for(card), forecaster.architecture_for(card, self.module.lang)
+        engine, arch = forecaster.engine_for(card), forecaster.architecture_for(card, self.module._unit)
         return self._observed(check=False, _meter=(card.family.maker, self.name), arch=arch, device=engine.id)
 
     def _choose(
@@ -342,10 +342,12 @@ class Launcher:
     def _prepare(self, args: Sequence[Any], card: Card | None) -> None:
         """Compiles what a launch needs, and a forecast for the card, and runs nothing."""
         from nbgpu.analysis.forecast import forecaster
+        from nbgpu.backends.cpu.build import CpuBuild
 
         device = context.find_device(self.kernel._options.device)
         request = self.kernel._request(device, self._shape, args, {})
-        if device.is_engine and math.prod((resolved := request.resolve(device.limits)).block) <= device.limits.threads:
+        resolved = request.resolve(device.limits)
+        if isinstance(request.build, CpuBuild) and math.prod(resolved.block) <= device.limits.threads:
             request.build.plan(Call(request.kernel, resolved, (), (), None))
         if card:
             build, signature, _ = self.kernel._metered(card)._choose(forecaster.engine_for(card), args, {})

@@ -21,9 +21,12 @@ from nbgpu.diagnostics import format_bytes
 from nbgpu.errors import ArgumentError, LaunchError
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature
+from nbgpu.frontends.unit import Unit
 from nbgpu.runtime import context
 
 _WORTH_SHOWING = 0.05
+_COPIES_BY_TMA = r"\bcuda::memcpy_async\b"
+"""From sm_90 on it may use the tensor memory accelerator, which the cpu device lacks."""
 
 
 def card_named(gpu: object) -> Card:
@@ -36,10 +39,12 @@ def engine_for(card: Card) -> Device:
     return context.find_device("cpu:wave64" if card.family.warp_size == 64 else "cpu")
 
 
-def architecture_for(card: Card, language: str) -> str | None:
+def architecture_for(card: Card, unit: Unit) -> str | None:
     """The option `arch` under which the engine compiles a source as the card would. Only CUDA's depends on it."""
-    is_own = language == "cuda" and card.family.maker == "NVIDIA"
-    return architectures.nearest(card.family.architecture.name).name if is_own else None
+    if unit.language != "cuda" or card.family.maker != "NVIDIA":
+        return None
+    own = architectures.nearest(card.family.architecture.name)
+    return "sm_80" if own.level >= 90 and unit.mentions(_COPIES_BY_TMA) else own.name
 
 
 def forecast(launch: InstrumentedLaunch, card: Card) -> Forecast:

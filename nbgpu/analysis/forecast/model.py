@@ -55,7 +55,7 @@ def estimate(sample: Sample, card: Card, registers: Registers, residence: Reside
     near = [of_block.get(part, 0) for part in _NEAR]
     # On NVIDIA's cards, L1 and shared memory are one unit.
     inside = _overlap(
-        max(of_block[part] for part in _ISSUE if part in of_block), *([sum(near)] if family.maker == "NVIDIA" else near)
+        max(of_block.get(part, 0) for part in _ISSUE), *([sum(near)] if family.maker == "NVIDIA" else near)
     )
     outside = max(of_block.get("memory", 0), of_block.get("L2 cache", 0) + of_block["local memory"])
     busy = _overlap(inside, outside)

@@ -39,6 +39,8 @@ _HABITS: dict[Maker, tuple[str, ...]] = {
 _UNROLLED, _UNROLLED_WITH_ARRAYS = 1000, 3000
 _OUR_NAME = re.compile(r'(?m)("[^"]*")|(?:(?<=%)|^)(?=(?:n\.|v)\d)')
 """The reader makes more such names."""
+_UNREAD = re.compile(r'(?m)("[^"]*")| fastcc\b| initializes\((?:\([^)]*\)(?:, )?)*\)|^ .*call void @llvm\.lifetime.*')
+"""What only optimised IR has, and the reader has no need of."""
 _PURE = "nounwind willreturn nosync memory(none)"
 
 
@@ -60,6 +62,7 @@ def optimise(
     ]
     result = zig.check([*_COMMAND, *options, "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-"], writer.text().encode())
     text = _OUR_NAME.sub(lambda found: found[1] or "o.", result.decode().replace("\r\n", "\n"))
+    text = _UNREAD.sub(lambda found: found[1] or "", text)
     reader = Reader(text, "", DebugInfo(text, lambda _, line, __: writer.spans[line - 1]))
     tables = [name for name in writer.variables if module.globals[name].initializer]
     reader.load([*(kernel.symbol for kernel in kernels), *writer.pointed_to, *tables])
@@ -87,9 +90,10 @@ class _Writer:
         self.variables = {
             name for name, item in module.globals.items() if item.shared or name in symbols or not item.initializer
         }
-        uses = [item.args[item.op == "call" :] for function in module.functions.values() for item in function]
+        body = [item for function in module.functions.values() for item in function]
         named = {name for item in module.globals.values() for name in ir.names_in(item.initializer or "")}
-        self.pointed_to = (named | {text for args in uses for _, text in args}) & module.functions.keys()
+        named |= {text for item in body for _, text in item.args[item.op == "call" :]}
+        self.pointed_to, self._named = named & module.functions.keys(), named | {item.callee for item in body}
         self.spans: list[Span] = []
         self.narrow: set[int] = set()
         """The identities of the spans at which one of our functions is called with no double."""
@@ -119,7 +123,8 @@ class _Writer:
 
     def _declarations(self, defined: dict[str, Function]) -> Iterator[str]:
         types = {name: (item.type, item.parameters) for name, item in self._module.functions.items()}
-        yield from libc.declarations(self._module)
+        yield from libc.declare({name[1:] for name in self._named - types.keys()})
+        yield "declare void @__cxa_pure_virtual()"
         for call in (item for function in defined.values() for item in function if item.callee in primitives.TABLE):
             types[call.callee] = call.type, call.args[1:]
         for name, (type, parameters) in types.items():
