@@ -92,4 +92,4 @@ def named(gpu: object) -> Card | None:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"nvidia|tesla|geforce|amd|instinct|radeon|pro|rtx|rx|\W", "", name.lower())
+    return re.sub(r"nvidia|tesla|geforce|amd|instinct|radeon|pro|rtx|rx|[\W_]", "", name.lower())

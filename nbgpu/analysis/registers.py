@@ -28,9 +28,6 @@ class Registers(NamedTuple):
     source: str = ESTIMATED
     """Or the compiler's name."""
 
-    def spilled_at(self, live_words: int) -> int:
-        return max(self.spilled - (self.live_words - live_words), 0)
-
     def within(self, most: int) -> Registers:
         """An estimate gives up its spare ones first."""
         needed = self.live_words if self.source == ESTIMATED else self.each + self.spilled

@@ -49,6 +49,10 @@ class Piece(NamedTuple):
     live_words: int
     """The most 32-bit values that a thread holds at any point of it."""
 
+    @property
+    def instructions(self) -> float:
+        return sum(count for work in self.work.values() for count in work.values())
+
 
 class Code(NamedTuple):
     """Of all the kernels in a program."""

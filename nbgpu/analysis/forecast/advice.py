@@ -48,7 +48,7 @@ def advise(sample: Sample, card: Card, registers: Registers, residence: Residenc
 def _idleness(sample: Sample, card: Card, estimate: Estimate) -> Iterator[str]:
     blocks, multiprocessors = math.prod(sample.grid), card.multiprocessors // card.dies
     metered, lanes = sample.metered, card.family.warp_size
-    sizes = np.array([sum(sum(work.values()) for work in piece.work.values()) for piece in sample.code.pieces])
+    sizes = np.array([piece.instructions for piece in sample.code.pieces])
     issued = max(float(sizes @ metered.runs), 1)
     usual, longest = issued / blocks / -(-sample.threads // lanes), float(sizes @ metered.of_very_longest)
     if estimate.limit == "latency" and longest > _UNEVEN * usual:

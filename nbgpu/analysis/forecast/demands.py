@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -55,14 +56,13 @@ class Demands:
         self._l1_bytes = card.family.l1_bytes - self._resident * sample.shared_bytes * (card.family.maker == "NVIDIA")
         self.misses = self._misses_of_l1()
         """For each access, in sectors."""
+        pieces = sample.code.pieces
+        # Spills that our own count does not explain come from how a compiler has ordered the longest piece.
+        fullest = max(sample.pieces, key=lambda n: (max(pieces[n].live_words, registers.each), pieces[n].instructions))
         for number in sample.pieces:
-            self._issue(sample.code.pieces[number], sample.metered.runs[number])
+            self._issue(pieces[number], sample.metered.runs[number], number == fullest)
         self._access()
         self.traffic = self._move()
-
-    def spilled(self, piece: Piece) -> float:
-        """Words that each run of it stores and loads again."""
-        return self._registers.spilled_at(piece.live_words)
 
     def pipes(self, work: Work) -> dict[str, float]:
         """Cycles of the whole multiprocessor."""
@@ -82,20 +82,37 @@ class Demands:
             cycles["instructions"] = max(cycles["instructions"], sum(work.values()) / SCHEDULERS)
         return cycles
 
-    def _issue(self, piece: Piece, runs: float) -> None:
-        family = self._family
-        a_request = max(family.warp_size / family.memory_lanes, family.warp_size * BANK_BYTES / family.l1_width)
-        own_words = 2 * self.spilled(piece)
+    def _issue(self, piece: Piece, runs: float, is_fullest: bool) -> None:
+        a_shuffle, own_words = self._family.warp_size / self._family.memory_lanes, 0.0
         for line, work in piece.work.items():
             for part, cycles in self.pipes(work).items():
                 self.cycles[part][line] += runs * cycles
-            self.cycles["shared memory"][line] += runs * work.get("shuffle", 0) * family.warp_size / family.memory_lanes
+            self.cycles["shared memory"][line] += runs * work.get("shuffle", 0) * a_shuffle
             own_words += work.get("own memory", 0)
-        # A thread's own memory lies in global memory, and stays in L1 only while that of all threads fits there.
-        own_bytes = self._sample.own_bytes + BANK_BYTES * self._registers.spilled
-        lost = max(1 - self._l1_bytes / max(own_bytes * self._sample.threads * self._resident, 1), 0)
-        to_l2 = max(lost, 0.5) * family.warp_size * BANK_BYTES / self._l2_width  # Stores always go on to there.
-        self.cycles["local memory"][piece.span] += runs * own_words * max(a_request, to_l2)
+        # Each spill is stored and loaded where the most are live. Elsewhere, only what the code there works on is.
+        lacking = min(max(piece.live_words - self._registers.each, 0), piece.instructions, self._registers.spilled)
+        own_words += 2 * (self._registers.spilled if is_fullest else lacking)
+        self.cycles["local memory"][piece.span] += runs * own_words * self._an_own_word
+
+    @functools.cached_property
+    def _an_own_word(self) -> float:
+        """A thread's own memory lies in global memory, and stays in a cache only while that of all threads fits."""
+        family, sample = self._family, self._sample
+        size = max((sample.own_bytes + BANK_BYTES * self._registers.spilled) * sample.threads * self._resident, 1)
+        past_l1 = max(1 - self._l1_bytes / size, 0.5 * (family.maker == "AMD"))  # AMD's passes on every store.
+        past_l2 = max(1 - self._cache_bytes * self._share / self.multiprocessors / size, 0)
+        a_byte = max(1 / family.l1_width, past_l1 / self._l2_width, past_l2 / self._memory_width)
+        return family.warp_size * BANK_BYTES * a_byte
+
+    @property
+    def _cache_bytes(self) -> float:
+        return self._card.cache_megabytes / self._card.dies * 2**20
+
+    @property
+    def _memory_width(self) -> float:
+        card = self._card
+        a_cycle = card.gigabytes_a_second * 1e3 * card.family.memory_share / card.megahertz
+        return a_cycle / card.multiprocessors * self._share
 
     @property
     def _l2_width(self) -> float:
@@ -135,14 +152,13 @@ class Demands:
             self.cycles["L2 cache"][access.span] += sectors * SECTOR_BYTES / self._l2_width
 
     def _move(self) -> traffic.Traffic:
-        card, sample, counts = self._card, self._sample, self._sample.metered.accesses
+        sample, counts = self._sample, self._sample.metered.accesses
         again = float((counts["misses"][:, -2] - counts["misses"][:, -1]).sum())
-        cache, wave = card.cache_megabytes / card.dies * 2**20 / SECTOR_BYTES, self._resident * self.multiprocessors
+        cache, wave = self._cache_bytes / SECTOR_BYTES, self._resident * self.multiprocessors
         moved = traffic.to_memory(sample.metered.uses, sample.grid, sample.metered.blocks_run, wave, again, cache)
-        width = card.gigabytes_a_second * 1e3 * card.family.memory_share / card.multiprocessors / card.megahertz
         writes = np.array([access.kind != abi.AccessFlag.READ for access in sample.code.accesses], bool)
         for total, shares in ((moved.read, self.misses), (moved.written, counts["sectors"] * writes)):
-            each = total * SECTOR_BYTES / (width * self._share) / max(shares.sum(), 1)
+            each = total * SECTOR_BYTES / self._memory_width / max(shares.sum(), 1)
             for access, share in zip(sample.code.accesses, shares, strict=True):
                 self.cycles["memory"][access.span] += share * each
         return moved
