@@ -339,7 +339,7 @@ class Launcher:
         with self._instrumenting(self.kernel._metered(card), args, named) as instrumented:
             return forecaster.forecast(instrumented, card)
 
-    def _prepare(self, args: Sequence[Any], card: Card | None) -> None:
+    def _prepare(self, args: Sequence[Any], card: Card | None) -> Build:
         """Compiles what a launch needs, and a forecast for the card, and runs nothing."""
         from nbgpu.analysis.forecast import forecaster
         from nbgpu.backends.cpu.build import CpuBuild
@@ -352,6 +352,7 @@ class Launcher:
         if card:
             build, signature, _ = self.kernel._metered(card)._choose(forecaster.engine_for(card), args, {})
             forecaster.count_registers(build, signature, card)
+        return request.build
 
     @contextlib.contextmanager
     def _instrumenting(

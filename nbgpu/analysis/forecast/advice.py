@@ -103,12 +103,16 @@ class _Limit:
         """Of the line."""
         return float(self._sample.metered.accesses[name][self._own].sum())
 
+    def _fewest(self, requests: str, width: int) -> float:
+        """The sectors or the passes that the line would take if a warp's elements lay side by side."""
+        lengths = np.array([access.length for access in self._sample.code.accesses], float)
+        each = np.maximum(lengths * self._card.family.warp_size / width, 1)
+        return float((self._sample.metered.accesses[requests] * each)[self._own].sum())
+
     def _scattered(self) -> str:
-        waste = (
-            self._total("sectors") * SECTOR_BYTES / max(self._total("bytes"), SECTOR_BYTES * self._total("requests"), 1)
-        )
+        waste = self._total("sectors") / max(self._fewest("requests", SECTOR_BYTES), 1)
         remedy = "Let neighbouring threads use neighbouring elements, through a tile in shared memory if need be."
-        return f"{self._line} touches {waste:.2g} times the sectors that its bytes need. {remedy}" * (waste > _WASTEFUL)
+        return f"{self._line} touches {waste:.2g} times the sectors that it needs. {remedy}" * (waste > _WASTEFUL)
 
     def _memory(self) -> str:
         traffic = self._estimate.traffic
@@ -125,9 +129,7 @@ class _Limit:
         return self._scattered() or f"{again} {remedy}"
 
     def _shared(self) -> str:
-        lengths = np.array([access.length for access in self._sample.code.accesses], float)
-        fewest = np.maximum(lengths * self._card.family.warp_size / BANKS / BANK_BYTES, 1)
-        needed = float((self._sample.metered.accesses["shared_requests"] * fewest)[self._own].sum())
+        needed = self._fewest("shared_requests", BANKS * BANK_BYTES)
         if not needed:
             return f"{self._line} has the most shuffles. Let each thread combine more values by itself first."
         if (waste := self._total("shared_passes") / needed) > _WASTEFUL:

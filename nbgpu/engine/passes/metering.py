@@ -18,7 +18,7 @@ from nbgpu.engine.analysis.machine_code import MachineCode
 from nbgpu.engine.analysis.value_uses import ValueUses
 from nbgpu.engine.costs import Chain, Code, Piece, Pipe, Space, Work
 from nbgpu.engine.ir import Builder, Function, Instruction, Module
-from nbgpu.engine.ir.layout import Layout
+from nbgpu.engine.ir.layout import Layout, sequence
 from nbgpu.engine.passes import common_addresses, gpu_optimiser
 from nbgpu.engine.passes.hooks import Hooks
 from nbgpu.frontends.ctype import Signature, Symbol
@@ -27,6 +27,7 @@ from nbgpu.frontends.unit import Unit
 
 _USUAL_CYCLES = Chain(arithmetic=4, doubles=10, near=30, far=400)
 """Only to tell which of two chains is the longer."""
+_QUICK: tuple[Pipe, ...] = ("float", "integer", "special", "other")
 _NOT_ON_A_GPU = primitives.INDEX, primitives.TELL
 _COMBINED = ("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax")
 """When all lanes name one address, compilers make one atomic of these."""
@@ -182,9 +183,10 @@ def _longest_chain(
                 store = stores.get(access.space)
                 before += [store[1]] if store and may_meet(store[0], access) else []
         chain, place = max(before, key=_cycles, default=start)
+        elements = (sequence(instruction.type) or (1,))[0]  # Those of a vector do not wait for each other.
         chain = Chain(
-            chain.arithmetic + round(sum(own.get(unit, 0) for unit in ("float", "integer", "special", "other"))),
-            chain.doubles + round(own.get("double", 0)),
+            chain.arithmetic + round(sum(own.get(pipe, 0) for pipe in _QUICK) / elements),
+            chain.doubles + round(own.get("double", 0) / elements),
             chain.near + any(space != "global" for space in loads) + ("shuffle" in own or "tensor" in own),
             chain.far + ("global" in loads),
         )

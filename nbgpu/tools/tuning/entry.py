@@ -6,7 +6,6 @@ import inspect
 import itertools
 import math
 import numbers
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -99,18 +98,7 @@ def _checked(kernel: Any, choices: Any, launch: Any, budget: Any) -> dict[str, l
         raise ArgumentError(message, _FORM) from None
     if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) > 0):
         raise ArgumentError(f"`budget` wants a number of seconds above zero, but got {budget!r}")
-    for name in axes:
-        _refuse_fixed_macro(kernel, name)
     return axes
-
-
-def _refuse_fixed_macro(kernel: Kernel, name: str) -> None:
-    """The source's own `#define` would win, and every variant be the same."""
-    unit = kernel.module._unit
-    defines, asks = rf"(?m)^\s*#\s*define\s+{re.escape(name)}\b", rf"(ifn?def|defined)[\s(]+{re.escape(name)}\b"
-    if unit.mentions(defines) and not unit.mentions(asks):
-        help = f"put its `#define` between `#ifndef {name}` and `#endif`"
-        raise ArgumentError(f"the source defines `{name}` itself, so no other value would take effect", help)
 
 
 def _spread_out(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:

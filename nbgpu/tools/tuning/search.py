@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import re
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from nbgpu.api.kernel import Kernel, Launcher
 from nbgpu.backends.cpu import machine
 from nbgpu.backends.device import Device
 from nbgpu.backends.remote import parallel
+from nbgpu.diagnostics import Diagnostic
 from nbgpu.errors import ArgumentError, Error
 from nbgpu.runtime import context, placement
 from nbgpu.tools import comparison, rounds
@@ -94,8 +96,16 @@ class Search:
     def _compile(self, trial: _Trial) -> None:
         if not trial.launcher or trial.problem:
             return
+        warnings: Sequence[Diagnostic] = ()
         with _noting_errors(trial):
-            trial.launcher._prepare(self._judge.inputs, self._card)
+            warnings = trial.launcher._prepare(self._judge.inputs, self._card).warnings
+        for name in trial.values:
+            if any(
+                re.search(rf"redefin.*\b{re.escape(name)}\b|\b{re.escape(name)}\b.*redefin", w.message)
+                for w in warnings
+            ):
+                help = f"put its `#define` between `#ifndef {name}` and `#endif`"
+                raise ArgumentError(f"the source defines `{name}` itself, so no other value takes effect", help)
 
     def _run(self, trial: _Trial) -> None:
         if not trial.launcher or trial.problem:
