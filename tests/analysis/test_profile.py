@@ -206,6 +206,51 @@ def test_what_the_pictures_are_drawn_from():
     assert profile.requests[0].offsets == {lane: 128 * lane for lane in range(32)}
 
 
+@pytest.mark.parametrize("device", ["cpu", "cpu:wave64"])
+def test_idle_threads_and_the_longest(device):
+    source = """__global__ void k(float* x, int n, int workers) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < workers) for (; i < n; i += workers) x[i] = 1;
+    }"""
+    k, x = kernel(source, device=device), np.ones(8192, f32)
+    even, one_warp, small = (
+        k[32, 256].profile(x, 8192, 8192),
+        k[32, 256].profile(x, 8192, 64),
+        k[1, 64].profile(x, 8192, 64),
+    )
+    assert [profile.idle_threads for profile in (even, one_warp, small)] == [0, 8192 - 64, 0]
+    assert one_warp.longest_thread == small.longest_thread > 2 * 128 > 20 * even.longest_thread
+    assert "Little is wasted" in even.advice[0]
+    assert "8,128 of the 8,192 threads are idle" in one_warp.advice[0]
+    assert "only 64 threads" in small.advice[0]
+
+
+def test_occupancy_follows_the_block():
+    k, x = kernel(SAXPY), np.ones(64, f32)
+    found = [k[shape].profile(2, x, x.copy(), 64) for shape in ((1, 256), (1, 32), (1, 64, 40 << 10))]
+    assert [(profile.occupancy, profile.occupancy_limit) for profile in found] == [
+        (1, "threads"),
+        (0.5, "blocks"),
+        (0.125, "shared memory"),
+    ]
+    assert "For want of shared memory" in found[2].advice[0]
+
+
+@pytest.mark.parametrize("budget", [10**9, 10**5])
+def test_the_roofline_counts_each_byte_once_and_a_sample_never_more(budget, monkeypatch):
+    monkeypatch.setattr(profiling, "BUDGET", budget)
+    source = """__global__ void k(const float* a, const float* b, float* c) {
+        int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
+        float sum = 0;
+        for (int k = 0; k < 128; ++k) sum += a[y * 128 + k] * b[k * 128 + x];
+        c[y * 128 + x] = sum;
+    }"""
+    profile = kernel(source)[(8, 8), (16, 16)].profile(*(np.ones(128 * 128, f32) for _ in "abc"))
+    assert profile.least_bytes <= 3 * 4 * 128**2
+    assert profile.sampled or profile.least_bytes == 3 * 4 * 128**2
+    assert "arithmetic allows at most 19,500" in profile.roofline("A100").description
+
+
 def test_pictures(tmp_path):
     x = np.ones(64, f32)
     profile = kernel(SAXPY.replace("x[i];", "x[i]; // <b>$\\bad$"))[2, 32].profile(2, x, x.copy(), 64)

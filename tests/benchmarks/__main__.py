@@ -13,6 +13,7 @@ def main():
         from tests.benchmarks import (
             adapters,
             checking,
+            forecast,
             latency,
             panel,
             porting,
@@ -38,6 +39,7 @@ def main():
         met &= report.table("A Numba kernel, compile time apart (best of 3)", python.measure())
         met &= report.table("The checker (best of 3)", checking.against_oclgrind())
         met &= report.table("The checker on ten times the threads (best of 3)", checking.scaling())
+        met &= report.table("A forecast of a matmul, after an edit (medians)", forecast.measure())
         met &= report.table("The order of streams (medians of 25)", streams.measure())
         met &= report.table("Ten times the queued work (medians of 3)", streams.scaling())
         met &= report.table("A launch through another library's stand-in (medians)", adapters.measure())

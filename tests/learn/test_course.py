@@ -31,6 +31,11 @@ SLIPS = {
     "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
     "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
     "layer": ("half, col_major", "half, row_major", "should be|past the end"),
+    "total": (
+        "if (t == 0) atomicAdd(sum, sums[0]);",
+        "atomicAdd(sum, own);",
+        "results are right.*queue at one address",
+    ),
 }
 
 
@@ -112,6 +117,28 @@ def test_the_solution_passes_and_the_starter_and_a_slip_do_not(name):
 )
 def test_right_results_by_a_way_that_the_task_rules_out(name, old, new, complaint):
     assert complaint in grade(name, EXERCISES[name][0].replace(old, new)).problem
+
+
+def test_a_time_limit_is_for_all_launches_and_a_slow_answer_keeps_the_rest_of_its_points():
+    def host(kernel, x, n):
+        for _ in range(2):
+            kernel[-(-n // 256), 256](x, n)
+
+    def task(time_limit):
+        inputs, reference = lambda rng, n: {"x": rng.integers(0, 99, n, np.int32), "n": n}, lambda x, n: {"x": x + 2}
+        options = dict(time_limit=time_limit, timed_size=1 << 16, gpu="T4", points=5, rule_points=2)
+        return Exercise(inputs, reference, host=host, sizes=[300], **options)
+
+    def answer(body):
+        return kernel(f"__global__ void k(int* x, int n) {{ int i = blockIdx.x * 256 + threadIdx.x; {body} }}")
+
+    parallel, serial = answer("if (i < n) x[i]++;"), answer("if (!i) for (; i < n; ++i) x[i]++;")
+    once = parallel[256, 256].forecast(np.zeros(1 << 16, np.int32), 1 << 16, gpu="T4").seconds
+    assert [task(times * once).grade(parallel).score for times in (2.1, 1.9)] == [5, 3]
+    assert re.search("results are right.*estimate for the T4.*One warp has", task(3 * once).grade(serial).problem)
+    assert task(3 * once).grade(answer("if (i < n && n < 1000) x[i]++;")).score == 0
+    with pytest.raises(nbgpu.ArgumentError, match="go together"):
+        Exercise(dict, dict, time_limit=1)
 
 
 def test_no_lesson_has_an_output_widget():
