@@ -67,8 +67,8 @@ def issued(sample, pipe):
 def test_three_matmuls_against_their_published_times():
     """Kernels of these three kinds, in siboehm/SGEMM_CUDA, on an RTX A6000."""
     n = 4096
-    a, out = nbgpu.zeros(n * n, f32), nbgpu.zeros(n * n, f32)
-    found = [matmul(name)[(128, 128), (32, 32)].forecast(a, a.copy(), out, n, gpu="A6000") for name in MATMULS]
+    a, b, out = (nbgpu.zeros(n * n, f32) for _ in range(3))
+    found = [matmul(name)[(128, 128), (32, 32)].forecast(a, b, out, n, gpu="A6000") for name in MATMULS]
     for forecast, gigaflops in zip(found, (309.0, 1986.5, 2980.3), strict=True):
         assert forecast.low < 2 * n**3 / gigaflops / 1e9 < forecast.high
         assert forecast.blocks_run < 8
@@ -150,7 +150,7 @@ def test_requests_are_the_profilers_where_a_compiler_can_save_none(gpu, device, 
     ("body", "global_requests", "shared_requests"),
     [
         ("y[i] = x[i] + x[i] * x[i];", 2, 0),
-        ("y[i] = x[i]; y[i + 32] = x[i];", 4, 0),  # The first store may have changed `x`.
+        ("y[i] = x[i] + 1; y[i + 32] = x[i];", 4, 0),  # The first store may have changed `x`.
         ("y[i] = x[4 * i] + x[4 * i + 1] + x[4 * i + 2] + x[4 * i + 3];", 5, 0),
         ("float4 v = ((const float4*)x)[i]; y[i] = v.x + v.y + v.z + v.w;", 2, 0),
         ("__shared__ float s[128]; s[t] = 1; __syncthreads(); float v = 0; for (int j = 0; j < 4; ++j) v += s[4 * t + j]; y[i] = v;", 1, 2),
@@ -177,18 +177,18 @@ def test_a_pragma_is_obeyed_and_our_own_doubles_are_not_counted(samples):
 
 
 TILE = "__shared__ float s[32][{}]; s[t % 32][t / 32] = x[i]; __syncthreads(); float v = 0;\nfor (int j = 0; j < 32; ++j) v += s[t % 32][(j * j + n) % 32]; // HERE\ny[i] = v;"
-CHAIN = "float v = x[i];\nfor (int j = 0; j < 64; ++j) v = v * v + {}; // HERE\ny[i] = v;"
+CHAIN = "float v = x[i];\nfor (int j = 0; j < 512; ++j) v = v * v + {}; // HERE\ny[i] = v;"
 OWN = "float own[64];\nfor (int j = 0; j < 64; ++j) own[j] = x[i] + j; float v = 0; for (int j = 0; j < 64; ++j) v += own[{}]; y[i] = v; // HERE"
 TABLE = "float v = 0;\nfor (int j = 0; j < 32; ++j) v += {}[t % 32 + j]; // HERE\ny[i] = v;"
 SUM = "__shared__ float s; if (!t) s = 0; __syncthreads(); float v = x[i]; for (int d = 16; d; d /= 2) v += __shfl_down_sync(~0u, v, d); if (t % 32 == 0) atomicAdd(&s, v); __syncthreads(); if (!t) atomicAdd(y, s);"
 # What sets the time, the kernel, what the advice says, and the kernel with that advice taken.
 REMEDIES = {
     "shared memory": (TILE.format(32), "lanes meet in one bank", TILE.format(33)),
-    "doubles": (CHAIN.format("0.5"), "`0.5f`", CHAIN.format("0.5f")),
+    "doubles": (CHAIN.format("0.1"), "`0.5f`", CHAIN.format("0.1f")),
     "atomics": ("atomicAdd(y, x[i]); // HERE", "within the block", SUM),
     "local memory": (OWN.format("(j + n) % 64"), "only by constants", OWN.format("j")),
     "constant memory": (TABLE.format("table"), "as an argument", TABLE.format("x")),
-    "L2 cache": ("y[i % 2048 * 2048 + i / 2048] = x[i]; // HERE", "8 times the sectors", "y[i] = x[i];"),
+    "L2 cache": ("float v = x[i];\ny[i % 2048 * 2048 + i / 2048] = v; // HERE", "8 times the sectors", "y[i] = x[i];"),
     "latency": ("if (i == 0)\nfor (int j = 0; j < n / 64; ++j) y[j] = x[j]; // HERE", "One warp has", "y[i] = x[i];"),
     "special functions": (
         "float v = x[i];\nfor (int j = 0; j < 64; ++j) v += __sinf(v) * __cosf(v); // HERE\ny[i] = v;",
@@ -210,7 +210,7 @@ def test_the_limit_its_line_and_a_remedy_that_helps(limit, arrays):
 
 
 def test_doubles_cost_little_on_a_card_that_has_the_units(arrays):
-    single, double = (of(CHAIN.format(half))[N // 256, 256].forecast(*arrays, gpu="H100") for half in ("0.5f", "0.5"))
+    single, double = (of(CHAIN.format(half))[N // 256, 256].forecast(*arrays, gpu="H100") for half in ("0.1f", "0.1"))
     assert single.limit == "arithmetic"
     assert double.seconds < 8 * single.seconds
 
@@ -227,7 +227,7 @@ def test_the_shape_of_the_launch_counts(arrays):
 
 
 def test_one_block_more_than_the_card_has_multiprocessors_doubles_the_time(arrays):
-    k = of(CHAIN.format("0.5f").replace("64", "4096"))
+    k = of(CHAIN.format("0.5f").replace("512", "4096"))
     even, uneven = (k[blocks, 1024].forecast(*arrays, gpu="T4") for blocks in (40, 41))
     assert uneven.seconds == pytest.approx(2 * even.seconds, rel=0.05)
     assert (even.waves, "do not go evenly" in uneven.advice[0]) == (1, True)
@@ -308,7 +308,7 @@ def test_templates_ports_and_variables():
     x = np.ones(N, f32)
     original, port = (
         k[N // 256, 256].forecast(2, x, x.copy(), N)
-        for k in (kernel(SAXPY), nbgpu.port(kernel(SAXPY), "opencl").compile()["k"])
+        for k in (kernel(SAXPY), nbgpu.port(kernel(SAXPY), "opencl").compile()["saxpy"])
     )
     assert port.seconds == pytest.approx(original.seconds, rel=0.05)
 

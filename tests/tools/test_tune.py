@@ -62,7 +62,7 @@ def test_a_variant_that_fails_or_differs_is_listed_and_never_wins(gpu, k, args):
 
 def test_macros_and_geometry_are_ranked_by_their_forecasts(k, args):
     def launch(kernel, ROUNDS, BLOCK):
-        return kernel[N // BLOCK, BLOCK] if ROUNDS + BLOCK != 201 else None
+        return kernel[N // int(BLOCK), BLOCK] if ROUNDS + BLOCK != 201 else None
 
     tuned = nbgpu.tune(k, {"ROUNDS": (400, 200), "BLOCK": np.array([1, 64, 1024, 0])}, launch, *args, gpu="T4")
     assert tuned.best == {"ROUNDS": 200, "BLOCK": 64}
@@ -70,7 +70,7 @@ def test_macros_and_geometry_are_ranked_by_their_forecasts(k, args):
         tuned.seconds == k.options(defines={"FAULT": 0, "ROUNDS": 200})[N // 64, 64].forecast(*args, gpu="T4").seconds
     )
     assert [row["BLOCK"] for row in tuned.rows] == [1, 64, 1024, 0] * 2
-    assert (tuned.rows[4]["reason"], "LaunchError" in tuned.rows[3]["reason"]) == ("left out", True)
+    assert (tuned.rows[4]["reason"], "ZeroDivisionError" in tuned.rows[3]["reason"]) == ("left out", True)
 
 
 def test_on_a_device_the_shortest_time_wins(k, args, monkeypatch):

@@ -83,16 +83,16 @@ class Demands:
         return cycles
 
     def _issue(self, piece: Piece, runs: float, is_fullest: bool) -> None:
-        a_shuffle, own_words = self._family.warp_size / self._family.memory_lanes, 0.0
+        a_shuffle = self._family.warp_size / self._family.memory_lanes
         for line, work in piece.work.items():
             for part, cycles in self.pipes(work).items():
                 self.cycles[part][line] += runs * cycles
             self.cycles["shared memory"][line] += runs * work.get("shuffle", 0) * a_shuffle
-            own_words += work.get("own memory", 0)
+            self.cycles["local memory"][line] += runs * work.get("own memory", 0) * self._an_own_word
         # Each spill is stored and loaded where the most are live. Elsewhere, only what the code there works on is.
         lacking = min(max(piece.live_words - self._registers.each, 0), piece.instructions, self._registers.spilled)
-        own_words += 2 * (self._registers.spilled if is_fullest else lacking)
-        self.cycles["local memory"][piece.span] += runs * own_words * self._an_own_word
+        moved = 2 * (self._registers.spilled if is_fullest else lacking)
+        self.cycles["local memory"][piece.span] += runs * moved * self._an_own_word
 
     @functools.cached_property
     def _an_own_word(self) -> float:

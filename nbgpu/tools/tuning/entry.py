@@ -48,7 +48,8 @@ def tune(
     comparison.check_expected(expected)
     card, total, stopped = None if gpu is None else forecaster.card_named(gpu), math.prod(map(len, axes.values())), ""
     judge = Judge(copies.of(args), rtol, atol, dict(kernel.module.symbols._contents()), 0)
-    search, order = Search(kernel, launch, judge, expected, card), _spread_out(axes)
+    search = Search(kernel, launch, judge, expected, card)
+    order = _in_order(axes, search)
     search.deadline = time.monotonic() + (budget or math.inf)
     bar = progress.bar(f"Tuning `{kernel.name}`", total, "variants", "interrupt to stop", _PATIENCE)
     with context.current().log.muted(), bar:
@@ -101,15 +102,22 @@ def _checked(kernel: Any, choices: Any, launch: Any, budget: Any) -> dict[str, l
     return axes
 
 
-def _spread_out(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    """The first combination, and then the others in such an order that any first few are a fair sample."""
-    total = math.prod(map(len, axes.values()))
-    stride = profiling.stride(total)
-    for number in (step * stride % total for step in range(total)):
-        places = {}
-        for name, values in reversed(list(axes.items())):
-            number, places[name] = divmod(number, len(values))
-        yield {name: values[places[name]] for name, values in axes.items()}
+def _in_order(axes: Mapping[str, list[Any]], search: Search) -> Iterator[dict[str, Any]]:
+    """As written until there is a reference, and then so spread out that any first few are a fair sample."""
+    total, start = math.prod(map(len, axes.values())), 0
+    while start < total and search.lacks_reference:
+        yield _combination(axes, start)
+        start += 1
+    left = total - start
+    stride = profiling.stride(max(left, 1))
+    yield from (_combination(axes, start + step * stride % left) for step in range(left))
+
+
+def _combination(axes: Mapping[str, list[Any]], number: int) -> dict[str, Any]:
+    places = {}
+    for name, values in reversed(list(axes.items())):
+        number, places[name] = divmod(number, len(values))
+    return {name: values[places[name]] for name, values in axes.items()}
 
 
 def _notes(search: Search, stopped: str, total: int, has_expected: bool) -> Iterator[str]:

@@ -63,9 +63,14 @@ class Search:
                 device
                 for device in other.devices
                 if (device.spec.backend, device.warp_size) == (own.spec.backend, own.warp_size)
-                and (self._card or device.name == own.name)
+                and (self._card or _model(device) == _model(own))
             ]
             yield from alike[:1] if not other.loss and other is not registry.machine_of(own.id) else ()
+
+    @property
+    def lacks_reference(self) -> bool:
+        """Until one has run, with nothing expected, the order decides what the others are held against."""
+        return self._wanted is None and not self._expected
 
     def try_batch(self, batch: Sequence[dict[str, Any]]) -> None:
         devices = [self.device, *self._others, *[self.device] * len(batch)]
@@ -142,6 +147,11 @@ class Search:
 
 def variant_of(kernel: Kernel, values: Mapping[str, Any]) -> Kernel:
     return kernel.options(defines={**kernel._options.defines, **values})
+
+
+def _model(device: Device) -> str:
+    other = context.current().registry.machine_of(device.id)
+    return device.name.removesuffix(f", on {other.host_name}") if other else device.name
 
 
 @contextlib.contextmanager

@@ -20,7 +20,12 @@
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
+#if defined __NBGPU_HARDWARE && __NBGPU_HARDWARE == 64
+#define __launch_bounds__(...) __attribute__((amdgpu_flat_work_group_size(1, __nbgpu_first(__VA_ARGS__))))
+__host__ __device__ constexpr unsigned __nbgpu_first(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
+#else
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#endif
 #define __maxnreg__(count)
 
 // Without debug information, a fault inside one of our functions is reported at the line that called it.
