@@ -70,6 +70,8 @@ nav:
       - errors.md
       - checker.md
       - profiler.md
+      - forecast.md
+      - tuning.md
       - porting.md
       - projects.md
       - compare.md
@@ -95,6 +97,7 @@ nav:
       - reference/errors.md
       - reference/learn.md
       - reference/commands.md
+      - cards.md
       - limits.md
       - glossary.md
   - Project:

@@ -18,8 +18,8 @@ _UNTRIED = "For {} cards it has been held only against microbenchmarks; for Ampe
 _BY_FAMILY = {
     "Turing": Accuracy(_MEASURED.format("Turing", "1.2"), 2),
     "Ampere": Accuracy(_MEASURED.format("Ampere", "1.1 to 1.9"), 2),
-    "CDNA": Accuracy(_MEASURED.format("CDNA", "1.3 to 2.2"), 3),
-    "RDNA": Accuracy(_MEASURED.format("RDNA", "1.4 to 3.7"), 3),
+    "CDNA": Accuracy(_MEASURED.format("CDNA", "1.3 to 2.5"), 3),
+    "RDNA": Accuracy(_MEASURED.format("RDNA", "1.4 to 3.8"), 3),
     "Blackwell": Accuracy(
         "No Blackwell card has been compared; for Ampere's, the median error is up to 1.9 times.", 2.5
     ),
