@@ -34,7 +34,9 @@ def test_the_checker_asks_for_memory_as_it_needs_it(worker):
         return saxpy.over(size).check(2, np.ones(size, np.float32), np.ones(size, np.float32), size)
 
     check(1000)
-    worker.rlimit(psutil.RLIMIT_DATA, (worker.memory_info().data + (60 << 20), psutil.RLIM_INFINITY))
+    gc.collect()
+    others = sum(size for _, size, _ in session.shared().reachable_ranges())  # Each is mapped copy-on-write.
+    worker.rlimit(psutil.RLIMIT_DATA, (worker.memory_info().data + others + (60 << 20), psutil.RLIM_INFINITY))
     for _ in range(2):  # The second would not fit beside the first.
         report = check(1 << 20)
         assert report.ok
