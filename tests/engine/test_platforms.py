@@ -58,7 +58,7 @@ def test_cross_link(system, architecture):
     libraries += [
         (b"nbgpu_observer", support.observer_library(name, target)) for name in ("checker", "profiler", "meter")
     ]
-    assert len(libraries) == len(CHOSEN) + len(AS_LANES) + 3
+    assert len(libraries) == len(CHOSEN) + len(AS_LANES) + 4
     for export, library in libraries:
         assert shared_library_s_machine(system, library) == MACHINES[system, architecture]
         assert export in library

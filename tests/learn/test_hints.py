@@ -129,6 +129,26 @@ WAYS = {
             (TO_DO, "for (int i = 0; i <= sums.num_elements - 1; ++i) sums.x[i] = max(sums.x[i], 0.0f);"),
         ),
     ],
+    "total": [
+        (
+            "Let each thread add up its share in a variable, with a loop that strides over the grid.",
+            ("if (blockIdx.x == 0 && threadIdx.x == 0)", "float own = 0;"),
+            ("i = 0; i < n; ++i) *sum += x[i];", f"i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256) own += x[i];\n{TO_DO}"),
+        ),
+        ("An `atomicAdd` to `sum` from every thread would be right, but they would all queue at one address.",),
+        (
+            "Add up within the block first.",
+            (
+                TO_DO,
+                """__shared__ float of_block;
+                if (threadIdx.x == 0) of_block = 0;
+                __syncthreads();
+                atomicAdd(&of_block, own);
+                __syncthreads();
+                if (threadIdx.x == 0) atomicAdd(sum, of_block);""",
+            ),
+        ),
+    ],
 }  # fmt: skip
 EXERCISES = {exercise.name: exercise for exercise in course.exercises()}
 
