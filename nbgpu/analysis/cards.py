@@ -91,5 +91,10 @@ def named(gpu: object) -> Card | None:
     return next((card for card in _CARDS if _plain(card.name) == _plain(str(gpu))), None)
 
 
+def refusal(gpu: object) -> tuple[str, str]:
+    """The message and the help for a name that is no card's."""
+    return f"there is no model of {gpu!r} to forecast with", f"choose one of {', '.join(CARDS)}"
+
+
 def _plain(name: str) -> str:
     return re.sub(r"nvidia|tesla|geforce|amd|instinct|radeon|pro|rtx|rx|[\W_]", "", name.lower())

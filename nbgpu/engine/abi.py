@@ -626,7 +626,6 @@ class ProfilerResults(Structure):
         ("events", c_uint64),
         ("next", c_uint64),
         ("dropped_touches", c_uint64),
-        ("threads", c_uint64),
         ("idle_threads", c_uint64),
         ("steps", c_uint64),
         ("most_steps", c_uint64),

@@ -94,7 +94,7 @@ class Exercise:
         if (self.time_limit is None) != (self.timed_size is None):
             return "`time_limit` and `timed_size` go together", "give the size at which the limit holds"
         if not cards.named(self.gpu):
-            return f"there is no model of {self.gpu!r} to forecast with", f"choose one of {', '.join(cards.CARDS)}"
+            return cards.refusal(self.gpu)
         if not all(isinstance(name, str) for name in self.kernels):
             return ("`kernels` must have the kernels' names, as text",)
         if self.host is None and len(self.kernels) > 1:

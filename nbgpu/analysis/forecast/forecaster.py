@@ -31,7 +31,7 @@ _COPIES_BY_TMA = r"\bcuda::memcpy_async\b"
 
 def card_named(gpu: object) -> Card:
     if (card := cards.named(gpu)) is None:
-        raise ArgumentError(f"there is no model of {gpu!r} to forecast with", f"choose one of {', '.join(cards.CARDS)}")
+        raise ArgumentError(*cards.refusal(gpu))
     return card
 
 

@@ -54,7 +54,7 @@ class Forecast(Illustrated, Facts):
             f"  {part:{width}}  {duration(time):>8}  {'#' * round(_BAR * time / longest)}"
             for part, time in parts.items()
         )
-        causes = (f"  {cause.share:4.0%}  {_place(cause)} | {cause.text[:90]}" for cause in self.causes[:_MOST_CAUSES])
+        causes = (f"  {line}" for line in _main_causes(self))
         points = (textwrap.fill(f"- {point}", 110, subsequent_indent="  ") for point in self.advice)
         return paragraphs(
             f"{self.kernel} on the {self.gpu}: {_verdict(self)}\n{'; '.join(_facts(self))}",
@@ -65,7 +65,7 @@ class Forecast(Illustrated, Facts):
         )
 
     def _illustrated(self) -> tuple[Html, list[Picture]]:
-        causes = [f"{cause.share:4.0%}  {_place(cause)} | {cause.text[:90]}\n" for cause in self.causes[:_MOST_CAUSES]]
+        causes = [f"{line}\n" for line in _main_causes(self)]
         body = markup.block(
             tag("div", headline(f"{self.kernel} on the {self.gpu}: {_verdict(self)}")),
             tag("div", markup.muted(" · ".join(_facts(self)))),
@@ -89,6 +89,10 @@ def time_unit(seconds: float) -> tuple[str, float]:
 def _main_parts(forecast: Facts) -> dict[str, float]:
     first = list(forecast.parts.items())[:_MOST_PARTS]
     return {part: seconds for part, seconds in first if seconds >= first[0][1] / 100}
+
+
+def _main_causes(forecast: Facts) -> list[str]:
+    return [f"{cause.share:4.0%}  {_place(cause)} | {cause.text[:90]}" for cause in forecast.causes[:_MOST_CAUSES]]
 
 
 def _verdict(forecast: Facts) -> str:

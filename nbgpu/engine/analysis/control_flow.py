@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 
 from nbgpu.engine.ir import Block, Builder, Function, fresh, graphs
 
@@ -24,6 +25,15 @@ def loops(function: Function) -> list[list[Block]]:
     return [function.blocks[start : end + 1] for start, end in ends.items()]
 
 
+def predecessors(blocks: Iterable[Block]) -> dict[str, list[Block]]:
+    """By each label, those of `blocks` that branch to it."""
+    sources: dict[str, list[Block]] = defaultdict(list)
+    for block in blocks:
+        for label in dict.fromkeys(block.instructions[-1].labels):
+            sources[label].append(block)
+    return sources
+
+
 def lay_out(function: Function) -> None:
     """Puts optimised code back in such an order, with one way back to each loop's header.
 
@@ -32,10 +42,7 @@ def lay_out(function: Function) -> None:
     by_label = {block.label: block for block in function.blocks}
     order = graphs.reverse_postorder(function.blocks[0], lambda b: map(by_label.__getitem__, b.instructions[-1].labels))
     numbers: dict[Block, float] = {block: number for number, block in enumerate(order)}
-    sources: dict[str, list[Block]] = defaultdict(list)
-    for block in order:
-        for label in dict.fromkeys(block.instructions[-1].labels):
-            sources[label].append(block)
+    sources = predecessors(order)
     nests: dict[Block, list[float]] = defaultdict(list)
     for header in list(order):
         latches = [block for block in sources[header.label] if numbers[block] >= numbers[header]]

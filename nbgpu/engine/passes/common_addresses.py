@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from nbgpu.engine import ir
+from nbgpu.engine.analysis import control_flow
 from nbgpu.engine.analysis.linear_addresses import LinearAddresses, Sum
 from nbgpu.engine.ir import Block, Builder, Function, Instruction, Value, graphs
 
@@ -14,10 +15,7 @@ _Bases = dict[object, tuple[Value, int]]
 
 def share(function: Function, addresses: LinearAddresses) -> None:
     """The blocks must be laid out."""
-    sources: dict[str, list[Block]] = {block.label: [] for block in function.blocks}
-    for block in function.blocks:
-        for label in block.instructions[-1].labels:
-            sources[label].append(block)
+    sources = control_flow.predecessors(function.blocks)
     dominators = graphs.immediate_dominators(function.blocks, lambda block: sources[block.label])
     bases: dict[Block, _Bases] = {}
     same: dict[str, str] = {}

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 
 from nbgpu.engine import ir, primitives
 from nbgpu.engine.abi import NoteKind
 from nbgpu.engine.analysis.accesses import Access
-from nbgpu.engine.ir import Builder, Instruction, Module, Value
+from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 
 NULL = Value("ptr", "null")
+
+
+def add_steps(function: Function, stepping: Container[Instruction]) -> None:
+    """Has a warp's lanes meet before each of these."""
+
+    def change(instruction: Instruction, builder: Builder) -> None:
+        if instruction in stepping:
+            builder.call("void", primitives.STEP, ir.i32(0))
+        builder.keep(instruction)
+
+    function.rewrite(change)
 
 
 class Hooks:

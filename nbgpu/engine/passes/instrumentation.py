@@ -18,7 +18,7 @@ from nbgpu.engine.analysis.value_uses import ValueUses
 from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 from nbgpu.engine.ir.layout import Layout
 from nbgpu.engine.passes.checker_hooks import CheckerHooks
-from nbgpu.engine.passes.hooks import Hooks
+from nbgpu.engine.passes.hooks import Hooks, add_steps
 from nbgpu.engine.passes.variables import INITIALIZER
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.unit import Unit
@@ -79,13 +79,7 @@ def _plan_counts(function: Function, accesses: Accesses, uses: ValueUses, hooks:
             if uses.is_ours(first):  # Ahead of the mark that mutes the call.
                 notes = hooks.before[first].instructions
                 notes.insert(0, notes.pop())
-
-    def add_steps(instruction: Instruction, builder: Builder) -> None:
-        if instruction in stepping:
-            builder.call("void", primitives.STEP, ir.i32(0))
-        builder.keep(instruction)
-
-    function.rewrite(add_steps)
+    add_steps(function, stepping)
 
 
 def _destination(branch: Instruction, builder: Builder) -> Value:

@@ -17,10 +17,10 @@ from nbgpu.engine.analysis.linear_addresses import LinearAddresses
 from nbgpu.engine.analysis.machine_code import MachineCode
 from nbgpu.engine.analysis.value_uses import ValueUses
 from nbgpu.engine.costs import Chain, Code, Piece, Pipe, Space, Work
-from nbgpu.engine.ir import Builder, Function, Instruction, Module
+from nbgpu.engine.ir import Function, Instruction, Module
 from nbgpu.engine.ir.layout import Layout, sequence
 from nbgpu.engine.passes import common_addresses, gpu_optimiser
-from nbgpu.engine.passes.hooks import Hooks
+from nbgpu.engine.passes.hooks import Hooks, add_steps
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.options import Maker
 from nbgpu.frontends.unit import Unit
@@ -98,13 +98,7 @@ class _Meter:
             is_barrier = body[-1].callee in primitives.BARRIERS
             accesses = range(first, len(self._code.accesses))
             self._code.pieces.append(Piece(by_line, accesses, chain, _line(place), is_barrier, live_words))
-
-        def add_steps(instruction: Instruction, builder: Builder) -> None:
-            if instruction in steps:
-                builder.call("void", primitives.STEP, ir.i32(0))
-            builder.keep(instruction)
-
-        function.rewrite(add_steps)
+        add_steps(function, steps)
 
     def _spaces(self, function: Function, kernel: Signature | None) -> dict[str, Space]:
         spaces: dict[str, Space] = {}

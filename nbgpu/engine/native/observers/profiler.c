@@ -27,7 +27,7 @@ typedef struct {
     Header header;
     u64 site_count, touch_capacity, stride, budget, may_spin;
     u64 events, next, dropped_touches;
-    u64 threads, idle_threads, steps, most_steps; /* a step is an access, a branch or a floating-point operation */
+    u64 idle_threads, steps, most_steps; /* a step is an access, a branch or a floating-point operation */
     Sectors arrays[MOST_ARRAYS];
     Reach reaches[MOST_ARRAYS][2];
     Counts sites[];
@@ -196,7 +196,6 @@ static void end(Block *block) {
     Results *results = block->launch->results;
     finish_request(block);
     for (u64 thread = 0; thread < block->end - block->threads; ++thread) {
-        results->threads++;
         results->idle_threads += !request->has_worked[thread];
         results->steps += request->steps[thread];
         if (request->steps[thread] > results->most_steps) results->most_steps = request->steps[thread];
