@@ -9,7 +9,6 @@ from nbgpu.engine.ir.layout import round_up
 
 _PARTS, _REGISTER_STEP = 4, 8
 """A multiprocessor's registers are in four parts, each with its own warps, and are handed out eight at a time."""
-_SHARED_STEP = {"NVIDIA": 128, "AMD": 512}
 _MOST_REGISTERS = {"NVIDIA": 255, "AMD": 256}
 
 
@@ -24,17 +23,9 @@ class Residence(NamedTuple):
 
 def residence(family: Family, threads: int, shared_bytes: int, registers: int) -> Residence:
     architecture, lanes = family.architecture, round_up(threads, family.warp_size)
-    reserved = architecture.reserved_shared * (family.maker == "NVIDIA")
     warps = _PARTS * (family.registers // _PARTS // (round_up(registers, _REGISTER_STEP) * family.warp_size))
-    room = {
-        "threads": architecture.resident_threads // lanes,
-        "blocks": architecture.resident_blocks,
-        "registers": warps * family.warp_size // lanes,
-        "shared memory": architecture.resident_shared
-        // max(round_up(shared_bytes + reserved, _SHARED_STEP[family.maker]), 1)
-        * (shared_bytes <= architecture.most_shared),
-    }
-    cause = min(room, key=room.__getitem__)
+    room = architecture.room(lanes, shared_bytes) | {"registers": warps * family.warp_size // lanes}
+    cause = min(("threads", "blocks", "registers", "shared memory"), key=room.__getitem__)
     return Residence(room[cause], room[cause] * lanes / architecture.resident_threads, cause)
 
 

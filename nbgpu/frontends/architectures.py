@@ -39,16 +39,23 @@ class Architecture(NamedTuple):
 
     @property
     def reserved_shared(self) -> int:
-        """What the system takes for each resident block."""
-        return self.resident_shared - self.most_shared
+        """What NVIDIA's system takes for each resident block."""
+        return (self.resident_shared - self.most_shared) * (self.language == "cuda")
+
+    def room(self, lanes: int, shared_bytes: int) -> dict[str, int]:
+        """How many blocks each of a multiprocessor's limits allows, when a block's whole warps have so many lanes."""
+        step = 512 if self.language == "hip" else 256 if self.level < 80 else 128
+        taken = max(-(-(shared_bytes + self.reserved_shared) // step) * step, 1)
+        return {
+            "threads": self.resident_threads // lanes,
+            "blocks": self.resident_blocks,
+            "shared memory": self.resident_shared // taken * (shared_bytes <= self.most_shared),
+        }
 
     def occupancy(self, threads: int, shared_bytes: int) -> int:
         """How many such blocks one multiprocessor holds. Registers are not counted: there are none here."""
         warp_size = 64 if self == CDNA else 32
-        lanes = -(-threads // warp_size) * warp_size
-        step = 512 if self.language == "hip" else 256 if self.level < 80 else 128
-        by_memory = self.resident_shared // max(-(-(shared_bytes + self.reserved_shared) // step) * step, 1)
-        return min(self.resident_blocks, self.resident_threads // lanes, by_memory)
+        return min(self.room(-(-threads // warp_size) * warp_size, shared_bytes).values())
 
 
 def _row(name: str, level: int, most_kib: int, resident_kib: int, threads: int, blocks: int) -> Architecture:

@@ -106,7 +106,8 @@ def test_occupancy_against_nvidias_calculator(tmp_path):
         ["g++", f"-I{headers}", "-x", "c++", "-", "-o", tmp_path / "a"], input=CALCULATOR, text=True, check=True
     )
     families = [cards.CARDS[name].family for name in ("V100", "T4", "A100", "A40", "L4", "H100")]
-    cases = list(itertools.product(families, (20, 96, 256, 608, 1024), (16, 33, 72, 168, 255), (0, 3000, 20000, 49152)))
+    sizes = 0, 3000, 4868, 20000, 49152  # On a T4, the third would fit once more in steps of 128 bytes than of 256.
+    cases = list(itertools.product(families, (20, 96, 256, 608, 1024), (16, 33, 72, 168, 255), sizes))
     rows = [
         (*divmod(own.level, 10), own.resident_threads, own.resident_shared, own.reserved_shared, *rest)
         for own, *rest in ((family.architecture, *rest) for family, *rest in cases)
