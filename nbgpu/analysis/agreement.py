@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.backends.device import HostArray
-from nbgpu.runtime import dtypes
+from nbgpu.frontends import dtypes
 
 # Room for another order of summing and another maths library, by the bits in the significand.
 _RELATIVE = {3: 0.25, 4: 0.125, 8: 2e-2, 11: 4e-3, 24: 5e-5, 53: 1e-11}

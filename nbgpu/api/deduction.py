@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import Template, TemplateParameter
-from nbgpu.runtime import dtypes, foreign
+from nbgpu.runtime import foreign
 from nbgpu.runtime.arrays import DeviceArray
 
 _QUALIFIERS = ("const", "volatile")

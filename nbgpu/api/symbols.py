@@ -12,8 +12,9 @@ import numpy as np
 
 from nbgpu.backends.device import Buffer, Build, Device, HostArray
 from nbgpu.errors import ArgumentError, DeviceError, UnknownName
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType, Symbol
-from nbgpu.runtime import arguments, commands, dtypes, foreign, values
+from nbgpu.runtime import arguments, commands, foreign, values
 from nbgpu.runtime.arrays import DeviceArray
 
 

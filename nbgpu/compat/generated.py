@@ -15,11 +15,12 @@ from nbgpu.api.module import Module
 from nbgpu.backends.device import HostArray
 from nbgpu.compat import sources
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import Parameter, Signature
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
-from nbgpu.runtime import dtypes, mapped
+from nbgpu.runtime import mapped
 from nbgpu.runtime.streams import Stream
 
 _ELEMENTWISE_BLOCK, _REDUCTION_BLOCK = 256, 128

@@ -15,11 +15,11 @@ from nbgpu.api.module import Module
 from nbgpu.backends.device import HostArray, Resources
 from nbgpu.compat import raw_arguments
 from nbgpu.errors import Error, UnknownName, warn_user
-from nbgpu.frontends import architectures
+from nbgpu.frontends import architectures, dtypes
 from nbgpu.frontends.ctype import CType, Signature
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
-from nbgpu.runtime import arguments, context, dtypes, mapped
+from nbgpu.runtime import arguments, context, mapped
 from nbgpu.runtime.launch import Launch
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from nbgpu.backends.device import HostArray
 from nbgpu.errors import ArgumentError, warn_user
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType
-from nbgpu.runtime import dtypes, mapped, values
+from nbgpu.runtime import mapped, values
 from nbgpu.runtime.arrays import DeviceArray
 
 _PYTHON_TYPES: dict[type, Any] = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}

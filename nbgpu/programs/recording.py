@@ -13,10 +13,10 @@ from nbgpu.backends.device import Geometry, HostArray, Local
 from nbgpu.diagnostics import Span, plural
 from nbgpu.display.markup import NEUTRAL, Html, card, prose, remark
 from nbgpu.display.view import View
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType, Signature, Symbol
 from nbgpu.frontends.images import ImageLayout
 from nbgpu.frontends.unit import Unit
-from nbgpu.runtime import dtypes
 
 MOST_BYTES = 256 << 20
 _WORD = 8

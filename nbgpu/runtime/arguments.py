@@ -14,9 +14,10 @@ import numpy as np
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Device, HostArray, Local
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType, Parameter, Signature
 from nbgpu.frontends.images import ImageLayout, Sampler
-from nbgpu.runtime import commands, dtypes, foreign, images, interrupts, mapped, values
+from nbgpu.runtime import commands, foreign, images, interrupts, mapped, values
 from nbgpu.runtime.arrays import DeviceArray
 from nbgpu.runtime.commands import Download, Upload
 from nbgpu.runtime.streams import Stream, default_stream

@@ -12,7 +12,8 @@ import numpy as np
 
 from nbgpu.backends.device import BoundBuffer, Buffer, Device, HostArray, Local
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import context, dtypes, foreign, operations
+from nbgpu.frontends import dtypes
+from nbgpu.runtime import context, foreign, operations
 from nbgpu.runtime.commands import Download, Fill, Upload
 from nbgpu.runtime.storage import Storage
 from nbgpu.runtime.streams import Stream, checked_stream, default_stream

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbgpu.backends.device import HostArray
-from nbgpu.runtime import dtypes
+from nbgpu.frontends import dtypes
 from nbgpu.runtime.mapped import Mapped
 
 

@@ -6,8 +6,8 @@ import math
 import weakref
 
 from nbgpu.backends.device import Buffer, Device
+from nbgpu.frontends.dtypes import DType
 from nbgpu.runtime import commands, context
-from nbgpu.runtime.dtypes import DType
 from nbgpu.runtime.ledger import Ledger
 
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from nbgpu.errors import ArgumentError
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType
-from nbgpu.runtime import dtypes, foreign
+from nbgpu.runtime import foreign
 
 Addresser = Callable[[str, CType, Any], int]
 """Gives the address for a pointer inside a value."""

@@ -12,7 +12,8 @@ from nbgpu.compat import generated
 from nbgpu.compat.cupy.array import ndarray
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError
-from nbgpu.runtime import dtypes, mapped
+from nbgpu.frontends import dtypes
+from nbgpu.runtime import mapped
 
 
 class Parameter(NamedTuple):

@@ -18,8 +18,9 @@ from nbgpu.compat.pycuda import memory
 from nbgpu.compat.pycuda.contexts import Attribute, Event, require_context
 from nbgpu.diagnostics import plural
 from nbgpu.errors import ArgumentError, LaunchError, warn_user
+from nbgpu.frontends import dtypes
 from nbgpu.frontends.ctype import CType
-from nbgpu.runtime import dtypes, values
+from nbgpu.runtime import values
 
 _CLASSES = {format: np.dtype(format).type for format in "bBhHiIlLqQfd"}
 _MARK = b"nbgpu's stand-in for a cubin\n"

@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 from nbgpu.backends.device import HostArray
-from nbgpu.runtime import context, dtypes, mapped
+from nbgpu.frontends import dtypes
+from nbgpu.runtime import context, mapped
 
 CAN_MOVE = hasattr(torch.UntypedStorage, "_swap_data_ptr_")
 """In an older PyTorch a storage cannot be given other memory, and so is copied for each call."""
