@@ -40,9 +40,16 @@ if _TYPE_CHECKING:
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.side_by_side import SideBySide
     from nbgpu.analysis.timing_result import Timing
+    from nbgpu.analysis.trace.origin import Origin
+    from nbgpu.analysis.trace.result import Trace
+    from nbgpu.analysis.trace.stepper import Stepper
+    from nbgpu.analysis.trace.thread import Steps
     from nbgpu.api.machines import connect, disconnect
     from nbgpu.api.port import Port
     from nbgpu.api.porting import port
+    from nbgpu.backends.cpu.tracing.places import Access
+    from nbgpu.backends.cpu.tracing.steps import Step
+    from nbgpu.backends.cpu.tracing.values import Pointer
     from nbgpu.panel.dashboard import panel
     from nbgpu.programs.entry import run
     from nbgpu.programs.recording import Recording
@@ -52,6 +59,7 @@ if _TYPE_CHECKING:
     from nbgpu.tools.comparison_report import Comparison
     from nbgpu.tools.replay.entry import replay
     from nbgpu.tools.replay.proof import Proof
+    from nbgpu.tools.replay.tracing import trace
     from nbgpu.tools.selftest.report import SelfTest
     from nbgpu.tools.selftest.runner import selftest
     from nbgpu.tools.tuning.entry import tune
@@ -62,8 +70,11 @@ _importlib.import_module("nbgpu.panel")
 globals().pop("panel", None)
 # These are imported on first use, to keep `import nbgpu` quick.
 _LATER = {
+    "Access": "backends.cpu.tracing.places",
     "Comparison": "tools.comparison_report",
     "Forecast": "analysis.forecast.result",
+    "Origin": "analysis.trace.origin",
+    "Pointer": "backends.cpu.tracing.values",
     "Port": "api.port",
     "Profile": "analysis.profile.result",
     "Proof": "tools.replay.proof",
@@ -72,8 +83,12 @@ _LATER = {
     "Run": "programs.result",
     "SelfTest": "tools.selftest.report",
     "SideBySide": "analysis.side_by_side",
+    "Step": "backends.cpu.tracing.steps",
+    "Stepper": "analysis.trace.stepper",
+    "Steps": "analysis.trace.thread",
     "Timeline": "runtime.ordering.timeline",
     "Timing": "analysis.timing_result",
+    "Trace": "analysis.trace.result",
     "Tuning": "tools.tuning.result",
     "compare": "tools.comparison",
     "connect": "api.machines",
@@ -85,10 +100,12 @@ _LATER = {
     "replay": "tools.replay.entry",
     "run": "programs.entry",
     "selftest": "tools.selftest.runner",
+    "trace": "tools.replay.tracing",
     "tune": "tools.tuning.entry",
 }
 
 __all__ = [
+    "Access",
     "ArgumentError",
     "Comparison",
     "CompileError",
@@ -110,7 +127,9 @@ __all__ = [
     "Launcher",
     "Module",
     "Note",
+    "Origin",
     "Peaks",
+    "Pointer",
     "Port",
     "PortError",
     "Profile",
@@ -121,9 +140,13 @@ __all__ = [
     "Run",
     "SelfTest",
     "SideBySide",
+    "Step",
+    "Stepper",
+    "Steps",
     "Stream",
     "Timeline",
     "Timing",
+    "Trace",
     "Tuning",
     "compare",
     "compile",
@@ -144,6 +167,7 @@ __all__ = [
     "sampler",
     "selftest",
     "to_device",
+    "trace",
     "tune",
     "unregister_device",
     "use",

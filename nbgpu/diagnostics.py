@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Index3 = tuple[int, int, int]
 Severity = Literal["error", "warning", "note"]
@@ -130,6 +130,12 @@ class Finding(_Located):
     other_thread: Index3 | None = None
     address: int | None = None
     """Of an access through a pointer that belongs to no array."""
+    variables: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Those of `thread` at that moment, by their names. docs/tracing.md says when some are missing."""
+    _values: str = field(default="", repr=False, compare=False)
+    """Those of them that the line uses, in words."""
+    _is_of_child: bool = field(default=False, repr=False, compare=False)
+    """Its kernel was launched by another."""
 
     @property
     def message(self) -> str:
@@ -143,6 +149,11 @@ class Finding(_Located):
         return {name: getattr(self, name) for name in names}
 
     @property
+    def _values_row(self) -> str:
+        """With two threads in the message, it says whose they are."""
+        return self._values and f"thread {self.thread} has " * bool(self.other_span) + self._values
+
+    @property
     def evidence(self) -> str:
         """The marked lines, and the threads."""
         body = [self.span.render(self.detail) if self.span else self.detail and f"  {self.detail}"]
@@ -151,7 +162,7 @@ class Finding(_Located):
             body = [self.other_span.render(self.other_detail, digits), self.span.render(self.detail, digits)]
             if self.span.line == self.other_span.line and self.span.text == self.other_span.text:
                 body[1] = body[1].rpartition("\n")[2]
-        body += [f"  {note}" for note in self.notes]
+        body += [f"  {note}" for note in (self._values_row, *self.notes) if note]
         if self.block is not None:
             where = f"in block {self.block}, thread {self.thread}"
             count = f"{self.threads} threads in all" if self.counted_all else f"at least {self.threads} threads"
@@ -183,6 +194,15 @@ class Note(_Located):
     def __str__(self) -> str:
         headline = f"{self.level} [{self.code}]: {self.message}"
         return paragraphs(headline, self.span.render() if self.span else "", self.help and f"help: {self.help}")
+
+
+def unravel(number: int, shape: Index3) -> Index3:
+    """A block's or a thread's index, from its number."""
+    return number % shape[0], number // shape[0] % shape[1], number // shape[0] // shape[1]
+
+
+def ravel(index: Index3, shape: Index3) -> int:
+    return index[0] + shape[0] * (index[1] + shape[1] * index[2])
 
 
 def paragraphs(*parts: str) -> str:

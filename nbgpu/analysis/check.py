@@ -5,6 +5,8 @@ from __future__ import annotations
 from nbgpu.analysis.check_report import Report
 from nbgpu.analysis.instrumented import InstrumentedLaunch, stand_in
 from nbgpu.backends.cpu import checking
+from nbgpu.backends.cpu.build import CpuBuild
+from nbgpu.backends.device import Call
 from nbgpu.backends.footprints import Footprint
 from nbgpu.diagnostics import Finding
 from nbgpu.runtime import context
@@ -17,9 +19,12 @@ def check(launch: InstrumentedLaunch) -> Report:
     footprints: list[Footprint] = []
     stream = _stream_with_company(launch)
     touched = footprints.extend if stream else None
-    call, checked = launch.observe(
-        lambda build, call: checking.check(build, call._replace(touched=touched), printed.append, discard_writes=True)
-    )
+
+    def observe(build: CpuBuild, call: Call) -> checking.Checked:
+        checked = checking.check(build, call._replace(touched=touched), printed.append, discard_writes=True)
+        return checked._replace(findings=build.with_variables(call, checked.findings, has_run=False))
+
+    call, checked = launch.observe(observe)
     findings = [*(_unsynchronized(stream, call.kernel.name, footprints) if stream else ()), *checked.findings]
     engine, (grid, block, *_) = stand_in(launch.request.device), call.geometry
     return Report(

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from nbgpu.analysis.instrumented import InstrumentedLaunch
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.timing_result import Timing
+    from nbgpu.analysis.trace.result import Trace
 T = TypeVar("T")
 
 
@@ -325,7 +326,7 @@ class Launcher:
         """
         from nbgpu.analysis.profile import profiler
 
-        with self._instrumenting(self.kernel._observed(check=False, _profile=True), args, named) as instrumented:
+        with self._instrumenting(self.kernel._observed(check=False, _observer="profiler"), args, named) as instrumented:
             return profiler.profile(instrumented, every_block)
 
     def forecast(self, /, *args: Any, gpu: str = "A100", **named: Any) -> Forecast:
@@ -338,6 +339,16 @@ class Launcher:
         card = forecaster.card_named(gpu)
         with self._instrumenting(self.kernel._metered(card), args, named) as instrumented:
             return forecaster.forecast(instrumented, card)
+
+    def trace(self, /, *args: Any, **named: Any) -> Trace:
+        """To step through any thread, and to find where an element's value came from. It keeps copies of the arguments.
+
+        The cpu engine runs the launch again for each question, as far as that needs.
+        """
+        from nbgpu.api import tracing
+
+        with self._instrumenting(self.kernel._observed(check=False, _observer="tracer"), args, named) as instrumented:
+            return tracing.of_launch(instrumented, self.kernel.module.symbols)
 
     def _prepare(self, args: Sequence[Any], card: Card | None) -> Build:
         """Compiles what a launch needs, and a forecast for the card, and runs nothing."""

@@ -173,6 +173,12 @@ class Symbols(Mapping[str, Any]):
                 saved.content = holder.read()
         return fork
 
+    def _seen_in(self, device: Device, build: Build) -> Symbols:
+        """Of a build that has just been given the current values. They can move on from there, and these stay."""
+        own = Symbols((device, build))
+        own._first_values = dict(self._first_values)
+        return own
+
     def _move_to(self, device: Device, build: Build) -> None:
         """Gives `build` the current values, before it runs."""
         if not build.symbols:

@@ -101,6 +101,8 @@ class Call(NamedTuple):
     """The places of the arguments that are OpenCL's images, each a buffer of pixels, and how those lie."""
     touched: Callable[[Sequence[Footprint]], None] | None = None
     """Is given the bytes that the kernel has used, by a build that checks it. Only for this machine's engine."""
+    originals: Sequence[tuple[Buffer, HostArray]] = ()
+    """Likewise. The buffers that are copies of the host's arrays, with which a launch that faults is run again."""
 
     def shared_bytes(self, static: int) -> int:
         """All that a block has, given the size of the kernel's own arrays."""

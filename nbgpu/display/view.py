@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import abc
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nbgpu.display.markup import Html
+
+
+def widget_view(widget: Any) -> dict[str, Any]:
+    """The part of a display's bundle that shows one of ipywidgets."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"application/vnd.jupyter.widget-view+json": view}
 
 
 class View(abc.ABC):

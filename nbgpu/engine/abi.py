@@ -9,6 +9,7 @@ from enum import IntEnum
 MOST_THREADS = 1024
 MOST_FAULTS = 8
 SITE_BITS = 20
+LABEL_REGISTERS = 256
 BUFFERS = 4
 TRAILS = 16
 BATCH_BYTES = 64
@@ -22,6 +23,10 @@ STRATA = 2
 CACHES = 4
 SMALLEST_CACHE = 64
 CACHE_STEP_SHIFT = 2
+NOTE_FIELD_BITS = 20
+MOST_PASSES = 268435456
+LARGEST_VARIABLE = 256
+MOST_CONSTANTS = 4096
 
 
 class RegionId(IntEnum):
@@ -261,6 +266,7 @@ class Services(Structure):
         ("grid_barrier", c_uint64),
         ("launch_child", c_uint64),
         ("swap_error", c_uint64),
+        ("label", c_uint64),
     )
 
 
@@ -304,6 +310,7 @@ class Block(Structure):
         ("errors", c_uint32 * 1024),
         ("has_tallies", c_uint64),
         ("tallies", Tally * 4096),
+        ("labels", c_uint32 * 256),
     )
 
 
@@ -439,6 +446,7 @@ class AccessFlag(IntEnum):
     GLOBAL_ONLY = 524288
     COPYING = 1048576
     AHEAD = 2097152
+    REAL = 4194304
 
 
 class NoteKind(IntEnum):
@@ -456,7 +464,11 @@ class NoteKind(IntEnum):
     EVENT_COUNT = 11
     AWAIT = 12
     PIECE = 13
-    TOLD = 14
+    ENTER = 14
+    LINE = 15
+    PASS = 16
+    END = 17
+    TOLD = 18
 
 
 class Trait(IntEnum):
@@ -689,4 +701,115 @@ class MeterResults(Structure):
         ("arrays", Sectors * 64),
         ("uses", SectorUse * 2 * 64),
         ("pieces", PieceCounts * 0),
+    )
+
+
+class EventKind(IntEnum):
+    ENTER = 0
+    LEAVE = 1
+    LINE = 2
+    PASS = 3
+    VALUE = 4
+    READ = 5
+    WRITE = 6
+    BARRIER = 7
+    CONSTANT = 8
+    END = 9
+    FAULT = 10
+    STEPS = 11
+    BYTES = 12
+    CUT = 13
+
+
+class Course(Structure):
+    _fields_ = (
+        ("header", ObserverHeader),
+        ("most_work", c_uint64),
+        ("work", c_uint64),
+        ("is_over", c_uint64),
+        ("gave_up", c_uint64),
+        ("block", c_uint64),
+        ("thread", c_uint64),
+        ("where", c_uint64),
+    )
+
+
+class TraceEvent(Structure):
+    _fields_ = (
+        ("address", c_uint64),
+        ("data", c_uint32),
+        ("length", c_uint32),
+        ("number", c_uint32),
+        ("clock", c_uint32),
+        ("thread", c_uint16),
+        ("detail", c_uint16),
+        ("kind", c_uint8),
+    )
+
+
+class TracerResults(Structure):
+    _fields_ = (
+        ("course", Course),
+        ("size", c_uint64),
+        ("block", c_uint64),
+        ("first", c_uint64),
+        ("count", c_uint64),
+        ("most_steps", c_uint64),
+        ("most_bytes", c_uint64),
+        ("write_bytes", c_uint64),
+        ("data_used", c_uint64),
+        ("clock", c_uint64),
+        ("lost_from", c_uint64),
+        ("reads_changing", c_uint64),
+        ("reads_signals", c_uint64),
+        ("sees_changing", c_uint64),
+        ("running", c_uint64),
+        ("shared", c_uint64),
+        ("watched", c_uint64),
+        ("events", TraceEvent * 0),
+    )
+
+
+class LabelTask(IntEnum):
+    READ = 0
+    READ_REAL = 1
+    WRITE = 2
+    COPY = 3
+    JOIN = 4
+    BRING = 5
+    TAKE = 6
+
+
+class OriginSource(Structure):
+    _fields_ = (
+        ("address", c_uint64),
+        ("site", c_uint32),
+        ("length", c_uint32),
+        ("is_real", c_uint32),
+        ("order", c_uint32),
+    )
+
+
+class OriginResults(Structure):
+    _fields_ = (
+        ("course", Course),
+        ("address", c_uint64),
+        ("length", c_uint64),
+        ("slot", c_uint64),
+        ("block", c_uint64),
+        ("most_writes", c_uint64),
+        ("follows", c_uint64),
+        ("grain", c_uint64),
+        ("capacity", c_uint64),
+        ("writes", c_uint64),
+        ("writer_block", c_uint64),
+        ("writer_thread", c_uint64),
+        ("writer_where", c_uint64),
+        ("is_dependent", c_uint64),
+        ("is_rough", c_uint64),
+        ("label", c_uint64),
+        ("shared", c_uint64),
+        ("value", c_uint8 * 256),
+        ("shadow", c_uint64),
+        ("sources", OriginSource * 0),
     )

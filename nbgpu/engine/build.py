@@ -12,6 +12,7 @@ import warnings
 from nbgpu.engine.lower.lanes.target import LanesLibrary, LanesRequest, Unsuitable
 from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.errors import Error
+from nbgpu.frontends.options import Observer
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import cache, native, passes
 
@@ -37,15 +38,15 @@ def build(unit: Unit, warp_size: int, put_off_threads: bool = False) -> tuple[Pr
     return program, False
 
 
-def library_kernel(owner: Program, kernel: LibraryKernel, check: bool) -> Program:
+def library_kernel(owner: Program, kernel: LibraryKernel, observer: Observer | None) -> Program:
     """One of those that `owner` put off, as a program of its own."""
 
     def make() -> Program:
         from nbgpu.engine import library_kernels
 
-        return library_kernels.compile_kernel(owner.shelf, kernel.signature, check, native.host())
+        return library_kernels.compile_kernel(owner.shelf, kernel.signature, observer, native.host())
 
-    program = cache.remember_passes(make, "library kernel", kernel.digest, owner.bounds, check)
+    program = cache.remember_passes(make, "library kernel", kernel.digest, owner.bounds, observer)
     return program._replace(arch=owner.arch, opts_in=owner.opts_in)
 
 

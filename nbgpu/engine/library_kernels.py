@@ -19,6 +19,7 @@ from nbgpu.engine.ir.slices import Pieces, pieces_of
 from nbgpu.engine.program import LibraryKernel, Program
 from nbgpu.frontends.ctype import Signature
 from nbgpu.frontends.debuginfo import DebugInfo
+from nbgpu.frontends.options import Observer
 from nbgpu.frontends.protocol import Translation
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain import native
@@ -67,10 +68,10 @@ def compile_translation(unit: Unit, translation: Translation, target: native.Tar
     return program._replace(kernels=users_own, library_kernels=tuple(kernels), shelf=shelf), files
 
 
-def compile_kernel(shelf: bytes, kernel: Signature, check: bool, target: native.Target) -> Program:
+def compile_kernel(shelf: bytes, kernel: Signature, observer: Observer | None, target: native.Target) -> Program:
     """One that was put off, with no library yet."""
     unit, translation, texts = _opened(shelf)
-    unit, pieces = unit._replace(options=unit.options.changed(check=check)), Pieces(texts)
+    unit, pieces = unit._replace(options=unit.options.observed_by(observer)), Pieces(texts)
     ir = pieces.text(pieces.needed_by([kernel.symbol]))
     return pipeline.compile_translation(unit, dataclasses.replace(translation, ir=ir, kernels=[kernel]), target)[0]
 

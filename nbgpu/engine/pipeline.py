@@ -57,7 +57,8 @@ class Compilation:
 
 
 def read(state: Compilation) -> None:
-    reader = Reader(state.translation.ir, state.translation.library, state.translation.debug)
+    translation = state.translation
+    reader = Reader(translation.ir, translation.library, translation.debug, state.unit.options.observer == "tracer")
     reader.load([kernel.symbol for kernel in state.kernels] + [symbol.symbol for symbol in state.symbols])
     state.module, state.layout = reader.module, reader.layout
     state.children = [child for child in state.translation.children if child.signature.symbol in state.module.functions]
@@ -110,6 +111,8 @@ def plan_instrumentation(state: Compilation) -> None:
         state.hooks = instrumentation.plan(
             state.unit, state.module, state.calls, state.layout, state.symbols, state.kernels
         )
+    if state.hooks.script:
+        state.hooks.script.types = state.variables.types()
 
 
 def add_yield_points(state: Compilation) -> None:
@@ -220,4 +223,5 @@ def _program(state: Compilation) -> Program:
         children={function_pointers.number_of(child.signature.symbol): child for child in state.children},
         texts=texts_of(state.unit),
         code=state.code,
+        script=state.hooks.script,
     )

@@ -80,10 +80,12 @@ LOOK_UP_CAPTURE = _define(Primitive("@nbgpu.look_up_capture"))
 ENTER_LOCAL = _define(Primitive("@nbgpu.enter_local"))
 EXIT_LOCAL = _define(Primitive("@nbgpu.exit_local"))
 
-# The checker and the profiler.
+# The observers.
 OBSERVE = _define(Primitive("@nbgpu.observe", waits=True, is_ordered=True))
 NOTE = _define(Primitive("@nbgpu.note", waits=True, is_ordered=True))
 NOTE_IF = _define(Primitive("@nbgpu.note_if", waits=True, is_ordered=True))
+LABEL = _define(Primitive("@nbgpu.label"))
+JOIN = _define(Primitive("@nbgpu.join"))
 TELL = _define(Primitive("@__nbgpu_tell", has_context=False))
 
 # Where things are.
@@ -96,8 +98,10 @@ DYNAMIC_SIZE = _define(Primitive("@nbgpu.dynamic_size"))
 
 THREAD_POINTER, BLOCK_POINTER = "%nbgpu.t", "%nbgpu.b"
 CARRY = "@__nbgpu_carry"
-"""The one register that a kernel writes."""
+"""The one register that a kernel's own code writes."""
+LABELS = "@nbgpu.labels"
 REGISTERS = {
+    LABELS: (BLOCK_POINTER, abi.Block.labels.offset),
     CARRY: (THREAD_POINTER, abi.Thread.carry.offset),
     "@__nbgpu_thread_index": (THREAD_POINTER, abi.Thread.index.offset),
     "@__nbgpu_lane": (THREAD_POINTER, abi.Thread.lane.offset),

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.engine.abi import RegionId
 from nbgpu.engine.costs import Code
+from nbgpu.engine.script import Script
 from nbgpu.frontends.ctype import Signature, Symbol, Template
 from nbgpu.frontends.options import Observer
 from nbgpu.frontends.protocol import ChildKernel
@@ -161,6 +162,8 @@ class Program(NamedTuple):
     texts: tuple[Text, ...] = ()
     code: Code | None = None
     """What the meter counts, if the code reports to that."""
+    script: Script | None = None
+    """For the tracer and for origins."""
 
     @property
     def launchable(self) -> list[Signature]:

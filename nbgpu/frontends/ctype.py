@@ -66,6 +66,12 @@ class Parameter(NamedTuple):
     type: CType
 
 
+def as_constant(parameter: Parameter) -> Parameter:
+    """With `const` on what it points to."""
+    element = parameter.type.element
+    return parameter._replace(type=parameter.type._replace(element=element and element._replace(const=True)))
+
+
 class Signature(NamedTuple):
     """A compiled kernel."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from nbgpu.diagnostics import Span
 from nbgpu.frontends.ctype import CType, Field, TypeKind
@@ -95,6 +95,15 @@ class DebugInfo:
         if not line or not scope:
             return None
         return self._locate(self.node(scope["file"])["filename"], line, int(node.get("column", 1)))
+
+    def last_lines(self, locations: Iterable[str]) -> dict[str, int]:
+        """For each scope that holds some of these, the last line that one of them is on."""
+        ends: dict[str, int] = {}
+        for node in map(self.node, set(locations)):
+            line, scope = int(node.get("line", 0)), node.get("scope")
+            while scope and ends.get(scope, 0) < line:
+                ends[scope], scope = line, self.node(scope).get("scope")
+        return ends
 
     def qualified_name(self, reference: str) -> str:
         node = self.node(reference)

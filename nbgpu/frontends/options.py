@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import argparse
 
 Lowering = Literal["auto", "lanes", "threads"]
-Observer = Literal["checker", "profiler", "meter"]
+Observer = Literal["checker", "profiler", "meter", "tracer", "origins"]
 Maker = Literal["NVIDIA", "AMD"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -129,7 +129,8 @@ class Options:
         True, "--no-spot-check", "do not try a few blocks first: of a program for races, and of a hidden port"
     )
     gpus: int = _option(1, _gpus, "--gpus", type=int, metavar="N", help="how many devices a program on cpu sees")
-    _profile: bool = field(default=False, repr=False)
+    _observer: Observer | None = field(default=None, repr=False)
+    """Any but the checker and the meter, which have their own."""
     _meter: tuple[Maker, str] | None = field(default=None, repr=False)
     """For a forecast: whose compiler to act as, and the name of the one kernel that is wanted."""
 
@@ -169,7 +170,12 @@ class Options:
     @property
     def observer(self) -> Observer | None:
         """What the cpu engine's code reports to."""
-        return "meter" if self._meter else "profiler" if self._profile else "checker" if self.check else None
+        return "meter" if self._meter else self._observer or ("checker" if self.check else None)
+
+    def observed_by(self, observer: Observer | None) -> Options:
+        """By any but the meter."""
+        is_checked = observer == "checker"
+        return dataclasses.replace(self, check=is_checked, _observer=None if is_checked else observer, _meter=None)
 
     @functools.cached_property
     def build_key(self) -> tuple[object, ...]:

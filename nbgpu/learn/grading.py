@@ -118,7 +118,7 @@ class Exercise:
             return Grade(name, passed, count, problem, where, score, self.points)
 
         cases = [(lanes, size, *self._case(generator, size)) for lanes in self.warp_sizes for size in self.sizes]
-        if not self.rule and not any(self._difference(given, given, wanted) for _, _, given, wanted in cases):
+        if not self.rule and not any(trial.difference(old, old, new, self.rtol, self.atol) for *_, old, new in cases):
             raise slip("a kernel that does nothing would pass", "start the results as noise, or mend `reference`")
         for each in kernels:
             if objection := answers.objection(each, self.language):
@@ -142,9 +142,6 @@ class Exercise:
     def _case(self, generator: np.random.Generator, size: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         given = slips.checked_inputs(slips.call("inputs", self.inputs, generator, size))
         return given, slips.checked_results(slips.call("reference", self.reference, **copies.of(given)), given)
-
-    def _difference(self, before: Mapping[str, Any], after: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
-        return trial.difference(before, after, wanted, self.rtol, self.atol)
 
     def _try(
         self,
@@ -178,7 +175,8 @@ class Exercise:
                 return str(wrong), list(filter(None, run.launches[-1:]))
         if not run.launches:
             raise slip("`host` launched no kernel", "call each launch, as in `kernel[grid, block](x, n)`")
-        return self._difference(given, args, wanted), run.launches * (len(run.launches) == 1)
+        problem = trial.difference(given, args, wanted, self.rtol, self.atol, run)
+        return problem, run.launches * (len(run.launches) == 1)
 
     def _too_slow(self, timed: trial.Trial) -> str:
         seconds = sum(forecast.seconds for forecast in timed.forecasts)

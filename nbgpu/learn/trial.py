@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbgpu.analysis import agreement
+from nbgpu.analysis import agreement, copies
+from nbgpu.api import outputs
 from nbgpu.api.kernel import Kernel, Launcher
 from nbgpu.errors import ArgumentError, Error, LaunchError
 from nbgpu.learn.slips import WrongAnswer, described
-from nbgpu.runtime import geometry
+from nbgpu.runtime import context, geometry
 from nbgpu.runtime.launch import Launch
+from nbgpu.tools import worst_origins
 
 if TYPE_CHECKING:
     from nbgpu.analysis.forecast.result import Forecast
@@ -31,6 +33,19 @@ class Trial:
         self.forecasts: list[Forecast] = []
         self.launches: list[str] = []
         """The geometry of each so far; empty for one that could not start."""
+        self._made: list[tuple[Launcher, Sequence[Any], Sequence[Any]]] = []
+        """Those that were checked, each with its arguments, and copies of what these held before."""
+
+    def origin(self, ours: Any, wanted: Any, rtol: float | None, atol: float | None) -> str:
+        """Of the worst element of one of the exercise's arrays, in the last launch that changed that."""
+        for launcher, args, before in reversed(self._made):
+            for place, array in outputs.in_arguments(args).items():
+                if array is ours and outputs.in_arguments(before)[place].tobytes() != ours.tobytes():
+                    name = outputs.name(
+                        place, launcher.kernel._parameters(context.find_device(launcher.kernel._options.device), before)
+                    )
+                    return worst_origins.told(launcher, before, name, ours, wanted, rtol, atol)
+        return ""
 
     def watched(self, kernel: Kernel) -> Kernel:
         """The kernel, but a launch of it that goes wrong raises `WrongAnswer`."""
@@ -61,6 +76,7 @@ class _Watched(Launcher):
             for finding in report.findings:
                 if finding.severity == "error" or finding.kind == "race":  # Also one that does no harm today.
                     raise WrongAnswer(str(finding))
+            self._trial._made += [(self, args, copies.of(args))] * (not named)
             return super().__call__(*args, **named)
         except ArgumentError as error:  # Its help is for whoever chose the arguments, and the student did not.
             passed = ", ".join(map(described, (*args, *named.values())))
@@ -81,8 +97,9 @@ def difference(
     wanted: Mapping[str, Any],
     rtol: float | None,
     atol: float | None,
+    run: Trial | None = None,
 ) -> str:
-    """What is wrong with the arguments as the answer left them, if anything is."""
+    """What is wrong with the arguments as the answer left them, if anything is. `run` can tell how it came about."""
     for name, value in before.items():
         if isinstance(value, np.ndarray) and name not in wanted and after[name].tobytes() != value.tobytes():
             return f"The kernel changed `{name}`, which it should only read."
@@ -95,10 +112,13 @@ def difference(
             if before[name].tobytes() == after[name].tobytes():
                 return f"The kernel left `{name}` as it was."
             where = f"`{part}{list(found.place or ())}` is {found.got:.8g}, and should be {found.wanted:.8g}."
+            origin = run.origin(after[name], values, rtol, atol) if run else ""
+            is_kept = old[found.place] == ours[found.place] != 0
+            is_unwritten = origin.startswith("Nothing wrote") or (is_kept and not origin)
+            where += " The kernel never wrote it." if is_unwritten else origin and f"\n{origin}"
             if ours.size == 1:
                 return where
             region = ", ".join(f"{first}:{last + 1}" for first, last in found.region)
-            unwritten = " The kernel never wrote it." if old[found.place] == ours[found.place] != 0 else ""
             count = f"{found.mismatches} of {ours.size} elements of `{part}`"
-            return f"{count} are wrong, within [{region}].\n{where}{unwritten}"
+            return f"{count} are wrong, within [{region}].\n{where}"
     return ""

@@ -17,12 +17,12 @@ from nbgpu.analysis.history import history
 from nbgpu.analysis.memory import card_usage, memory
 from nbgpu.backends.device import Device
 from nbgpu.display.markup import remark
+from nbgpu.display.view import widget_view
 from nbgpu.panel import sections
 from nbgpu.runtime import context
 
 _INTERVAL = 0.25
 _FLOOD, _TICKS_IN_A_FLOOD = 20, 8
-_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _LAB_VIEW = "application/vnd.nbgpu.panel+json"
 _REVIVAL = "These widgets end with their kernel. After a restart, run their cell again."
 _STYLE = Path(__file__).with_name("dashboard.css").read_text("utf-8")
@@ -155,8 +155,7 @@ class Panel:
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         self.refresh()
-        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        return {"text/plain": repr(self), **self._bundle, _WIDGET_VIEW: view}
+        return {"text/plain": repr(self), **self._bundle, **widget_view(self.widget)}
 
 
 def _section(title: str, *content: Any, tool: Any = None) -> Any:

@@ -85,7 +85,7 @@ class SpotCheck:
         if races:
             self._racing.add(kernel)
             build.keep_to_threads(call.kernel.symbol)
-        return races
+        return build.with_variables(call, races, has_run=False)
 
 
 def _is_wanted(unit: Unit) -> bool:

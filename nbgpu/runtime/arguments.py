@@ -132,6 +132,10 @@ class Binding:
     def copies(self) -> bool:
         return bool(self._staged)
 
+    @property
+    def originals(self) -> list[tuple[Buffer, HostArray]]:
+        return [(staged.buffer, staged.host.array) for staged in self._staged.values() if staged.written]
+
     def staged_bytes(self) -> tuple[int, int]:
         """How much is copied in, and how much back."""
         items = self._staged.values()

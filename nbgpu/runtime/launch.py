@@ -127,7 +127,16 @@ class LaunchRequest(NamedTuple):
         kernel, resources, resolved = self.kernel, self.build.resources(self.kernel), self.resolve(limits)
         binding.bind(kernel.parameters, self.args)
         geometry.check(resolved, kernel, resources, binding.local_bytes, limits)
-        call = Call(kernel, resolved, binding.arguments, binding.buffers, self.timeout, images=binding.images)
+        originals = binding.originals if binding.copies and self.device.is_engine else ()
+        call = Call(
+            kernel,
+            resolved,
+            binding.arguments,
+            binding.buffers,
+            self.timeout,
+            images=binding.images,
+            originals=originals,
+        )
         if binding.queue or binding.foreign_streams:
             return call._replace(queue=binding.queue, foreign_streams=binding.foreign_streams)
         return call

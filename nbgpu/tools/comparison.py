@@ -95,7 +95,7 @@ def _compare(
         rows += _rows(label, outcome, judge, wanted)
         if not judge.agrees(outcome, wanted):
             causes = launch_causes.find(judge, outcome, wanted, None if expected else launchers[0], outcomes)
-            notes += [f"{label}: {cause}" for cause in causes]
+            notes += [f"{label}: {cause}" for cause in (*causes, *judge.origins(outcome, wanted))]
     if not written and not any(outcome.failure for outcome in outcomes):
         notes.append("no launch changed any array, so nothing was compared; check the sizes, the guard and the inputs")
     return Comparison(

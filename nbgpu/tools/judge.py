@@ -16,7 +16,7 @@ from nbgpu.backends.device import Device, Geometry, HostArray
 from nbgpu.errors import ArgumentError, Error, KernelFault, KernelTimeout
 from nbgpu.frontends.ctype import Parameter
 from nbgpu.runtime import context, launch
-from nbgpu.tools import port_arguments
+from nbgpu.tools import port_arguments, worst_origins
 
 Arrays = Mapping[Place, HostArray]
 WORTH_REPEATING = 0.2
@@ -105,6 +105,16 @@ class Judge(NamedTuple):
                 continue
             for name, ours, theirs in agreement.parts(outcome.names[place], outcome.arrays[place], array):
                 yield name, ours.size, agreement.difference(ours, theirs, self.rtol, self.atol)
+
+    def origins(self, outcome: Outcome, wanted: Arrays) -> list[str]:
+        """Where the worst element of the first array that differs came from, if that is quickly found."""
+        for place, array in () if outcome.failure else wanted.items():
+            if outcome.has(place, array):
+                launcher, args, _ = self._fit(outcome.launcher)
+                name, ours = outcome.names[place], outcome.arrays[place]
+                if told := worst_origins.told(launcher, args, name, ours, array, self.rtol, self.atol):
+                    return [told]
+        return []
 
     def agrees(self, outcome: Result, wanted: Arrays) -> bool:
         return not outcome.failure and not any(found.mismatches for *_, found in self.differences(outcome, wanted))

@@ -49,7 +49,7 @@ def test_a_program_takes_every_option_and_its_error_is_data():
 
 
 def test_compile_and_run_show_the_same_options():
-    options = set(vars(nbgpu.compile(SAXPY).options)) - {"_profile", "_meter", "build_key"}
+    options = set(vars(nbgpu.compile(SAXPY).options)) - {"_observer", "_meter", "build_key"}
     for function in (nbgpu.compile, nbgpu.run):
         assert options <= inspect.signature(function).parameters.keys()
 

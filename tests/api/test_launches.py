@@ -297,7 +297,7 @@ def test_defines_flags_and_fast_math():
 
 
 @pytest.mark.parametrize(
-    "options", [dict(timeout=0), dict(timeout="5"), dict(speed=1), dict(_profile=True), dict(defines={"a b": 1})]
+    "options", [dict(timeout=0), dict(timeout="5"), dict(speed=1), dict(_observer="profiler"), dict(defines={"a b": 1})]
 )
 def test_bad_options(options):
     with pytest.raises(nbgpu.ArgumentError):

@@ -15,7 +15,7 @@ EXPORTS = {
              ChildRequest="ChildRequest", ChildRecord="Child", Children="Children"),
         dict(RegionId="REGION_NONE", FaultKind="FAULT_READ", WarpOperation="__NBGPU_SHUFFLE", MatrixOperation="__NBGPU_MEET",
              MatrixFormat="__NBGPU_F16"),
-        ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS"],
+        ["MOST_THREADS", "MOST_FAULTS", "SITE_BITS", "LABEL_REGISTERS"],
     ),
     "lanes/lanes.c": (dict(Failure="Failure", Parked="Parked", Team="Team", AccessSite="Site", Batch="Batch"), dict(AddressForm="ROWS"), ["BUFFERS", "TRAILS", "BATCH_BYTES"]),
     "observers/checker.c": (
@@ -30,6 +30,13 @@ EXPORTS = {
     "observers/meter.c": (
         dict(ObserverHeader="Header", Sectors="Sectors", PieceCounts="PieceCounts", AccessCounts="AccessCounts", SectorUse="Use", MeterResults="Results"),
         {}, ["NUMBER_SHIFT", "COMBINES", "STRATA", "CACHES", "SMALLEST_CACHE", "CACHE_STEP_SHIFT"],
+    ),
+    "observers/tracer.c": (
+        dict(ObserverHeader="Header", Course="Course", TraceEvent="Event", TracerResults="Results"), dict(EventKind="EVENT_ENTER"),
+        ["NOTE_FIELD_BITS", "MOST_PASSES", "LARGEST_VARIABLE", "MOST_CONSTANTS"],
+    ),
+    "observers/origins.c": (
+        dict(ObserverHeader="Header", Course="Course", OriginSource="Source", OriginResults="Results"), dict(LabelTask="LABEL_READ"), []
     ),
 }  # fmt: skip
 SCALARS = {

@@ -16,9 +16,8 @@ from nbgpu.analysis.profile.counts import SECTOR_BYTES, Line, MemoryRequest, Tou
 from nbgpu.analysis.profile.result import Profile
 from nbgpu.backends.cpu import profiling
 from nbgpu.backends.cpu.build import CpuBuild
-from nbgpu.backends.cpu.fault_messages import unravel
 from nbgpu.backends.device import Call, HostArray
-from nbgpu.diagnostics import Span
+from nbgpu.diagnostics import Span, unravel
 from nbgpu.engine import build as engine
 from nbgpu.engine.program import Array
 from nbgpu.errors import CompileError
@@ -89,7 +88,7 @@ def _fit(build: CpuBuild, call: Call, warp_size: int) -> dict[str, Any]:
     if build.unit is None or build.unit.keeps_instances:
         return {}
     family = cards.USUAL[warp_size].family
-    options = dataclasses.replace(build.unit.options, _profile=False, _meter=(family.maker, call.kernel.name))
+    options = dataclasses.replace(build.unit.options, _observer=None, _meter=(family.maker, call.kernel.name))
     try:
         program, _ = engine.build(build.unit._replace(options=options), warp_size, put_off_threads=True)
     except CompileError:  # As when a pragma unrolls too much. The counts are good without it.

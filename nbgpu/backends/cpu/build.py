@@ -19,12 +19,14 @@ from nbgpu.backends.cpu.process import WorkerDied
 from nbgpu.backends.cpu.session import Session
 from nbgpu.backends.device import BoundBuffer, Buffer, Build, Call, Geometry, Plan, Resources
 from nbgpu.backends.specs import DeviceSpec
+from nbgpu.diagnostics import Finding
 from nbgpu.engine.lower.lanes.target import EXPORT, LanesLibrary
 from nbgpu.engine.program import CONSTANTS_EXPORT, STACK_LIMIT, Array, Entry, Program
 from nbgpu.errors import KernelFault, KernelTimeout, note_running
 from nbgpu.frontends import architectures
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.languages import LANGUAGES
+from nbgpu.frontends.options import Observer
 from nbgpu.frontends.unit import Unit
 
 if TYPE_CHECKING:
@@ -65,8 +67,10 @@ class _Kept(NamedTuple):
 
 
 class CpuBuild(Build):
+    twin: Callable[[Observer], CpuBuild] | None = None
+    """Gives a new build of the same source for an observer, with symbols of its own."""
     checked_twin: Callable[[], CpuBuild] | None = None
-    """Gives the same source, built for the checker."""
+    """Always the same one, if spot checks are wanted."""
     unit: Unit | None = None
     """What an observed one was compiled from."""
 
@@ -137,7 +141,26 @@ class CpuBuild(Build):
         self._planner.keep_to_threads(symbol)
 
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
-        return self.run(call, plan, output)
+        try:
+            return self.run(call, plan, output)
+        except KernelFault as fault:
+            raise KernelFault(self.with_variables(call, fault.findings, has_run=True)) from None
+
+    def with_variables(self, call: Call, findings: list[Finding], has_run: bool) -> list[Finding]:
+        """Each with those of its thread. `has_run` if the launch has left its writes in the arrays."""
+        if not findings:
+            return findings
+        from nbgpu.backends.cpu.tracing import findings as traced
+
+        return traced.with_variables(self, call, findings, has_run)
+
+    @functools.cached_property
+    def traced_twin(self) -> CpuBuild | None:
+        return self.twin and self.twin("tracer")
+
+    @property
+    def memory(self) -> Session:
+        return self._session
 
     @contextlib.contextmanager
     def observing(self, call: Call, discard_writes: bool) -> Iterator[Observation]:
@@ -195,7 +218,9 @@ class CpuBuild(Build):
                     if queue and not call.blocks:
                         pending += reversed(queue.take(self.explainer(own, True), base))
                 except KernelFault as fault:
-                    raise KernelFault(child.with_origin(fault.findings)) from None
+                    is_seen = child.origin and not observation
+                    findings = self.with_variables(own, fault.findings, has_run=True) if is_seen else fault.findings
+                    raise KernelFault(child.with_origin(findings)) from None
                 finally:
                     if observation:
                         observation.end(child, base)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from nbgpu.backends.cpu import misuse_messages
 from nbgpu.backends.cpu.children import Origin
-from nbgpu.backends.cpu.fault_messages import FaultExplainer, subscripts, title, unravel
-from nbgpu.diagnostics import Finding, Index3, Severity, Span
+from nbgpu.backends.cpu.fault_messages import FaultExplainer, subscripts, title
+from nbgpu.diagnostics import Finding, Index3, Severity, Span, unravel
 from nbgpu.engine.abi import CheckerProblem, CheckerRecord, Hint, RegionId
 from nbgpu.engine.program import Array
 from nbgpu.frontends.languages import LANGUAGES, Spelling

@@ -42,7 +42,7 @@ class CheckedBuild(CpuBuild):
 
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
         checked = check(self, call, output, discard_writes=False)
-        announce(checked.findings)
+        announce(self.with_variables(call, checked.findings, has_run=True))
         return checked.seconds
 
 

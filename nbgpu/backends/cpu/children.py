@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbgpu.backends.cpu.segments import Segment
 from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Geometry
 from nbgpu.backends.specs import Limits
-from nbgpu.diagnostics import Finding, Index3, Span, format_bytes
+from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, unravel
 from nbgpu.engine import abi
 from nbgpu.engine.program import Program
 from nbgpu.errors import KernelFault, warn_user
@@ -63,7 +63,8 @@ class Child(NamedTuple):
             notes = [*finding.notes, self.origin.note]
             if finding.index is not None and (offset := offsets.get(finding.array or "")):
                 notes.append(f"`{finding.array}` points {offset} bytes into its array, and the index counts from there")
-            result.append(dataclasses.replace(finding, span=finding.span or self.origin.span, notes=tuple(notes)))
+            span = finding.span or self.origin.span
+            result.append(dataclasses.replace(finding, span=span, notes=tuple(notes), _is_of_child=True))
         return result
 
 
@@ -95,8 +96,6 @@ class ChildQueue:
     def _child(
         self, record: abi.ChildRecord, packed: bytes, regions: list[abi.Region], explainer: FaultExplainer, base: int
     ) -> Child | None:
-        from nbgpu.backends.cpu.fault_messages import unravel
-
         parent, request, span = explainer.call, record.request, explainer.place(record.where)[0]
         block, thread = unravel(record.block, parent.geometry.grid), unravel(record.thread, parent.geometry.block)
         origin = Origin(parent, span, block, thread, request.stream == _TAIL_LAUNCH, record.known, base)

@@ -11,6 +11,7 @@ from nbgpu.backends.specs import DeviceSpec, Limits
 from nbgpu.diagnostics import plural
 from nbgpu.engine.abi import MOST_THREADS
 from nbgpu.engine.program import LibraryKernel, Program
+from nbgpu.frontends.options import Observer
 from nbgpu.frontends.unit import Unit
 
 
@@ -30,11 +31,19 @@ class CpuDevice(Device):
         options = unit.options
         put_off = self._habit.takes_lanes and not options.observer and options.lowering != "threads"
         built = self._load(*build.build(unit, self.warp_size, put_off), options.lowering)
+        built.twin = functools.partial(self._twin, unit, built.program)
         if options.observer:
             built.unit = unit
         elif options.spot_check:
-            built.checked_twin = functools.cache(lambda: self.build(unit._replace(options=options.changed(check=True))))
+            built.checked_twin = functools.cache(functools.partial(built.twin, "checker"))
         return built
+
+    def _twin(self, unit: Unit, program: Program, observer: Observer) -> CpuBuild:
+        if observer != program.observer:
+            return self.build(unit._replace(options=unit.options.observed_by(observer)))
+        twin = self._load(program, True, unit.options.lowering)
+        twin.twin = functools.partial(self._twin, unit, program)
+        return twin
 
     def build_library_kernel(self, owner: CpuBuild, kernel: LibraryKernel, check: bool = False) -> CpuBuild:
         """The build that can launch one of `owner`'s kernels from Thrust or CUB."""
@@ -42,8 +51,13 @@ class CpuDevice(Device):
 
         if kernel.signature.symbol in owner.program.entries:
             return owner
-        program = build.library_kernel(owner.program, kernel, check or owner.program.observer is not None)
-        return self._load(program, False, owner.lowering)
+
+        def observed(observer: Observer | None) -> CpuBuild:
+            built = self._load(build.library_kernel(owner.program, kernel, observer), False, owner.lowering)
+            built.twin = observed if kernel.runs_users_code else None
+            return built
+
+        return observed("checker" if check or owner.program.observer else None)
 
     def _load(self, program: Program, cached: bool, lowering: str) -> CpuBuild:
         kind = CpuBuild

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from nbgpu.backends.cpu import numba_fault_messages, opencl_fault_messages
 from nbgpu.backends.device import Call
-from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, plural
+from nbgpu.diagnostics import Finding, Index3, Span, format_bytes, plural, unravel
 from nbgpu.engine.abi import SITE_BITS, FaultKind, FaultRecord
 from nbgpu.engine.program import STACK_LIMIT, Array, Entry, Program
 from nbgpu.frontends.languages import LANGUAGES
@@ -266,10 +266,6 @@ def title(array: Array) -> str:
     is_array = array.shape or array.space not in ("shared", "thread")
     adjective = _ADJECTIVES.get(array.space, "") if is_array else "variable "
     return f"{'the ' if adjective else ''}{adjective}`{array.name}`"
-
-
-def unravel(number: int, shape: Index3) -> Index3:
-    return number % shape[0], number // shape[0] % shape[1], number // shape[0] // shape[1]
 
 
 def subscripts(index: int, shape: tuple[int, ...]) -> str:

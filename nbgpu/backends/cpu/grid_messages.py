@@ -6,8 +6,8 @@ import dataclasses
 import math
 
 from nbgpu.backends.cpu.children import QUEUE_SIZE
-from nbgpu.backends.cpu.fault_messages import FaultExplainer, unravel
-from nbgpu.diagnostics import Finding, format_bytes, plural
+from nbgpu.backends.cpu.fault_messages import FaultExplainer
+from nbgpu.diagnostics import Finding, format_bytes, plural, unravel
 from nbgpu.engine.abi import FaultKind, FaultRecord
 
 

@@ -6,8 +6,8 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
-from nbgpu.backends.cpu.fault_messages import WIDER_INDEX, FaultExplainer, title, unravel
-from nbgpu.diagnostics import Finding, Severity, Span
+from nbgpu.backends.cpu.fault_messages import WIDER_INDEX, FaultExplainer, title
+from nbgpu.diagnostics import Finding, Severity, Span, unravel
 from nbgpu.engine.abi import AccessFlag, CheckerProblem, CheckerRecord, RegionId
 
 _VERBS = ("reads", "writes", "updates")

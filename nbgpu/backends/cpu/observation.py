@@ -1,4 +1,4 @@
-"""What the checker and the profiler need of a launch besides the usual: memory to work in, and to report through."""
+"""What an observer needs of a launch besides the usual: memory to work in, and to report through."""
 
 from __future__ import annotations
 
@@ -31,7 +31,13 @@ PROGRESS_AFTER = 2.0
 _HEADER_SIZE = ctypes.sizeof(abi.ObserverHeader)
 
 _EXPORT = "nbgpu_observer"
-_ACTIVITIES = {"checker": "Checking", "profiler": "Profiling", "meter": "Sampling"}
+_ACTIVITIES = {
+    "checker": "Checking",
+    "profiler": "Profiling",
+    "meter": "Sampling",
+    "tracer": "Tracing",
+    "origins": "Tracing",
+}
 _MOST_SCRATCH = 16 << 30
 _SCRATCH_PER_BYTE, _SCRATCH_PER_THREAD, _SCRATCH_BASE = 160, 4096, 1 << 30
 _SCRATCH_PER_RESIDENT = 1 << 20

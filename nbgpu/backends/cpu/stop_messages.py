@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 import math
 
-from nbgpu.backends.cpu.fault_messages import unravel
 from nbgpu.backends.device import Call
-from nbgpu.diagnostics import Span, plural
+from nbgpu.diagnostics import Span, plural, unravel
 from nbgpu.engine.abi import SITE_BITS, Progress
 from nbgpu.engine.program import Program
 from nbgpu.errors import Running

@@ -104,7 +104,7 @@ def profile(
     kernel: str | None,
     every_block: bool,
 ) -> Profile:
-    builds = _Builds(extension, check=False, _profile=True)
+    builds = _Builds(extension, check=False, _observer="profiler")
     profiles: list[Profile] = []
     launched: dict[str, None] = {}
 

@@ -156,7 +156,7 @@ class Accesses:
             return []
         if user.op == "extractelement" and user.args[1].text.isdigit():
             return [int(user.args[1].text)]
-        return [index for index in _mask(user) if index is not None] if user.op == "shufflevector" else None
+        return [index for index in shuffle_mask(user) if index is not None] if user.op == "shufflevector" else None
 
     def _replaced(self, load: Instruction, store: Instruction) -> list[int] | None:
         change = self._definitions.get(store.args[0].text)
@@ -165,7 +165,7 @@ class Accesses:
         if change.op == "insertelement" and change.args[2].text.isdigit():
             return [int(change.args[2].text)]
         if change.op == "shufflevector":
-            return [place for place, index in enumerate(_mask(change)) if index != place]
+            return [place for place, index in enumerate(shuffle_mask(change)) if index != place]
         return None
 
 
@@ -179,7 +179,7 @@ def _flags(instruction: Instruction, type: str) -> int:
     return flags
 
 
-def _mask(shuffle: Instruction) -> list[int | None]:
+def shuffle_mask(shuffle: Instruction) -> list[int | None]:
     type, text = shuffle.args[2]
     if text == "zeroinitializer" or text.startswith("splat"):
         return [int(text.split()[-1][:-1]) if text[0] == "s" else 0] * (sequence(type) or (1,))[0]

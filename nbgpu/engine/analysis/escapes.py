@@ -7,11 +7,13 @@ is stored anywhere else, only its address is left to go by.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from nbgpu.engine import ir
 from nbgpu.engine.analysis.call_graph import CallGraph, is_indirect
 from nbgpu.engine.ir import Function, Instruction, Module
 from nbgpu.engine.ir.layout import Layout
+from nbgpu.frontends.ctype import Signature, as_constant
 
 _Node = tuple[str, str]
 """A function, and a value in it."""
@@ -66,7 +68,7 @@ def escaping_locals(module: Module, calls: CallGraph, layout: Layout) -> dict[st
 
 def written_pointers(module: Module, calls: CallGraph) -> set[_Node]:
     """The pointers through which memory may be changed."""
-    sources: dict[_Node, list[_Node]] = defaultdict(list)
+    sources: dict[_Node, list[_Node]] = defaultdict(list, {_STORED: [_CAPTURED]})
     for function in module.functions.values():
         for origin, destination in _flows(function, module, calls):
             sources[destination].append(origin)
@@ -75,6 +77,19 @@ def written_pointers(module: Module, calls: CallGraph) -> set[_Node]:
             if target and instruction.op != "load":
                 sources[_STORED].append((function.name, target.text))
     return _leading_to(_STORED, sources)
+
+
+def with_constants(module: Module, calls: CallGraph, kernels: Iterable[Signature]) -> Iterator[Signature]:
+    """Each, with `const` on the pointers that nothing is written through."""
+    written = written_pointers(module, calls)
+    for kernel in kernels:
+        changed = {
+            n
+            for n, (_, text) in enumerate(module.functions[kernel.symbol].parameters)
+            if (kernel.symbol, text) in written
+        }
+        parameters = (own if n in changed else as_constant(own) for n, own in enumerate(kernel.parameters))
+        yield kernel._replace(parameters=tuple(parameters))
 
 
 def _flows(function: Function, module: Module, calls: CallGraph) -> list[tuple[_Node, _Node]]:

@@ -138,6 +138,11 @@ class Block:
     label: str
     instructions: list[Instruction]
 
+    @property
+    def first(self) -> Instruction:
+        """After its phis."""
+        return next(instruction for instruction in self.instructions if instruction.op != "phi")
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -146,6 +151,8 @@ class Declaration:
     name: str
     type: CType
     span: Span | None
+    last_line: int = 0
+    """Of its scope. Only the tracer asks for it, and only C has any."""
 
 
 @dataclass(eq=False)
@@ -160,6 +167,7 @@ class Function:
     attributes: str = ""
     inlining: Literal["", "noinline", "inlinehint", "alwaysinline"] = ""
     linkage: str = "internal"
+    source_name: str = ""
 
     def __iter__(self) -> Iterator[Instruction]:
         for block in self.blocks:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from nbgpu.diagnostics import Diagnostic, Span
 from nbgpu.engine.ir import instructions, syntax
@@ -31,8 +31,8 @@ _PRIVATE = re.compile(rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_N
 class Reader:
     """Parses functions only as they are asked for: most of what standard headers define is never called."""
 
-    def __init__(self, ir: str, library: str, debug: DebugInfo) -> None:
-        self._debug = debug
+    def __init__(self, ir: str, library: str, debug: DebugInfo, reads_scopes: bool = False) -> None:
+        self._debug, self._reads_scopes = debug, reads_scopes
         self._spans: dict[str, Span | None] = {}
         self._bodies: dict[str, tuple[str, str, str, bool]] = {}
         self._globals: dict[str, tuple[str, str]] = {}
@@ -77,9 +77,10 @@ class Reader:
                 variable.declaration = self._declaration(self._debug.node(clause.split()[1])["var"])
         return variable
 
-    def _declaration(self, reference: str) -> Declaration:
-        node = self._debug.node(reference)
-        return Declaration(node.get("name", ""), self._debug.type(node.get("type")), self._debug.span(reference))
+    def _declaration(self, reference: str, last_lines: Mapping[str, int] = {}) -> Declaration:
+        node, span = self._debug.node(reference), self._debug.span(reference)
+        last_line = last_lines.get(node.get("scope", ""), 0)
+        return Declaration(node.get("name", ""), self._debug.type(node.get("type")), span, last_line)
 
     def _function(self, name: str) -> Function:
         prefix, header, body, has_debug = self._bodies[name]
@@ -89,7 +90,9 @@ class Reader:
         function = Function(name, type, [], [])
         if has_debug and (subprogram := re.search(r"!dbg (!\d+)", header)):
             function.span = self._debug.span(subprogram[1])
-            function.variables = {place: self._declaration(node) for place, node in _DECLARE.findall(body)}
+            function.source_name = self._debug.node(subprogram[1]).get("name", "")
+            ends = self._debug.last_lines(re.findall(r"!dbg (!\d+)", body)) if self._reads_scopes else {}
+            function.variables = {place: self._declaration(node, ends) for place, node in _DECLARE.findall(body)}
         prologue = Builder()
         parameters = syntax.split(header[1 : syntax.closing(header, 0) - 1])
         function.parameters = [self._parameter(text, function, prologue) for text in parameters]

@@ -51,7 +51,7 @@ def _mark_built_ins_constant(function: Function) -> None:
     definitions = function.definitions()
     for instruction in function:
         if instruction.op == "load" and (origin := ir.root(instruction.args[0].text, definitions)) in REGISTERS:
-            instruction.invariant = origin != primitives.CARRY
+            instruction.invariant = origin not in (primitives.CARRY, primitives.LABELS)
 
 
 def _pass_context(function: Function, module: Module, calls: CallGraph, extents: dict[str, int], tables: Tables) -> int:

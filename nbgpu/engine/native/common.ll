@@ -59,6 +59,27 @@ done:
   ret void
 }
 
+define internal i32 @nbgpu.label(i32 %task, i64 %first, i64 %second, i32 %label, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.label})
+  %result = call i32 %service(ptr %t, ptr %b, i64 %where, i32 %task, i64 %first, i64 %second, i32 %label)
+  ret i32 %result
+}
+
+; Most values have no label, and then this takes no call.
+define internal i32 @nbgpu.join(i32 %one, i32 %other, ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
+  %lower = call i32 @llvm.umin.i32(i32 %one, i32 %other)
+  %is.single = icmp eq i32 %lower, 0
+  br i1 %is.single, label %single, label %both
+single:
+  %either = or i32 %one, %other
+  ret i32 %either
+both:
+  %first = zext i32 %one to i64
+  %second = zext i32 %other to i64
+  %joined = call i32 @nbgpu.label(i32 ${LabelTask.JOIN}, i64 %first, i64 %second, i32 0, ptr %t, ptr %b, i64 %where, i64 %order)
+  ret i32 %joined
+}
+
 define internal i64 @__nbgpu_clock(ptr %t, ptr %b, i64 %where, i64 %order) alwaysinline {
   %service = call ptr @nbgpu.service(ptr %b, i32 ${Services.clock})
   %result = call i64 %service()

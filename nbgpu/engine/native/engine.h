@@ -16,6 +16,7 @@ typedef long long i64;
 #endif
 
 enum { MOST_THREADS = 1024, MOST_FAULTS = 8, POLLS_REMEMBERED = 4, SITE_BITS = 20, TALLIES = 4096, WATCHED = 64 };
+enum { LABEL_REGISTERS = 256 };
 
 /* Some memory that a pointer may stay within. `id` is one of these, a number that the compiler gave to a
  * variable, or the address of a device allocation. */
@@ -78,7 +79,7 @@ typedef struct { u64 used, capacity; char records[]; } Children;
 
 typedef struct Block Block;
 
-/* The checker or the profiler, in observers/. An observed kernel calls the first two, and the scheduler the rest. */
+/* One of those in observers/. An observed kernel calls the first two and the last, and the scheduler the rest. */
 typedef struct {
     void (*access)(Thread *, Block *, u64 where, u64 order, u64 address, u64 length, u32 flags, const char *value);
     void (*note)(Thread *, Block *, u64 where, u64 order, u32 what, u64 value);
@@ -86,9 +87,11 @@ typedef struct {
     void (*end)(Block *);
     void (*at_barrier)(Block *);
     void (*at_warp_operation)(Block *, Thread *warp, u64 lanes);
-    void (*at_tile)(Block *, Thread *first, Thread *end); /* these three may be null */
+    void (*at_tile)(Block *, Thread *first, Thread *end); /* from here on, they may be null */
     void (*at_grid)(Block *, int is_leaving);
     u32 (*at_launch)(Block *, Thread *); /* gives the child's `known` */
+    void (*at_fault)(Thread *, Block *, u64 kind);
+    u32 (*label)(Thread *, Block *, u64 where, u32 task, u64 first, u64 second, u32 label);
 } Observer;
 #define NO_BLOCK (~0ull)
 
@@ -134,7 +137,7 @@ typedef struct { u64 size, block, turn, count; } PrintHeader;
 typedef struct {
     void *fail, *barrier, *masked, *converged, *step, *poll, *look_up, *enter_local, *exit_local;
     void *print, *allocate, *release, *clock, *access, *note;
-    void *tile_barrier, *grid_barrier, *launch_child, *swap_error;
+    void *tile_barrier, *grid_barrier, *launch_child, *swap_error, *label;
 } Services;
 
 /* One operating-system thread's state, which runs one block at a time. */
@@ -161,6 +164,7 @@ struct Block {
     u32 errors[MOST_THREADS];
     u64 has_tallies;
     Tally tallies[TALLIES];
+    u32 labels[LABEL_REGISTERS]; /* of a call's arguments or its result, in the search for an origin */
 };
 
 #define EACH_LANE(lane, lanes) \

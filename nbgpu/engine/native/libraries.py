@@ -25,8 +25,6 @@ def runtime_library(target: native.Target) -> bytes:
 
 
 def observer_library(name: str, target: native.Target) -> bytes:
-    """The checker or the profiler."""
-
     def build() -> bytes:
         return native.link(
             [native.compile_object(_FOLDER / "observers" / f"{name}.c", target, _FLAGS)], target, IMPORTS

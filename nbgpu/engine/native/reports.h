@@ -47,6 +47,8 @@ static void complete(Thread *thread, Block *block, Fault *fault) {
 }
 
 static void fail(Thread *thread, Block *block, u64 where, u64 kind, i64 offset, u64 length, u64 size, u64 id) {
+    const Observer *observer = block->launch->observer;
+    if (observer && observer->at_fault) observer->at_fault(thread, block, kind);
     if (kind == FAULT_EXIT) thread->locals = 0, leave(block);
     Fault fault = {
         .kind = kind, .where = where, .count = 1, .offset = offset, .length = length, .size = size, .id = id};

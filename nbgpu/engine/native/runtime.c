@@ -143,7 +143,7 @@ static void set_up(Launch *launch, u64 runner, Block *block, char *shared, char 
         .step = step, .poll = poll, .look_up = look_up, .enter_local = enter_local, .exit_local = exit_local,
         .print = print, .allocate = allocate, .release = release, .clock = read_clock,
         .tile_barrier = tile_barrier, .grid_barrier = grid_barrier, .launch_child = launch_child,
-        .swap_error = swap_error,
+        .swap_error = swap_error, .label = observer ? observer->label : 0,
         .access = observer ? observer->access : 0, .note = observer ? observer->note : 0};
     for (int axis = 0; axis < 3; ++axis) {
         block->size[axis] = launch->block[axis];

@@ -1,4 +1,4 @@
-"""Has a kernel report what it does to the checker or the profiler, in native/observers/.
+"""Has a kernel report what it does to an observer in native/observers/.
 
 The calls are planned while the code is as the source wrote it. They go in after the waits and the bounds checks,
 so each stands right before its access, and only ever has an address that is good.
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from nbgpu.engine import ir, primitives
 from nbgpu.engine.abi import AccessFlag, NoteKind
+from nbgpu.engine.analysis import escapes
 from nbgpu.engine.analysis import flops as arithmetic
 from nbgpu.engine.analysis.accesses import Accesses
 from nbgpu.engine.analysis.call_graph import CallGraph
@@ -36,11 +37,12 @@ def plan(
     kernels: Sequence[Signature],
 ) -> Hooks:
     hooks, observer = Hooks(), unit.options.observer
-    if observer is not None:
+    if observer in ("tracer", "origins"):
+        _plan_trace(hooks, observer, module, calls, layout, symbols, kernels)
+    elif observer is not None:
         uses = ValueUses(module, calls)
         hooks.spins = uses.spins
-        variables = {name for name, variable in module.globals.items() if variable.shared and _UNWATCHED not in name}
-        variables |= {symbol.symbol for symbol in symbols}
+        variables = _watched(module, symbols)
         checks = CheckerHooks(module, layout, uses, hooks, unit.rules, kernels) if observer == "checker" else None
         for function in (function for function in module.functions.values() if function.name != INITIALIZER):
             accesses = Accesses(function, layout, variables, in_steps=observer == "profiler")
@@ -51,6 +53,34 @@ def plan(
             for call in (instruction for instruction in function if instruction.callee == primitives.TELL):
                 hooks.note(call, NoteKind.TOLD + int(call.args[1].text), call.args[2])
     return hooks
+
+
+def _watched(module: Module, symbols: Sequence[Symbol]) -> set[str]:
+    shared = {name for name, variable in module.globals.items() if variable.shared and _UNWATCHED not in name}
+    return shared | {symbol.symbol for symbol in symbols}
+
+
+def _plan_trace(
+    hooks: Hooks,
+    observer: str,
+    module: Module,
+    calls: CallGraph,
+    layout: Layout,
+    symbols: Sequence[Symbol],
+    kernels: Sequence[Signature],
+) -> None:
+    from nbgpu.engine.passes.label_hooks import LabelHooks
+    from nbgpu.engine.passes.step_hooks import StepHooks
+
+    steps, watched = StepHooks(hooks, escapes.with_constants(module, calls, kernels)), _watched(module, symbols)
+    changing = watched | {name for name, variable in module.globals.items() if variable.shared}
+    tables = {name for name, variable in module.globals.items() if variable.declaration and variable.declaration.span}
+    hooks.script, hooks.spins = steps.script, ValueUses(module, calls).spins
+    for function in (function for function in module.functions.values() if function.name != INITIALIZER):
+        if observer == "tracer":
+            steps.plan(function, Accesses(function, layout, watched | tables, in_steps=False))
+        else:
+            LabelHooks(function, module, layout, hooks, changing).plan(function.name in steps.script.kernels)
 
 
 def _plan_counts(function: Function, accesses: Accesses, uses: ValueUses, hooks: Hooks) -> None:

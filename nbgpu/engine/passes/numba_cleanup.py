@@ -19,13 +19,14 @@ def prepare(module: Module, kernels: list[Signature], checked: bool) -> None:
     _refuse_helpers(module)
     for function in module.functions.values():
         function.substitute({"@__nbgpu_dynamic_size": primitives.DYNAMIC_SIZE})
+        _drop_marks(function)
         _take_structs_apart(function)
         _follow_addresses(function)
         _drop_unused(function, checked)
         _demote_loop_variables(function)
         _branch_to_returns(function)
-    written = escapes.written_pointers(module, CallGraph(module, ()))
-    kernels[:] = [_with_constants(kernel, module.functions[kernel.symbol], written) for kernel in kernels]
+    # Python has no `const`. An array that is only read need not be copied back, and may overlap another.
+    kernels[:] = list(escapes.with_constants(module, CallGraph(module, ()), kernels))
 
 
 def _refuse_helpers(module: Module) -> None:
@@ -40,6 +41,12 @@ def _refuse_helpers(module: Module) -> None:
                 raise CompileError(
                     Diagnostic(message, instruction.span or unsupported.user_call(function, module), help=help)
                 )
+
+
+def _drop_marks(function: Function) -> None:
+    """These calls have kept the traced variables in memory."""
+    for block in function.blocks:
+        block.instructions = [each for each in block.instructions if each.callee != "@__nbgpu_variable"]
 
 
 def _take_structs_apart(function: Function) -> None:
@@ -125,12 +132,3 @@ def _branch_to_returns(function: Function) -> None:
             blocks.append(Block(fresh(), [last]))
             block.instructions[-1] = Instruction("br", "void", [], labels=[blocks[-1].label], span=last.span)
     function.blocks = blocks
-
-
-def _with_constants(kernel: Signature, function: Function, written: set[tuple[str, str]]) -> Signature:
-    """Python has no `const`. An array that is only read need not be copied back, and may overlap another."""
-    parameters = list(kernel.parameters)
-    for number, (parameter, value) in enumerate(zip(parameters, function.parameters, strict=True)):
-        if (element := parameter.type.element) and (function.name, value.text) not in written:
-            parameters[number] = parameter._replace(type=parameter.type._replace(element=element._replace(const=True)))
-    return kernel._replace(parameters=tuple(parameters))

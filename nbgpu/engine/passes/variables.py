@@ -25,7 +25,7 @@ from nbgpu.engine.program import (
     Tables,
 )
 from nbgpu.errors import CompileError
-from nbgpu.frontends.ctype import Symbol
+from nbgpu.frontends.ctype import CType, Symbol, TypeKind
 from nbgpu.frontends.cxx.mangling import plain_name
 
 INITIALIZER = "@nbgpu.initialize"
@@ -110,6 +110,18 @@ class Variables:
     def slots(self, functions: Sequence[Function]) -> list[Slot]:
         used = dict.fromkeys(text for function in functions for instruction in function for _, text in instruction.args)
         return [Slot(self._slots[name], self.size(name), self.arrays[name]) for name in used if name in self._slots]
+
+    def types(self) -> dict[int, CType]:
+        """Of those that the user's source declares, by their arrays. Dynamic shared memory is an array of no length."""
+        found = {}
+        for name, variable in self._module.globals.items():
+            if self.is_dynamic(name) and "__nbgpu" not in name:
+                _, element = array_shape(variable.type)
+                kind: TypeKind = "float" if element in ("half", "float", "double") else "opaque"
+                found[self.arrays[name]] = CType("array", "", 0, element=CType(kind, "", self._layout.size(element)))
+            if variable.declaration and variable.declaration.span and variable.declaration.name:
+                found[self.arrays[name]] = variable.declaration.type
+        return found
 
     def relocate(self, function: Function) -> None:
         """Has `function` work out the address of each variable that is not in the library."""

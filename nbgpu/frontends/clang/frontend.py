@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -84,8 +83,7 @@ class ClangFrontend(abc.ABC):
 
     def _compile_or_reuse(self, unit: Unit, warp_size: int) -> ClangOutput:
         """A source is often built again at once, for the checker or as a program, and clang would give the same IR."""
-        plain = dataclasses.replace(unit.options, check=False, _profile=False, _meter=None)
-        key = unit._replace(options=plain, keeps_instances=False).key, warp_size
+        key = unit._replace(options=unit.options.observed_by(None), keeps_instances=False).key, warp_size
         for known, output in _latest if unit.options.observer or unit.keeps_instances else ():
             if known == key:
                 return output

@@ -53,7 +53,7 @@ def replay(
     """
     runs: list[Any] = list(run) if isinstance(run, list | tuple) else [run]
     named: list[Any] = list(device) if isinstance(device, list | tuple) else [device]
-    recordings = [(_recording(each), context.find_device(each.device)) for each in runs]
+    recordings = [(recording_of(each), context.find_device(each.device)) for each in runs]
     checked_tolerance(rtol, atol)
     devices = [context.find_device(each) for each in named]
     judge, bench, rows = Judge((), rtol, atol, {}, 0), Bench(), list[Row]()
@@ -72,9 +72,11 @@ def replay(
     return Proof(rows, notes, {each.id: each.name for each in devices}, atol, port if isinstance(port, Port) else None)
 
 
-def _recording(run: object) -> Recording:
+def recording_of(run: object, form: str = "replay(run, port)") -> Recording:
     if not isinstance(run, Run):
-        raise ArgumentError(f"`replay` wants a run, but got a {type(run).__name__}", "write `replay(run, port)`")
+        raise ArgumentError(
+            f"`{form.partition('(')[0]}` wants a run, but got a {type(run).__name__}", f"write `{form}`"
+        )
     if run.recording is None:
         raise ArgumentError("this run was not recorded", "run it with `record=True`")
     return run.recording

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbgpu.api.outputs import Place
-from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Call, Device, HostArray, Local
+from nbgpu.backends.device import Argument, BoundBuffer, Buffer, Build, Call, Device, HostArray, Local
 from nbgpu.errors import Error, KernelFault, KernelTimeout, LaunchError
 from nbgpu.programs.recording import Pointer, RecordedLaunch, Region, Relocation
 from nbgpu.runtime import commands, geometry
@@ -58,7 +58,7 @@ class _Memory:
     """A launch's blocks on a device. With `splits`, a pointer into the middle of one gets a copy of the rest."""
 
     def __init__(
-        self, launch: RecordedLaunch, build: Twin, device: Device, splits: bool, stack: contextlib.ExitStack
+        self, launch: RecordedLaunch, build: Build, device: Device, splits: bool, stack: contextlib.ExitStack
     ) -> None:
         self._blocks, self._device, self._splits, self._stack = launch.blocks, device, splits, stack
         self._takes_offsets = device.is_engine and not device.memory.is_remote and not splits
@@ -113,6 +113,11 @@ def run(launch: RecordedLaunch, build: Twin, device: Device, splits: bool = Fals
             return left_in(launch, device, memory.read(), "".join(printed))
         except (KernelFault, KernelTimeout, LaunchError) as error:
             return Rerun(device, {}, {}, [], failure=error)
+
+
+def laid_out(launch: RecordedLaunch, build: Build, device: Device, stack: contextlib.ExitStack) -> Call:
+    """With its memory as it was before it ran, until `stack` is closed."""
+    return _call(launch, _Memory(launch, build, device, False, stack), device)
 
 
 def _call(launch: RecordedLaunch, memory: _Memory, device: Device) -> Call:

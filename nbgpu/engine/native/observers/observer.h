@@ -1,4 +1,4 @@
-/* What the checker, the profiler and the meter share. Each is a library of its own, which the scheduler and an observed
+/* What the observers share. Each is a library of its own, which the scheduler and an observed
  * kernel call through an Observer. Only one block runs at a time under them, so nothing here is locked. */
 #pragma once
 
@@ -30,7 +30,8 @@ enum {
     EXACT_MASK = 1 << 18,   /* a warp operation whose mask may name no lane that is not there */
     GLOBAL_ONLY = 1 << 19,  /* a load that only global memory has, such as __ldg */
     COPYING = 1 << 20,      /* part of an asynchronous copy */
-    AHEAD = 1 << 21         /* CUB reads past the items in its own storage, and discards what it finds */
+    AHEAD = 1 << 21,        /* CUB reads past the items in its own storage, and discards what it finds */
+    REAL = 1 << 22          /* of floating-point numbers */
 };
 /* Above the first, one more than the place of the kernel's parameter that the pointer comes from, if that is known.
  * Above the last, the logarithm of the alignment that the access's type claims. */
@@ -43,8 +44,17 @@ enum {
     NOTE_COPY, NOTE_EVENT,       /* an asynchronous copy starts, and then gives its event */
     NOTE_EVENT_COUNT, NOTE_AWAIT, /* a wait has so many events, at this address */
     NOTE_PIECE,                   /* the thread starts a piece of optimised code */
+    NOTE_ENTER,                   /* a function, and how many variables it has */
+    NOTE_LINE,                    /* a point, and a number for its line */
+    NOTE_PASS,                    /* one more than a loop's number or zero, and the range of its own variables */
+    NOTE_END,                     /* of the thread */
     NOTE_TOLD                     /* and all after it: what a header gives to __nbgpu_tell */
 };
+
+enum { NOTE_FIELD_BITS = 20 }; /* for each of the numbers in one of the tracer's notes, lowest first */
+
+/* What is asked about labels. Most take an address and a length; a copy takes two addresses, and the length as its label. */
+enum { LABEL_READ, LABEL_READ_REAL, LABEL_WRITE, LABEL_COPY, LABEL_JOIN, LABEL_BRING, LABEL_TAKE };
 
 /* What the notebook's process knows about an allocation. Launch.traits lists address and traits, to a zero. */
 enum { READ_ONLY = 1, CONSTANT = 2, POISONED = 4, ALIASED = 8 };

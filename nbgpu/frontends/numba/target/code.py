@@ -106,6 +106,6 @@ def integer(type: Any, function: str) -> Any:
     return type
 
 
-def describe(module: Any, *facts: str | int) -> Any:
+def describe(module: Any, *facts: object) -> Any:
     """Metadata that `translation` reads back."""
     return module.add_metadata([ir.MetaDataString(module, repr(facts))])

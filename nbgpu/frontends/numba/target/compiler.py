@@ -23,7 +23,7 @@ from numba.core import (
 from numba.core.compiler_machinery import register_pass
 
 from nbgpu.frontends.numba import messages
-from nbgpu.frontends.numba.target import context
+from nbgpu.frontends.numba.target import context, variables
 from nbgpu.frontends.numba.target.code import TARGET, describe
 
 _NUMBA_OFFSET = 2  # Numba puts a NOP ahead of the bytecode.
@@ -37,6 +37,8 @@ _OPTIONS = {
 
 
 class _Lower(lowering.Lower):
+    _copies: variables.Copies | None = None
+
     def pre_lower(self) -> None:
         super().pre_lower()
         function = self.func_ir.func_id.func
@@ -44,7 +46,9 @@ class _Lower(lowering.Lower):
         self.builder.assigned_name = self._assigned_name
         if self._is_users:
             self.library.function = function
-            self.function.set_metadata("place", describe(self.module, function.__code__.co_filename, self._first_line))
+            place = function.__code__.co_filename, self._first_line
+            self.function.set_metadata("place", describe(self.module, *place, function.__name__))
+            self._copies = variables.Copies(self.context, *place) if variables.are_wanted.get() else None
 
     @property
     def _first_line(self) -> int:
@@ -65,7 +69,7 @@ class _Lower(lowering.Lower):
         block, count = self.builder.block, len(self.function.blocks)
         start = len(block.instructions)
         super().lower_inst(statement)
-        if not self._is_users:
+        if not self._is_users or (self._copies and (_is_parameter(statement) or _is_renaming(statement))):
             return
         place = describe(self.module, *self.builder.place)
         made = block.instructions[start:] + [
@@ -76,6 +80,12 @@ class _Lower(lowering.Lower):
             if item.opname != "br" or (item is self.builder.block.terminator and isinstance(statement, ir.Terminator)):
                 item.set_metadata("place", place)
 
+    def storevar(self, value: Any, name: str, *args: Any, **named: Any) -> None:
+        super().storevar(value, name, *args, **named)
+        own, code = name.partition(".")[0], self.func_ir.func_id.func.__code__
+        if self._copies and own in code.co_varnames + code.co_cellvars and not _is_renaming(self._statement):
+            self._copies.set(self.builder, own, self.typeof(name), value)
+
     def _assigned_name(self) -> str:
         """The variable that the value now being made goes to."""
         name: str = self._statement.target.name
@@ -84,6 +94,19 @@ class _Lower(lowering.Lower):
                 if name.startswith("$") and isinstance(assignment.value, ir.Var) and assignment.value.name == name:
                     name = assignment.target.name
         return "" if name.startswith("$") else name.partition(".")[0]
+
+
+def _is_parameter(statement: Any) -> bool:
+    return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Arg)
+
+
+def _is_renaming(statement: Any) -> bool:
+    """Numba has a name for each assignment to a variable, and copies between those where paths join."""
+    if not isinstance(statement, ir.Assign):
+        return False
+    value, own = statement.value, statement.target.name.partition(".")[0]
+    is_undefined = isinstance(value, ir.Expr) and value.op in ("null", "undef")
+    return is_undefined or (isinstance(value, ir.Var) and value.name.partition(".")[0] == own)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)

@@ -25,7 +25,18 @@ from nbgpu.frontends.numba.instance import Instance, ctype_of
 from nbgpu.frontends.numba.names import TYPES
 from nbgpu.frontends.numba.script import Places
 from nbgpu.frontends.numba.standin import Jitted
-from nbgpu.frontends.numba.target import compiler, context, entry, libdevice, maths, memory, threads, vectors, warps
+from nbgpu.frontends.numba.target import (
+    compiler,
+    context,
+    entry,
+    libdevice,
+    maths,
+    memory,
+    threads,
+    variables,
+    vectors,
+    warps,
+)
 from nbgpu.frontends.numba.target.code import TARGET
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.protocol import Translation
@@ -41,7 +52,11 @@ def translate(unit: Unit, warp_size: int) -> Translation:
     places = Places(unit.source)
     with global_compiler_lock, target_override(TARGET):
         rebuilder = _rebuilder(warp_size)
-        result = _compile(instance, places, rebuilder)
+        wanted = variables.are_wanted.set(unit.options.observer == "tracer")
+        try:
+            result = _compile(instance, places, rebuilder)
+        finally:
+            variables.are_wanted.reset(wanted)
         if result.signature.return_type != types.none:
             help = "write the result into an array; for a function that kernels call, use `@cuda.jit(device=True)`"
             raise CompileError(Diagnostic(f"the kernel `{instance.name}` returns a value", instance.span, help=help))
@@ -180,6 +195,8 @@ class _Marks(DebugInfo):
         return {"var": reference, "type": reference, "name": facts[2]} if reference and facts[2:] else {}
 
     def type(self, reference: str | None) -> CType:
+        if isinstance(plain := self._read(reference)[3], tuple):
+            return variables.ctype(plain)
         name, size, *extents = self._read(reference)[3:]
         type = ctype_of(np.dtype(name if name in np.sctypeDict else f"V{size}"))
         for count in reversed(extents):

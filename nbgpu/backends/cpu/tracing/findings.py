@@ -1,0 +1,106 @@
+"""Gives findings the variables of their threads, by running those again under the tracer."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from nbgpu.backends.cpu.build import CpuBuild
+from nbgpu.backends.cpu.tracing import logs, values
+from nbgpu.backends.cpu.tracing.steps import Walk
+from nbgpu.backends.device import Buffer, Call
+from nbgpu.diagnostics import Finding, ravel
+from nbgpu.engine.abi import EventKind
+from nbgpu.errors import Error
+from nbgpu.frontends.ctype import as_constant
+
+_MOST_STEPS = 20_000
+_FAULTS = ("out-of-bounds", "assert", "crash", "image")
+_AFTERWARDS = " (from a second run, on the arrays as the first left them)"
+
+
+def with_variables(build: CpuBuild, call: Call, findings: Sequence[Finding], has_run: bool) -> list[Finding]:
+    """A finding that the second run does not bear out stays as it is."""
+    found = list(findings)
+    wanted = [place for place, each in enumerate(found) if each.span and each.thread and not each._is_of_child]
+    with contextlib.suppress(Error):  # The finding itself is what matters.
+        if wanted and (twin := build.traced_twin):
+            twin.share_symbols(build)
+            rerun = _Rerun(twin, call._replace(touched=None), has_run, any(each.severity == "error" for each in found))
+            for place in wanted:
+                found[place] = rerun.completed(found[place])
+    return found
+
+
+class _Rerun:
+    def __init__(self, build: CpuBuild, call: Call, has_run: bool, has_failed: bool) -> None:
+        self._build, self._call, self._is_changed = build, logs.with_constants(build.program, call), has_run
+        if has_run and has_failed:  # Then nothing is to be copied back.
+            self._restore()
+
+    def _restore(self) -> None:
+        """The host still has the arrays that were copied in."""
+        call, restored = self._call, {buffer.base for buffer, _ in self._call.originals}
+        for buffer, original in call.originals:
+            self._build.memory.write(buffer, original)
+        parameters = tuple(
+            as_constant(parameter) if isinstance(value, Buffer) and value.base in restored else parameter
+            for parameter, value in zip(call.kernel.parameters, call.arguments, strict=True)
+        )
+        steady = {name for name, type in parameters if type.element and type.element.const}
+        self._is_changed = any(array.space == "device" for array in self._build.program.symbol_arrays) or any(
+            bound.name not in steady and bound.buffer.base not in restored for bound in call.buffers
+        )
+        if self._is_changed:
+            self._call = call._replace(kernel=call.kernel._replace(parameters=parameters))
+
+    def completed(self, finding: Finding) -> Finding:
+        assert finding.span and finding.block and finding.thread  # noqa: PT018
+        geometry = self._call.geometry
+        block, thread = ravel(finding.block, geometry.grid), ravel(finding.thread, geometry.block_at(finding.block))
+        is_fault = finding.kind in _FAULTS
+        request = logs.Request(block, range(thread, thread + 1), 0 if is_fault else _MOST_STEPS)
+        if self._is_changed:
+            log = logs.run(self._build, self._call._replace(blocks=range(block, block + 1)), request)
+        else:
+            log = logs.record(self._build, self._call, request)
+        walk = Walk(log, thread)
+        variables = _at_fault(walk, finding, log.faults) if is_fault else _at_use(walk, finding, log.faults)
+        if is_doubtful := self._is_changed and log.results.sees_changing:  # Only the indices have been borne out.
+            variables = {name: value for name, value in variables.items() if isinstance(value, int | values.Pointer)}
+        used = values.used_by(finding.span.text, variables, self._build.program.language == "numba")
+        # The advisor gives the values that went into an index, which may all be among these.
+        notes = [n for n in finding.notes if not (n.startswith("there, ") and set(n.split("`")[1::2]) <= used.keys())]
+        shown = values.listed(used) + _AFTERWARDS * bool(is_doubtful and used)
+        return dataclasses.replace(finding, variables=variables, _values=shown, notes=tuple(notes))
+
+
+def _is_alike(one: Finding, other: Finding) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in ("kind", "line", "block", "thread", "index"))
+
+
+def _at_fault(walk: Walk, finding: Finding, faults: list[Finding]) -> dict[str, Any]:
+    is_again = walk.finished().ending == EventKind.FAULT and any(_is_alike(finding, fault) for fault in faults)
+    return walk.steps[-1].variables if is_again and walk.steps else {}
+
+
+def _at_use(walk: Walk, finding: Finding, faults: list[Finding]) -> dict[str, Any]:
+    """The checker does not tell at which run of a line it was. Of those that it can be, these are the same in all."""
+    place = finding.file, finding.line
+    touches = [touch for touch in walk.touches() if touch.span and (touch.span.file, touch.span.line) == place]
+    steps = [step for step in walk.steps if (step.file, step.line) == place]
+    if steps and steps[-1] is walk.steps[-1] and any(_is_alike(finding, fault) for fault in faults):
+        return steps[-1].variables
+    index = None if finding.kind == "row-overrun" else finding.index
+    runs = [touch.variables for touch in touches if touch.array == finding.array and index in touch.indices]
+    if runs and finding.kind != "race":
+        return runs[0]
+    if not runs and walk.ending in (EventKind.STEPS, EventKind.BYTES):
+        return {}
+    runs = runs or [touch.variables for touch in touches]
+    runs = (
+        runs or [{name: value for name, value in s.variables.items() if name not in s.changed} for s in steps] or [{}]
+    )
+    return {name: value for name, value in runs[0].items() if all(repr(run.get(name)) == repr(value) for run in runs)}
