@@ -20,6 +20,7 @@ from nbgpu.tools import worst_origins
 
 if TYPE_CHECKING:
     from nbgpu.analysis.forecast.result import Forecast
+    from nbgpu.analysis.trace.origin import Origin
 
 _KERNELS_OWN_LIMIT = re.compile(
     r"__launch_bounds__|reqd_work_group_size|(shared|local) memory|syncs its grid|registers|tensor cores|launches k"
@@ -36,7 +37,7 @@ class Trial:
         self._made: list[tuple[Launcher, Sequence[Any], Sequence[Any]]] = []
         """Those that were checked, each with its arguments, and copies of what these held before."""
 
-    def origin(self, ours: Any, wanted: Any, rtol: float | None, atol: float | None) -> str:
+    def origin(self, ours: Any, wanted: Any, rtol: float | None, atol: float | None) -> Origin | None:
         """Of the worst element of one of the exercise's arrays, in the last launch that changed that."""
         for launcher, args, before in reversed(self._made):
             for place, array in outputs.in_arguments(args).items():
@@ -44,8 +45,8 @@ class Trial:
                     name = outputs.name(
                         place, launcher.kernel._parameters(context.find_device(launcher.kernel._options.device), before)
                     )
-                    return worst_origins.told(launcher, before, name, ours, wanted, rtol, atol)
-        return ""
+                    return worst_origins.find(launcher, before, name, ours, wanted, rtol, atol)
+        return None
 
     def watched(self, kernel: Kernel) -> Kernel:
         """The kernel, but a launch of it that goes wrong raises `WrongAnswer`."""
@@ -112,10 +113,11 @@ def difference(
             if before[name].tobytes() == after[name].tobytes():
                 return f"The kernel left `{name}` as it was."
             where = f"`{part}{list(found.place or ())}` is {found.got:.8g}, and should be {found.wanted:.8g}."
-            origin = run.origin(after[name], values, rtol, atol) if run else ""
-            is_kept = old[found.place] == ours[found.place] != 0
-            is_unwritten = origin.startswith("Nothing wrote") or (is_kept and not origin)
-            where += " The kernel never wrote it." if is_unwritten else origin and f"\n{origin}"
+            origin = run.origin(after[name], values, rtol, atol) if run else None
+            if origin and origin.writes:
+                where += f"\n{origin._summary}"
+            elif old[found.place] == ours[found.place] and (origin or ours[found.place] != 0):
+                where += " The kernel never wrote it."
             if ours.size == 1:
                 return where
             region = ", ".join(f"{first}:{last + 1}" for first, last in found.region)

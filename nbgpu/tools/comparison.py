@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nbgpu.analysis.forecast.result import Forecast
     from nbgpu.analysis.profile.result import Profile
     from nbgpu.analysis.side_by_side import SideBySide
+    from nbgpu.analysis.trace.origin import Origin
 
 
 @overload
@@ -90,17 +91,18 @@ def _compare(
     notes += _uncompared(labels, outcomes)
     notes += [f"launches ran at once on the CPU of {host}, so their times may be too long" for host in shared_hosts]
     compared = [place for place in wanted if all(outcome.has(place, wanted[place]) for outcome in outcomes)]
-    rows = []
+    rows: list[Row] = []
+    origins: dict[str, Origin] = {}
     for label, outcome in zip(labels, outcomes, strict=True):
         rows += _rows(label, outcome, judge, wanted)
         if not judge.agrees(outcome, wanted):
             causes = launch_causes.find(judge, outcome, wanted, None if expected else launchers[0], outcomes)
-            notes += [f"{label}: {cause}" for cause in (*causes, *judge.origins(outcome, wanted))]
+            notes += [f"{label}: {cause}" for cause in causes]
+            origins |= {label: origin} if (origin := judge.origin(outcome, wanted)) else {}
     if not written and not any(outcome.failure for outcome in outcomes):
         notes.append("no launch changed any array, so nothing was compared; check the sizes, the guard and the inputs")
-    return Comparison(
-        bool(written and compared) and all(row.ok for row in rows), rows, "" if expected else labels[0], notes
-    )
+    ok = bool(written and compared) and all(row.ok for row in rows)
+    return Comparison(ok, rows, "" if expected else labels[0], notes, origins)
 
 
 def _checked(launchers: list[Any], expected: Any) -> list[Launcher]:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbgpu.display import asserts, pages, pictures
-from nbgpu.display.markup import FAILED, FINE, WARNED, Html, block, bold, code, prose, remark
+from nbgpu.display.markup import FAILED, FINE, NEUTRAL, WARNED, Html, block, bold, code, prose, remark
 from nbgpu.display.pictures import BAD, GOOD, INK, Illustrated, Picture
 from nbgpu.display.tables import Cell, Table
 from nbgpu.display.units import NO_FORECAST, NO_VALUE, duration
+
+if TYPE_CHECKING:
+    from nbgpu.analysis.trace.origin import Origin
 
 DETAILS = " with "
 """In a launch's name, comes before what sets it apart from the others."""
@@ -49,6 +52,8 @@ class Comparison(Illustrated):
     """The launch that the others were held against; empty if that was `expected`."""
     notes: list[str]
     """What running again has shown about a difference, and warnings."""
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """By launch, of the worst element of its first array that differs. The engine finds it, if it can quickly."""
 
     def __bool__(self) -> bool:
         return asserts.truth(self, self.ok)
@@ -108,19 +113,28 @@ def _places(comparison: Comparison) -> Iterator[str]:
         yield f"{row.launch}: {extent}{worst}"
 
 
+def _origins(comparison: Comparison) -> Iterator[str]:
+    for launch, origin in comparison.origins.items():
+        is_engine = any(row.launch == launch and row.device.startswith("cpu") for row in comparison.rows)
+        yield f"{launch}{'' if is_engine else ', as traced on the cpu engine'}: {origin._summary}"
+
+
 def _footnotes(comparison: Comparison) -> list[str]:
     return [NO_FORECAST] * any(row.on_cpu for row in comparison.rows)
 
 
 def _text(comparison: Comparison) -> str:
     failures = [f"{row.launch}: {row.failure}" for row in comparison.rows if row.failure]
-    remarks = "\n".join([*_places(comparison), *failures, *comparison.notes, *_footnotes(comparison)])
+    remarks = "\n".join(
+        [*_places(comparison), *_origins(comparison), *failures, *comparison.notes, *_footnotes(comparison)]
+    )
     return "\n\n".join(filter(None, [_headline(comparison), _table(comparison).text(), remarks]))
 
 
 def _html(comparison: Comparison) -> Html:
     parts = [bold(_headline(comparison), FINE if comparison.ok else FAILED), _table(comparison).html()]
     parts += [remark(place, FAILED) for place in _places(comparison)]
+    parts += [remark(prose(origin), NEUTRAL) for origin in _origins(comparison)]
     parts += [code(f"{row.launch}: {row.failure}") for row in comparison.rows if row.failure]
     parts += [remark(prose(note), WARNED) for note in comparison.notes]
     return block(*parts, *map(remark, _footnotes(comparison)))

@@ -6,7 +6,7 @@ import contextlib
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from nbgpu.analysis import agreement, copies
 from nbgpu.api import outputs
@@ -17,6 +17,9 @@ from nbgpu.errors import ArgumentError, Error, KernelFault, KernelTimeout
 from nbgpu.frontends.ctype import Parameter
 from nbgpu.runtime import context, launch
 from nbgpu.tools import port_arguments, worst_origins
+
+if TYPE_CHECKING:
+    from nbgpu.analysis.trace.origin import Origin
 
 Arrays = Mapping[Place, HostArray]
 WORTH_REPEATING = 0.2
@@ -106,15 +109,15 @@ class Judge(NamedTuple):
             for name, ours, theirs in agreement.parts(outcome.names[place], outcome.arrays[place], array):
                 yield name, ours.size, agreement.difference(ours, theirs, self.rtol, self.atol)
 
-    def origins(self, outcome: Outcome, wanted: Arrays) -> list[str]:
+    def origin(self, outcome: Outcome, wanted: Arrays) -> Origin | None:
         """Where the worst element of the first array that differs came from, if that is quickly found."""
         for place, array in () if outcome.failure else wanted.items():
             if outcome.has(place, array):
                 launcher, args, _ = self._fit(outcome.launcher)
                 name, ours = outcome.names[place], outcome.arrays[place]
-                if told := worst_origins.told(launcher, args, name, ours, array, self.rtol, self.atol):
-                    return [told]
-        return []
+                if found := worst_origins.find(launcher, args, name, ours, array, self.rtol, self.atol):
+                    return found
+        return None
 
     def agrees(self, outcome: Result, wanted: Arrays) -> bool:
         return not outcome.failure and not any(found.mismatches for *_, found in self.differences(outcome, wanted))

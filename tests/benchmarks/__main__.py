@@ -25,6 +25,7 @@ def main():
             tensor_cores,
             throughput,
             thrust,
+            tracing,
         )
 
         report.describe_machine()
@@ -40,6 +41,8 @@ def main():
         met &= report.table("The checker (best of 3)", checking.against_oclgrind())
         met &= report.table("The checker on ten times the threads (best of 3)", checking.scaling())
         met &= report.table("A forecast of a matmul, after an edit (medians)", forecast.measure())
+        met &= report.table("One thread of a million, after an edit (medians)", tracing.measure())
+        met &= report.table("The memory of a trace", tracing.memory())
         met &= report.table("The order of streams (medians of 25)", streams.measure())
         met &= report.table("Ten times the queued work (medians of 3)", streams.scaling())
         met &= report.table("A launch through another library's stand-in (medians)", adapters.measure())

@@ -158,6 +158,7 @@ def test_the_whole_message():
         "\n"
         "  3 |     out[i] = n / 3;\n"
         "    |     ^^^^^^ index 1000, but `out` has 1000 elements\n"
+        "  i = 1000, n = 1000\n"
         "  first in block (3, 0, 0), thread (232, 0, 0); 24 threads in all\n"
         "\n"
         "help: the launch has 1024 threads; guard the write with `if (i < n)`"

@@ -1,6 +1,7 @@
 """Code for the other platforms compiles and links here. Nothing in this file runs it."""
 
 import struct
+from typing import get_args
 
 import pytest
 
@@ -9,7 +10,7 @@ from nbgpu.engine.lower import threads
 from nbgpu.engine.lower.lanes import pipeline as lanes
 from nbgpu.engine.lower.lanes.target import LanesRequest
 from nbgpu.engine.native import libraries as support
-from nbgpu.frontends.options import Options
+from nbgpu.frontends.options import Observer, Options
 from nbgpu.frontends.source import Source
 from nbgpu.frontends.unit import Unit
 from nbgpu.toolchain.native import Target
@@ -55,10 +56,8 @@ def test_cross_link(system, architecture):
         if str(case) in AS_LANES:
             request = LanesRequest(program.kernels[0].symbol, (16, 4, 1), 32, huge_grid=False, forced=True)
             libraries.append((b"nbgpu_lanes", lanes.compile_kernel(program, request, target).library))
-    libraries += [
-        (b"nbgpu_observer", support.observer_library(name, target)) for name in ("checker", "profiler", "meter")
-    ]
-    assert len(libraries) == len(CHOSEN) + len(AS_LANES) + 4
+    libraries += [(b"nbgpu_observer", support.observer_library(name, target)) for name in get_args(Observer)]
+    assert len(libraries) == len(CHOSEN) + len(AS_LANES) + 6
     for export, library in libraries:
         assert shared_library_s_machine(system, library) == MACHINES[system, architecture]
         assert export in library

@@ -41,7 +41,8 @@ def test_a_short_array_is_named_with_the_guard_that_let_it_through(lowering):
 
 def test_with_no_plain_cause_there_are_facts_and_no_remedy():
     found = finding(nbgpu.compile(SOURCE, lowering="threads")["odd"][1, 32], zeros(50), 20)
-    assert (found.help, found.notes) == ("", ("there, `i` is 6 and `n` is 20", "`i < n` holds"))
+    assert (found.help, found.notes) == ("", ("`i < n` holds",))
+    assert "i = 6, n = 20" in str(found)
 
 
 def test_code_that_the_model_cannot_follow_gets_its_fault_and_no_guess():

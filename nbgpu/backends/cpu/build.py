@@ -141,22 +141,11 @@ class CpuBuild(Build):
         self._planner.keep_to_threads(symbol)
 
     def launch(self, call: Call, plan: Plan, output: Callable[[str], None]) -> float:
-        try:
-            return self.run(call, plan, output)
-        except KernelFault as fault:
-            raise KernelFault(self.with_variables(call, fault.findings, has_run=True)) from None
+        return self.run(call, plan, output)
 
     def with_variables(self, call: Call, findings: list[Finding], has_run: bool) -> list[Finding]:
-        """Each with those of its thread. `has_run` if the launch has left its writes in the arrays."""
-        if not findings:
-            return findings
-        from nbgpu.backends.cpu.tracing import findings as traced
-
-        return traced.with_variables(self, call, findings, has_run)
-
-    @functools.cached_property
-    def traced_twin(self) -> CpuBuild | None:
-        return self.twin and self.twin("tracer")
+        """Each with those of its thread, where they can be had. `has_run` if the launch's writes are in the arrays."""
+        return findings
 
     @property
     def memory(self) -> Session:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nbgpu.backends.cpu import marks, misuse_messages
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.checker_messages import CheckerExplainer
+from nbgpu.backends.cpu.explained import ExplainedBuild
 from nbgpu.backends.device import Call, Plan
 from nbgpu.diagnostics import Finding
 from nbgpu.errors import KernelFault, KernelTimeout, warn_user
@@ -35,7 +36,7 @@ class Checked(NamedTuple):
     """What the checker took for its own records."""
 
 
-class CheckedBuild(CpuBuild):
+class CheckedBuild(ExplainedBuild):
     """For launches with `check=True`."""
 
     is_checked = True

@@ -6,6 +6,7 @@ import functools
 
 from nbgpu.backends.cpu import machine, session
 from nbgpu.backends.cpu.build import CpuBuild, Habit
+from nbgpu.backends.cpu.explained import ExplainedBuild
 from nbgpu.backends.device import Device
 from nbgpu.backends.specs import DeviceSpec, Limits
 from nbgpu.diagnostics import plural
@@ -60,7 +61,7 @@ class CpuDevice(Device):
         return observed("checker" if check or owner.program.observer else None)
 
     def _load(self, program: Program, cached: bool, lowering: str) -> CpuBuild:
-        kind = CpuBuild
+        kind = ExplainedBuild
         if program.observer:
             from nbgpu.backends.cpu.checking import CheckedBuild
 

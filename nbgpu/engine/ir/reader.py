@@ -22,7 +22,7 @@ _LINKAGE = re.compile(
     r"|spir_\w+|ptx_kernel) )*"
 )
 _INSTRUCTION = re.compile(rf"\s+(?:(%{_NAME}) = )?(.*?)((?:, ![\w.]+ !\d+)*)$")
-_DECLARE = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+)")
+_DECLARE = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+)(?:.*, (!\d+)\))?")
 _STRING = r'c(?<![^ ]c)"[^"]*"'
 _INLINE = re.compile(rf"^define linkonce_odr [^@\n]*(@_Z{_NAME})", re.MULTILINE)
 _PRIVATE = re.compile(rf"^(?:define (?:internal|private) [^@\n]*(@{_NAME})|(@{_NAME}) = (?:internal|private))", re.M)
@@ -77,8 +77,9 @@ class Reader:
                 variable.declaration = self._declaration(self._debug.node(clause.split()[1])["var"])
         return variable
 
-    def _declaration(self, reference: str, last_lines: Mapping[str, int] = {}) -> Declaration:
-        node, span = self._debug.node(reference), self._debug.span(reference)
+    def _declaration(self, reference: str, location: str = "", last_lines: Mapping[str, int] = {}) -> Declaration:
+        """Only its location has a column."""
+        node, span = self._debug.node(reference), self._debug.span(location if location and last_lines else reference)
         last_line = last_lines.get(node.get("scope", ""), 0)
         return Declaration(node.get("name", ""), self._debug.type(node.get("type")), span, last_line)
 
@@ -92,7 +93,9 @@ class Reader:
             function.span = self._debug.span(subprogram[1])
             function.source_name = self._debug.node(subprogram[1]).get("name", "")
             ends = self._debug.last_lines(re.findall(r"!dbg (!\d+)", body)) if self._reads_scopes else {}
-            function.variables = {place: self._declaration(node, ends) for place, node in _DECLARE.findall(body)}
+            function.variables = {
+                place: self._declaration(node, at, ends) for place, node, at in _DECLARE.findall(body)
+            }
         prologue = Builder()
         parameters = syntax.split(header[1 : syntax.closing(header, 0) - 1])
         function.parameters = [self._parameter(text, function, prologue) for text in parameters]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,6 @@ from nbgpu.backends.cpu.tracing.steps import Walk
 from nbgpu.backends.device import Buffer, Call
 from nbgpu.diagnostics import Finding, ravel
 from nbgpu.engine.abi import EventKind
-from nbgpu.errors import Error
 from nbgpu.frontends.ctype import as_constant
 
 _MOST_STEPS = 20_000
@@ -22,16 +20,9 @@ _AFTERWARDS = " (from a second run, on the arrays as the first left them)"
 
 
 def with_variables(build: CpuBuild, call: Call, findings: Sequence[Finding], has_run: bool) -> list[Finding]:
-    """A finding that the second run does not bear out stays as it is."""
-    found = list(findings)
-    wanted = [place for place, each in enumerate(found) if each.span and each.thread and not each._is_of_child]
-    with contextlib.suppress(Error):  # The finding itself is what matters.
-        if wanted and (twin := build.traced_twin):
-            twin.share_symbols(build)
-            rerun = _Rerun(twin, call._replace(touched=None), has_run, any(each.severity == "error" for each in found))
-            for place in wanted:
-                found[place] = rerun.completed(found[place])
-    return found
+    """`build` is for the tracer. A finding that the second run does not bear out stays as it is."""
+    rerun = _Rerun(build, call._replace(touched=None), has_run, any(each.severity == "error" for each in findings))
+    return [each if each._is_of_child else rerun.completed(each) for each in findings]
 
 
 class _Rerun:
@@ -57,7 +48,8 @@ class _Rerun:
             self._call = call._replace(kernel=call.kernel._replace(parameters=parameters))
 
     def completed(self, finding: Finding) -> Finding:
-        assert finding.span and finding.block and finding.thread  # noqa: PT018
+        if not (finding.span and finding.block and finding.thread):
+            return finding
         geometry = self._call.geometry
         block, thread = ravel(finding.block, geometry.grid), ravel(finding.thread, geometry.block_at(finding.block))
         is_fault = finding.kind in _FAULTS

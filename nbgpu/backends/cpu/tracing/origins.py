@@ -62,8 +62,10 @@ def search(build: CpuBuild, call: Call, element: Element, blocks: range, most_wo
     reads: dict[tuple[str, Any, str], Access] = {}
     for address, site, length, is_real, _ in sources[np.sort(firsts)[:MOST_INPUTS]].tolist():
         if area := places.area(address, site):
-            content = content_at(build, area, address - area.start, length)
-            for read in places.accesses(area, address, content, site, is_real):
+            offset, length = area.widened(address - area.start, length)
+            for read in places.accesses(
+                area, area.start + offset, content_at(build, area, offset, length), site, is_real
+            ):
                 reads.setdefault((read.array, read.index, read.member), read)
     return Search(first, faults, list(reads.values()), bool(second.is_rough), "count" * is_cut)
 

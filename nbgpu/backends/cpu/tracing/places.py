@@ -87,6 +87,19 @@ class Area(NamedTuple):
     def offset(self, index: Sequence[int]) -> int:
         return self.first + sum(place * step for place, step in zip(index, self.steps, strict=True))
 
+    def widened(self, offset: int, length: int) -> tuple[int, int]:
+        """To whole numbers."""
+
+        def around(offset: int) -> range:
+            type, inside = self.element, (offset - self.first) % self.unit
+            while part := next((part for part in _parts(type, inside) if 0 <= inside - part[1] < part[2].size), None):
+                type, inside = part[2], inside - part[1]
+            is_number = type.kind not in ("opaque", "struct", "vector", "array")
+            return range(offset - inside, offset - inside + type.size) if is_number else range(offset, offset + 1)
+
+        start = around(offset).start
+        return start, min(around(offset + length - 1).stop, self.size) - start
+
     def typed_by(self, length: int, is_real: bool) -> Area:
         """Memory with no type of its own, or a pool of bytes, has the type that it is used with."""
         element = self.element
@@ -212,16 +225,20 @@ class Places:
             offset += length
 
 
+def _parts(type: CType, offset: int) -> list[tuple[str, int, CType]]:
+    """A struct's fields, or the one item of an array or a vector that is at the offset."""
+    if (element := type.element) and element.size and type.kind in ("vector", "array"):
+        place = offset // element.size
+        name = f"[{place}]" if type.kind == "array" else f".{'xyzw'[place]}" if type.length <= 4 else f".s{place:x}"
+        return [(name, place * element.size, element)]
+    return [(f".{name}", start, own) for name, start, own in type.fields]
+
+
 def _member(type: CType, offset: int, length: int, is_real: bool) -> tuple[str, CType]:
     """How the source would write that part of a value, and its type."""
     if length >= type.size or (type.kind == "vector" and type.element and length >= type.length * type.element.size):
         return "", type
-    parts = [(f".{name}", start, own) for name, start, own in type.fields]
-    if (element := type.element) and element.size and type.kind in ("vector", "array"):
-        place = offset // element.size
-        name = f"[{place}]" if type.kind == "array" else f".{'xyzw'[place]}" if type.length <= 4 else f".s{place:x}"
-        parts = [(name, place * element.size, element)]
-    for name, start, own in parts:
+    for name, start, own in _parts(type, offset):
         if start <= offset and offset + length <= start + own.size:
             rest, inner = _member(own, offset - start, length, is_real)
             return name + rest, inner
