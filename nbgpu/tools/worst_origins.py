@@ -15,7 +15,7 @@ from nbgpu.errors import Error
 if TYPE_CHECKING:
     from nbgpu.analysis.trace.origin import Origin
 
-MOST_WORK = 1 << 25
+MOST_WORK = 1 << 23
 """Threads and loop passes. Nobody has asked for this, so it must be quick."""
 
 

@@ -36,6 +36,7 @@ def test_fault_and_twin(fault):
     assert fault.help in first.help
     assert first.block is not None
     assert first.thread is not None
+    assert first.variables or "launched" in str(first)
     if fault.kind == "race":
         assert first.other_line == there
         assert (first.block, first.thread) != (first.other_block, first.other_thread)

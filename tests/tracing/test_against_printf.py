@@ -34,7 +34,7 @@ def check_seed(seed):
     language, device = [("cuda", "cpu"), ("hip", "cpu:wave64"), ("opencl", "cpu"), ("hip", "cpu")][seed % 4]
     made = Probed(seed, language, may_fail=False)
     source = made.source.replace("int x = ", "int probed, x = ", 1)
-    inputs = np.random.default_rng(seed).integers(0, 2**32, generator.INPUTS, np.uint32)
+    inputs = np.random.default_rng(seed).integers(0, 2**32, 2 * generator.INPUTS, np.uint32)
     out, sums = np.zeros(generator.GRID * made.threads * generator.SLOTS, np.uint32), np.zeros(16, np.uint32)
 
     def launcher(macro):

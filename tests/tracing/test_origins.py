@@ -1,5 +1,7 @@
 """Origins, against the dependences that each algorithm is known to have."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -286,7 +288,9 @@ def test_compare_tells_the_origin_of_its_worst_element(monkeypatch):
     a = np.zeros((4, 8), F32)
     a[3, 6:] = 1, 9
     args = [kernel(STRIDED)[1, 4]], a, np.zeros(4, F32), 4, 8
-    text = str(nbgpu.compare(*args, expected={"sums": a.sum(1)[::-1]}))
+    result = pickle.loads(pickle.dumps(nbgpu.compare(*args, expected={"sums": a.sum(1)[::-1]})))
+    [origin], text = result.origins.values(), str(result)
+    assert (origin.index, origin.line, len(origin.inputs)) == (0, 6, 8)
     assert "`sums[0]` = 0.0 was written by thread (0, 0, 0) of block (0, 0, 0) at line 6." in text
     assert "8 elements of `a`: `a[0, 0], a[0, 4], a[1, 0], ..., a[3, 4]`" in text
     assert "Nothing wrote `sums[3]`" in str(

@@ -54,9 +54,8 @@ class Page:
         return [tip.partition(";")[0] for tip in self.grid(name).tooltips if mark in tip.partition(";")[2]]
 
     def active(self):
-        return [
-            int(cell.get_text()) for cell in self.html("lanes").tr.find_all("td")[1:] if "opacity" not in cell["style"]
-        ]
+        heads = (cell for cell in self.html("lanes").find_all("td", title=True) if "bold" in cell["style"])
+        return [int(cell.get_text()) for cell in heads if "opacity" not in cell["style"]]
 
     def go_to(self, line):
         self["line"].value = None, line
@@ -95,7 +94,7 @@ def test_lanes_that_do_not_run_a_line_are_dimmed(device, width):
     assert page.active() == list(range(2, width, 3))
     page.go_to(9)
     assert page.active() == list(range(0, width, 2))
-    assert [cell.get_text() for cell in page.html("lanes").find_all("tr")[-2].find_all("td")[:4]] == ["reads s", "[63]", "", "[61]"]  # fmt: skip
+    assert "reads s[63][61][59]" in page.text("lanes")
 
 
 def test_another_thread_stays_at_the_same_place():

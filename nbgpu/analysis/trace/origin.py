@@ -40,7 +40,7 @@ class Origin(View):
     writes: int = 0
     """How often the launch wrote it."""
     inputs: list[Access] = field(default_factory=list)
-    """The arguments' elements that its value came from, as the launch found them, in the order of their first reads."""
+    """The arguments' elements that its value came from, as the launch found them. Each array's are as first read."""
     others: list[Access] = field(default_factory=list)
     """Likewise, of the module's variables, and of shared memory that nothing had written."""
     notes: list[str] = field(default_factory=list)
@@ -82,7 +82,9 @@ class Origin(View):
         if sources := list(self._sources()):
             return f"It came from {'; and '.join(sources)}."
         is_known = self.block is not None and not any(note in _SHORTFALLS.values() for note in self.notes)
-        return "It came from no element of any array." * is_known
+        return (
+            "It came from no element of any array. One that only chose a branch or an index does not count." * is_known
+        )
 
     @property
     def _summary(self) -> str:

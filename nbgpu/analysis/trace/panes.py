@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ COLOURS: dict[Mark, str] = {
     "input": "rgba(61,153,112,0.4)",
 }
 _LINES, _MOST_ROWS = 17, 6
+_CHARACTERS = 150
+"""About so many fit a row of lanes."""
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:2px 0;font-size:12px;color:inherit;line-height:1.35"
 _CURRENT = "rgba(217,142,4,0.25)"
 
@@ -99,21 +102,28 @@ def lanes(cursor: Cursor) -> Html:
     warp = list(cursor.scene.lanes(cursor.thread, cursor.number))
     width, count = cursor.subject.engine.warp_size, sum(bool(lane.is_active) for lane in warp)
 
-    def row(name: object, texts: list[str], style: str = f"border-top:1px solid {RULE}") -> Html:
-        cells = (_lane_cell(cursor, lane, text, style) for lane, text in zip(warp, texts, strict=True))
-        return table_row(tag("td", flush_left(name), style=f"padding:1px 8px 1px 0;white-space:nowrap;{style}"), *cells)
-
-    rows = [row(muted("lane"), [str(lane.thread % width) for lane in warp], "font-weight:bold")]
-    rows += [row(name, texts) for name, texts in _lane_rows(cursor, step, warp)]
-    heading = markup.heading(f"Warp {cursor.thread // width}", f"{count} of {len(warp)} lanes run this line")
-    return heading + tag("div", tag("table", *rows, style=f"{_TABLE};font-size:11px"), style="overflow-x:auto")
+    rows = [(muted("lane"), [str(lane.thread % width) for lane in warp]), *_lane_rows(cursor, step, warp)]
+    widest = max(len(text) for _, texts in rows for text in texts) + 1
+    across = next(lanes for lanes in (64, 32, 16, 8) if lanes * widest <= _CHARACTERS or lanes == 8)
+    made = []
+    for start, (number, (name, texts)) in itertools.product(range(0, len(warp), across), enumerate(rows)):
+        style = f"border-top:1px solid {RULE}" if number else "font-weight:bold;padding-top:5px"
+        cells = (
+            _lane_cell(cursor, lane, text, style) for lane, text in list(zip(warp, texts, strict=True))[start:][:across]
+        )
+        made.append(
+            table_row(tag("td", flush_left(name), style=f"padding:1px 8px 1px 0;white-space:nowrap;{style}"), *cells)
+        )
+    unknown = sum(lane.is_active is None for lane in warp)
+    facts = [f"{count} of {len(warp)} lanes run this line", *[f"the steps of {unknown} end before it"] * bool(unknown)]
+    heading = markup.heading(f"Warp {cursor.thread // width}", *facts)
+    return heading + tag("div", tag("table", *made, style=f"{_TABLE};font-size:11px"), style="overflow-x:auto")
 
 
 def _lane_cell(cursor: Cursor, lane: Lane, text: str, style: str) -> Html:
     style += ";opacity:0.3" * (not lane.is_active) + f";background-color:{_CURRENT}" * (lane.thread == cursor.thread)
-    state = {True: "active", False: "not active", None: "beyond the steps that are known"}[lane.is_active]
+    state = {True: "active", False: "not active", None: "its steps end before this one"}[lane.is_active]
     hint = f"thread {cursor.subject.thread_index(cursor.scene.block, lane.thread)}: {state}"
-    text = "?" if lane.is_active is None and "bold" not in style else text
     return tag(
         "td", text, title=hint, style=f"padding:1px 4px;min-width:14px;text-align:right;white-space:nowrap;{style}"
     )

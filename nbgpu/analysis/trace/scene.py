@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from nbgpu.analysis.trace.subject import Subject
 from nbgpu.analysis.trace.thread import Steps, steps_in
 from nbgpu.backends.cpu.tracing import logs, origins, values
 from nbgpu.backends.cpu.tracing.places import Access, Area
-from nbgpu.backends.cpu.tracing.steps import Step
+from nbgpu.backends.cpu.tracing.steps import Step, Walk
 from nbgpu.backends.device import HostArray
 from nbgpu.engine.abi import EventKind
 
@@ -53,37 +54,37 @@ class Scene:
         self.warp = range(thread // width * width, min((thread // width + 1) * width, count))
         self.log = subject.record(logs.Request(block, self.warp, MOST_STEPS, logs_writes=True))
         self.steps = functools.cache(self._steps)
-        self._by_key = functools.cache(lambda lane: {step._key: step for step in self.steps(lane)})
+        self._walk = functools.cache(functools.partial(Walk, self.log))
         self._events = functools.cache(self._events_in)
 
     def _steps(self, thread: int) -> Steps:
-        return steps_in(self.subject, self.log, thread)
+        return steps_in(self.subject, self.log, thread, self._walk(thread))
 
     def lanes(self, thread: int, number: int) -> Iterator[Lane]:
         """A lane is active if it runs the same line, in the same passes of the loops and under the same calls."""
         own = self.steps(thread)
-        for lane in self.warp:
-            if theirs := own[number] if lane == thread else self._by_key(lane).get(own[number]._key):
+        for lane, walk in ((lane, self._walk(lane)) for lane in self.warp):
+            if theirs := own[number] if lane == thread else walk.alike(own[number]):
                 yield Lane(lane, theirs, True)
                 continue
-            common = (self._by_key(lane).get(own[earlier]._key) for earlier in reversed(range(number)))
-            last, steps = (
-                next((step for step in common if step and step.calls == own[number].calls), None),
-                self.steps(lane),
-            )
-            is_unknown = steps.ending and (not steps or steps[-1]._key == (last and last._key) or last is None)
-            yield Lane(lane, last, None if is_unknown else False)
+            common = filter(None, map(walk.alike, reversed(own[:number])))
+            latest = next(common, None)
+            is_unknown = walk.ending != EventKind.END and (latest is None or latest is walk.steps[-1])
+            here = (step for step in itertools.chain([latest], common) if step and step.calls == own[number].calls)
+            yield Lane(lane, next(here, None), None if is_unknown else False)
 
     def areas(self, thread: int) -> list[Area]:
-        """Shared memory first. Where there are too many, those that the thread uses."""
-        used = {each.array: each._area for step in self.steps(thread) for each in (*step.reads, *step.writes)}
-        known = {
-            area.name: used.get(area.name) or area.typed_by(4, False) for area in self.log.places.areas if area.size
-        }
-        kept = sorted(
-            (area for area in known.values() if area.buffer or area.slot is not None), key=lambda a: a.name not in used
-        )
-        return sorted(kept[:_MOST_ARRAYS], key=lambda area: (area.slot is None, list(known).index(area.name)))
+        """Shared memory first, with the type that it is used as. Of too many, those that the thread uses."""
+        events, places, used = self.log.events, self.log.places, dict[str, Area]()
+        own = events[(events["thread"] == thread) & np.isin(events["kind"], [EventKind.READ, EventKind.WRITE])]
+        firsts = own[np.unique(own["address"] >> np.uint64(16) << np.uint64(20) | own["number"], return_index=True)[1]]
+        for address, site, length, is_real in firsts[["address", "number", "length", "detail"]].tolist():
+            if area := places.area(address, site):
+                used.setdefault(area.name, area.typed_by(length, is_real))
+        shown = (area for area in places.areas if area.size and (area.buffer or area.slot is not None))
+        known = {area.name: used.get(area.name) or area.typed_by(4, False) for area in shown}
+        kept = sorted(known, key=lambda name: name not in used)[:_MOST_ARRAYS]
+        return sorted((area for name, area in known.items() if name in kept), key=lambda area: area.slot is None)
 
     def writes_to(self, area: Area, offset: int) -> HostArray:
         """The block's, to one element."""

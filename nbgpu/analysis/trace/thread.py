@@ -83,7 +83,7 @@ class Steps(View, Sequence[Step]):
                 yield "", "", f"... {len(hidden):,} more", ""
             step = self[number]
             line = f"{step.file}:{step.line}" if step.file != self[-1].file else str(step.line)
-            yield str(number), line, "  " * len(step.calls) + step.text.strip(), step.effects
+            yield str(number), line, "  " * len(step.calls) + step.text.strip(), step._effects
 
     def _text(self) -> str:
         table = Table(["step", "line", "", ""], list(self._shown()), words=4).text() if self else ""
@@ -107,8 +107,8 @@ class Steps(View, Sequence[Step]):
         return [*remarks, *([messages.finding(self.fault)] if self.fault else [])]
 
 
-def steps_in(subject: Subject, log: Log, thread: int) -> Steps:
-    walk, block = Walk(log, thread).finished(), log.request.block
+def steps_in(subject: Subject, log: Log, thread: int, begun: Walk | None = None) -> Steps:
+    walk, block = (begun or Walk(log, thread)).finished(), log.request.block
     who = subject.block_index(block), subject.thread_index(block, thread)
     fault = _fault(walk, log, *who)
     launches = log.program.entries[log.call.kernel.symbol].launches and log.program.children

@@ -8,7 +8,8 @@ from typing import Any
 
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.tracing import logs, values
-from nbgpu.backends.cpu.tracing.steps import Walk
+from nbgpu.backends.cpu.tracing.places import Places
+from nbgpu.backends.cpu.tracing.steps import Touch, Walk
 from nbgpu.backends.device import Buffer, Call
 from nbgpu.diagnostics import Finding, ravel
 from nbgpu.engine.abi import EventKind
@@ -58,8 +59,8 @@ class _Rerun:
             log = logs.run(self._build, self._call._replace(blocks=range(block, block + 1)), request)
         else:
             log = logs.record(self._build, self._call, request)
-        walk = Walk(log, thread)
-        variables = _at_fault(walk, finding, log.faults) if is_fault else _at_use(walk, finding, log.faults)
+        walk = Walk(log, thread).finished()
+        variables = _at_fault(walk, finding, log.faults) if is_fault else _at_use(walk, finding, log)
         if is_doubtful := self._is_changed and log.results.sees_changing:  # Only the indices have been borne out.
             variables = {name: value for name, value in variables.items() if isinstance(value, int | values.Pointer)}
         used = values.used_by(finding.span.text, variables, self._build.program.language == "numba")
@@ -74,25 +75,35 @@ def _is_alike(one: Finding, other: Finding) -> bool:
 
 
 def _at_fault(walk: Walk, finding: Finding, faults: list[Finding]) -> dict[str, Any]:
-    is_again = walk.finished().ending == EventKind.FAULT and any(_is_alike(finding, fault) for fault in faults)
+    is_again = walk.ending == EventKind.FAULT and any(_is_alike(finding, fault) for fault in faults)
     return walk.steps[-1].variables if is_again and walk.steps else {}
 
 
-def _at_use(walk: Walk, finding: Finding, faults: list[Finding]) -> dict[str, Any]:
+def _at_use(walk: Walk, finding: Finding, log: logs.Log) -> dict[str, Any]:
     """The checker does not tell at which run of a line it was. Of those that it can be, these are the same in all."""
     place = finding.file, finding.line
-    touches = [touch for touch in walk.touches() if touch.span and (touch.span.file, touch.span.line) == place]
     steps = [step for step in walk.steps if (step.file, step.line) == place]
-    if steps and steps[-1] is walk.steps[-1] and any(_is_alike(finding, fault) for fault in faults):
+    if not steps:  # It has left a barrier out.
+        return walk.steps[-1].variables if walk.steps and walk.ending == EventKind.END else {}
+    if steps[-1] is walk.steps[-1] and any(_is_alike(finding, fault) for fault in log.faults):
         return steps[-1].variables
-    index = None if finding.kind == "row-overrun" else finding.index
-    runs = [touch.variables for touch in touches if touch.array == finding.array and index in touch.indices]
-    if runs and finding.kind != "race":
-        return runs[0]
-    if not runs and walk.ending in (EventKind.STEPS, EventKind.BYTES):
+    sites = {site for site, span in enumerate(log.program.sites) if span and (span.file, span.line) == place}
+    touches = [touch for touch in walk.touches if touch.site in sites]
+    meant = [touch for touch in touches if _is_of(touch, finding, log.places)]
+    if meant and finding.kind != "race":
+        return meant[0].variables
+    if not meant and walk.ending in (EventKind.STEPS, EventKind.BYTES):
         return {}
-    runs = runs or [touch.variables for touch in touches]
-    runs = (
-        runs or [{name: value for name, value in s.variables.items() if name not in s.changed} for s in steps] or [{}]
-    )
+    runs = [touch.variables for touch in meant or touches]
+    runs = runs or [
+        {name: step.variables[name] for name in step.variables if name not in step.changed} for step in steps
+    ]
     return {name: value for name, value in runs[0].items() if all(repr(run.get(name)) == repr(value) for run in runs)}
+
+
+def _is_of(touch: Touch, finding: Finding, places: Places) -> bool:
+    """Whether it is of the finding's element. The index of one that leaves its row is no element's."""
+    area = places.area(touch.address, touch.site)
+    if area is None or area.name != finding.array or finding.index is None or finding.kind == "row-overrun":
+        return False
+    return -touch.length < touch.address - area.start - finding.index * area.unit < area.unit

@@ -37,7 +37,7 @@ class Search(NamedTuple):
     """Of the run that looked for the last write."""
     faults: list[Finding]
     reads: list[Access]
-    """In the order in which they were first made."""
+    """Array by array, in the order in which they were first made."""
     is_rough: bool = False
     """They may be more than the value came from."""
     shortfall: str = ""
@@ -46,7 +46,8 @@ class Search(NamedTuple):
 
 def search(build: CpuBuild, call: Call, element: Element, blocks: range, most_work: int) -> Search:
     """`blocks` are those that have to run, to be sure of the last write."""
-    first, faults, _ = _run(build, call._replace(blocks=blocks), element, most_work, follows=False)
+    some = None if blocks == logs.all_blocks(call) else blocks  # Only a whole launch shows its progress.
+    first, faults, _ = _run(build, call._replace(blocks=some), element, most_work, follows=False)
     if not first.writes or first.course.gave_up or first.course.header.exhausted:
         return Search(first, faults, [])
     writer = first.writer_block
@@ -67,7 +68,9 @@ def search(build: CpuBuild, call: Call, element: Element, blocks: range, most_wo
                 area, area.start + offset, content_at(build, area, offset, length), site, is_real
             ):
                 reads.setdefault((read.array, read.index, read.member), read)
-    return Search(first, faults, list(reads.values()), bool(second.is_rough), "count" * is_cut)
+    order = {area.name: place for place, area in enumerate(places.areas)}
+    listed = sorted(reads.values(), key=lambda read: order[read.array])
+    return Search(first, faults, listed, bool(second.is_rough), "count" * is_cut)
 
 
 def content_at(build: CpuBuild, area: Area, offset: int, length: int) -> bytes:

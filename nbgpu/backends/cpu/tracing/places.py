@@ -214,7 +214,8 @@ class Places:
 
     def accesses(self, area: Area, address: int, content: bytes, site: int, is_real: bool) -> Iterator[Access]:
         """One for each element that these bytes are in."""
-        area, span = area.typed_by(len(content), is_real), self._program.sites[site]
+        # Without its buffer, a result can be kept and pickled.
+        area, span = area.typed_by(len(content), is_real)._replace(buffer=None), self._program.sites[site]
         offset, end, unit = address - area.start, address - area.start + len(content), area.unit
         while offset < end:
             inside = (offset - area.first) % unit
