@@ -69,6 +69,7 @@ nav:
       - panel.md
       - errors.md
       - checker.md
+      - tracing.md
       - profiler.md
       - forecast.md
       - tuning.md

@@ -128,6 +128,9 @@ class Function(Partial):
     def profile(self, *args: Any, **named: Any) -> Any:
         return self._analysed("profile", args, named)
 
+    def trace(self, *args: Any, **named: Any) -> Any:
+        return self._analysed("trace", args, named)
+
     def time(self, *args: Any, **named: Any) -> Any:
         return self._analysed("time", args, named)
 

@@ -113,6 +113,7 @@ def plan_instrumentation(state: Compilation) -> None:
         )
     if state.hooks.script:
         state.hooks.script.types = state.variables.types()
+        state.hooks.script.elements = state.unit.python.elements if state.unit.python else {}
 
 
 def add_yield_points(state: Compilation) -> None:

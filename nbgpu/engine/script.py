@@ -40,5 +40,7 @@ class Script:
     loops: list[Loop] = field(default_factory=list)
     kernels: dict[str, Signature] = field(default_factory=dict)
     """By their symbols, with `const` on each pointer that nothing is written through."""
+    elements: dict[str, CType] = field(default_factory=dict)
+    """Of a Python kernel's arrays, by their names. Its signature has no fields for records or complex numbers."""
     types: dict[int, CType] = field(default_factory=dict)
     """Of the user's variables outside any thread, by the numbers of their arrays."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from nbgpu.frontends import includes, opencl_versions
+from nbgpu.frontends.ctype import CType
 from nbgpu.frontends.languages import LANGUAGES, Language
 from nbgpu.frontends.options import Options
 from nbgpu.frontends.source import Source
@@ -21,6 +22,10 @@ class PythonInstance(Protocol):
 
     @property
     def key(self) -> object: ...
+
+    @property
+    def elements(self) -> dict[str, CType]:
+        """Of its arrays, by their names."""
 
 
 class Unit(NamedTuple):

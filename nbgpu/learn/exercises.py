@@ -191,3 +191,11 @@ total = Exercise(
     time_limit=40e-6,
     timed_size=1 << 22,
 )
+
+column_sums = Exercise(
+    lambda rng, size: {"table": _noise(rng, *size), "sums": _noise(rng, size[1]), "rows": size[0], "columns": size[1]},
+    lambda table, **_: {"sums": table.sum(axis=0, dtype=np.float64)},
+    launch=lambda kernel, size: kernel[size[1], 32],
+    sizes=[(40, 70), (100, 33), (1, 1)],
+    atol=1e-4,
+)

@@ -31,6 +31,7 @@ SLIPS = {
     "highest_bit": ("31 - __clz(x[i])", "x[i] ? (int)log2f(x[i]) : -1", "should be"),
     "diffuse": ("    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "tile"),
     "layer": ("half, col_major", "half, row_major", "should be|past the end"),
+    "column_sums": ("row * columns", "row * rows", r"should be.*\n.*came from 40 elements of `table`"),
     "total": (
         "if (t == 0) atomicAdd(sum, sums[0]);",
         "atomicAdd(sum, own);",

@@ -129,6 +129,14 @@ WAYS = {
             (TO_DO, "for (int i = 0; i <= sums.num_elements - 1; ++i) sums.x[i] = max(sums.x[i], 0.0f);"),
         ),
     ],
+    "column_sums": [
+        (
+            "Each pass of the second loop reads what other threads wrote just before, so it must start with a barrier.",
+            ("if (t < step)", "__syncthreads();\n        if (t < step)"),
+        ),
+        ("Then look at the inputs of the worst element: they should all be in one column.",),
+        ("A row of the table has `columns` elements.", ("row * rows", "row * columns")),
+    ],
     "total": [
         (
             "Let each thread add up its share in a variable, with a loop that strides over the grid.",

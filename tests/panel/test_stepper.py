@@ -54,9 +54,9 @@ def test_it_steps_both_ways_and_follows_an_origin(theme, lab, expect):
 
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
-        expect(title).to_contain_text("step 6 of")
+        expect(title).to_contain_text("step 5 of")
         page.keyboard.press("Tab")
-        for key, number in ("ArrowRight", 7), ("ArrowRight", 8), ("ArrowLeft", 7), ("ArrowRight", 8):
+        for key, number in ("ArrowRight", 6), ("ArrowRight", 7), ("ArrowLeft", 6), ("ArrowRight", 7):
             page.keyboard.press(key)
             expect(title).to_contain_text(f"step {number} of")
         expect(stepper.locator(".nbgpu-variables")).to_contain_text("left[0, 0] =")

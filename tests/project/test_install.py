@@ -32,6 +32,9 @@ shell = InteractiveShell.instance()
 for cell in json.load(sys.stdin):
     shell.run_cell(cell).raise_error()
 assert "saxpy" in nbgpu.panel()._repr_mimebundle_()["text/html"]
+stepper = shell.ev("launch.trace(2.0, x, y, 1000).stepper()")
+stepper.widget.children[-1].children[-1].children[1].index = 5  # A click on y[5].
+assert "thread (5, 0, 0)" in stepper._repr_html_()
 """
 
 

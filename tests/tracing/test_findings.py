@@ -75,6 +75,12 @@ def test_on_device_arrays_that_have_changed_it_says_so_or_leaves_them_out():
     assert (finding.index, finding.variables) == (2, {})
 
 
+def test_a_block_runs_alone_if_too_many_come_before_it(monkeypatch):
+    source = "__global__ void k(int* x) { int i = blockIdx.x; atomicAdd(x, 1);\n x[i / 99 * 2] = i; }"
+    monkeypatch.setattr("nbgpu.backends.cpu.tracing.findings._MOST_WORK", 50)
+    assert "i = 99 (from a second run, of this block alone)" in str(fault(kernel(source)[100, 1], np.zeros(2, I32)))
+
+
 def test_the_checkers_findings():
     source = """__global__ void unwritten(int* x) {
         __shared__ int s[8];

@@ -204,6 +204,14 @@ def test_through_other_blocks():
     assert [inputs(trace.origin("y", i)) for i in range(4)] == [{("x", 3 - i)} for i in range(4)]
 
 
+def test_a_writer_that_reads_another_blocks_result_afterwards():
+    source = """__global__ void k(const float* x, float* y) {
+        if (blockIdx.x == 0) y[0] = -1;
+        else { y[1] = x[1]; if (y[0] > 0) y[1] = x[0]; }
+    }"""
+    assert inputs(kernel(source)[2, 1].trace(noise(2), noise(2)).origin("y", 1)) == {("x", 1)}
+
+
 def test_tensor_cores_say_that_they_are_rough():
     source = """#include <mma.h>
     using namespace nvcuda::wmma;

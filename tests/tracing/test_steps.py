@@ -99,6 +99,24 @@ def k(a, out, z):
     assert (seen(steps[4].reads), seen(steps[-1].writes)) == ([("a", (2, 1), 9)], [("out", (1, 2), 11)])
 
 
+def test_pythons_records_and_complex_numbers():
+    source = "@cuda.jit\ndef k(z, rows):\n    z[0] = z[1] * 2\n    rows[1].count = rows[0].pair[1]"
+    rows = np.ones(2, [("count", I32), ("pair", F32, 2)])
+    steps = kernel(source, "numba")[1, 1].trace(np.array([0, 1 + 2j]), rows).thread()
+    assert [(str(step.reads), str(step.writes)) for step in steps] == [
+        ("[z[1].real = 1.0, z[1].imag = 2.0]", "[z[0] = (2+4j)]"),
+        ("[rows[0].pair[1] = 1.0]", "[rows[1].count = 1]"),
+    ]
+
+
+def test_a_pointer_into_no_array_has_its_address():
+    source = """__global__ void k(int* x) {
+        static const int table[2] = {4, 5};
+        const char* text = "hi"; int* heap = new int(table[x[0]]); const int* end = table + 2; }"""
+    own = kernel(source)[1, 1].trace(zeros(1)).thread()[-1].variables
+    assert (own["text"].array, own["heap"].array, own["end"]) == ("", "", Pointer("table", 2))
+
+
 def test_scopes_loops_and_jumps():
     source = """__global__ void k(int* x) {
         int v = 1, last;
@@ -275,6 +293,13 @@ def test_another_threads_endless_loop_is_named():
     steps = kernel(ENDLESS)[1, 4].trace(zeros(4), 1).thread(0, 3)
     assert lines(steps) == [2, 3, 4, 5]
     assert "thread (1, 0, 0) of block (0, 0, 0) was still in a loop at line 3" in steps.ending
+
+
+def test_a_timeout_leaves_the_steps_so_far():
+    source = ENDLESS.replace("n++", "n += sinf(x[0])")
+    steps = kernel(source, timeout=0.1)[1, 4].trace(np.ones(4, I32), 1).thread(0, 3)
+    assert "stopped at its timeout of 0.1 s" in steps.ending
+    assert lines(steps) == [2, 3, 4, 5][: len(steps)]
 
 
 def test_a_full_log_says_so():

@@ -29,7 +29,7 @@ _CURRENT = "rgba(217,142,4,0.25)"
 
 def title(cursor: Cursor) -> Html:
     steps, step = cursor.steps, cursor.step
-    where = [f"step {cursor.number + 1:,} of {len(steps):,}" if step else "no steps"]
+    where = [f"step {cursor.number:,} of {len(steps) - 1:,}" if step else "no steps"]
     where += [f"in {step.function}, called from line {step.calls[-1][1]}"] if step and step.calls else []
     where += [step.file] if step and step.file else []
     return tag("div", markup.headline(steps.kernel, f"block {steps.block}", f"thread {steps.thread}", *where))

@@ -29,7 +29,7 @@ from nbgpu.display.tables import RULE, Table, table_row
 from nbgpu.display.view import View
 from nbgpu.engine.abi import EventKind
 
-_FIRST_SHOWN, _LAST_SHOWN = 30, 10
+_FIRST_SHOWN, _LAST_SHOWN, _DEEPEST = 30, 10, 8
 _OUT_OF_TURN = (
     "This block ran as if it were the first, as it may on a GPU. That shows only if earlier blocks write what it "
     "reads, which `.check` finds as a race."
@@ -83,7 +83,7 @@ class Steps(View, Sequence[Step]):
                 yield "", "", f"... {len(hidden):,} more", ""
             step = self[number]
             line = f"{step.file}:{step.line}" if step.file != self[-1].file else str(step.line)
-            yield str(number), line, "  " * len(step.calls) + step.text.strip(), step._effects
+            yield str(number), line, "  " * min(len(step.calls), _DEEPEST) + step.text.strip(), step._effects
 
     def _text(self) -> str:
         table = Table(["step", "line", "", ""], list(self._shown()), words=4).text() if self else ""
@@ -140,6 +140,8 @@ def _ending(subject: Subject, walk: Walk, log: Log, fault: Finding | None) -> st
         )
     if walk.ending == EventKind.FAULT:
         return "The thread faults in its last step."
+    if log.has_timed_out:
+        return f"The steps end here, as the launch was stopped at its timeout of {log.call.timeout:g} s."
     if log.results.course.gave_up:
         return f"The steps end here, as {subject.given_up(log.results.course, subject.tracer)}."
     return "The steps end here, as a fault stops the launch." if fault else "The launch ended before this thread did."

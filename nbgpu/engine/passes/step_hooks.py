@@ -26,6 +26,7 @@ _JUMP = re.compile(r"\s*(break|continue|return|goto)\b")
 _STUB_CALLS = "@__clang_ocl_kern_imp_"
 _PREPARING = frozenset({"phi", "alloca", "getelementptr", "bitcast", "ptrtoint", "inttoptr"})
 """The reader moves these to the function's start if they are constant."""
+_HANDLES = ("image", "sampler")
 _REALS = ("half", "float", "double")
 
 
@@ -85,7 +86,8 @@ class StepHooks:
         for place, declared in function.variables.items():
             if declared.type.kind == "pointer" and declared.name in arrays:  # Python's name for its local array.
                 continue
-            if declared.name and not declared.name.startswith("__") and (place in definitions or place in parameters):
+            is_shown = declared.name and not declared.name.startswith("__") and declared.type.kind not in _HANDLES
+            if is_shown and (place in definitions or place in parameters):
                 slot = slot_at[place] = slots.setdefault(place if declared.last_line else declared.name, len(slots))
                 found += [_Slot(_position(declared.span), set())] * (slot == len(found))
                 words[place] = ir.i64(packed(min(declared.type.size, packed(0, 1) - 1), slot, len(script.variables)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbgpu.diagnostics import Span
 from nbgpu.errors import Unsupported
-from nbgpu.frontends.ctype import CType, Parameter, Signature, TypeKind
+from nbgpu.frontends.ctype import CType, Field, Parameter, Signature, TypeKind
 from nbgpu.frontends.numba import standin
 from nbgpu.frontends.numba.closure import Closure
 from nbgpu.frontends.unit import Unit
@@ -89,6 +89,10 @@ class Instance:
 
         return str(self), self.fingerprint, repr(self.arguments), self.max_threads, version("numba"), np.__version__
 
+    @property
+    def elements(self) -> dict[str, CType]:
+        return {name: with_fields(kind.dtype) for name, kind in self.arguments.items() if kind.dtype is not None}
+
     def numba_types(self) -> tuple[Any, ...]:
         return self.types_of(self.arguments.values())
 
@@ -107,6 +111,18 @@ class Instance:
 
 def ctype_of(dtype: np.dtype[Any]) -> CType:
     return CType(_KINDS.get(dtype.kind, "opaque"), "record" if dtype.names else dtype.name, dtype.itemsize)
+
+
+def with_fields(dtype: np.dtype[Any]) -> CType:
+    """A record or a complex number is a struct."""
+    if dtype.subdtype:
+        type = with_fields(dtype.base)
+        for count in reversed(dtype.shape):
+            type = CType("array", "", type.size * count, element=type, length=count)
+        return type
+    parts = np.dtype([(name, f"f{dtype.itemsize // 2}") for name in ("real", "imag")]) if dtype.kind == "c" else dtype
+    fields = tuple(Field(name, own[1], with_fields(own[0])) for name, own in (parts.fields or {}).items())
+    return ctype_of(dtype)._replace(kind="struct", fields=fields) if fields else ctype_of(dtype)
 
 
 def _parameters(name: str, kind: Kind, in_full: bool) -> Iterator[Parameter]:

@@ -15,9 +15,10 @@ from nbgpu.diagnostics import Finding, ravel
 from nbgpu.engine.abi import EventKind
 from nbgpu.frontends.ctype import as_constant
 
-_MOST_STEPS = 20_000
+_MOST_STEPS, _MOST_WORK = 20_000, 1 << 24
 _FAULTS = ("out-of-bounds", "assert", "crash", "image")
 _AFTERWARDS = " (from a second run, on the arrays as the first left them)"
+_ALONE = " (from a second run, of this block alone)"
 
 
 def with_variables(build: CpuBuild, call: Call, findings: Sequence[Finding], has_run: bool) -> list[Finding]:
@@ -54,19 +55,21 @@ class _Rerun:
         geometry = self._call.geometry
         block, thread = ravel(finding.block, geometry.grid), ravel(finding.thread, geometry.block_at(finding.block))
         is_fault = finding.kind in _FAULTS
-        request = logs.Request(block, range(thread, thread + 1), 0 if is_fault else _MOST_STEPS)
-        if self._is_changed:
+        request = logs.Request(block, range(thread, thread + 1), 0 if is_fault else _MOST_STEPS, most_work=_MOST_WORK)
+        log = None if self._is_changed else logs.record(self._build, self._call, request)
+        if is_alone := log is None or (log.results.course.gave_up and log.results.course.block != block):
             log = logs.run(self._build, self._call._replace(blocks=range(block, block + 1)), request)
-        else:
-            log = logs.record(self._build, self._call, request)
-        walk = Walk(log, thread).finished()
+        assert log
+        walk = Walk(log, thread, keeps_touches=True).finished()
         variables = _at_fault(walk, finding, log.faults) if is_fault else _at_use(walk, finding, log)
-        if is_doubtful := self._is_changed and log.results.sees_changing:  # Only the indices have been borne out.
+        is_shared = finding.other_block not in (None, finding.block)
+        is_doubtful = log.results.sees_changing and (is_alone or (log.is_out_of_turn and is_shared))
+        if is_doubtful:  # Only the indices have been borne out.
             variables = {name: value for name, value in variables.items() if isinstance(value, int | values.Pointer)}
         used = values.used_by(finding.span.text, variables, self._build.program.language == "numba")
         # The advisor gives the values that went into an index, which may all be among these.
         notes = [n for n in finding.notes if not (n.startswith("there, ") and set(n.split("`")[1::2]) <= used.keys())]
-        shown = values.listed(used) + _AFTERWARDS * bool(is_doubtful and used)
+        shown = values.listed(used) + (_AFTERWARDS if self._is_changed else _ALONE) * bool(is_doubtful and used)
         return dataclasses.replace(finding, variables=variables, _values=shown, notes=tuple(notes))
 
 

@@ -16,7 +16,7 @@ from nbgpu.diagnostics import Finding
 from nbgpu.engine import abi
 from nbgpu.engine.abi import EventKind
 from nbgpu.engine.program import Program
-from nbgpu.errors import KernelFault
+from nbgpu.errors import KernelFault, KernelTimeout
 
 UNLIMITED = 1 << 62
 MOST_WORK_AHEAD = 1 << 18
@@ -33,6 +33,8 @@ class Request(NamedTuple):
     """With none, only the variables that each thread ends with are logged."""
     logs_writes: bool = False
     """Of all the block's threads."""
+    most_work: int = UNLIMITED
+    """Threads and loop passes, of all blocks together."""
 
 
 class Log(NamedTuple):
@@ -46,6 +48,7 @@ class Log(NamedTuple):
     places: Places
     results: abi.TracerResults
     faults: list[Finding]
+    has_timed_out: bool
     is_out_of_turn: bool = False
     """Its block reads an array that the blocks before it can write, and they did not run."""
 
@@ -74,7 +77,7 @@ def record(build: CpuBuild, call: Call, request: Request) -> Log:
     if profiling.needs_every_block(build.program, call):
         return run(build, call._replace(blocks=all_blocks(call)), request)
     log = run(build, call._replace(blocks=range(block, block + 1)), request)
-    if not (block and log.results.reads_changing):
+    if not (block and log.results.reads_changing) or log.has_timed_out:
         return log
     if not log.results.reads_signals and block * log.results.course.work > MOST_WORK_AHEAD:
         return log._replace(is_out_of_turn=True)
@@ -86,17 +89,20 @@ def run(build: CpuBuild, call: Call, request: Request) -> Log:
         memory = observation.results
         memory[:_START] = 0
         results: Any = abi.TracerResults.from_buffer(memory.data)
-        results.course.most_work, results.size = UNLIMITED, RESULTS_SIZE
+        results.course.most_work, results.size = request.most_work, RESULTS_SIZE
         results.block, results.first, results.count = request.block, request.threads.start, len(request.threads)
         results.most_steps, results.write_bytes = request.most_steps, _ROOM // 3 * request.logs_writes
         results.most_bytes = (_ROOM - results.write_bytes) // len(request.threads)
-        faults = faults_of(build, call, observation)
+        try:
+            faults, has_timed_out = faults_of(build, call, observation), False
+        except KernelTimeout:
+            faults, has_timed_out = [], True
         events = memory[_START:][: observation.record_count * _EVENT.itemsize].view(_EVENT).copy()
         data = memory[RESULTS_SIZE - results.data_used : RESULTS_SIZE].tobytes()
         results = abi.TracerResults.from_buffer_copy(memory.data)
     constants = events[events["kind"] == EventKind.CONSTANT][["address", "length", "number"]].tolist()
     places = Places(build.program, call, build.variables, results.shared, constants)
-    return Log(request, build.program, call, events, data, places, results, faults)
+    return Log(request, build.program, call, events, data, places, results, faults, has_timed_out)
 
 
 def faults_of(build: CpuBuild, call: Call, observation: Observation) -> list[Finding]:

@@ -146,6 +146,7 @@ class Places:
         given = {name: value for (name, _), value in zip(call.kernel.parameters, call.arguments, strict=True)}
         firsts = dict(zip(given, call.offsets, strict=False))
         elements = dict(pair for name, type in call.kernel.parameters for pair in _pointees(name, type))
+        elements |= self._program.script.elements if self._program.script else {}
         elements |= {call.kernel.parameters[place].name: layout.channel for place, layout in call.images}
 
         def numbers(name: str) -> tuple[int, ...]:
@@ -207,7 +208,7 @@ class Places:
             return apart, area.name != name, address != area.start + area.first
 
         area = min([*self.areas, *private], key=distance, default=None)
-        if area is None or distance(area)[0] > (_FURTHEST if area.buffer else max(area.size, 1 << 12)):
+        if area is None or distance(area)[0] > (_FURTHEST if area.buffer else 1 if area.slot is None else SLOT_START):
             return Pointer("", address)
         offset = address - area.start
         return Pointer(area.name, () if area.is_single and 0 <= offset < area.size else area.index_at(offset))

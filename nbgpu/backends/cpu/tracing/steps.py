@@ -60,7 +60,8 @@ class _Doings:
 @dataclass(slots=True)
 class _Frame:
     function: str
-    calls: tuple[tuple[str, int], ...]
+    caller: tuple[_Frame, int] | None
+    """With the line that it is at."""
     key: object
     point: Point | None = None
     doings: _Doings = field(default_factory=lambda: _Doings(None))
@@ -80,14 +81,12 @@ class Step:
     file: str | None
     """None for a cell or a string."""
     function: str
-    calls: tuple[tuple[str, int], ...]
-    """The functions that are waiting for this one, each with its line. The kernel is first."""
     barrier: bool
     """Whether the thread waited at one on this line."""
 
     def __init__(self, log: Log, frame: _Frame, span: Span, clock: int) -> None:
         self.line, self.text, self.file = span.line, span.text, span.file
-        self.function, self.calls, self.barrier = frame.function, frame.calls, frame.doings.barrier
+        self.function, self._caller, self.barrier = frame.function, frame.caller, frame.doings.barrier
         self._log, self._slots, self._doings = log, frame.slots, frame.doings
         self._key = frame.doings.key
         """The same for the steps that a warp's lanes take together."""
@@ -98,6 +97,15 @@ class Step:
     def variables(self) -> dict[str, Any]:
         """Those that are in scope and have been set, as they are after the line."""
         return _visible(self._slots, self.line)
+
+    @property
+    def calls(self) -> tuple[tuple[str, int], ...]:
+        """The functions that are waiting for this one, each with its line. The kernel is first."""
+        waiting, caller = [], self._caller
+        while caller:
+            waiting.append((caller[0].function, caller[1]))
+            caller = caller[0].caller
+        return tuple(reversed(waiting))
 
     @property
     def changed(self) -> list[str]:
@@ -156,17 +164,18 @@ class Touch(NamedTuple):
 class Walk:
     """It reads the log as far as it is asked to."""
 
-    def __init__(self, log: Log, thread: int) -> None:
+    def __init__(self, log: Log, thread: int, keeps_touches: bool = False) -> None:
         assert log.program.script
         self._log, self._thread, self._script = log, thread, log.program.script
-        self._frames = [_Frame("", (), ())]
+        self._frames = [_Frame("", None, ())]
         self._pointer_offsets = functools.cache(lambda number: self._script.variables[number].type.pointer_offsets())
+        self._keeps_touches = keeps_touches
         self._by_key: dict[object, Step] = {}
         self._reading = self._read()
         self.steps: list[Step] = []
         self.touches: list[Touch] = []
         self.ending: EventKind | None = None
-        """None if the thread never started."""
+        """None if the thread never started, or the launch was stopped from outside."""
 
     def finished(self) -> Walk:
         for _ in self._reading:
@@ -186,6 +195,8 @@ class Walk:
             if self.ending is None:
                 self._follow(own[start : start + _CHUNK].tolist())
                 yield True
+        if self.ending is None:  # The launch was stopped from outside.
+            self._end_step(self._frames[-1], self._log.results.clock, is_last=True)
 
     def _follow(self, events: Iterable[_Event]) -> None:
         frames, script = self._frames, self._script
@@ -200,9 +211,8 @@ class Walk:
                 self._set(frame, number, detail, address, self._log.content(data, length))
             elif kind in (_READ, _WRITE):
                 frame.doings.accesses.append(event)
-                self.touches.append(
-                    Touch(number, address, length, frame.point.span.line if frame.point else 0, frame.slots)
-                )
+                if self._keeps_touches and frame.point:
+                    self.touches.append(Touch(number, address, length, frame.point.span.line, frame.slots))
             elif kind == _PASS:
                 inner, fresh = script.loops[number]
                 frame.passes.update(dict.fromkeys(inner, 0))
@@ -210,9 +220,9 @@ class Walk:
                 if fresh:
                     frame.slots = {slot: held for slot, held in frame.slots.items() if slot not in fresh}
             elif kind == _ENTER:
-                calls = (*frame.calls, (frame.function, frame.point.span.line)) if frame.point else ()
+                caller = (frame, frame.point.span.line) if frame.point else None
                 frame.doings.calls += 1
-                frames.append(_Frame(script.functions[number], calls, hash((frame.doings.key, frame.doings.calls))))
+                frames.append(_Frame(script.functions[number], caller, hash((frame.doings.key, frame.doings.calls))))
             elif kind == _LEAVE:
                 self._end_step(frames.pop(), clock, is_last=True)
             elif kind == _BARRIER:

@@ -59,11 +59,11 @@ def decoded(type: CType, content: bytes, pointer: Callable[[int], Any]) -> Any:
     if kind in ("vector", "array") and element:
         members = [decoded(element, content[place * element.size :], pointer) for place in range(type.length)]
         return members if kind == "array" else tuple(members)
+    if type.name in ("complex64", "complex128") and [own.name for own in type.fields] == ["real", "imag"]:
+        return complex(np.frombuffer(content, type.name, 1)[0])
     if kind == "struct":
         fields = [(name, decoded(own, content[offset:], pointer)) for name, offset, own in type.fields]
         return tuple(value for _, value in fields) if type.name == "tuple" else dict(fields)
-    if type.name in ("complex64", "complex128"):
-        return complex(np.frombuffer(content, type.name, 1)[0])
     return bytes(content[:size])
 
 

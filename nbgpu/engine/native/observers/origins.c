@@ -121,7 +121,6 @@ static void note_write(Thread *thread, Block *block, u64 where, u64 address, u64
     if (!target || address >= target + size || address + length <= target || results->writes == results->most_writes) return;
     if (results->writes++ && results->writer_block != block->number && length < size) state->is_dependent = 1;
     results->writer_block = block->number, results->writer_thread = thread - block->threads, results->writer_where = where;
-    results->is_dependent = state->is_dependent;
     __builtin_memcpy(results->value, (char *)target, size < LARGEST_ELEMENT ? size : LARGEST_ELEMENT);
     if (results->follows) results->label = gather(block, where, target, size, 0);
 }
@@ -222,6 +221,7 @@ static void collect(Launch *launch) {
 static void end(Block *block) {
     Results *results = block->launch->results;
     results->course.header.blocks++;
+    if (block->number == results->writer_block) results->is_dependent = ((State *)block->observed)->is_dependent;
     if (block->number != results->block) return;
     if (results->follows && !results->course.header.exhausted) collect(block->launch);
     end_launch(block->launch);

@@ -52,8 +52,9 @@ static u64 put(Results *results, u64 thread, u32 kind, u32 number, u32 detail, u
     results->data_used += length;
     u32 data = results->size - results->data_used;
     __builtin_memcpy((char *)results + data, (char *)address, length);
-    results->events[results->course.header.count++] =
-        (Event){address, data, length, number, results->clock, thread, detail, kind};
+    u64 *count = &results->course.header.count;
+    results->events[*count] = (Event){address, data, length, number, results->clock, thread, detail, kind};
+    __atomic_store_n(count, *count + 1, __ATOMIC_RELEASE); /* The log is read after a timeout too. */
     return sizeof(Event) + length;
 }
 

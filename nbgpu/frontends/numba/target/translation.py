@@ -21,7 +21,7 @@ from nbgpu.errors import CompileError
 from nbgpu.frontends.ctype import CType
 from nbgpu.frontends.debuginfo import DebugInfo, unescape
 from nbgpu.frontends.numba import closure, messages, random, shorthands
-from nbgpu.frontends.numba.instance import Instance, ctype_of
+from nbgpu.frontends.numba.instance import Instance, with_fields
 from nbgpu.frontends.numba.names import TYPES
 from nbgpu.frontends.numba.script import Places
 from nbgpu.frontends.numba.standin import Jitted
@@ -198,7 +198,7 @@ class _Marks(DebugInfo):
         if isinstance(plain := self._read(reference)[3], tuple):
             return variables.ctype(plain)
         name, size, *extents = self._read(reference)[3:]
-        type = ctype_of(np.dtype(name if name in np.sctypeDict else f"V{size}"))
+        type = with_fields(np.dtype(name if name in np.sctypeDict else f"V{size}"))
         for count in reversed(extents):
             type = CType("array", "", type.size * count, element=type, length=count)
         return type

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from nbgpu.frontends.ctype import CType, Field
-from nbgpu.frontends.numba.instance import ctype_of
+from nbgpu.frontends.numba.instance import with_fields
 from nbgpu.frontends.numba.target.code import BYTES, I64, VOID, Emitter, describe
 
 are_wanted = contextvars.ContextVar("are_wanted", default=False)
@@ -70,4 +70,4 @@ def ctype(plain: Plain) -> CType:
     name, size, *members = plain
     if name == "tuple":
         return CType("struct", name, size, fields=tuple(Field("", offset, ctype(inner)) for offset, inner in members))
-    return CType("pointer", "", size) if name == "pointer" else ctype_of(np.dtype(name))
+    return CType("pointer", "", size) if name == "pointer" else with_fields(np.dtype(name))
