@@ -42,7 +42,7 @@ def find(
         subject = launcher.trace(*args)._subject
         area = subject.area(name)
         if area.strides:
-            element = subject.element(name, place)
+            element = subject.element(area, place)
         else:
             offset = int(np.ravel_multi_index(place, ours.shape)) * ours.itemsize if place else 0
             element = Element(area.typed_by(ours.itemsize, ours.dtype.kind == "f"), offset, ours.itemsize)

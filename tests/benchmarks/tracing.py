@@ -1,6 +1,7 @@
 """The last thread of a million, traced and shown after an edit, beside the edit to result of the same kernel."""
 
 import functools
+import tracemalloc
 
 import numpy as np
 
@@ -38,30 +39,42 @@ def launched(source, launch, edit):
     return nbgpu.compile(source.replace("EDIT", f"{edit}.f"))["k"][grid, block], args
 
 
-def traced(source, launch, edit):
-    launcher, args = launched(source, launch, edit)
-    steps = launcher.trace(*args).thread(int(np.prod(launch[0])) - 1, 255)
-    steps._repr_html_()
-    return steps
-
-
 def run(source, launch, edit):
     launcher, args = launched(source, launch, edit)
     launcher(*args)
 
 
+def shown(view, source, launch, edit):
+    launcher, args = launched(source, launch, edit + (100 if view == "thread" else 200))
+    getattr(launcher.trace(*args), view)(int(np.prod(launch[0])) - 1, 255)._repr_html_()
+
+
 def measure():
-    """Both start from new source, and NumPy arrays."""
+    """All start from new source, and NumPy arrays."""
+    ways = run, functools.partial(shown, "thread"), functools.partial(shown, "stepper")
     for name, (source, launch) in KERNELS.items():
-        result, trace = medians(
-            7,
-            timed(functools.partial(run, source, launch(1024))),
-            timed(functools.partial(lambda *given: traced(*given[:2], given[2] + 100), source, launch(1024))),
-        )
-        yield Row(name, trace, "edit to result", result, 3)
+        result, thread, stepper = medians(7, *(timed(functools.partial(way, source, launch(1024))) for way in ways))
+        yield Row(name, thread, "edit to result", result, 3)
+        yield Row(f"{name}, in the stepper", stepper, "edit to result", result, 3)
+    (traced, args), (plain, _) = (launched(TILED, KERNELS["Tiled matmul"][1](256), edit) for edit in (300, 301))
+    traced.trace(*args).thread()
+    after, never = np.min([(traced(*args).seconds, plain(*args).seconds) for _ in range(100)], axis=0)
+    yield Row("A launch of a kernel that was traced", after, "never traced", never, 1.1)
+
+
+def peak(source, launch):
+    """Python's own, which has the log, for arrays of one size."""
+    launcher, args = launched(source, launch, 0)
+    trace = launcher.trace(*args)
+    trace.thread()
+    tracemalloc.start()
+    trace.thread(int(np.prod(launch[0])) - 1, 255)
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return most
 
 
 def memory():
     for name, (source, launch) in KERNELS.items():
-        large, small = (traced(source, launch(side), 0).memory_bytes for side in (1024, 32))
-        yield Row(f"{name}, 1M threads", large, "1024 threads", small, 1, format_bytes)
+        large, small = (peak(source, launch(side)) for side in (1024, 32))
+        yield Row(f"{name}, 1M threads", large, "1024 threads", small, 1.1, format_bytes)

@@ -203,6 +203,7 @@ def test_every_kind_of_memory():
         ("[both.in[2] = 2.0, both.in[3] = 3.0]", "[]", False),
     ]
     assert trace.origin("counter").value == 49
+    assert seen(trace.origin("pool", 2).inputs) == [("both.in", 1, 1)]
     assert module.symbols["counter"] == 0
 
 

@@ -67,44 +67,45 @@ class Cursor:
     def turn(self, area: Area, pages: int) -> None:
         self._pages[area.name] = self._pages.get(area.name, 0) + pages
 
+    def area(self, name: str) -> Area:
+        return next((area for area in self.areas if area.name == name), None) or self.subject.area(
+            name, self.scene.block
+        )
+
     def follow(self, element: Element) -> None:
         """Goes to an element's last write: of the launch, or in shared memory the last so far."""
-        area, clock, block = element.area, None, self.scene.block
-        if area.slot is not None:
-            here = next(own for own in self.scene.log.places.areas if own.name == area.name)
-            writes = self.scene.writes_to(area._replace(start=here.start), element.offset)
+        self.origin, self.remark, clock = None, "", None
+        if element.area.slot is not None:
+            writes = self.scene.writes_to(element.area, element.offset)
             before = writes[writes["clock"] < (self.step._clock if self.step else 0)]
             if len(writes) and not len(before):
-                name = Access(area.name, area.index_at(element.offset), None, _area=area).element
-                who, span = (
-                    self.subject.thread_index(block, int(writes[0]["thread"])),
-                    self.scene.log.program.sites[writes[0]["number"]],
-                )
-                self.origin, self.remark = (
-                    None,
-                    f"Nothing has written `{name}` yet. Thread {who} writes it later, at {span}.",
-                )
+                self.remark = self._not_yet(element, int(writes[0]["thread"]), int(writes[0]["number"]))
                 return
-            element = element._replace(block=block, most_writes=len(before) or element.most_writes)
+            element = element._replace(block=self.scene.block, most_writes=len(before) or element.most_writes)
             clock = int(before[-1]["clock"]) if len(before) else None
-        self.origin, self.remark = (found := origin.find(self.subject, element)), ""
-        if found.block is None or found.thread is None:
-            return
-        block = self.subject.block_number(found.block)
-        self.choose(block, self.subject.thread_number(block, found.thread))
+        self.origin = found = origin.find(self.subject, element)
+        if found.block and found.thread:
+            block = self.subject.block_number(found.block)
+            self.choose(block, self.subject.thread_number(block, found.thread))
+            self._go_to_write(found, clock)
+
+    def _not_yet(self, element: Element, thread: int, site: int) -> str:
+        name = element.area.name_at(element.offset)
+        who, span = self.subject.thread_index(self.scene.block, thread), self.scene.log.program.sites[site]
+        return f"Nothing has written `{name}` yet. Thread {who} writes it later, at {span}."
+
+    def _go_to_write(self, found: Origin, clock: int | None) -> None:
+        """The thread's last, or else the one that was made at that time."""
         writing = [
             number
             for number, step in enumerate(self.steps)
-            if any(write.index == found.index and write.array == found.array for write in step.writes)
+            if (clock is None or step._clock > clock)
+            and any((write.array, write.index) == (found.array, found.index) for write in step.writes)
         ]
-        writing = [number for number in writing if clock is not None and self.steps[number]._clock > clock][
-            :1
-        ] or writing
-        self.go(writing[-1] if writing else len(self.steps))
-        self.remark = "That write comes after the last of the steps that are shown." * bool(
-            self.steps.ending and not writing
-        )
-        for access in (*found.inputs[::-1], *([found._element] if found._element else [])):
+        self.go(writing[-1 if clock is None else 0] if writing else len(self.steps))
+        if self.steps.ending and (clock is None or not writing):
+            self.remark = "That write may come after the last of the steps that are shown."
+        for access in filter(None, (*found.inputs[::-1], found._element)):
             self._turn_to(access)
 
     def _turn_to(self, access: Access) -> None:
@@ -112,19 +113,22 @@ class Cursor:
             self._pages[area.name] = scene.page_of(area, area.index_at(access._offset))
 
     def grids(self) -> list[Grid]:
-        step, marks = self.step, dict[str, dict[int, Mark]]()
-        marked: list[tuple[Mark, list[Access]]] = (
-            [("input", [*self.origin.inputs, *self.origin.others])] if self.origin else []
-        )
-        marked += [("read", step.reads), ("written", step.writes)] if step else []
-        units = {area.name: area for area in self.areas}
-        for mark, accesses in marked:
-            for access in (access for access in accesses if access.array in units):
-                area = units[access.array]
-                marks.setdefault(area.name, {})[access._offset - (access._offset - area.first) % area.unit] = mark
-        clock = step._clock if step else 0
+        clock = self.step._clock if self.step else 0
         return [
-            Grid(area, self.scene.page(area, self._pages.get(area.name, 0), clock), marks.get(area.name, {}))
+            Grid(area, self.scene.page(area, self._pages.get(area.name, 0), clock), self._marks(area))
             for area in self.areas
             if area.extents[0] > 0
         ]
+
+    def _marks(self, area: Area) -> dict[int, Mark]:
+        marked: dict[Mark, list[Access]] = {}
+        if self.origin:
+            marked["input"] = [*self.origin.inputs, *self.origin.others]
+        if self.step:
+            marked["read"], marked["written"] = self.step.reads, self.step.writes
+        return {
+            access._offset - (access._offset - area.first) % area.unit: mark
+            for mark, accesses in marked.items()
+            for access in accesses
+            if access.array == area.name
+        }

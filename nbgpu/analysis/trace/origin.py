@@ -111,7 +111,7 @@ def find(subject: Subject, element: Element, most_work: int = logs.UNLIMITED) ->
         raise Unsupported(message, "launch the child from Python, and trace that")
     blocks = logs.all_blocks(call)
     if area.slot is not None:
-        blocks = subject.record(logs.Request(element.block, range(1), 0, logs_writes=True)).call.blocks or blocks
+        blocks = subject.writes_of(element.block).call.blocks or blocks
     with subject.running():
         build = subject.built_for("origins")
         places = Places(build.program, call, build.variables)

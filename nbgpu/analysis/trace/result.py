@@ -46,12 +46,13 @@ class Trace(View):
 
     def origin(self, array: str, index: Position = 0, *, block: Position | None = None) -> Origin:
         """The last write of an element, and the inputs that its value came from. A shared array needs its `block`."""
-        element = self._subject.element(array, index)
-        if element.area.slot is not None:
-            if block is None and len(logs.all_blocks(self._subject.call)) > 1:
-                raise ArgumentError(f"each block has a `{array}` of its own", "say which, as in `block=0`")
-            element = element._replace(block=self._subject.block_number(block or 0))
-        return origin.find(self._subject, element)
+        subject = self._subject
+        if (area := subject.area(array)).slot is None:
+            return origin.find(subject, subject.element(area, index))
+        if block is None and len(logs.all_blocks(subject.call)) > 1:
+            raise ArgumentError(f"each block has a `{array}` of its own", "say which, as in `block=0`")
+        number = subject.block_number(block or 0)
+        return origin.find(subject, subject.element(subject.area(array, number), index)._replace(block=number))
 
     def stepper(self, block: Position = 0, thread: Position = 0) -> Stepper:
         """Widgets to go through the launch, starting with this thread."""

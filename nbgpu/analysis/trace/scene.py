@@ -13,7 +13,7 @@ import numpy as np
 from nbgpu.analysis.trace.subject import Subject
 from nbgpu.analysis.trace.thread import Steps, steps_in
 from nbgpu.backends.cpu.tracing import logs, origins, values
-from nbgpu.backends.cpu.tracing.places import Access, Area
+from nbgpu.backends.cpu.tracing.places import Area
 from nbgpu.backends.cpu.tracing.steps import Step, Walk
 from nbgpu.backends.device import HostArray
 from nbgpu.engine.abi import EventKind
@@ -88,6 +88,7 @@ class Scene:
 
     def writes_to(self, area: Area, offset: int) -> HostArray:
         """The block's, to one element."""
+        area = next(own for own in self.log.places.areas if own.name == area.name)._replace(element=area.element)
         events, start = self._events(area), area.start + offset
         is_there = (events["address"] < start + area.unit) & (events["address"] + events["length"] > start)
         return np.asarray(events[is_there & (events["kind"] == EventKind.WRITE)])
@@ -119,8 +120,7 @@ class Scene:
         cells = []
         for offset in offsets:
             value = values.decoded(area.element, bytes(content[offset - low :][: area.unit]), self.log.places.pointer)
-            name = Access(area.name, area.index_at(offset), value, _area=area).element
-            cells.append(Cell(offset, name, value, bool(is_set[offset - low :][: area.unit].any())))
+            cells.append(Cell(offset, area.name_at(offset), value, bool(is_set[offset - low :][: area.unit].any())))
         return Page(count, len(rows[0]), cells)
 
 

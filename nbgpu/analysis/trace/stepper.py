@@ -109,7 +109,7 @@ class Stepper(View):
             if "[" in match[1] and not match[2]:
                 raise ArgumentError(f"`{text}` is not an element", "give its indices as numbers")
             index = tuple(map(int, re.findall(r"-?\d+", match[2])))
-            self._cursor.follow(self._cursor.subject.element(match[1], index))
+            self._cursor.follow(self._cursor.subject.element(self._cursor.area(match[1]), index))
 
     def _draw(self) -> None:
         cursor, steps = self._cursor, self._cursor.steps

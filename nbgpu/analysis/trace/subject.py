@@ -70,18 +70,27 @@ class Subject:
         limit = f"the limit of {abi.MOST_PASSES:,} passes for a block"
         return f"{who} was still in a loop{f' at {span}' if span else ''}, at {limit}"
 
-    def area(self, name: str) -> Area:
+    def area(self, name: str, block: int | None = None) -> Area:
+        """In a block, a pool of shared bytes has the type that is first written to it."""
         areas = Places(self.tracer.program, self.call, self.tracer.variables).areas
         found = next((area for area in areas if name in (area.name, area.name.rpartition("::")[2])), None)
         if found is None:
             names = ", ".join(dict.fromkeys(area.name for area in areas)) or "none"
             raise UnknownName(f"`{self.call.kernel.name}` has no array {name!r}", f"its arrays are {names}")
-        return found
+        if found.slot is None or block is None:
+            return found
+        log = self.writes_of(block)
+        writes = log.events[log.events["kind"] == abi.EventKind.WRITE][["address", "length", "detail"]]
+        start = next(area.start for area in log.places.areas if area.name == found.name)
+        own = writes[(writes["address"] >= start) & (writes["address"] < start + found.size)][:1].tolist()
+        return found.typed_by(own[0][1], own[0][2]) if own else found
 
-    def element(self, name: str, index: Any) -> Element:
+    def writes_of(self, block: int) -> logs.Log:
+        return self.record(logs.Request(block, range(1), 0, logs_writes=True))
+
+    def element(self, area: Area, index: Any) -> Element:
         """An integer counts through an array of several dimensions row by row."""
-        area = self.area(name)
-        passed = next((bound.shape for bound in self.call.buffers if bound.name == name), ())
+        passed = next((bound.shape for bound in self.call.buffers if bound.name == area.name), ())
         places = _integers(index, "an index", "write `origin(name, 14)`, or `origin(name, (2, 5))`")
         if len(places) == len(passed) > len(area.extents) or not area.element.size:  # One number of a vector.
             size = area.size // max(math.prod(passed), 1) if passed else 1

@@ -84,6 +84,9 @@ class Area(NamedTuple):
             index[axis], offset = divmod(offset, steps[axis]) if steps[axis] else (0, offset)
         return tuple(index) if index[1:] else index[0]
 
+    def name_at(self, offset: int) -> str:
+        return values.subscripted(self.name, () if self.is_single else self.index_at(offset))
+
     def offset(self, index: Sequence[int]) -> int:
         return self.first + sum(place * step for place, step in zip(index, self.steps, strict=True))
 

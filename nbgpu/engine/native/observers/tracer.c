@@ -200,7 +200,7 @@ static void access(Thread *thread, Block *block, u64 where, u64 order, u64 addre
     }
     if (kind == READ || is_own) return;
     State *state = block->observed;
-    if ((!watched || watched->is_done) && !results->lost_from) {
+    if ((!watched || watched->is_done || !results->most_steps) && !results->lost_from) {
         state->writes_logged += sizeof(Event) + length;
         if (state->writes_logged > results->write_bytes) results->lost_from = results->clock + 1;
         else put(results, thread - block->threads, EVENT_WRITE, SITE(where), is_real, address, length);
