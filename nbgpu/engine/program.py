@@ -6,7 +6,7 @@ import struct
 from typing import Literal, NamedTuple
 
 from nbgpu.diagnostics import Diagnostic, Span
-from nbgpu.engine.abi import RegionId
+from nbgpu.engine.abi import SITE_BITS, RegionId
 from nbgpu.engine.costs import Code
 from nbgpu.engine.script import Script
 from nbgpu.frontends.ctype import Signature, Symbol, Template
@@ -38,6 +38,10 @@ AXIS_FLAG = 1 << 62
 Space = Literal[
     "argument", "shared", "dynamic", "local", "constant", "device", "thread", "member", "none", "heap", "freed"
 ]
+
+
+def slot_offset(slot: int) -> int:
+    return slot * SLOT_STRIDE + SLOT_START
 
 
 class Array(NamedTuple):
@@ -169,6 +173,10 @@ class Program(NamedTuple):
     def launchable(self) -> list[Signature]:
         """By the host, or by another kernel."""
         return [*self.kernels, *(child.signature for child in self.children.values())]
+
+    def span_at(self, where: int) -> Span | None:
+        """The innermost of the places that the runtime packs into one number."""
+        return self.sites[where % (1 << SITE_BITS)]
 
     @property
     def title(self) -> str:

@@ -9,11 +9,10 @@ from typing import Any
 from nbgpu.analysis.trace.subject import Subject
 from nbgpu.backends.cpu.tracing import logs, origins, values
 from nbgpu.backends.cpu.tracing.origins import MOST_INPUTS, Element, Search
-from nbgpu.backends.cpu.tracing.places import SHARED_SPACES, Access, Places
+from nbgpu.backends.cpu.tracing.places import Access, Places
 from nbgpu.diagnostics import Index3, Span, format_bytes, paragraphs
 from nbgpu.display.markup import NEUTRAL, WARNED, Html, card, code, prose, remark, tag
 from nbgpu.display.view import View
-from nbgpu.engine.abi import SITE_BITS
 from nbgpu.errors import DeviceError, KernelTimeout, Unsupported
 
 _MOST_ARRAYS = 8
@@ -72,7 +71,7 @@ class Origin(View):
             listed = [read.element for read in (reads if len(reads) <= 5 else (*reads[:3], reads[-1]))]
             listed[3:3] = ["..."] * (len(reads) > 5)
             count = f"{len(reads):,} elements of `{name}`: " * (len(reads) > 5)
-            is_unwritten = reads[0]._area and reads[0]._area.space in SHARED_SPACES
+            is_unwritten = reads[0]._area and reads[0]._area.slot is not None
             yield f"{count}`{', '.join(listed)}`" + ", which nothing had written yet" * bool(is_unwritten)
         if len(by_array) > _MOST_ARRAYS:
             yield f"{len(by_array) - _MOST_ARRAYS} more arrays"
@@ -106,7 +105,7 @@ class Origin(View):
 def find(subject: Subject, element: Element, most_work: int = logs.UNLIMITED) -> Origin:
     """Raises KernelTimeout if the launch takes more than `most_work` threads and loop passes, or does not end."""
     call, area = subject.call, element.area
-    if subject.tracer.program.entries[call.kernel.symbol].launches and subject.tracer.program.children:
+    if subject.launches_kernels:
         message = f"`{call.kernel.name}` launches kernels, and an origin is not followed into those"
         raise Unsupported(message, "launch the child from Python, and trace that")
     blocks = logs.all_blocks(call)
@@ -136,7 +135,7 @@ def find(subject: Subject, element: Element, most_work: int = logs.UNLIMITED) ->
     notes = _notes(found)
     if not results.writes:
         return Origin(area.name, own.index, None if area.slot is not None else own.value, notes=notes, _element=own)
-    span, block = build.program.sites[results.writer_where % (1 << SITE_BITS)], results.writer_block
+    span, block = build.program.span_at(results.writer_where), results.writer_block
     return Origin(
         area.name,
         own.index,

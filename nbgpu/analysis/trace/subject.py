@@ -33,6 +33,11 @@ class Subject:
         return self.built_for("tracer")
 
     @property
+    def launches_kernels(self) -> bool:
+        program = self.tracer.program
+        return program.entries[self.call.kernel.symbol].launches and bool(program.children)
+
+    @property
     def facts(self) -> list[str]:
         grid, block, *_ = self.call.geometry
         return [f"grid {extent(grid)}", f"block {extent(block)}", f"on the CPU with {self.engine.warp_size}-lane warps"]
@@ -65,7 +70,7 @@ class Subject:
 
     def given_up(self, course: abi.Course, build: CpuBuild) -> str:
         """Completes "it was stopped, as"."""
-        span = build.program.sites[course.where % (1 << abi.SITE_BITS)]
+        span = build.program.span_at(course.where)
         who = f"thread {self.thread_index(course.block, course.thread)} of block {self.block_index(course.block)}"
         limit = f"the limit of {abi.MOST_PASSES:,} passes for a block"
         return f"{who} was still in a loop{f' at {span}' if span else ''}, at {limit}"

@@ -111,8 +111,7 @@ def steps_in(subject: Subject, log: Log, thread: int, begun: Walk | None = None)
     walk, block = (begun or Walk(log, thread)).finished(), log.request.block
     who = subject.block_index(block), subject.thread_index(block, thread)
     fault = _fault(walk, log, *who)
-    launches = log.program.entries[log.call.kernel.symbol].launches and log.program.children
-    notes = [_OUT_OF_TURN] * log.is_out_of_turn + [_CHILDREN] * bool(launches)
+    notes = [_OUT_OF_TURN] * log.is_out_of_turn + [_CHILDREN] * subject.launches_kernels
     ending = _ending(subject, walk, log, fault)
     return Steps(log.call.kernel.name, *who, ending, fault, notes, log.nbytes, walk.steps)
 

@@ -40,11 +40,9 @@ class CpuDevice(Device):
         return built
 
     def _twin(self, unit: Unit, program: Program, observer: Observer) -> CpuBuild:
-        if observer != program.observer:
-            return self.build(unit._replace(options=unit.options.observed_by(observer)))
-        twin = self._load(program, True, unit.options.lowering)
-        twin.twin = functools.partial(self._twin, unit, program)
-        return twin
+        if observer == program.observer:
+            return self._load(program, True, unit.options.lowering)
+        return self.build(unit._replace(options=unit.options.observed_by(observer)))
 
     def build_library_kernel(self, owner: CpuBuild, kernel: LibraryKernel, check: bool = False) -> CpuBuild:
         """The build that can launch one of `owner`'s kernels from Thrust or CUB."""

@@ -116,7 +116,7 @@ class FaultExplainer:
         arrays = self.program.arrays
         array = (arrays[id] if id < len(arrays) else self._by_address.get(id)) or Array("", "argument")
         for bound in self.call.buffers:
-            if bound.name == _name_at(span) and bound.buffer.base == id and not bound.buffer.offset:
+            if bound.name == name_at(span) and bound.buffer.base == id and not bound.buffer.offset:
                 return array._replace(name=bound.name, item_size=bound.item_size)
         return array
 
@@ -129,7 +129,7 @@ class FaultExplainer:
         ]
         if not views:
             return self.array(id, span), offset
-        view = next((bound for bound in views if bound.name == _name_at(span)), views[-1])
+        view = next((bound for bound in views if bound.name == name_at(span)), views[-1])
         return Array(view.name, "argument", view.item_size), offset - view.buffer.offset
 
     def crash(self, status: int) -> Finding:
@@ -276,7 +276,7 @@ def subscripts(index: int, shape: tuple[int, ...]) -> str:
     return "".join(f"[{subscript}]" for subscript in (index, *inner))
 
 
-def _name_at(span: Span | None) -> str | None:
+def name_at(span: Span | None) -> str | None:
     word = re.search(r"\w+", span.text[span.column - 1 :]) if span else None
     return word[0] if word else None
 

@@ -34,13 +34,18 @@ def predecessors(blocks: Iterable[Block]) -> dict[str, list[Block]]:
     return sources
 
 
+def in_order(function: Function) -> list[Block]:
+    """The blocks that can be reached, each before those that it leads to, except round a loop."""
+    by_label = {block.label: block for block in function.blocks}
+    return graphs.reverse_postorder(function.blocks[0], lambda b: map(by_label.__getitem__, b.instructions[-1].labels))
+
+
 def lay_out(function: Function) -> None:
     """Puts optimised code back in such an order, with one way back to each loop's header.
 
     The lanes of a warp that are earliest in the code go first, so then they meet again where their paths join.
     """
-    by_label = {block.label: block for block in function.blocks}
-    order = graphs.reverse_postorder(function.blocks[0], lambda b: map(by_label.__getitem__, b.instructions[-1].labels))
+    order = in_order(function)
     numbers: dict[Block, float] = {block: number for number, block in enumerate(order)}
     sources = predecessors(order)
     nests: dict[Block, list[float]] = defaultdict(list)

@@ -12,7 +12,7 @@ from nbgpu.engine.ir import Builder, Instruction, Module, Value
 from nbgpu.engine.ir.layout import Layout, round_up
 from nbgpu.engine.lower.hidden_arguments import BLOCK, THREAD
 from nbgpu.engine.passes.bounds import BOUNDS
-from nbgpu.engine.passes.variables import Variables, slot_offset
+from nbgpu.engine.passes.variables import Variables
 from nbgpu.engine.program import (
     BASE_OFFSET,
     POINTER_ARGUMENT,
@@ -22,6 +22,7 @@ from nbgpu.engine.program import (
     Entry,
     Slot,
     Tables,
+    slot_offset,
 )
 from nbgpu.errors import CompileError
 from nbgpu.frontends.ctype import Parameter, Signature

@@ -21,6 +21,7 @@ from nbgpu.engine.ir.layout import Layout
 from nbgpu.engine.passes.checker_hooks import CheckerHooks
 from nbgpu.engine.passes.hooks import Hooks, add_steps
 from nbgpu.engine.passes.variables import INITIALIZER
+from nbgpu.engine.script import Script
 from nbgpu.frontends.ctype import Signature, Symbol
 from nbgpu.frontends.unit import Unit
 
@@ -72,15 +73,16 @@ def _plan_trace(
     from nbgpu.engine.passes.label_hooks import LabelHooks
     from nbgpu.engine.passes.step_hooks import StepHooks
 
-    steps, watched = StepHooks(hooks, escapes.with_constants(module, calls, kernels)), _watched(module, symbols)
+    script = Script(kernels={kernel.symbol: kernel for kernel in escapes.with_constants(module, calls, kernels)})
+    watched = _watched(module, symbols)
     changing = watched | {name for name, variable in module.globals.items() if variable.shared}
     tables = {name for name, variable in module.globals.items() if variable.declaration and variable.declaration.span}
-    hooks.script, hooks.spins = steps.script, ValueUses(module, calls).spins
+    hooks.script, hooks.spins = script, ValueUses(module, calls).spins
     for function in (function for function in module.functions.values() if function.name != INITIALIZER):
         if observer == "tracer":
-            steps.plan(function, Accesses(function, layout, watched | tables, in_steps=False))
+            StepHooks(hooks, script).plan(function, Accesses(function, layout, watched | tables, in_steps=False))
         else:
-            LabelHooks(function, module, layout, hooks, changing).plan(function.name in steps.script.kernels)
+            LabelHooks(function, module, layout, hooks, changing).plan(function.name in script.kernels)
 
 
 def _plan_counts(function: Function, accesses: Accesses, uses: ValueUses, hooks: Hooks) -> None:

@@ -16,7 +16,7 @@ from nbgpu.engine.abi import LABEL_REGISTERS, LabelTask, NoteKind
 from nbgpu.engine.analysis import control_flow
 from nbgpu.engine.analysis.accesses import shuffle_mask
 from nbgpu.engine.analysis.call_graph import is_indirect
-from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value, graphs
+from nbgpu.engine.ir import Builder, Function, Instruction, Module, Value
 from nbgpu.engine.ir.layout import Layout, sequence
 from nbgpu.engine.passes.hooks import Hooks
 
@@ -51,10 +51,7 @@ class LabelHooks:
         function, hooks = self._function, self._hooks
         if not is_kernel:
             self._receive(self._prologue, function.parameters)
-        by_label = {block.label: block for block in function.blocks}
-        order = graphs.reverse_postorder(
-            function.blocks[0], lambda b: (by_label[to] for to in b.instructions[-1].labels)
-        )
+        order = control_flow.in_order(function)
         phis = [phi for block in order for phi in block.instructions if phi.op == "phi" and phi.type != "ptr"]
         for phi in phis:
             self._labels[phi.name] = [Value("i32", ir.fresh()) for _ in self._parts(phi.type)]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from nbgpu.diagnostics import Span
@@ -20,7 +20,6 @@ from nbgpu.engine.ir import Block, Builder, Function, Instruction, Value
 from nbgpu.engine.ir.layout import scalar
 from nbgpu.engine.passes.hooks import NULL, Hooks
 from nbgpu.engine.script import Loop, Point, Script, Variable
-from nbgpu.frontends.ctype import Signature
 
 _JUMP = re.compile(r"\s*(break|continue|return|goto)\b")
 _STUB_CALLS = "@__clang_ocl_kern_imp_"
@@ -42,12 +41,11 @@ def packed(*fields: int) -> int:
 
 
 class StepHooks:
-    def __init__(self, hooks: Hooks, kernels: Iterable[Signature]) -> None:
-        self._hooks = hooks
-        self.script = Script(kernels={kernel.symbol: kernel for kernel in kernels})
+    def __init__(self, hooks: Hooks, script: Script) -> None:
+        self._hooks, self._script = hooks, script
 
     def plan(self, function: Function, accesses: Accesses) -> None:
-        is_kernel, loops = function.name in self.script.kernels, control_flow.loops(function)
+        is_kernel, loops = function.name in self._script.kernels, control_flow.loops(function)
         is_stub = is_kernel and any(call.callee.startswith(_STUB_CALLS) for call in function)
         is_users = function.span is not None and not is_stub
         # These go in at once: a line starts ahead of its bounds checks, and a pass may give way to other threads.
@@ -77,7 +75,11 @@ class StepHooks:
 
     def _plan_variables(self, function: Function) -> list[_Slot]:
         """Python has one slot for a name, whose type may vary."""
-        script, definitions, parameters = self.script, function.definitions(), {text for _, text in function.parameters}
+        script, definitions, parameters = (
+            self._script,
+            function.definitions(),
+            {text for _, text in function.parameters},
+        )
         slots: dict[str, int] = {}
         words: dict[str, Value] = {}
         slot_at: dict[str, int] = {}
@@ -111,7 +113,7 @@ class StepHooks:
         return found
 
     def _plan_lines(self, function: Function, loops: list[list[Block]], slots: list[_Slot], early: Hooks) -> None:
-        script, loops = self.script, sorted(loops, key=lambda loop: function.blocks.index(loop[0]))
+        script, loops = self._script, sorted(loops, key=lambda loop: function.blocks.index(loop[0]))
         numbered = [(number, loop, set(loop)) for number, loop in enumerate(loops, len(script.loops))]
         lines: dict[object, int] = {}
         for block in function.blocks:
@@ -120,9 +122,10 @@ class StepHooks:
             starts = [next(run) for _, run in itertools.groupby(filter(_is_run, block.instructions), _line)]
             if own and not starts and block.instructions[-1].span:  # `while (true)`
                 starts = block.instructions[-1:]
+            last_runs = {_line(start): start for start in starts}
             for place, start in enumerate(starts):
                 assert start.span
-                line, goes_on = _line(start), _line(start) in map(_line, starts[place + 1 :])
+                line, goes_on = _line(start), last_runs[_line(start)] is not start
                 at = block.first if own and not place else start
                 early.note(at, NoteKind.LINE, packed(len(script.points), lines.setdefault(line, len(lines) + 1)))
                 script.points.append(Point(start.span, around, goes_on))

@@ -17,12 +17,11 @@ from nbgpu.engine.program import (
     CONSTANT_LIMIT,
     CONSTANTS_EXPORT,
     DYNAMIC_SLOT,
-    SLOT_START,
-    SLOT_STRIDE,
     Array,
     Slot,
     Space,
     Tables,
+    slot_offset,
 )
 from nbgpu.errors import CompileError
 from nbgpu.frontends.ctype import CType, Symbol, TypeKind
@@ -168,10 +167,6 @@ class Variables:
                     help="make the large ones `__device__`, or pass them as arguments",
                 )
             )
-
-
-def slot_offset(slot: int) -> int:
-    return slot * SLOT_STRIDE + SLOT_START
 
 
 def padded(type: str) -> str:

@@ -10,7 +10,7 @@ from nbgpu.backends.cpu import profiling
 from nbgpu.backends.cpu.build import CpuBuild
 from nbgpu.backends.cpu.observation import RESULTS_SIZE
 from nbgpu.backends.cpu.tracing import logs
-from nbgpu.backends.cpu.tracing.places import SHARED_SPACES, Access, Area, Places
+from nbgpu.backends.cpu.tracing.places import Access, Area, Places
 from nbgpu.backends.device import Call, HostArray
 from nbgpu.diagnostics import Finding
 from nbgpu.engine import abi
@@ -91,9 +91,7 @@ def _run(
         results.address, results.length = element.offset + area.start * (area.slot is None), element.length
         results.slot = 0 if area.slot is None else area.slot + 1
         results.block, results.most_writes = element.block, element.most_writes
-        arrays = (
-            each for each in Places(build.program, call, build.variables).areas if each.space not in SHARED_SPACES
-        )
+        arrays = (each for each in Places(build.program, call, build.variables).areas if each.slot is None)
         results.grain = min([4, *(dtypes.scalar_of(each.element).size or 4 for each in arrays)])
         faults = logs.faults_of(build, call, observation)
         count = min(observation.record_count, _CAPACITY)

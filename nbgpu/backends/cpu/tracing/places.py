@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from nbgpu.backends.cpu import fault_messages
 from nbgpu.backends.cpu.tracing import values
 from nbgpu.backends.cpu.tracing.values import Index, Pointer
 from nbgpu.backends.device import BoundBuffer, Buffer, Call, Local
-from nbgpu.diagnostics import Span
-from nbgpu.engine.program import DYNAMIC_SLOT, SLOT_START, SLOT_STRIDE, Program, Space
+from nbgpu.engine.program import DYNAMIC_SLOT, SLOT_START, Program, Space, slot_offset
 from nbgpu.frontends.ctype import CType
 from nbgpu.frontends.languages import LANGUAGES
 
-SHARED_SPACES = ("shared", "dynamic", "local")
 _FURTHEST = 1 << 29
 
 
@@ -62,6 +59,7 @@ class Area(NamedTuple):
     """A variable that is no array."""
     buffer: Buffer | None = None
     slot: int | None = None
+    """If it is in shared memory."""
 
     @property
     def unit(self) -> int:
@@ -106,7 +104,7 @@ class Area(NamedTuple):
     def typed_by(self, length: int, is_real: bool) -> Area:
         """Memory with no type of its own, or a pool of bytes, has the type that it is used with."""
         element = self.element
-        is_pool = self.space in SHARED_SPACES and not self.shape and element.kind not in ("struct", "vector")
+        is_pool = self.slot is not None and not self.shape and element.kind not in ("struct", "vector")
         is_cast = is_pool and (element.size == 1 < length or (self.space == "dynamic" and element.size > length))
         if length > 8 or not (is_cast or (element.kind == "opaque" and not (element.name and element.size))):
             return self if element.size else self._replace(element=number_type(4, is_real), shape=())
@@ -141,8 +139,6 @@ class Places:
         for start, size, number in (each for each in constants if each[2] in self._types):
             self.areas.append(variable_area(program.arrays[number].name, "constant", start, size, self._types[number]))
         self._sorted = sorted(self.areas, key=lambda area: area.start)
-        self._starts = [area.start for area in self._sorted]
-        self._at_site = functools.cache(self._named_at)
 
     def _arguments(self) -> Iterator[Area]:
         call, is_python = self._call, LANGUAGES[self._program.language].has_python_arrays
@@ -180,24 +176,15 @@ class Places:
             size = call.geometry.shared_bytes if slot == DYNAMIC_SLOT else size
             if type:
                 name, space, *_ = self._program.arrays[number]
-                area = variable_area(name, space, shared + slot * SLOT_STRIDE + SLOT_START, size, type)
+                area = variable_area(name, space, shared + slot_offset(slot), size, type)
                 yield area._replace(slot=slot)
-
-    def _around(self, address: int) -> list[Area]:
-        before = self._sorted[: bisect.bisect_right(self._starts, address)]
-        return [area for area in before if address < area.start + area.size]
-
-    def _named_at(self, site: int) -> str:
-        span: Span | None = self._program.sites[site]
-        word = re.search(r"\w+", span.text[span.column - 1 :]) if span else None
-        return word[0] if word else ""
 
     def area(self, address: int, site: int = 0) -> Area | None:
         """Of several names for the same memory, the one that the source uses there."""
-        found = self._around(address)
+        found = [area for area in self._sorted if 0 <= address - area.start < area.size]
         if len(found) > 1:
             span = self._program.sites[site]
-            words = [self._at_site(site), *re.findall(r"\w+", span.text if span else "")]
+            words = [fault_messages.name_at(span), *re.findall(r"\w+", span.text if span else "")]
             return next((area for word in words for area in found if area.name == word), found[0])
         return found[0] if found else None
 
